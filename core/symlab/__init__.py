@@ -1,0 +1,27 @@
+"""Turn measurements into short equations that a physicist can read and trust."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from symlab.errors import InputError
+    from symlab.estimator import SymbolicRegressor
+    from symlab.model import Equation, Model, load_model
+
+__version__ = "0.1.0"
+__all__ = ["Equation", "InputError", "Model", "SymbolicRegressor", "load_model"]
+
+# Resolved on first use, because scikit-learn alone takes seconds to import.
+_MODULES = {
+    "Equation": "model",
+    "InputError": "errors",
+    "Model": "model",
+    "SymbolicRegressor": "estimator",
+    "load_model": "model",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module 'symlab' has no attribute {name!r}")
+    return getattr(import_module(f"symlab.{_MODULES[name]}"), name)

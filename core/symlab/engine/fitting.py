@@ -1,0 +1,54 @@
+"""One fit, by any method."""
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from threadpoolctl import threadpool_limits
+
+from symlab.engine.classic.settings import CLASSIC, GPLEARN
+from symlab.engine.method import Front, Generation, Method, Problem, Recipe
+from symlab.engine.refined.settings import REFINED
+from symlab.errors import InputError
+from symlab.model import Equation
+
+METHODS = {method.name: method for method in (REFINED, CLASSIC, GPLEARN)}
+
+_SECONDS_BETWEEN_REPORTS = 0.5
+
+
+@dataclass(frozen=True)
+class Fit:
+    """What an evolution yielded. Its recipe with `generations = len(history)` gives it again."""
+
+    equation: Equation
+    front: Front
+    history: tuple[Generation, ...]
+
+
+def find_method(name: str) -> Method:
+    if name not in METHODS:
+        raise InputError(f'There is no method "{name}". Choose from: {", ".join(METHODS)}.')
+    return METHODS[name]
+
+
+def fit(
+    problem: Problem,
+    recipe: Recipe,
+    seed: int,
+    progress: Callable[[Fit], None] | None = None,
+    stop: Callable[[], bool] | None = None,
+) -> Fit:
+    """Evolve until the generations run out, the problem is solved, or `stop()` is true between two."""
+    evolution = find_method(recipe.method).start(problem, recipe, seed)
+    history: list[Generation] = []
+    next_report = 0.0
+    with threadpool_limits(1):
+        while len(history) < recipe.values["generations"]:
+            history.append(evolution.step())
+            if evolution.solved or (stop and stop()):
+                break
+            if progress and time.monotonic() >= next_report:
+                progress(Fit(*evolution.peek(), tuple(history)))
+                next_report = time.monotonic() + _SECONDS_BETWEEN_REPORTS
+        return Fit(*evolution.finish(), tuple(history))

@@ -1,0 +1,146 @@
+"""What a method takes, what it yields, and how it describes its hyperparameters."""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+from symlab.arrays import Floats, Ints
+from symlab.errors import InputError
+from symlab.model import Equation
+
+Value = int | float | str
+
+
+@dataclass(frozen=True)
+class Problem:
+    """Training rows in raw units, all finite. `groups` numbers each row's group."""
+
+    X: Floats
+    y: Floats
+    columns: tuple[str, ...]
+    groups: Ints | None = None
+    weights: Floats | None = None
+
+
+@dataclass(frozen=True)
+class Hyperparameter:
+    """One setting. The type of `default` is its type; `low` and `high` bound what is allowed."""
+
+    name: str
+    default: Value
+    help: str
+    low: float = 0
+    high: float = math.inf
+    choices: tuple[str, ...] = ()
+    advanced: bool = False
+
+    def check(self, value: Any) -> Value:
+        """Return `value` in this hyperparameter's type, or explain why it is impossible."""
+        if self.choices:
+            if value not in self.choices:
+                raise InputError(f'{self.name} is "{value}", but must be one of: {", ".join(self.choices)}.')
+            return str(value)
+        try:
+            number = float(value)
+        except (TypeError, ValueError):
+            raise InputError(f'{self.name} is "{value}", which is not a number.') from None
+        if not (math.isfinite(number) and self.low <= number <= self.high):
+            allowed = (
+                f"at least {self.low:g}" if self.high == math.inf else f"from {self.low:g} to {self.high:g}"
+            )
+            raise InputError(f"{self.name} is {number:g}, but must be {allowed}.")
+        if isinstance(self.default, int) and not number.is_integer():
+            raise InputError(f"{self.name} is {number:g}, but must be a whole number.")
+        return int(number) if isinstance(self.default, int) else number
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """Everything but the data and the seed that decides a fit. `starts` are equations to begin from."""
+
+    method: str
+    values: Mapping[str, Any]
+    functions: tuple[str, ...]
+    starts: tuple[Equation, ...] = ()
+
+
+@dataclass(frozen=True)
+class FrontPoint:
+    """The best equation of its size, with its training error in the method's own measure."""
+
+    equation: Equation
+    error: float
+
+
+# By rising nodes and falling error.
+Front = tuple[FrontPoint, ...]
+
+
+@dataclass(frozen=True)
+class Generation:
+    """One generation in numbers. `fitness` is the best program's error, in the target's units."""
+
+    fitness: float
+    nodes: int
+    mean_nodes: float
+    out_of_bag: float | None = None
+
+
+class Evolution(Protocol):
+    """One fit in progress. It never reads a clock, and looking at it changes nothing that follows."""
+
+    @property
+    def solved(self) -> bool:
+        """Whether the method's own stopping criterion is met."""
+
+    def step(self) -> Generation:
+        """Make and score the next generation; the first call makes the initial one."""
+
+    def peek(self) -> tuple[Equation, Front]:
+        """Return the best equation and the front so far, cheaply enough to ask twice a second."""
+
+    def finish(self) -> tuple[Equation, Front]:
+        """Return the chosen equation and the front."""
+
+
+@dataclass(frozen=True)
+class Method:
+    """A method's description, which loads without Numba. `start` imports the method itself."""
+
+    name: str
+    summary: str
+    fitness: str
+    hyperparameters: tuple[Hyperparameter, ...]
+    functions: tuple[str, ...]
+    default_functions: tuple[str, ...]
+    start: Callable[[Problem, Recipe, int], Evolution]
+    # Raises InputError when values that are each allowed are impossible together.
+    check: Callable[[Mapping[str, Any]], None]
+    takes_starts: bool = False
+
+    def hyperparameter(self, name: str) -> Hyperparameter:
+        for hyperparameter in self.hyperparameters:
+            if hyperparameter.name == name:
+                return hyperparameter
+        known = ", ".join(hyperparameter.name for hyperparameter in self.hyperparameters)
+        raise InputError(f'The {self.name} method has no hyperparameter "{name}". It has: {known}.')
+
+    def recipe(
+        self,
+        values: Mapping[str, Any] | None = None,
+        functions: Sequence[str] | None = None,
+        starts: Sequence[Equation] = (),
+    ) -> Recipe:
+        """Return a checked recipe, with defaults for whatever is not given."""
+        checked = {hyperparameter.name: hyperparameter.default for hyperparameter in self.hyperparameters}
+        checked |= {name: self.hyperparameter(name).check(value) for name, value in (values or {}).items()}
+        self.check(checked)
+        functions = self.default_functions if functions is None else tuple(dict.fromkeys(functions))
+        unknown = [name for name in functions if name not in self.functions]
+        if unknown or not functions:
+            problem = f'has no function "{unknown[0]}"' if unknown else "needs at least one function"
+            raise InputError(f"The {self.name} method {problem}. Choose from: {', '.join(self.functions)}.")
+        if starts and not self.takes_starts:
+            raise InputError(f"The {self.name} method cannot start from an equation. Use refined.")
+        return Recipe(self.name, checked, functions, tuple(starts))

@@ -1,0 +1,1 @@
+"""Operators, postfix programs, and formulas as text."""

@@ -1,0 +1,91 @@
+"""A program: an expression tree as a postfix sequence."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import TypeVar
+
+import numpy as np
+
+from symlab.arrays import Floats
+from symlab.expression.operators import OPERATORS, PROTECTED_FORM, Operator
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Variable:
+    """A leaf that reads one input column."""
+
+    index: int
+
+
+# An operator's name, a variable or a constant.
+Node = str | Variable | float
+
+
+@dataclass(frozen=True)
+class Program:
+    """An immutable tree. Every walk over it is a loop, so no depth can overflow the stack."""
+
+    postfix: tuple[Node, ...]
+
+    @classmethod
+    def constant(cls, value: float) -> "Program":
+        return cls((float(value),))
+
+    @classmethod
+    def variable(cls, index: int) -> "Program":
+        return cls((Variable(int(index)),))
+
+    @classmethod
+    def apply(cls, operator: str, *arguments: "Program") -> "Program":
+        return cls((*(node for argument in arguments for node in argument.postfix), operator))
+
+    @property
+    def nodes(self) -> int:
+        return len(self.postfix)
+
+    @property
+    def depth(self) -> int:
+        """The edges from the root to the deepest leaf, as gplearn counts them."""
+        return self.fold(lambda _: 0, lambda _: 0, lambda _, *depths: 1 + max(depths))
+
+    @property
+    def variables(self) -> tuple[int, ...]:
+        """The indices of the inputs that it reads, in order."""
+        return tuple(sorted({node.index for node in self.postfix if isinstance(node, Variable)}))
+
+    def fold(
+        self, variable: Callable[[int], T], constant: Callable[[float], T], operator: Callable[..., T]
+    ) -> T:
+        """Reduce the tree from its leaves; `operator` gets the `Operator`, then its arguments' results."""
+        stack: list[T] = []
+        for node in self.postfix:
+            if isinstance(node, str):
+                entry = OPERATORS[node]
+                stack[-entry.arity :] = [operator(entry, *stack[-entry.arity :])]
+            else:
+                stack.append(variable(node.index) if isinstance(node, Variable) else constant(node))
+        (result,) = stack
+        return result
+
+    def evaluate(self, X: Floats) -> Floats:
+        """Return its value on each row of `X`, with NaN or infinity where the mathematics gives them."""
+
+        def call(operator: Operator, *arguments: Floats) -> Floats:
+            return operator.numpy(*arguments)
+
+        with np.errstate(all="ignore"):
+            values = self.fold(lambda index: X[:, index], lambda value: np.asarray(value), call)
+        return np.array(np.broadcast_to(values, len(X)), dtype=np.float64)
+
+    def substitute(self, replacements: Sequence["Program"]) -> "Program":
+        """Return the program with variable i replaced by `replacements[i]`."""
+        postfix: list[Node] = []
+        for node in self.postfix:
+            postfix += replacements[node.index].postfix if isinstance(node, Variable) else (node,)
+        return Program(tuple(postfix))
+
+    def protected(self) -> "Program":
+        """Return the program with division, square roots and logarithms protected, as gplearn has them."""
+        return Program(tuple(PROTECTED_FORM.get(n, n) if isinstance(n, str) else n for n in self.postfix))

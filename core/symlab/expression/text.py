@@ -1,0 +1,55 @@
+"""A program as a formula that the parser reads back to the same values."""
+
+from collections.abc import Sequence
+
+from symlab.expression.operators import Operator
+from symlab.expression.program import Program
+
+SUM, PRODUCT, SIGN, POWER, ATOM = range(5)
+PRECEDENCE = {"+": SUM, "-": SUM, "*": PRODUCT, "/": PRODUCT, "**": POWER}
+
+_Piece = tuple[str, int]
+
+
+def to_text(program: Program, names: Sequence[str], digits: int | None = None) -> str:
+    """Return the formula, with exact constants unless `digits` limits their significant figures."""
+
+    def constant(value: float) -> _Piece:
+        text = number_text(value, digits)
+        return text, SIGN if text.startswith("-") else ATOM
+
+    return program.fold(lambda index: (name_text(names[index]), ATOM), constant, _operator)[0]
+
+
+def number_text(value: float, digits: int | None = None) -> str:
+    """Return the shortest text that reads back as `value`, or `value` to `digits` significant figures."""
+    return repr(float(value if digits is None else f"{value:.{digits}g}")).removesuffix(".0")
+
+
+def name_text(name: str) -> str:
+    """Return a column name as a formula spells it: in backticks unless it is a plain word."""
+    return name if name.isidentifier() and name.isascii() else "`" + name.replace("`", "``") + "`"
+
+
+def _wrap(piece: _Piece, least: int) -> str:
+    return piece[0] if piece[1] >= least else f"({piece[0]})"
+
+
+def _operator(operator: Operator, *arguments: _Piece) -> _Piece:
+    if operator.name == "neg":
+        return "-" + _wrap(arguments[0], POWER), SIGN
+    if operator.name == "square":
+        return _wrap(arguments[0], ATOM) + "**2", POWER
+    if operator.symbol is None:
+        return f"{operator.name}({', '.join(text for text, _ in arguments)})", ATOM
+    left, right = arguments
+    symbol, level = operator.symbol, PRECEDENCE[operator.symbol]
+    if level == POWER:
+        return f"{_wrap(left, ATOM)}**{_wrap(right, ATOM)}", POWER
+    if level == PRODUCT:
+        return f"{_wrap(left, PRODUCT)}{symbol}{_wrap(right, POWER)}", PRODUCT
+    # Brackets on the right stay even in a sum: floating-point addition is not associative.
+    term = _wrap(right, PRODUCT)
+    if term.startswith("-"):
+        symbol, term = "-" if symbol == "+" else "+", term[1:]
+    return f"{left[0]} {symbol} {term}", SUM

@@ -1,0 +1,23 @@
+"""Matching a column name as someone typed or saved it."""
+
+from collections.abc import Iterable
+
+from symlab.errors import InputError
+
+
+def find_column(name: str, columns: Iterable[str]) -> str | None:
+    """Return the column called `name`, or else the only one that differs from it in case or padding."""
+    columns = list(columns)
+    if name in columns:
+        return name
+    close = [column for column in columns if str(column).strip().casefold() == name.strip().casefold()]
+    if len(close) > 1:
+        raise InputError(f'"{name}" could be any of the columns {quoted(close)}. Spell it exactly.')
+    return close[0] if close else None
+
+
+def quoted(names: Iterable[str], limit: int = 30) -> str:
+    """Return names in quotes for a message, cut off after `limit` of them."""
+    names = list(names)
+    shown = ", ".join(f'"{name}"' for name in names[:limit])
+    return shown if len(names) <= limit else f"{shown} and {len(names) - limit} more"

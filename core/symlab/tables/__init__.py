@@ -1,0 +1,1 @@
+"""Tables: reading them, describing them, splitting them and keeping them."""
