@@ -1,0 +1,1 @@
+"""The refined method: short sums of terms with fitted constants."""
