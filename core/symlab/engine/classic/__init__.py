@@ -1,0 +1,1 @@
+"""The paper's algorithm: as gplearn runs it, and compiled."""

@@ -1,0 +1,50 @@
+"""What `classic` and `gplearn` do alike around the evolution itself."""
+
+import math
+
+import numpy as np
+
+from symlab.engine.classic.front import FrontKeeper
+from symlab.engine.method import Front, Generation, Problem, Recipe
+from symlab.expression.program import Program
+from symlab.model import Equation, Scaling
+
+
+class PaperEvolution:
+    """Standardised inputs, a front, and gplearn's rule that the last generation's best is the result."""
+
+    def __init__(self, problem: Problem, recipe: Recipe) -> None:
+        self.values = recipe.values
+        self.columns = problem.columns
+        self.scaling = Scaling.standard(problem.X)
+        self.keeper = FrontKeeper(recipe.values["max_nodes"])
+        self.solved = False
+        # The result when a generation has no program that is short enough and can be computed.
+        self._constant = self.equation(Program.constant(float(np.median(problem.y))))
+
+    def best(self) -> Program | None:
+        """Return the latest generation's program of lowest error, if it has a usable one."""
+        raise NotImplementedError
+
+    def equation(self, program: Program) -> Equation:
+        return Equation(program, self.columns, self.scaling)
+
+    def record(self, error: float, nodes: int, mean_nodes: float, out_of_bag: float | None) -> Generation:
+        """Apply the stopping criterion to a generation's best error, and describe the generation."""
+        self.solved = bool(error <= self.values["stopping_criteria"])
+        in_units = math.sqrt if self.values["metric"] == "mse" else float
+        return Generation(
+            in_units(error),
+            int(nodes),
+            float(mean_nodes),
+            None if out_of_bag is None else in_units(out_of_bag),
+        )
+
+    def peek(self) -> tuple[Equation, Front]:
+        front = self.keeper.front()
+        if best := self.best():
+            return self.equation(best), front
+        return front[-1].equation if front else self._constant, front
+
+    def finish(self) -> tuple[Equation, Front]:
+        return self.peek()
