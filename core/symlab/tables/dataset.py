@@ -9,6 +9,8 @@ import pandas as pd
 
 from symlab.arrays import Floats
 from symlab.model import Derived
+from symlab.tables.request import DataRequest
+from symlab.tables.table import BadCell, Table
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,6 +29,19 @@ class Dataset:
     derived: tuple[Derived, ...] = ()
     units: Mapping[str, str] = field(default_factory=dict)
     kind: str = ""
+    weight_column: str | None = None
+    error_column: str | None = None
+    # Why each column without a role is not a feature.
+    left_out: Mapping[str, str] = field(default_factory=dict)
+    # What the user should be told about how it was read and described, a sentence each.
+    notes: tuple[str, ...] = ()
+    rows_cut: int = 0
+    rows_incomplete: int = 0
+    # The first of the cells that made those rows incomplete.
+    bad_cells: tuple[BadCell, ...] = ()
+    request: DataRequest = field(default_factory=DataRequest)
+    # The table before any row was cut or dropped, while it is at hand.
+    table: Table | None = None
 
     @cached_property
     def X(self) -> Floats:
@@ -35,3 +50,17 @@ class Dataset:
     @cached_property
     def y(self) -> Floats:
         return self.frame[self.target].to_numpy(dtype=np.float64)
+
+    @cached_property
+    def weights(self) -> Floats | None:
+        """Each row's weight, positive and not normalised: the weights column, or 1/σ² from the errors."""
+        if self.error_column is not None:
+            return self.frame[self.error_column].to_numpy(dtype=np.float64) ** -2.0
+        if self.weight_column is not None:
+            return self.frame[self.weight_column].to_numpy(dtype=np.float64)
+        return None
+
+    def label(self, column: str) -> str:
+        """Return a column's name with its unit, as an axis shows it."""
+        unit = self.units.get(column)
+        return f"{column} [{unit}]" if unit and not column.endswith((f"[{unit}]", f"({unit})")) else column

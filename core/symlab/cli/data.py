@@ -1,0 +1,124 @@
+"""DATA and its options, which every command that reads a table shares, and the `inspect` command."""
+
+import functools
+import inspect as introspection
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from symlab.cli.output import console, errors, print_json
+from symlab.tables.request import DECIMALS, SEPARATORS, DataRequest
+
+if TYPE_CHECKING:
+    from symlab.tables.dataset import Dataset
+
+Command = Callable[..., None]
+
+# Each option's type, its value's name and its help. They are named after the fields of a DataRequest.
+_READING: dict[str, tuple[Any, str, str]] = {
+    "separator": (str, "NAME", f"{', '.join(SEPARATORS)}, or any one character. Detected unless given."),
+    "decimal": (str, "NAME", f"The decimal mark: {' or '.join(DECIMALS)}. Detected unless given."),
+    "encoding": (str, "NAME", "Such as utf-8, utf-16 or cp1252. Detected unless given."),
+    "header": (bool, "", "Whether a row names the columns. Detected unless given."),
+    "skip": (int, "LINES", "Lines above the header, or above the first row. Detected unless given."),
+    "sheet": (str, "NAME", "The sheet of a workbook."),
+    "tree": (str, "NAME", "The tree of a ROOT file."),
+    "member": (str, "NAME", "The file inside a zip."),
+    "values": (list[str], "V,V,...", "A value for each file, such as its position, to fill a new column."),
+    "value_column": (str, "COL", "The name of that column: position, or y for the SuperCDMS columns."),
+}
+_DESCRIBING: dict[str, tuple[Any, str, str]] = {
+    "target": (str, "COL", "The column to predict: y or target if there is one, or else the last."),
+    "features": (list[str], "COL,...", "The columns to predict from: by default, all that look useful."),
+    "exclude": (list[str], "COL,...", "Columns to leave out of the features."),
+    "groups": (str, "COL", "The column whose equal values mark rows that are held out together."),
+    "weights": (str, "COL", "The column of row weights."),
+    "errors": (str, "COL", "The column of the target's measurement errors σ. Rows are weighted by 1/σ²."),
+    "cut": (list[str], "CONDITION", 'Keep only the rows that meet it, such as "energy > 15". Repeatable.'),
+    "derive": (list[str], "NAME=FORMULA", 'Add a column, such as "ratio = a / b". Repeatable.'),
+    "unit": (list[str], "COL=UNIT", "A column's unit, such as y=mm. Repeatable."),
+    "drop_incomplete": (bool, "", "Drop the rows with an empty or non-numeric cell instead of stopping."),
+}
+_DATA_HELP = "A table's file, several files with the same columns, or supercdms, simulated, E1 … E13, custom."
+
+
+def takes_data(command: Command) -> Command:
+    """Give a command DATA and the reading and describing options, which it gets as `data: DataRequest`."""
+    return _expand(command, {"Reading": _READING, "Describing": _DESCRIBING})
+
+
+def takes_table(command: Command) -> Command:
+    """As `takes_data`, with the reading options only: for a command that keeps every row."""
+    return _expand(command, {"Reading": _READING})
+
+
+def open_dataset(data: DataRequest) -> "Dataset":
+    """Load a command's dataset, and say on standard error whatever was assumed or left out."""
+    from symlab.tables.loading import load_dataset
+    from symlab.tables.summary import remarks
+
+    dataset = load_dataset(data)
+    for remark in remarks(dataset):
+        errors.print(remark, soft_wrap=True)
+    return dataset
+
+
+def _expand(command: Command, panels: dict[str, dict[str, tuple[Any, str, str]]]) -> Command:
+    """Typer reads a command's options from its signature, so put ours there in place of `data`."""
+    keyword = functools.partial(introspection.Parameter, kind=introspection.Parameter.KEYWORD_ONLY)
+    data = Annotated[list[str], typer.Argument(metavar="DATA", help=_DATA_HELP, show_default=False)]
+    parameters = [
+        keyword("sources", annotation=data)
+        if name == "data"
+        else parameter.replace(kind=parameter.KEYWORD_ONLY)
+        for name, parameter in introspection.signature(command).parameters.items()
+    ]
+    shared = ["sources"]
+    for panel, options in panels.items():
+        for name, (kind, metavar, text) in options.items():
+            flag = "--header/--no-header" if name == "header" else "--" + name.replace("_", "-")
+            option = typer.Option(flag, metavar=metavar or None, help=text, rich_help_panel=panel)
+            parameters.append(keyword(name, default=None, annotation=Annotated[kind | None, option]))
+            shared.append(name)
+
+    @functools.wraps(command)
+    def run(**given: Any) -> None:
+        request = DataRequest.from_fields({name: given.pop(name, None) for name in shared})
+        command(data=request, **given)
+
+    vars(run)["__signature__"] = introspection.Signature(parameters)
+    run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    return run
+
+
+@takes_data
+def inspect(
+    data: DataRequest,
+    as_json: Annotated[bool, typer.Option("--json", help="Print one JSON document.")] = False,
+) -> None:
+    """Show how a table is read, and the statistics of its features and target."""
+    from symlab.tables.summary import inspection
+
+    dataset = open_dataset(data)
+    if as_json:
+        print_json(inspection(dataset))
+    else:
+        _show(dataset)
+
+
+def _show(dataset: "Dataset") -> None:
+    from rich.table import Column, Table
+
+    from symlab.tables.summary import how_read, overview, statistics
+
+    console.print(overview(dataset), soft_wrap=True)
+    if dataset.table is not None and (reading := how_read(dataset.table.detected)):
+        console.print(f"Read with {reading}.", soft_wrap=True)
+    stats = statistics(dataset)
+    numbers = [Column(name, justify="right", no_wrap=True) for name in stats.columns]
+    table = Table("", Column("column", overflow="fold"), *numbers, box=None)
+    for index, (name, row) in enumerate(stats.iterrows()):
+        symbol = "target" if name == dataset.target else f"X{index}"
+        table.add_row(symbol, dataset.label(str(name)), *(f"{value:.5g}" for value in row))
+    console.print(table)

@@ -1,0 +1,220 @@
+"""From a table to a dataset: roles for the columns, and only the rows that count."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from symlab.arrays import Mask
+from symlab.errors import InputError
+from symlab.expression.parser import FormulaError
+from symlab.model import Derived
+from symlab.names import find_column
+from symlab.tables import defaults, supercdms
+from symlab.tables.cuts import apply_cut
+from symlab.tables.dataset import Dataset
+from symlab.tables.derived import add_derived
+from symlab.tables.request import Description
+from symlab.tables.table import BadCell, Table
+
+MAX_LISTED = 1_000
+_UNIT_IN_NAME = re.compile(r".*\S\s*\[([^\[\]]*[^\[\]\d][^\[\]]*)\]|.*\S\s+\(([^()]{1,12})\)")
+
+
+class IncompleteRows(InputError):
+    """Rows lack a value that the dataset needs. `cells` lists the first of them."""
+
+    def __init__(self, count: int, total: int, cells: Sequence[BadCell]) -> None:
+        listed = [str(cell) for cell in cells[:10]] + ["…"] * (len(cells) > 10)
+        head = f"{count:,} of {total:,} rows {'is' if count == 1 else 'are'} incomplete."
+        super().__init__("\n".join([head, *listed, "Fix the cells, or drop these rows (--drop-incomplete)."]))
+        self.count, self.cells = count, tuple(cells)
+
+
+class Roles(NamedTuple):
+    """The columns that are something other than a feature."""
+
+    target: str
+    group: str | None
+    weights: str | None
+    errors: str | None
+
+
+def describe(source: Table, description: Description | None = None) -> Dataset:
+    """Return the dataset that a description makes of a table."""
+    description = description or Description()
+    table, derived = add_derived(source, description.derive)
+    roles = choose_roles(table, description, derived)
+    passes, fails, cut_columns = _apply_cuts(table, description.cut)
+    features, left_out = _choose_features(table, ~fails, description, roles, derived)
+    lacking = _lacking(table, features, roles, ~fails)
+    # Where a cut cannot tell, a bad cell makes the row incomplete; a formula without a value just fails.
+    lacking |= {c: table.incomplete([c]) & ~passes & ~fails for c in cut_columns if c not in lacking}
+    incomplete = np.logical_or.reduce(list(lacking.values()))
+    cells = _list_cells(table, lacking, derived)
+    if cells and not description.drop_incomplete:
+        raise IncompleteRows(int(incomplete.sum()), len(incomplete), cells)
+    weightless = passes & (table.numbers(roles.weights) == 0) if roles.weights else np.zeros_like(passes)
+    kept = passes & ~incomplete & ~weightless
+    if not kept.any():
+        raise InputError(f"No row of {table.name} is left after the cuts and without the incomplete rows.")
+    frame = table.frame if kept.all() else table.frame[kept].reset_index(drop=True)
+    published = kept.all() and roles.target == supercdms.TARGET
+    dataset = Dataset(
+        name=table.name,
+        frame=frame,
+        target=roles.target,
+        features=features,
+        group=roles.group,
+        derived=derived,
+        units=_units(table, description.unit),
+        kind="" if table.kind == supercdms.NAME and not published else table.kind,
+        weight_column=roles.weights,
+        error_column=roles.errors,
+        left_out=left_out,
+        notes=(*table.notes, *defaults.feature_warnings(frame, features, roles.target)),
+        rows_cut=int((~kept & ~incomplete).sum()),
+        rows_incomplete=int(incomplete.sum()),
+        bad_cells=cells,
+        request=replace(table.request, description=description),
+        table=source,
+    )
+    _check_weights(dataset, table, kept)
+    return dataset
+
+
+def choose_roles(table: Table, description: Description, derived: Sequence[Derived] = ()) -> Roles:
+    """Return the columns that a description names, and the default target if it names none."""
+    if description.weights and description.errors:
+        raise InputError("Give weights or measurement errors, not both.")
+    names = (description.target, description.groups, description.weights, description.errors)
+    target, group, weights, errors = (None if name is None else table.column(name) for name in names)
+    typed = table.request.value_column if table.request.values else None
+    if target is None and typed and table.is_numeric(typed):
+        target = typed
+    if target is None:
+        features = [find_column(name, table.columns) for name in _split(description.features, table)]
+        taken = {weights, errors, *features, *(column.name for column in derived)}
+        target = defaults.default_target(table, taken if group in ("y", "target") else {*taken, group})
+    for role, column in (("target", target), ("weights", weights), ("errors", errors)):
+        if column is not None:
+            _need_numbers(table, column, f"the {role}")
+    if target in (weights, errors):
+        raise InputError(f'"{target}" is the target, so it cannot be the weights or the errors too.')
+    return Roles(target, group, weights, errors)
+
+
+def _need_numbers(table: Table, column: str, role: str) -> None:
+    if not table.is_numeric(column):
+        example = next(iter(table.bad_cells([column], 1)), "")
+        raise InputError(f'"{column}" holds text, so it cannot be {role}. {example}'.strip())
+
+
+def _split(names: Sequence[str], table: Table) -> list[str]:
+    """An entry is a column's name, or several with commas between."""
+    lists = [[name] if find_column(name, table.columns) else name.split(",") for name in names]
+    return [name for entry in lists for name in entry if name.strip()]
+
+
+def _apply_cuts(table: Table, cuts: Sequence[str]) -> tuple[Mask, Mask, list[str]]:
+    passes = np.ones(len(table.frame), dtype=bool)
+    fails, columns = ~passes, []
+    for cut in cuts:
+        try:
+            verdict, used = apply_cut(cut, table)
+        except FormulaError as error:
+            raise InputError(f"In the cut: {error}") from error
+        passes, fails, columns = passes & verdict.passes, fails | verdict.fails, columns + used
+        if not passes.any():
+            raise InputError(f'No row is left after the cut "{cut}".')
+    return passes, fails, columns
+
+
+def _choose_features(
+    table: Table, rows: Mask, description: Description, roles: Roles, derived: Sequence[Derived]
+) -> tuple[tuple[str, ...], dict[str, str]]:
+    """Return the features, and why each other column without a role is not one."""
+    free = [column for column in table.columns if column not in roles]
+    sources = {column.name: column.sources for column in derived}
+    leaks = {name: "computed from the target" for name in free if roles.target in sources.get(name, ())}
+    reasons = {table.column(name): "left out by choice" for name in _split(description.exclude, table)}
+    if description.features:
+        chosen = list(dict.fromkeys(table.column(name) for name in _split(description.features, table)))
+        for column in chosen:
+            if column == roles.target or column in leaks:
+                raise InputError(f'"{column}" is {leaks.get(column, "the target")}, so it is no feature.')
+            _need_numbers(table, column, "a feature")
+        reasons |= {column: "not chosen" for column in free if column not in chosen}
+    else:
+        chosen = free
+        if supercdms.has_columns(table.columns):
+            chosen = [column for column in (*supercdms.FEATURES, *sources) if column in free]
+            reasons = {c: "not among the paper's 19 features" for c in free if c not in chosen} | reasons
+        reasons |= dict.fromkeys(sources.get(roles.target, ()), "the target is computed from it")
+        frame = table.frame if rows.all() else table.frame[rows]
+        candidates = [column for column in chosen if column not in reasons and column not in leaks]
+        reasons |= defaults.unfit_columns(frame, candidates, roles.target, roles.group)
+    reasons |= leaks
+    features = tuple(column for column in chosen if column not in reasons)
+    left_out = {column: reasons[column] for column in free if column in reasons}
+    if not features:
+        why = "".join(f' "{column}": {reason}.' for column, reason in list(left_out.items())[:10])
+        raise InputError(
+            f'{table.name} has no column to predict "{roles.target}" from.{why} '
+            "Choose the features (--features), or check the separator (--separator)."
+        )
+    return features, left_out
+
+
+def _lacking(table: Table, features: Sequence[str], roles: Roles, rows: Mask) -> dict[str, Mask]:
+    """Return, for each column in use, which of `rows` have no value in it."""
+    used = [column for column in table.columns if column in features or column in roles]
+    return {
+        column: rows
+        & (table.incomplete([column]) if table.is_numeric(column) else table.frame[column].isna().to_numpy())
+        for column in used
+    }
+
+
+def _list_cells(table: Table, lacking: dict[str, Mask], derived: Sequence[Derived]) -> tuple[BadCell, ...]:
+    """A derived column without a value is traced to the raw cell, if one is to blame."""
+    sources = {column.name: column.sources for column in derived}
+    places = [(int(r), column) for column, rows in lacking.items() for r in np.flatnonzero(rows)[:MAX_LISTED]]
+    cells: dict[tuple[int, str], BadCell] = {}
+    for row, column in sorted(places, key=lambda place: place[0])[:MAX_LISTED]:
+        blamed = (name for name in sources.get(column, ()) if not np.isfinite(table.numbers(name)[row]))
+        cell = table.bad_cell(row, next(blamed, column))
+        if cell.column in sources:
+            cell = cell._replace(problem="its formula has no value there")
+        cells.setdefault((row, "" if row in table.spoilt else cell.column), cell)
+    return tuple(cells.values())
+
+
+def _check_weights(dataset: Dataset, table: Table, kept: Mask) -> None:
+    column = dataset.error_column or dataset.weight_column
+    if column is None:
+        return
+    values = dataset.frame[column].to_numpy()
+    # Beyond these bounds 1/σ² would leave the range of floating point.
+    unusable = (values < 1e-150) | (values > 1e150) if dataset.error_column else values < 0
+    if unusable.any():
+        first = int(np.argmax(unusable))
+        what = "an error must be above zero" if dataset.error_column else "a weight cannot be negative"
+        raise InputError(
+            f'Column "{column}", {table.place(int(np.flatnonzero(kept)[first]))}: {what}, but it is '
+            f"{values[first]:g}. Fix the {unusable.sum():,} such rows, or cut them."
+        )
+
+
+def _units(table: Table, typed: Sequence[str]) -> dict[str, str]:
+    """Typed units override those of the file, which override those in names such as `Δt [µs]`."""
+    matches = {column: _UNIT_IN_NAME.fullmatch(column) for column in table.columns}
+    units = {column: match[1] or match[2] for column, match in matches.items() if match} | dict(table.units)
+    for entry in typed:
+        name, equals, unit = entry.rpartition("=")
+        if not equals:
+            raise InputError(f'Write a unit as COLUMN=UNIT, such as y=mm, not "{entry}".')
+        units[table.column(name)] = unit.strip()
+    return {column: unit for column, unit in units.items() if unit}

@@ -1,0 +1,27 @@
+"""The largest tables that symlab reads."""
+
+from symlab.errors import InputError
+
+MAX_BYTES = 2 * 10**9  # of a file, packed or unpacked
+MAX_ROWS = 10_000_000
+MAX_COLUMNS = 1_000
+MAX_CELLS = 250_000_000
+MAX_LINE = 1_000_000  # characters
+
+
+def check_bytes(name: str, size: int, unpacked: bool = False) -> None:
+    if size > MAX_BYTES:
+        raise InputError(
+            f"{name} {'unpacks to more than' if unpacked else 'is larger than'} the limit of "
+            f"{MAX_BYTES / 1e9:g} GB. Save fewer rows or columns."
+        )
+
+
+def check_shape(name: str, rows: int, columns: int) -> None:
+    for count, limit, what in (
+        (columns, MAX_COLUMNS, "columns"),
+        (rows, MAX_ROWS, "rows"),
+        (rows * columns, MAX_CELLS, "cells"),
+    ):
+        if count > limit:
+            raise InputError(f"{name} has more than the limit of {limit:,} {what}. Save a part of it.")

@@ -1,0 +1,74 @@
+"""Loading what the user names: files, uploads or a built-in table."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from symlab.errors import InputError
+from symlab.tables import simulated, supercdms
+from symlab.tables.dataset import Dataset
+from symlab.tables.describing import describe
+from symlab.tables.joining import join
+from symlab.tables.problems import PROBLEMS
+from symlab.tables.reading import Upload, read_file
+from symlab.tables.request import DataRequest
+from symlab.tables.table import Table
+
+BUILT_IN = (supercdms.NAME, simulated.NAME, *PROBLEMS)
+
+Source = str | os.PathLike[str] | Sequence[str | os.PathLike[str]] | DataRequest
+
+
+def load_dataset(source: Source, **options: Any) -> Dataset:
+    """Return the dataset for a path, several paths, a built-in name or a whole request.
+
+    `options` are the fields of DataRequest, Reading and Description, such as `target="y"`.
+    """
+    request = _request(source, options)
+    return describe(load_table(request), request.description)
+
+
+def load_table(source: Source, **options: Any) -> Table:
+    """Return every row of a source in its place, with no roles and no cuts. Naming supercdms downloads it."""
+    request = _request(source, options)
+    name = _built_in_name(request)
+    if name is None:
+        return _read([Path(path).expanduser() for path in request.sources], request)
+    if name == supercdms.NAME:
+        table = replace(_read([supercdms.fetch()], DataRequest()), name="SuperCDMS")
+    else:
+        table = simulated.simulate() if name == simulated.NAME else PROBLEMS[name].table()
+    return replace(table, request=DataRequest((name,)))
+
+
+def read_uploads(uploads: Sequence[Upload], request: DataRequest) -> Table:
+    """Return the table in files that are held in memory. No name in them is ever opened as a path."""
+    return _read(uploads, replace(request, sources=tuple(upload.name for upload in uploads)))
+
+
+def _read(files: Sequence[Path | Upload], request: DataRequest) -> Table:
+    if not files:
+        raise InputError("Give a file to read.")
+    return supercdms.recognise(join((read_file(file, request.reading) for file in files), request))
+
+
+def _request(source: Source, options: dict[str, Any]) -> DataRequest:
+    if not isinstance(source, DataRequest):
+        paths = [source] if isinstance(source, str | os.PathLike) else source
+        source = DataRequest(tuple(map(os.fspath, paths)))
+    fields = source.fields()
+    for name, value in options.items():
+        if name not in fields:
+            raise TypeError(f"{name!r} is not an option. The options are {', '.join(fields)}.")
+        is_list = isinstance(fields[name], tuple) and value is not None
+        fields[name] = tuple(map(str, [value] if isinstance(value, str) else value)) if is_list else value
+    return DataRequest.from_fields(fields)
+
+
+def _built_in_name(request: DataRequest) -> str | None:
+    """A file that happens to have a built-in table's name comes first."""
+    if len(request.sources) != 1 or os.path.isfile(request.sources[0]):  # noqa: PTH113 (never raises)
+        return None
+    return next((name for name in BUILT_IN if name.casefold() == request.sources[0].casefold()), None)

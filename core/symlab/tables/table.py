@@ -1,0 +1,111 @@
+"""A table as it was read: every row in its place, and what is wrong with any cell."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from symlab.arrays import Floats, Ints, Mask
+from symlab.errors import InputError
+from symlab.expression.program import Program
+from symlab.names import find_column, quoted
+from symlab.tables.request import DataRequest, Reading
+
+
+class BadCell(NamedTuple):
+    """A cell that holds no usable value. `row` counts from 0; `place` is such as "line 212"."""
+
+    row: int
+    place: str
+    column: str
+    problem: str
+
+    def __str__(self) -> str:
+        return f'Column "{self.column}", {self.place}: {self.problem}.'
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """Columns of float64, with NaN for a bad cell, and columns of text. `kind` is as for a Dataset."""
+
+    name: str
+    frame: pd.DataFrame
+    # Each row's line in its file. A format without lines has none, and its rows are counted from 1.
+    lines: Ints | None = None
+    # By column and row, the text of the cells that are neither empty nor a number.
+    unread: Mapping[str, pd.Series] = field(default_factory=dict)
+    # By row, why none of its cells could be trusted.
+    spoilt: Mapping[int, str] = field(default_factory=dict)
+    # The first row and the name of each file, when several were joined.
+    files: tuple[tuple[int, str], ...] = ()
+    units: Mapping[str, str] = field(default_factory=dict)
+    kind: str = ""
+    request: DataRequest = field(default_factory=DataRequest)
+    detected: Reading = field(default_factory=Reading)
+    notes: tuple[str, ...] = ()
+
+    @property
+    def columns(self) -> list[str]:
+        return list(self.frame.columns)
+
+    def column(self, name: str) -> str:
+        """Return the column that `name` means, whatever its case or padding."""
+        column = find_column(name, self.columns)
+        if column is None:
+            raise InputError(f'{self.name} has no column "{name}". It has {quoted(self.columns)}.')
+        return column
+
+    def is_numeric(self, column: str) -> bool:
+        return self.frame[column].dtype == np.float64
+
+    def numbers(self, column: str) -> Floats:
+        """Return a column as numbers, with NaN wherever it holds none. Even a text column may hold some."""
+        if self.is_numeric(column):
+            return self.frame[column].to_numpy()
+        return pd.to_numeric(self.frame[column], errors="coerce").to_numpy(np.float64, na_value=np.nan)
+
+    def evaluate(self, program: Program) -> Floats:
+        """Return the value of a program over `columns`; NaN on a row that lacks one of its inputs."""
+        used = [self.columns[index] for index in program.variables]
+        X = np.empty((len(self.frame), len(used)), order="F")
+        for index, column in enumerate(used):
+            X[:, index] = self.numbers(column)
+        values = compact(program).evaluate(X)
+        return np.where(np.isfinite(X).all(axis=1), values, np.nan)
+
+    def incomplete(self, columns: Iterable[str]) -> Mask:
+        """Return which rows lack a finite number in any of `columns`."""
+        rows = np.zeros(len(self.frame), dtype=bool)
+        for column in columns:
+            rows |= ~np.isfinite(self.numbers(column))
+        return rows
+
+    def bad_cells(self, columns: Iterable[str], limit: int = 1000) -> list[BadCell]:
+        """Return the first `limit` cells of `columns` that hold no finite number, in the file's order."""
+        cells = [
+            (int(row), column)
+            for column in columns
+            for row in np.flatnonzero(self.incomplete([column]))[:limit]
+        ]
+        return [self.bad_cell(*cell) for cell in sorted(cells, key=lambda cell: cell[0])[:limit]]
+
+    def bad_cell(self, row: int, column: str) -> BadCell:
+        """Return where a cell without a number is, and what it holds instead."""
+        value = self.unread.get(column, {}).get(row, self.frame[column].iat[row])
+        problem = "the cell is empty" if pd.isna(value) else f'"{str(value)[:60]}" is not a number'
+        return BadCell(row, self.place(row), column, self.spoilt.get(row, problem))
+
+    def place(self, row: int) -> str:
+        """Return where a row came from, such as "line 212" or "line 7 of run3.csv"."""
+        first, file = max((entry for entry in self.files if entry[0] <= row), default=(0, ""))
+        where = f"row {row - first + 1}" if self.lines is None else f"line {self.lines[row]}"
+        return f"{where} of {file}" if file else where
+
+
+def compact(program: Program) -> Program:
+    """Return a program with the variables that it reads renumbered from 0, in order."""
+    used = program.variables
+    numbers = {index: number for number, index in enumerate(used)}
+    return program.substitute([Program.variable(numbers.get(i, 0)) for i in range(max(used, default=0) + 1)])
