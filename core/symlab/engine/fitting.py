@@ -7,9 +7,10 @@ from dataclasses import dataclass
 from threadpoolctl import threadpool_limits
 
 from symlab.engine.classic.settings import CLASSIC, GPLEARN
-from symlab.engine.method import Front, Generation, Method, Problem, Recipe
+from symlab.engine.method import Front, FrontPoint, Generation, Method, Problem, Recipe
 from symlab.engine.refined.settings import REFINED
 from symlab.errors import InputError
+from symlab.expression.program import Program
 from symlab.model import Equation
 
 METHODS = {method.name: method for method in (REFINED, CLASSIC, GPLEARN)}
@@ -40,6 +41,8 @@ def fit(
     stop: Callable[[], bool] | None = None,
 ) -> Fit:
     """Evolve until the generations run out, the problem is solved, or `stop()` is true between two."""
+    if problem.y.min() == problem.y.max():
+        return _constant_fit(problem)
     evolution = find_method(recipe.method).start(problem, recipe, seed)
     history: list[Generation] = []
     next_report = 0.0
@@ -52,3 +55,9 @@ def fit(
                 progress(Fit(*evolution.peek(), tuple(history)))
                 next_report = time.monotonic() + _SECONDS_BETWEEN_REPORTS
         return Fit(*evolution.finish(), tuple(history))
+
+
+def _constant_fit(problem: Problem) -> Fit:
+    """Return the exact answer for a constant target, which random constants would only approach."""
+    equation = Equation(Program.constant(problem.y[0]), problem.columns)
+    return Fit(equation, (FrontPoint(equation, 0.0),), (Generation(0.0, 1, 1.0),))

@@ -1,0 +1,64 @@
+"""Whole fits of the paper's three cases: `classic` beside gplearn, on one core each. Target: 100 times."""
+
+import argparse
+import statistics
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from common import report, timed
+from paper_cases import case_recipe, fold
+from symlab.engine.classic.reference import make_regressor
+from symlab.engine.fitting import fit
+from symlab.engine.method import Problem, Recipe
+from symlab.model import Scaling
+
+# A fit's time follows the size that its programs happen to reach, so the cheap side is repeated.
+CLASSIC_FITS = 9
+
+
+def time_gplearn(problem: Problem, recipe: Recipe, seed: int) -> tuple[float, float, float]:
+    """Return the seconds, mean nodes and final error of gplearn's own `fit`, with nothing around it."""
+    regressor = make_regressor(recipe, seed, len(problem.y))
+    X = Scaling.standard(problem.X).apply(problem.X)
+    with threadpool_limits(1), np.errstate(all="ignore"):
+        _, seconds = timed(lambda: regressor.fit(X, problem.y))
+    details = regressor.run_details_
+    return seconds, statistics.mean(details["average_length"]), details["best_fitness"][-1]
+
+
+def time_classic(problem: Problem, recipe: Recipe, seed: int) -> tuple[float, float, float]:
+    result, seconds = timed(lambda: fit(problem, recipe, seed))
+    return seconds, statistics.mean(step.mean_nodes for step in result.history), result.history[-1].fitness
+
+
+def compare(case: int, generations: int | None, seeds: int) -> dict[str, Any]:
+    problem, _ = fold(0)
+    recipe = case_recipe(case, **({"generations": generations} if generations else {}))
+    theirs = np.mean([time_gplearn(problem, recipe, seed) for seed in range(seeds)], axis=0)
+    print(
+        f"case {case}: gplearn took {theirs[0]:.1f} s with {theirs[1]:.1f} nodes, MAE {theirs[2]:.3f}",
+        flush=True,
+    )
+    time_classic(problem, replace(recipe, values={**recipe.values, "generations": 2}), 0)
+    ours = np.mean([time_classic(problem, recipe, seed) for seed in range(CLASSIC_FITS)], axis=0)
+    row: dict[str, Any] = {"case": case, "generations": recipe.values["generations"]}
+    for column, heading in enumerate(("s", "mean nodes", "MAE")):
+        row |= {f"gplearn {heading}": theirs[column], f"classic {heading}": ours[column]}
+    return row | {"times faster": theirs[0] / ours[0]}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--cases", type=int, nargs="+", default=[1, 2, 3])
+    parser.add_argument("--generations", type=int, help="cut both methods to this many")
+    parser.add_argument("--seeds", type=int, default=3, help="gplearn fits of each case")
+    options = parser.parse_args()
+    rows = [compare(case, options.generations, options.seeds) for case in options.cases]
+    report("classic_speed_cut" if options.generations else "classic_speed", rows)
+
+
+if __name__ == "__main__":
+    main()

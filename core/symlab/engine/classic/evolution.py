@@ -1,0 +1,52 @@
+"""The `classic` method: gplearn's algorithm on flat arrays."""
+
+import numpy as np
+
+from symlab.engine.classic.base import PaperEvolution
+from symlab.engine.classic.breeding import RANDOM, Plan, Rules, breed
+from symlab.engine.classic.genes import Population
+from symlab.engine.classic.scoring import Scorer
+from symlab.engine.classic.selection import Tournaments
+from symlab.engine.method import Generation, Problem, Recipe
+from symlab.expression.program import Program
+
+
+class ClassicEvolution(PaperEvolution):
+    """`shortcuts` shares subtrees and gives up on hopeless programs, which changes only the time taken."""
+
+    def __init__(self, problem: Problem, recipe: Recipe, seed: int, shortcuts: bool = True) -> None:
+        super().__init__(problem, recipe)
+        self._random = np.random.default_rng(seed)
+        self._rules = Rules.of(recipe, problem.X.shape[1])
+        # Shuffled, so that the first rows already tell good programs from bad ones.
+        order = self._random.permutation(len(problem.y))
+        columns = np.ascontiguousarray(self.scaling.apply(problem.X[order]).T, dtype=np.float64)
+        weights = (
+            np.ones(len(order)) if problem.weights is None else problem.weights[order].astype(np.float64)
+        )
+        self._scorer = Scorer(columns, problem.y[order].astype(np.float64), weights, self.values, shortcuts)
+        size = self.values["population_size"]
+        self._population, self._spare = (
+            Population(
+                np.empty(size * self._rules.max_nodes, dtype=np.int64), np.zeros(size + 1, dtype=np.int64)
+            )
+            for _ in range(2)
+        )
+        self._plan = Plan(np.full(size, RANDOM, dtype=np.int64), *np.zeros((2, size), dtype=np.int64))
+        self._best: int | None = None
+
+    def step(self) -> Generation:
+        seeds = self._random.integers(2**63, size=self.values["population_size"] + 1)
+        breed(self._population, self._plan, self._rules, seeds[-1], self._spare)
+        self._population, self._spare = self._spare, self._population
+        tournaments = Tournaments(self.values, self._random)
+        scores = self._scorer.score(self._population, seeds[:-1], tournaments.contenders, self.keeper.bar)
+        self._plan = tournaments.plan(self._scorer.fitness(scores))
+        self.keeper.offer(scores.nodes, scores.overall, lambda i: self.equation(self._population.program(i)))
+        best = int(np.argmin(scores.in_bag))
+        self._best = best if scores.in_bag[best] < np.inf else None
+        out_of_bag = scores.out_of_bag[best] if self._scorer.left_out else None
+        return self.record(scores.in_bag[best], scores.nodes[best], float(scores.nodes.mean()), out_of_bag)
+
+    def best(self) -> Program | None:
+        return None if self._best is None else self._population.program(self._best)

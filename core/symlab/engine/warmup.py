@@ -1,0 +1,39 @@
+"""Compiling both compiled methods ahead of their first use."""
+
+import platform
+import sys
+from importlib.metadata import version
+from pathlib import Path
+
+import numpy as np
+from filelock import FileLock
+
+from symlab.engine.cache import cache_folder, source_digest
+from symlab.engine.fitting import METHODS, fit
+from symlab.engine.method import Problem
+
+_COMPILED_METHODS = ("refined", "classic")
+
+
+def is_compiled() -> bool:
+    """Return whether this code's machine code is already on disk, without loading Numba."""
+    return _marker().exists()
+
+
+def warm_up() -> None:
+    """Compile whatever is not on disk yet, or wait for the process that is doing so."""
+    cache_folder().mkdir(parents=True, exist_ok=True)
+    with FileLock(cache_folder() / "compiling.lock"):
+        if is_compiled():
+            return
+        X = np.random.default_rng(0).uniform(1, 2, size=(64, 2))
+        for name in _COMPILED_METHODS:
+            for groups in (None, np.arange(len(X), dtype=np.int64) % 8):
+                problem = Problem(X, X[:, 0] * np.sin(5 * X[:, 1]), ("a", "b"), groups)
+                fit(problem, METHODS[name].recipe({"generations": 2}), seed=0, progress=lambda _: None)
+        _marker().touch()
+
+
+def _marker() -> Path:
+    tools = f"{sys.implementation.cache_tag}-{platform.machine()}-numba-{version('numba')}"
+    return cache_folder() / f"ready-{tools}-{source_digest(Path(__file__))}"
