@@ -1,0 +1,3 @@
+from symlab.cli import main
+
+main()

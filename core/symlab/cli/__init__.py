@@ -1,0 +1,34 @@
+"""The `symlab` command. Commands import the library when they run, so that `--help` is quick."""
+
+import sys
+
+import typer
+
+from symlab.cli import data, runs, search, serve
+from symlab.errors import InputError
+
+app = typer.Typer(
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+app.callback(invoke_without_command=True)(serve.serve)
+for command in (
+    data.inspect,
+    search.search,
+    runs.runs,
+    runs.show,
+    runs.report,
+    runs.stop,
+    runs.resume,
+    runs.delete,
+):
+    app.command()(command)
+
+
+def main() -> None:
+    try:
+        app(prog_name="symlab")
+    except InputError as error:
+        print(f"Error: {error}", file=sys.stderr)
+        sys.exit(2)

@@ -1,0 +1,31 @@
+"""Options that several commands share."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from symlab.errors import InputError
+
+
+def _check_destination(path: Path | None) -> Path | None:
+    """Refuse now what would otherwise fail after the search."""
+    if path is not None and not path.parent.is_dir():
+        raise InputError(f'--out names the folder "{path.parent}", which does not exist.')
+    return path
+
+
+AsJson = Annotated[
+    bool, typer.Option("--json", help="Print one JSON document; progress goes to standard error.")
+]
+Out = Annotated[
+    Path | None,
+    typer.Option(metavar="MODEL", dir_okay=False, callback=_check_destination, help="Save the model here."),
+]
+RunId = Annotated[str, typer.Argument(metavar="RUN", help="An id that `symlab runs` lists.")]
+Workers = Annotated[
+    int | None, typer.Option(min=1, max=1024, help="Fits at a time; by default one for each core.")
+]
+Scheduler = Annotated[
+    str | None, typer.Option(metavar="ADDRESS", help="Send the fits to this Dask scheduler.")
+]

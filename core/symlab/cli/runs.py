@@ -1,0 +1,177 @@
+"""The commands for stored runs, and how a run's progress and result are printed."""
+
+import signal
+import time
+from contextlib import suppress
+from datetime import datetime
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import typer
+
+from symlab.cli.options import AsJson, Out, RunId, Scheduler, Workers
+from symlab.cli.output import console, errors, print_json
+from symlab.errors import InputError
+
+if TYPE_CHECKING:
+    from symlab.study.results import Results
+    from symlab.study.store import Run, Store
+
+_EXIT_AFTER_CTRL_C = 130
+
+
+def runs(as_json: AsJson = False) -> None:
+    """List the stored runs, newest first."""
+    from rich.table import Column, Table
+
+    from symlab.study.store import Store
+
+    stored = Store().runs()
+    if as_json:
+        fields = ("id", "state", "fits_done", "kind", "name", "dataset_name", "created", "seconds", "message")
+        return print_json([{field: getattr(run, field) for field in fields} for run in stored])
+    table = Table(
+        Column("run", no_wrap=True), "name", "started", "state", "fits", "validation RMSE", box=None
+    )
+    for run in stored:
+        started = datetime.fromtimestamp(run.created).strftime("%Y-%m-%d %H:%M")
+        table.add_row(run.id, run.name, started, run.state, str(run.fits_done), _best_rmse(run))
+    console.print(table if stored else "No runs yet. Start one with: symlab search simulated")
+
+
+def show(run: RunId, out: Out = None, as_json: AsJson = False) -> None:
+    """Print a run's equations and scores."""
+    from symlab.study.store import Store
+
+    store = Store()
+    _report(store, store.run(run), out, as_json)
+
+
+def report(
+    run: RunId,
+) -> None:
+    """Print a search's report, as one HTML page that opens offline."""
+    from symlab.study.results import open_results
+    from symlab.ui.report import html_report
+
+    print(html_report(open_results(run)))
+
+
+def stop(run: RunId) -> None:
+    """Stop a run, keeping what it has finished."""
+    from symlab.study import control
+    from symlab.study.store import Store
+
+    control.stop(store := Store(), run)
+    errors.print(f"Run {run} is {control.wait(store, run).state}.")
+
+
+def resume(
+    run: RunId, out: Out = None, workers: Workers = None, scheduler: Scheduler = None, as_json: AsJson = False
+) -> None:
+    """Go on with a stopped or interrupted run, or follow one that is at work."""
+    from symlab.study import control
+    from symlab.study.store import Store
+
+    store = Store()
+    stored = store.run(run)
+    if not stored.active and stored.state != "finished":
+        control.launch(store, run, workers=workers or stored.workers, scheduler=scheduler)
+    follow_and_report(store, run, out, as_json)
+
+
+def delete(run: RunId) -> None:
+    """Delete a run and its fits."""
+    from symlab.study import control
+    from symlab.study.store import Store
+
+    control.delete(Store(), run)
+
+
+def follow(store: "Store", run_id: str) -> "Run":
+    """Show a run's progress until it ends, and return it. Ctrl-C stops it; a run that fails is an error."""
+    from symlab.study import control
+
+    interrupts: list[int] = []
+    earlier = signal.signal(signal.SIGINT, lambda number, _: interrupts.append(number))
+    try:
+        shown = ""
+        for run in control.watch(store, run_id):
+            if interrupts and run.active and not run.stop:
+                control.stop(store, run_id)
+            if (status := _status(run)) not in (shown, ""):
+                errors.print(f"{run.seconds:5.0f} s  {(shown := status)}", soft_wrap=True)
+    finally:
+        signal.signal(signal.SIGINT, earlier)
+    if run.state in ("failed", "interrupted"):
+        raise InputError(f"Run {run.id} {run.state}. {run.message} To go on: symlab resume {run.id}")
+    return run
+
+
+def follow_and_report(store: "Store", run_id: str, out: Path | None, as_json: bool) -> None:
+    from symlab.study.results import NoResults
+
+    run = follow(store, run_id)
+    if run.state == "finished":
+        return _report(store, run, out, as_json)
+    errors.print(f"To go on: symlab resume {run.id}")
+    with suppress(NoResults):
+        _report(store, run, out, as_json)
+    raise typer.Exit(_EXIT_AFTER_CTRL_C)
+
+
+def _status(run: "Run") -> str:
+    if run.state == "queued":
+        ahead = run.message or "Waiting for earlier runs to end."
+        return ahead if time.time() - run.queued > 1 else ""
+    if run.state in ("failed", "interrupted") or not (run.message or run.fits_done):
+        return ""
+    return run.message or f"fits done: {run.fits_done}; best validation RMSE: {_best_rmse(run)}"
+
+
+def _best_rmse(run: "Run") -> str:
+    best = run.summary.get("validation")
+    return f"{best['rmse']:.4g}" if best else ""
+
+
+def _report(store: "Store", run: "Run", out: Path | None, as_json: bool) -> None:
+    from symlab.study.results import Results
+
+    if run.kind == "skeletons":
+        from symlab.cli.skeletons import report_run
+
+        return report_run(store, run, out, as_json)
+    results = Results(store, run)
+    if as_json:
+        print_json(results.summary())
+    else:
+        _print_results(results)
+    if out:
+        results.model.save(out)
+        errors.print(f"Saved the model as {out}", soft_wrap=True)
+
+
+def _print_results(results: "Results") -> None:
+    from rich.table import Column, Table
+
+    from symlab.study.scores import METRICS
+
+    target, count = results.dataset.target, len(results.equations)
+    if count > 1:
+        console.print(f"The model is the mean of {count} equations (--final gives one).")
+    for equation in results.equations:
+        console.print(
+            f"\n{target} = {equation.formula(digits=6)}\n  ({equation.nodes} nodes)", soft_wrap=True
+        )
+    rows = [
+        ("model", results.validation_label, results.validation),
+        ("linear", "the same", results.linear.validation),
+    ]
+    if results.test and results.linear.test:
+        rows += [("model", results.test_label, results.test), ("linear", "the same", results.linear.test)]
+    table = Table("", "rows", *(Column(title, justify="right") for title in METRICS.values()), box=None)
+    for model, label, score in rows:
+        failed = f"; {score.failed} not computable" if score.failed else ""
+        figures = ("undefined" if value is None else f"{value:.5g}" for value in score.metrics().values())
+        table.add_row(model, label + failed, *figures)
+    console.print("", table)

@@ -1,0 +1,140 @@
+"""`symlab search`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+import typer
+
+from symlab.cli.data import open_dataset, takes_data
+from symlab.cli.options import AsJson, Out, Scheduler, Workers
+from symlab.cli.output import errors
+from symlab.cli.runs import follow_and_report
+from symlab.errors import InputError
+from symlab.tables.request import DataRequest
+
+if TYPE_CHECKING:
+    from symlab.study.settings import Settings
+
+
+def _option(panel: str, text: str, *flags: str, **more: Any) -> Any:
+    return typer.Option(*flags, help=text, rich_help_panel=panel, show_default=False, **more)
+
+
+@takes_data
+def search(
+    data: DataRequest,
+    preset: Annotated[
+        str | None, _option("Method", "quick (the default), paper, paper-case-1, -2 or -3.")
+    ] = None,
+    settings_file: Annotated[
+        Path | None,
+        _option(
+            "Method", "A TOML file to use in place of a preset.", "--settings", exists=True, dir_okay=False
+        ),
+    ] = None,
+    method: Annotated[str | None, _option("Method", "refined, classic or gplearn.")] = None,
+    assignments: Annotated[
+        list[str] | None,
+        _option(
+            "Method",
+            "A hyperparameter's value, or its range LOW:HIGH or LOW:HIGH:log.",
+            "--set",
+            metavar="NAME=VALUE",
+        ),
+    ] = None,
+    max_nodes: Annotated[int | None, _option("Method", "The most nodes that an equation may have.")] = None,
+    start: Annotated[
+        list[str] | None, _option("Method", "An equation to begin from.", metavar="FORMULA")
+    ] = None,
+    final: Annotated[
+        bool | None, _option("Method", "End with one equation, fitted on all training rows.")
+    ] = None,
+    final_on_all: Annotated[
+        bool, _option("Method", "As --final, on every row: no test is left.", "--final-on-all")
+    ] = False,
+    seed: Annotated[int | None, _option("Method", "Seed of the draws and the fits; 0 by default.")] = None,
+    split: Annotated[
+        Literal["auto", "random", "groups", "none"] | None, _option("Split", "How to set test rows aside.")
+    ] = None,
+    holdout: Annotated[str | None, _option("Split", "The groups to test on.", metavar="V,V,...")] = None,
+    test_fraction: Annotated[
+        float | None, _option("Split", "Test share of a random split; 0.3 by default.")
+    ] = None,
+    folds: Annotated[int | None, _option("Split", "Cross-validation folds; 5 by default.")] = None,
+    leave_one_out: Annotated[bool | None, _option("Split", "Make each training group a fold.")] = None,
+    split_seed: Annotated[int | None, _option("Split", "Seed of the split; 0 by default.")] = None,
+    trials: Annotated[int | None, _option("Trials", "How many sets of hyperparameters to try.")] = None,
+    time_limit: Annotated[
+        float | None, _option("Trials", "Wall time for the whole search.", metavar="SECONDS")
+    ] = None,
+    stop_r2: Annotated[
+        float | None, _option("Trials", "Stop once three trials' validation R² is above this.")
+    ] = None,
+    no_stop_r2: Annotated[
+        bool, _option("Trials", "Switch a preset's stop rule off.", "--no-stop-r2")
+    ] = False,
+    sampler: Annotated[Literal["random", "tpe"] | None, _option("Trials", "How trials are drawn.")] = None,
+    lag: Annotated[int | None, _option("Trials", "Trials that TPE lets run together; 2 by default.")] = None,
+    prune: Annotated[
+        bool | None, _option("Trials", "Drop a trial whose first two folds are below the median.")
+    ] = None,
+    sweep: Annotated[
+        str | None, _option("Trials", "Values that the trials take in turn.", metavar="NAME=V,V,...")
+    ] = None,
+    replay: Annotated[
+        str | None, _option("Trials", "Generations for fits that a clock cut.", metavar="FIT=N,...")
+    ] = None,
+    name: Annotated[str, typer.Option(help="A name for the run.", show_default=False)] = "",
+    workers: Workers = None,
+    scheduler: Scheduler = None,
+    out: Out = None,
+    as_json: AsJson = False,
+) -> None:
+    """Search for equations, as a stored run that the dashboard shows too. Options override the preset."""
+    from symlab.study.command import parse_replay
+    from symlab.study.launching import start_search
+    from symlab.study.ranges import with_assignments
+    from symlab.study.search import Search
+    from symlab.study.store import Store
+
+    if holdout and split in ("random", "none"):
+        raise InputError(f"--holdout names groups to test on, which --split {split} does not have. Drop one.")
+    given = {
+        "final": "all" if final_on_all else {True: "training", False: "none", None: None}[final],
+        "holdout": holdout and holdout.split(","),
+        "replay": replay and parse_replay(replay),
+        "sweep": sweep and {"name": sweep.partition("=")[0], "values": sweep.partition("=")[2].split(",")},
+        "starts": start,
+        "seed": seed,
+        "split": split,
+        "test_fraction": test_fraction,
+        "folds": folds,
+        "leave_one_out": leave_one_out,
+        "split_seed": split_seed,
+        "stop_r2": stop_r2,
+        "sampler": sampler,
+        "lag": lag,
+        "prune": prune,
+    }
+    changes: dict[str, Any] = {"stop_r2": None} if no_stop_r2 else {}
+    changes |= {"holdout": ()} if split in ("random", "none") else {}
+    changes |= {key: value for key, value in given.items() if value is not None}
+    settings = (
+        _base_settings(preset, settings_file, method).with_changes(**changes).with_budget(trials, time_limit)
+    )
+    limits = [] if max_nodes is None else [f"max_nodes={max_nodes}"]
+    settings = with_assignments(settings, [*(assignments or ()), *limits])
+
+    store = Store()
+    run_id = start_search(store, open_dataset(data), settings, name, workers, scheduler)
+    errors.print(f"Run {run_id}. {Search(store, store.run(run_id)).split.description}", soft_wrap=True)
+    follow_and_report(store, run_id, out, as_json)
+
+
+def _base_settings(preset: str | None, file: Path | None, method: str | None) -> "Settings":
+    from symlab.study.settings import DEFAULT_PRESET, from_toml, load_preset
+
+    if preset and file:
+        raise InputError("--preset and --settings each give all the settings. Drop one.")
+    settings = from_toml(file.read_bytes()) if file else load_preset(preset or DEFAULT_PRESET)
+    return settings.with_method(method) if method else settings

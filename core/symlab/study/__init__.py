@@ -1,0 +1,1 @@
+"""Runs: their settings, their execution, their storage and their results."""

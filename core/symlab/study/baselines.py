@@ -1,0 +1,69 @@
+"""The models that an equation has to beat."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from symlab.arrays import Floats
+from symlab.engine.method import Problem
+from symlab.model import Scaling
+from symlab.study.records import FINAL_FOLDS
+from symlab.study.scores import Score, across_folds
+from symlab.study.search import Predictor, score_fit
+from symlab.study.tasks import Rows
+
+_MOST_ROWS_FOR_TREES = 20_000
+
+
+@dataclass(frozen=True)
+class Baseline:
+    """Scores on a run's own folds, and on its test rows after a fit on all training rows."""
+
+    folds: tuple[dict[str, Score | None], ...]
+    validation: Score
+    test: Score | None
+    out_of_fold: Floats
+    predicted: Floats
+
+
+def linear_regression(problem: Problem) -> Predictor:
+    """Fit least squares through the Gram matrix, which is quick on millions of rows."""
+    scaling = Scaling.standard(problem.X)
+    weights = np.ones(len(problem.y)) if problem.weights is None else problem.weights
+    design = np.column_stack([np.ones(len(weights)), scaling.apply(problem.X)])
+    weighted = design.T * weights
+    solution = np.linalg.lstsq(weighted @ design, weighted @ problem.y, rcond=1e-13)[0]
+    return lambda X: solution[0] + scaling.apply(X) @ solution[1:]
+
+
+def extra_trees(problem: Problem) -> Predictor:
+    from sklearn.ensemble import ExtraTreesRegressor
+
+    # Trees take differences below 1e-7 for ties, so they need standardised inputs as well.
+    scaling = Scaling.standard(problem.X)
+    some = np.random.default_rng(0).permutation(len(problem.y))[:_MOST_ROWS_FOR_TREES]
+    weights = None if problem.weights is None else problem.weights[some]
+    trees = ExtraTreesRegressor(50, random_state=0).fit(
+        scaling.apply(problem.X[some]), problem.y[some], weights
+    )
+    return lambda X: trees.predict(scaling.apply(X))
+
+
+def score_on_test(rows: Rows, learn: Callable[[Problem], Predictor]) -> Score | None:
+    """Fit on all training rows and score on the test rows."""
+    fold = FINAL_FOLDS["training"]
+    return score_fit(rows, fold, learn(rows.problem(fold)))["test"]
+
+
+def linear_baseline(rows: Rows) -> Baseline:
+    folds, out_of_fold = [], np.full(len(rows.labels), np.nan)
+    for fold in range(rows.labels.max() + 1):
+        predict = linear_regression(rows.problem(fold))
+        folds.append(score_fit(rows, fold, predict))
+        out_of_fold[rows.labels == fold] = predict(rows.table.X[rows.labels == fold])
+    scores = [fold["validation"] for fold in folds if fold["validation"]]
+    predict = linear_regression(rows.problem(FINAL_FOLDS["training"]))
+    test = score_fit(rows, FINAL_FOLDS["training"], predict)["test"]
+    validation = across_folds(scores, rows.table.groups is not None)
+    return Baseline(tuple(folds), validation, test, out_of_fold, predict(rows.table.X))

@@ -1,0 +1,89 @@
+"""The command line that repeats a search exactly."""
+
+import shlex
+from itertools import takewhile
+
+from symlab.engine.fitting import find_method
+from symlab.errors import InputError
+from symlab.study.search import Search
+from symlab.study.settings import Range, Settings, load_preset, preset_names
+
+# Settings that `symlab search` takes as an option of the same name.
+_OPTIONS = (
+    "split",
+    "folds",
+    "test_fraction",
+    "split_seed",
+    "stop_r2",
+    "sampler",
+    "lag",
+    "leave_one_out",
+    "prune",
+)
+
+
+def repeatable(search: Search) -> Settings:
+    """Return the search's settings with the counts that it reached in place of its clock."""
+    settings = search.settings
+    trials = list(takewhile(lambda trial: trial.settled, search.trials()))[: settings.trials]
+    cut = {fit.key.label: fit.generations for trial in trials for fit in trial.fits.values() if fit.cut}
+    return settings.with_changes(trials=max(1, len(trials)), time_limit=None, replay=settings.replay | cut)
+
+
+def repeat_command(search: Search) -> str:
+    """Return a command that gives the same equations, from the preset that needs the fewest options."""
+    settings = repeatable(search)
+    options = min((_options(name, settings) for name in preset_names()), key=len)
+    return shlex.join(["symlab", "search", *search.dataset.request.words(), *options])
+
+
+def parse_replay(text: str) -> dict[str, int]:
+    try:
+        return {label.strip(): int(count) for label, count in (item.split("=") for item in text.split(","))}
+    except ValueError:
+        raise InputError(f'--replay takes FIT=GENERATIONS,... such as 1.1=40,1.2=38, not "{text}".') from None
+
+
+def _options(preset: str, settings: Settings) -> list[str]:
+    base, method = load_preset(preset).with_method(settings.method), find_method(settings.method)
+    words = [
+        f"--preset={preset}",
+        f"--method={method.name}",
+        f"--seed={settings.seed}",
+        f"--trials={settings.trials}",
+    ]
+    changed = [name for name in _OPTIONS if getattr(settings, name) != getattr(base, name)]
+    words += [
+        _option(name, getattr(settings, name))
+        for name in changed
+        if not (name == "split" and settings.holdout)
+    ]
+    if settings.holdout:
+        words.append(_option("holdout", settings.holdout))
+    if settings.final != base.final:
+        words.append({"none": "--no-final", "training": "--final", "all": "--final-on-all"}[settings.final])
+    for entry in method.hyperparameters:
+        if (value := settings.ranges.get(entry.name, entry.default)) != base.ranges.get(
+            entry.name, entry.default
+        ):
+            words.append(f"--set={entry.name}={_range_text(value)}")
+    if (functions := settings.functions or method.default_functions) != (
+        base.functions or method.default_functions
+    ):
+        words.append(f"--set=function_set={','.join(functions)}")
+    if settings.sweep:
+        words.append(f"--sweep={settings.sweep.name}={','.join(map(str, settings.sweep.values))}")
+    if settings.replay:
+        words.append(_option("replay", tuple(f"{label}={count}" for label, count in settings.replay.items())))
+    return words + [f"--start={formula}" for formula in settings.starts]
+
+
+def _option(name: str, value: object) -> str:
+    flag = name.replace("_", "-")
+    if value is None or isinstance(value, bool):
+        return f"--{flag}" if value else f"--no-{flag}"
+    return f"--{flag}={','.join(map(str, value)) if isinstance(value, tuple) else value}"
+
+
+def _range_text(value: object) -> str:
+    return f"{value.low}:{value.high}{':log' * value.log}" if isinstance(value, Range) else str(value)

@@ -1,0 +1,164 @@
+"""Carrying out a search: handing out fits, sharing the time, and recording what comes back."""
+
+import math
+import os
+from contextlib import closing
+from dataclasses import replace
+
+import psutil
+
+from symlab.engine.fitting import find_method
+from symlab.errors import InputError
+from symlab.study.job import Job, Stopped
+from symlab.study.local import LocalRunner
+from symlab.study.ranges import derive_seed
+from symlab.study.records import FINAL_FOLDS, FitKey, FitRecord, rank_trials
+from symlab.study.schedule import Schedule
+from symlab.study.search import Search
+from symlab.study.settings import TRIALS_KEPT
+from symlab.study.tasks import Report, Runner, Task
+
+_POLL_SECONDS = 0.1
+# Kept back from a time limit for the last generation and for storing the result.
+_CLOSING_SHARE, _MOST_CLOSING_SECONDS = 0.05, 2.0
+
+
+def execute(job: Job) -> str:
+    search = Search(job.store, job.run)
+    if job.run.scheduler:
+        from symlab.study.cluster import ClusterRunner
+
+        runner: Runner = ClusterRunner(search.rows, job.run.scheduler)
+    else:
+        if search.settings.method != "gplearn":
+            job.await_compilation()
+        fits = (search.settings.trials or math.inf) * search.split.folds
+        runner = LocalRunner(search.rows, int(min(job.run.workers or usable_cores(), fits)))
+    with closing(runner):
+        return Coordinator(job, search, runner).run()
+
+
+def usable_cores() -> int:
+    process = psutil.Process()
+    return len(process.cpu_affinity()) if hasattr(process, "cpu_affinity") else os.cpu_count() or 1
+
+
+class Coordinator:
+    def __init__(self, job: Job, search: Search, runner: Runner) -> None:
+        self.job, self.search, self.runner, self.settings = job, search, runner, search.settings
+        search.ledger.discard_unfinished()
+        split = search.split
+        self.trials = search.trials()
+        self.schedule = Schedule(
+            self.settings, self.trials, split.folds, split.grouped, search.ledger.save_trial
+        )
+        # The latest report of each fit that is at work, or None before its first.
+        self.busy: dict[FitKey, Report | None] = {}
+        self._message = ""
+        limit = self.settings.time_limit
+        self.limit = limit - min(_CLOSING_SHARE * limit, _MOST_CLOSING_SECONDS) if limit else math.inf
+
+    def run(self) -> str:
+        while self._hand_out():
+            if self.job.stop_requested():
+                for report in filter(None, self.busy.values()):
+                    self._record(replace(report, state="partial"))
+                raise Stopped
+            for report in self.runner.reports(_POLL_SECONDS):
+                self._record(report)
+        return self._closing_message()
+
+    def _hand_out(self) -> bool:
+        """Fill the free slots, and return whether there is still work."""
+        while self.runner.has_room:
+            key = self.schedule.next_fit(self.busy, self._has_time_for_trial()) or self._final_fit()
+            if key is None:
+                return bool(self.busy)
+            self.runner.submit(self._task(key))
+            self.busy[key] = None
+        message = "" if self.runner.slots else "Waiting for the cluster's workers."
+        if message != self._message:
+            self._message = message
+            self.job.report(message=message)
+        return True
+
+    def _final_fit(self) -> FitKey | None:
+        ranked = rank_trials(self.trials) if self.settings.final != "none" and not self.busy else []
+        if not ranked or FINAL_FOLDS[self.settings.final] in ranked[0].fits:
+            return None
+        return FitKey(ranked[0].number, FINAL_FOLDS[self.settings.final])
+
+    def _task(self, key: FitKey) -> Task:
+        trial = self.trials[key.trial]
+        values = dict(trial.values)
+        if key.final and any(fit.cut for fit in trial.fold_fits):
+            # The cross-validated error describes fits of this length.
+            values["generations"] = max(fit.generations for fit in trial.fold_fits)
+        values["generations"] = self.settings.replay.get(key.label, values["generations"])
+        recipe = find_method(self.settings.method).recipe(values, self.settings.functions, self.search.starts)
+        seed = derive_seed(self.settings.seed, key.trial, key.fold + 1 - min(FINAL_FOLDS.values()))
+        return Task(key, recipe, seed, self._share_of_time(key))
+
+    def _share_of_time(self, key: FitKey) -> float:
+        """Return the seconds that let every remaining fold of this trial have as many."""
+        if key.final:
+            return self.limit - self.job.seconds
+        trial = self.trials[key.trial]
+        unsettled = trial.folds - sum(fit.settled for fit in trial.fold_fits)
+        return self._time_for_trials() / math.ceil(unsettled / max(1, self.runner.slots))
+
+    def _time_for_trials(self) -> float:
+        left = self.limit - self.job.seconds
+        if self.settings.final == "none" or left == math.inf:
+            return left
+        rounds = math.ceil(self.search.split.folds / max(1, self.runner.slots))
+        longest = max((fit.seconds for fit in self._settled_fits()), default=math.inf)
+        return left - min(self.limit / (rounds + 1), 2 * longest)
+
+    def _has_time_for_trial(self) -> bool:
+        """Whether there is time for a trial of at least half the usual length, without starving open ones."""
+        if self.limit == math.inf:
+            return True
+        fits = self._settled_fits()
+        if any(fit.cut for fit in fits):
+            return False
+        usual = sum(fit.seconds for fit in fits) / max(1, len(fits))
+        return self._time_for_trials() > usual * self.search.split.folds / max(1, self.runner.slots) / 2
+
+    def _settled_fits(self) -> list[FitRecord]:
+        return [fit for trial in self.trials for fit in trial.fold_fits if fit.settled]
+
+    def _record(self, report: Report) -> None:
+        record = FitRecord(
+            report.key, report.state, seconds=report.seconds, cut=report.cut, error=report.error
+        )
+        if report.fit:
+            equation = report.fit.equation
+            record = replace(
+                record, generations=len(report.fit.history), nodes=equation.nodes, depth=equation.depth
+            )
+            if report.state != "running":
+                record = replace(record, **self.search.score_fit(report.key.fold, equation.predict))
+        self.search.ledger.save_fit(record, report.fit)
+        if report.state == "running":
+            self.busy[report.key] = report
+            self.job.report()
+            return
+        if record.settled:
+            del self.busy[report.key]
+        self.trials[report.key.trial].fits[report.key.fold] = record
+        best = next((trial.validation for trial in rank_trials(self.trials)), None)
+        self.job.report(summary={"trials": len(self.trials), "validation": best.metrics() if best else None})
+
+    def _closing_message(self) -> str:
+        failed = [fit for trial in self.trials for fit in trial.fits.values() if fit.state == "failed"]
+        if not rank_trials(self.trials):
+            raise InputError(f"Every fit failed. The first: {failed[0].error}")
+        notes = []
+        if self.settings.stop_r2 is not None and self.schedule.passed >= TRIALS_KEPT:
+            notes.append(
+                f"The stop rule was met: {TRIALS_KEPT} trials have a validation R² above {self.settings.stop_r2:g}."
+            )
+        if failed:
+            notes.append(f"{len(failed)} of the fits failed. The first: {failed[0].error}")
+        return " ".join(notes)

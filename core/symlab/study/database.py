@@ -1,0 +1,86 @@
+"""The SQLite file that holds the runs."""
+
+import errno
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+from symlab.errors import InputError
+
+FORMAT_VERSION = 1
+
+# Columns that hold JSON or bulk come last in each table, so that listings need not read past them.
+_SCHEMA = f"""
+BEGIN IMMEDIATE;
+CREATE TABLE IF NOT EXISTS runs (
+    id TEXT PRIMARY KEY, kind TEXT NOT NULL, name TEXT NOT NULL, created REAL NOT NULL, queued REAL NOT NULL,
+    state TEXT NOT NULL, message TEXT NOT NULL DEFAULT '', seconds REAL NOT NULL DEFAULT 0,
+    stop INTEGER NOT NULL DEFAULT 0, dataset TEXT NOT NULL, dataset_name TEXT NOT NULL, version TEXT NOT NULL,
+    workers INTEGER, scheduler TEXT, settings TEXT NOT NULL, summary TEXT NOT NULL DEFAULT '{{}}'
+);
+CREATE TABLE IF NOT EXISTS attachments (
+    run TEXT NOT NULL REFERENCES runs ON DELETE CASCADE, name TEXT NOT NULL, content BLOB NOT NULL,
+    PRIMARY KEY (run, name)
+);
+CREATE TABLE IF NOT EXISTS trials (
+    run TEXT NOT NULL REFERENCES runs ON DELETE CASCADE, number INTEGER NOT NULL,
+    pruned INTEGER NOT NULL DEFAULT 0, hyperparameters TEXT NOT NULL,
+    PRIMARY KEY (run, number)
+);
+CREATE TABLE IF NOT EXISTS fits (
+    run TEXT NOT NULL REFERENCES runs ON DELETE CASCADE, trial INTEGER NOT NULL, fold INTEGER NOT NULL,
+    state TEXT NOT NULL, summary TEXT NOT NULL, equation TEXT, detail BLOB,
+    PRIMARY KEY (run, trial, fold)
+);
+CREATE INDEX IF NOT EXISTS fits_by_state ON fits (run, state);
+PRAGMA user_version = {FORMAT_VERSION};
+COMMIT;
+"""
+
+
+class DiskFull(InputError):
+    """Nothing more can be stored; what was stored before is intact."""
+
+    def __init__(self, folder: Path) -> None:
+        super().__init__(
+            f"The disk that holds {folder} is full. Nothing stored was lost. Free some space and retry."
+        )
+
+
+@contextmanager
+def explaining_full_disk(folder: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        if error.errno in (errno.ENOSPC, errno.EDQUOT):
+            raise DiskFull(folder) from error
+        raise
+    except sqlite3.OperationalError as error:
+        if error.sqlite_errorcode == sqlite3.SQLITE_FULL:
+            raise DiskFull(folder) from error
+        raise
+
+
+@contextmanager
+def transaction(path: Path) -> Iterator[sqlite3.Connection]:
+    """Yield a connection whose changes are committed together or not at all."""
+    # The rollback journal, unlike the write-ahead log, can be read on a full disk and on a network drive.
+    with explaining_full_disk(path.parent), closing(sqlite3.connect(path, timeout=60)) as connection:
+        connection.row_factory = sqlite3.Row
+        connection.execute("PRAGMA foreign_keys = ON")
+        with connection:
+            yield connection
+
+
+def prepare(path: Path) -> None:
+    """Create the store if it is new, and refuse one that this release cannot read."""
+    try:
+        with transaction(path) as connection:
+            version = connection.execute("PRAGMA user_version").fetchone()[0]
+            if version == 0:
+                connection.executescript(_SCHEMA)
+    except sqlite3.DatabaseError as error:
+        raise InputError(f"The run store {path} cannot be opened: {error}.") from error
+    if version > FORMAT_VERSION:
+        raise InputError(f"The run store {path} has format {version}, from a newer symlab. Upgrade symlab.")

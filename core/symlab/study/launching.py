@@ -1,0 +1,83 @@
+"""Starting a search, and asking more of one that has ended."""
+
+from itertools import takewhile
+
+from symlab.engine.fitting import find_method
+from symlab.errors import InputError
+from symlab.study import control
+from symlab.study.database import explaining_full_disk
+from symlab.study.ranges import check_ranges
+from symlab.study.results import Results, choose, open_results
+from symlab.study.search import Search, starting_equations
+from symlab.study.settings import Settings
+from symlab.study.store import Store
+from symlab.tables import shelf
+from symlab.tables.dataset import Dataset
+from symlab.tables.splits import Split, make_split
+
+
+def check_search(dataset: Dataset, settings: Settings) -> Split:
+    """Return the split that a search would use, or explain why it cannot run."""
+    check_ranges(settings)
+    find_method(settings.method).recipe(starts=starting_equations(settings, dataset))
+    if settings.trials is None and settings.time_limit is None and settings.stop_r2 is None:
+        raise InputError(
+            "The search would never end. Give it a number of trials, a time limit or a stop rule."
+        )
+    return make_split(
+        dataset,
+        settings.split,
+        holdout=settings.holdout,
+        folds=None if settings.leave_one_out else settings.folds,
+        test_fraction=settings.test_fraction,
+        seed=settings.split_seed,
+    )
+
+
+def start_search(
+    store: Store,
+    dataset: Dataset,
+    settings: Settings,
+    name: str = "",
+    workers: int | None = None,
+    scheduler: str | None = None,
+) -> str:
+    """Store a search with its data and split, queue it, and return its id."""
+    split = check_search(dataset, settings)
+    with explaining_full_disk(store.folder):
+        dataset_id = shelf.keep(dataset)
+    name = name.strip() or f"{settings.method} on {dataset.name}"
+    fields = settings.model_dump(mode="json")
+    run_id = store.create("search", name, dataset_id, dataset.name, fields, {"split": split.to_bytes()})
+    control.launch(store, run_id, workers=workers, scheduler=scheduler)
+    return run_id
+
+
+def run_search(dataset: Dataset, settings: Settings, name: str = "", workers: int | None = None) -> Results:
+    """Run a stored search to its end and return its results."""
+    store = Store()
+    run_id = start_search(store, dataset, settings, name, workers)
+    try:
+        return Results(store, control.wait(store, run_id))
+    except KeyboardInterrupt:
+        control.stop(store, run_id)
+        raise
+
+
+def add_trials(store: Store, run_id: str, count: int) -> None:
+    """Go on for `count` more trials, whatever time limit or stop rule ended the search."""
+    search = Search(store, store.run(run_id))
+    _continue(search, trials=len(search.trials()) + count, stop_r2=None)
+
+
+def finalise(store: Store, run_id: str, rows: str = "training") -> None:
+    """Fit one equation with the best trial's values, on the "training" rows or on "all" rows."""
+    results = open_results(run_id, store)
+    settled = len(list(takewhile(lambda trial: trial.settled, results.all_trials)))
+    _continue(results, trials=max(1, settled), final=rows)
+
+
+def _continue(search: Search, **changes: object) -> None:
+    settings = search.settings.with_changes(time_limit=None, **changes)
+    control.launch(search.store, search.run.id, settings=settings.model_dump(mode="json"))
+    choose(search.store, search.run.id, [])

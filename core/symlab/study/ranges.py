@@ -1,0 +1,146 @@
+"""Hyperparameter ranges: typing them, checking them, and drawing a trial from them."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from symlab.engine.classic.settings import PROBABILITIES
+from symlab.engine.fitting import find_method
+from symlab.engine.method import Value
+from symlab.errors import InputError
+from symlab.study.settings import Range, Settings
+
+PAIRS = {"init_depth": ("init_depth_min", "init_depth_max"), "const_range": ("const_min", "const_max")}
+
+_JUST_UNDER_ONE = 1 - 1e-9
+_RANDOM_TRIALS_BEFORE_TPE = 5
+
+Values = dict[str, Value]
+
+
+def with_assignments(settings: Settings, assignments: Sequence[str]) -> Settings:
+    """Return the settings after each `NAME=VALUE`, `NAME=LOW:HIGH` or `NAME=LOW:HIGH:log`."""
+    method, ranges, functions = find_method(settings.method), dict(settings.ranges), settings.functions
+    for assignment in assignments:
+        name, equals, text = (part.strip() for part in assignment.partition("="))
+        parts = [part.strip() for part in text.split(":")]
+        if not equals or len(parts) > 3 or parts[2:] not in ([], ["log"]):
+            raise InputError(f'"{assignment}" is not NAME=VALUE, NAME=LOW:HIGH or NAME=LOW:HIGH:log.')
+        if name == "function_set":
+            functions = tuple(function.strip() for function in text.split(","))
+        elif name in PAIRS:
+            if len(parts) != 2:
+                raise InputError(f"{name} is a pair, so give it as {name}=A:B.")
+            ranges |= {
+                end: method.hyperparameter(end).check(p) for end, p in zip(PAIRS[name], parts, strict=True)
+            }
+        elif len(parts) == 1:
+            ranges[name] = method.hyperparameter(name).check(text)
+        else:
+            low, high = (method.hyperparameter(name).check(part) for part in parts[:2])
+            if isinstance(low, str) or isinstance(high, str):
+                raise InputError(f"{name} is a choice, so it takes one value and not a range.")
+            ranges[name] = Range(low=low, high=high, log=len(parts) == 3)
+    return settings.with_changes(ranges=ranges, functions=functions)
+
+
+def drawn_ranges(settings: Settings) -> dict[str, Range]:
+    """Return the hyperparameters that are drawn anew for each trial, in an order that typing cannot change."""
+    swept = settings.sweep.name if settings.sweep else None
+    return {name: r for name, r in sorted(settings.ranges.items()) if isinstance(r, Range) and name != swept}
+
+
+def check_ranges(settings: Settings) -> None:
+    """Explain any range from which an impossible trial could be drawn."""
+    method, drawn = find_method(settings.method), drawn_ranges(settings)
+    for name, span in drawn.items():
+        for end in (span.low, span.high):
+            method.hyperparameter(name).check(end)
+        if span.low > span.high:
+            raise InputError(
+                f"The range of {name} runs from {span.low:g} down to {span.high:g}. Swap its ends."
+            )
+        if span.log and span.low <= 0:
+            raise InputError(f"A logarithmic range must start above zero, but {name} starts at {span.low:g}.")
+    for number in range(len(settings.sweep.values) if settings.sweep else 1):
+        for corner in ({n: r.low for n, r in drawn.items()}, {n: r.high for n, r in drawn.items()}):
+            method.recipe(_completed(settings, number, corner), settings.functions)
+
+
+def draw(settings: Settings, number: int, history: Sequence[tuple[Values, float]] = ()) -> Values:
+    """Return trial `number`'s values. `history` holds earlier trials' values and errors, for TPE."""
+    drawn = _sample(settings, number, history) if drawn_ranges(settings) else {}
+    return dict(
+        find_method(settings.method).recipe(_completed(settings, number, drawn), settings.functions).values
+    )
+
+
+def middle(settings: Settings) -> Values:
+    """Return the values at the middle of every range."""
+    method, values = find_method(settings.method), {}
+    for name, span in drawn_ranges(settings).items():
+        centre = (span.low * span.high) ** 0.5 if span.log else (span.low + span.high) / 2
+        values[name] = round(centre) if isinstance(method.hyperparameter(name).default, int) else centre
+    return _completed(settings, 0, values)
+
+
+def derive_seed(*parts: int) -> int:
+    return int(np.random.SeedSequence(parts).generate_state(1)[0])
+
+
+def distributions(settings: Settings) -> dict[str, Any]:
+    """Return the drawn ranges as Optuna describes them."""
+    from optuna.distributions import FloatDistribution, IntDistribution
+
+    method = find_method(settings.method)
+    return {
+        name: IntDistribution(int(span.low), int(span.high), log=span.log)
+        if isinstance(method.hyperparameter(name).default, int)
+        else FloatDistribution(span.low, span.high, log=span.log)
+        for name, span in drawn_ranges(settings).items()
+    }
+
+
+def optuna_study(settings: Settings, history: Sequence[tuple[Values, float]], sampler: Any = None) -> Any:
+    """Return an in-memory study that has been told `history`."""
+    import optuna
+
+    optuna.logging.set_verbosity(optuna.logging.WARNING)
+    space, study = distributions(settings), optuna.create_study(sampler=sampler)
+    for values, error in history:
+        # Rescaling may have moved a probability out of its range.
+        inside = {name: min(max(values[name], d.low), d.high) for name, d in space.items()}
+        study.add_trial(optuna.trial.create_trial(params=inside, distributions=space, value=error))
+    return study
+
+
+def _sample(settings: Settings, number: int, history: Sequence[tuple[Values, float]]) -> dict[str, Any]:
+    from optuna.samplers import RandomSampler, TPESampler
+
+    # A fresh study for each trial: a reloaded sampler would repeat its first draws.
+    seed = derive_seed(settings.seed, number)
+    tpe = settings.sampler == "tpe"
+    sampler = (
+        TPESampler(seed=seed, n_startup_trials=_RANDOM_TRIALS_BEFORE_TPE) if tpe else RandomSampler(seed)
+    )
+    return dict(optuna_study(settings, history, sampler).ask(distributions(settings)).params)
+
+
+def _completed(settings: Settings, number: int, drawn: Mapping[str, Any]) -> dict[str, Any]:
+    """Return every value of a trial, with the drawn ones made consistent. Fixed ones never change."""
+    method = find_method(settings.method)
+    values: dict[str, Any] = {h.name: h.default for h in method.hyperparameters}
+    fixed = {name: value for name, value in settings.ranges.items() if not isinstance(value, Range)}
+    if settings.sweep:
+        fixed[settings.sweep.name] = settings.sweep.values[number % len(settings.sweep.values)]
+    values |= {name: method.hyperparameter(name).check(value) for name, value in fixed.items()} | dict(drawn)
+    for low, high in PAIRS.values():
+        if low in drawn and high in drawn:
+            values[low], values[high] = sorted((values[low], values[high]))
+    free = [name for name in PROBABILITIES if name in drawn]
+    room = _JUST_UNDER_ONE - sum(values.get(name, 0) for name in PROBABILITIES if name not in free)
+    total = sum(values[name] for name in free)
+    if total > room > 0:
+        values |= {name: values[name] * room / total for name in free}
+    return values

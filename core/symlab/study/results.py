@@ -1,0 +1,188 @@
+"""What a search found: its model, and the scores that may honestly be claimed for it."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from symlab.arrays import Floats, Mask
+from symlab.errors import InputError
+from symlab.model import Equation, Model, Uncertainty
+from symlab.study.baselines import Baseline, linear_baseline
+from symlab.study.intervals import estimate_uncertainty
+from symlab.study.records import FINAL_FOLDS, FitKey, FitRecord, Trial, choose_fits, rank_trials
+from symlab.study.scores import Score, across_folds
+from symlab.study.search import Search, score_rows
+from symlab.study.store import Run, Store
+
+
+class NoResults(InputError):
+    """The run has no scored fit."""
+
+
+class Results(Search):
+    """A search as it stood when it was opened. Each figure is computed on first use."""
+
+    def __init__(self, store: Store, run: Run) -> None:
+        super().__init__(store, run)
+        self.all_trials = self.trials()
+        self.ranked = rank_trials(self.all_trials)
+        if not self.ranked:
+            raise NoResults(f"Run {run.id} is {run.state} and has no finished fit. {run.message}".strip())
+        self.best = self.ranked[0]
+        self.scored = {
+            fit.key: fit for trial in self.all_trials for fit in trial.fits.values() if fit.training
+        }
+        keys = [FitKey(*key) for key in json.loads(store.attachment(run.id, "chosen") or "[]")]
+        self.chosen = [self.scored[key] for key in keys if key in self.scored]
+
+    @property
+    def final(self) -> FitRecord | None:
+        """The finalised fit, if that is the model."""
+        if self.chosen or self.settings.final == "none":
+            return None
+        return self.scored.get(FitKey(self.best.number, FINAL_FOLDS[self.settings.final]))
+
+    @property
+    def members(self) -> list[FitRecord]:
+        """The fits whose equations make the model: the user's choice, the final one, or the best ones."""
+        return self.chosen or ([self.final] if self.final else choose_fits(self.ranked))
+
+    @cached_property
+    def equations(self) -> list[Equation]:
+        return [self.ledger.equation(fit.key) for fit in self.members]
+
+    @cached_property
+    def model(self) -> Model:
+        model = self.model_of(self.equations, self.fitted)
+        scores = {"validation": {"rows": self.validation_label, **self.validation.metrics()}}
+        if self.test:
+            scores["test"] = {"rows": self.test_label, **self.test.metrics()}
+        provenance = {**model.provenance, "fits": [fit.key.label for fit in self.members], "scores": scores}
+        return replace(model, provenance=provenance, uncertainty=self.uncertainty)
+
+    def model_of(self, equations: Sequence[Equation], fitted: Mask | None = None) -> Model:
+        """Return a model of any equations over this run's features, without scores or intervals."""
+        data = self.dataset
+        provenance = {
+            "run": self.run.id,
+            "data": data.name,
+            "data_hash": self.run.dataset,
+            "split": self.split.description,
+            "seed": self.settings.seed,
+            "settings": self.settings.model_dump(mode="json"),
+        }
+        model = Model(tuple(equations), data.target, data.derived, data.units, provenance)
+        return model.with_ranges(
+            data.frame.loc[~self.rows.test if fitted is None else fitted, list(model.features)]
+        )
+
+    @cached_property
+    def fitted(self) -> Mask:
+        """The rows that went into the model."""
+        return self.rows.fitted_by(self.final.key.fold) if self.final else ~self.rows.test
+
+    @cached_property
+    def predicted(self) -> Floats:
+        """The model's prediction for every row."""
+        return Model(tuple(self.equations), self.dataset.target).predict(self.dataset.X)
+
+    def score(self, predicted: Floats, rows: Mask) -> Score | None:
+        """Score some rows of a prediction for every row."""
+        return score_rows(self.rows, predicted, rows, self.fitted)
+
+    @cached_property
+    def validation(self) -> Score:
+        """The members' scores on their own validation rows; for a final equation, its trial's."""
+        fits = self.best.scored_fits if self.final else self.members
+        return across_folds([fit.validation for fit in fits if fit.validation], self.split.grouped)
+
+    @property
+    def validation_label(self) -> str:
+        rows = "left-out groups" if self.split.grouped else "validation rows"
+        label = f"cross-validated on {rows}" if self.final else rows
+        count = len(self.best.scored_fits)
+        label += f", {count} of {self.split.folds} folds" if self.best.state != "complete" else ""
+        selected = bool(self.chosen) or len(self.ranked) > 1
+        return label + (" (optimistic: used to choose)" if selected else "")
+
+    @cached_property
+    def test(self) -> Score | None:
+        """The model's score on the test rows, unless there are none or it was fitted on them."""
+        return self.score(self.predicted, ~self.fitted)
+
+    @property
+    def test_label(self) -> str:
+        return "test rows of unseen groups" if self.split.grouped else "test rows"
+
+    @cached_property
+    def linear(self) -> Baseline:
+        return linear_baseline(self.rows)
+
+    def out_of_fold(self, fits: Sequence[FitRecord]) -> Floats:
+        """Return each fit's predictions for its own validation rows, and NaN for all other rows."""
+        predicted = np.full(len(self.rows.labels), np.nan)
+        for fit in fits:
+            rows = self.rows.labels == fit.key.fold
+            predicted[rows] = self.ledger.equation(fit.key).predict(self.dataset.X[rows])
+        return predicted
+
+    @cached_property
+    def unbiased_predictions(self) -> Floats:
+        """Out-of-fold predictions that chose nothing: each fold's come from the best trial on the others."""
+        winners = [_best_without(self.ranked, fold) for fold in range(self.split.folds)]
+        return self.out_of_fold([fit for fit in winners if fit])
+
+    @cached_property
+    def uncertainty(self) -> Uncertainty | None:
+        return estimate_uncertainty(self.unbiased_predictions - self.dataset.y, self.split.groups)
+
+    def summary(self) -> dict[str, Any]:
+        """Return what `symlab search --json` prints."""
+        linear = self.linear
+        return {
+            "run": self.run.id,
+            "state": self.run.state,
+            "split": self.split.description,
+            "equations": [
+                {"formula": equation.formula(), "nodes": equation.nodes} for equation in self.equations
+            ],
+            "validation": _metrics(self.validation, self.validation_label),
+            "test": _metrics(self.test, self.test_label),
+            "linear": {
+                "validation": _metrics(linear.validation),
+                "test": _metrics(self.test and linear.test),
+            },
+        }
+
+
+def open_results(run_id: str, store: Store | None = None) -> Results:
+    store = store or Store()
+    return Results(store, store.run(run_id))
+
+
+def choose(store: Store, run_id: str, keys: Sequence[FitKey]) -> None:
+    """Make these fits' equations the run's model; with none, the default choice returns."""
+    store.attach(run_id, "chosen", json.dumps(list(keys)).encode())
+
+
+def _best_without(trials: Sequence[Trial], fold: int) -> FitRecord | None:
+    others = [replace(t, fits={f: fit for f, fit in t.fits.items() if f != fold}) for t in trials]
+    ranked = rank_trials(others)
+    winner = next(t for t in trials if t.number == ranked[0].number) if ranked else trials[0]
+    fit = winner.fits.get(fold)
+    return fit if fit and fit.validation else None
+
+
+def _metrics(score: Score | None, label: str = "") -> dict[str, Any] | None:
+    if score is None:
+        return None
+    return {
+        **score.metrics(),
+        "rows": score.rows,
+        "failed_rows": score.failed,
+        **({"label": label} if label else {}),
+    }

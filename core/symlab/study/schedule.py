@@ -1,0 +1,102 @@
+"""Which fit comes next. No decision here depends on the order in which fits finish."""
+
+import statistics
+from collections.abc import Callable, Collection
+
+from symlab.study.ranges import draw
+from symlab.study.records import FitKey, Trial
+from symlab.study.settings import TRIALS_KEPT, Settings
+
+FOLDS_BEFORE_PRUNING = 2
+_TRIALS_BEFORE_PRUNING = 3
+_FAILURES_THAT_END_A_SEARCH = 5
+
+
+class Schedule:
+    """The trials of a run. `save` is told of each new or newly pruned trial before anything depends on it."""
+
+    def __init__(
+        self,
+        settings: Settings,
+        trials: list[Trial],
+        folds: int,
+        grouped: bool,
+        save: Callable[[Trial], None],
+    ) -> None:
+        self.settings, self.trials, self.folds, self.grouped, self.save = (
+            settings,
+            trials,
+            folds,
+            grouped,
+            save,
+        )
+        self._first_open = 0
+
+    def next_fit(self, busy: Collection[FitKey], may_draw: bool) -> FitKey | None:
+        """Return a fit that can start now, drawing a new trial if `may_draw` and the rules allow one."""
+        while self._first_open < len(self.trials) and self.trials[self._first_open].settled:
+            self._first_open += 1
+        for trial in self.trials[self._first_open : self.settings.trials]:
+            for fold in range(self._folds_allowed(trial)):
+                key = FitKey(trial.number, fold)
+                if key not in busy and not (fold in trial.fits and trial.fits[fold].settled):
+                    return key
+        if self.trials and not (may_draw and self._wants_trial()):
+            return None
+        number = len(self.trials)
+        trial = Trial(number, draw(self.settings, number, self._history()), self.folds, self.grouped)
+        self.save(trial)
+        self.trials.append(trial)
+        return FitKey(number, 0)
+
+    @property
+    def passed(self) -> int:
+        """How many trials meet the stop rule."""
+        threshold = self.settings.stop_r2
+        scores = [trial.validation for trial in self.trials if trial.state == "complete"]
+        return sum(
+            threshold is not None and s is not None and s.r2 is not None and s.r2 > threshold for s in scores
+        )
+
+    def _wants_trial(self) -> bool:
+        settings = self.settings
+        if settings.trials is not None and len(self.trials) >= settings.trials:
+            return False
+        latest = [trial.state for trial in self.trials if trial.settled][-_FAILURES_THAT_END_A_SEARCH:]
+        if settings.trials is None and latest.count("failed") == _FAILURES_THAT_END_A_SEARCH:
+            return False
+        # A trial that the open ones could make needless would exist or not depending on the workers.
+        if (
+            settings.stop_r2 is not None
+            and self.passed + sum(not t.settled for t in self.trials) >= TRIALS_KEPT
+        ):
+            return False
+        return all(trial.settled for trial in self._known_to_sampler())
+
+    def _known_to_sampler(self) -> list[Trial]:
+        count = len(self.trials) - self.settings.lag + 1 if self.settings.sampler == "tpe" else 0
+        return self.trials[: max(0, count)]
+
+    def _history(self) -> list[tuple[dict, float]]:
+        """Return the trials that TPE learns from. One that was pruned or failed counts as the worst."""
+        known = self._known_to_sampler()
+        ranks = {t.number: t.validation.rank for t in known if t.state == "complete" and t.validation}
+        order = sorted(ranks, key=ranks.__getitem__)
+        places = {number: float(place) for place, number in enumerate(order)}
+        return [(trial.values, places.get(trial.number, float(len(order)))) for trial in known]
+
+    def _folds_allowed(self, trial: Trial) -> int:
+        """Return how many of a trial's folds may run, pruning it if its first ones are worse than the median."""
+        first = FOLDS_BEFORE_PRUNING
+        if not self.settings.prune or trial.number < _TRIALS_BEFORE_PRUNING or self.folds <= first:
+            return self.folds
+        so_far = self.trials[: trial.number + 1]
+        if trial.pruned or not all(t.settled_up_to(first) for t in so_far):
+            return first
+        *earlier, own = (t.validation_up_to(first) for t in so_far)
+        ranks = [score.rank for score in earlier if score]
+        if own and ranks and own.rank > statistics.median_high(ranks):
+            trial.pruned = True
+            self.save(trial)
+            return first
+        return self.folds

@@ -1,0 +1,81 @@
+"""A stored search, opened: its settings, its data, its split and its records."""
+
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from symlab.arrays import Floats, Mask
+from symlab.engine.method import Problem
+from symlab.errors import InputError
+from symlab.expression.parser import parse
+from symlab.model import Equation
+from symlab.study.ledger import Ledger
+from symlab.study.records import Trial
+from symlab.study.scores import Score, score
+from symlab.study.settings import Settings, read_settings
+from symlab.study.store import Run, Store
+from symlab.study.tasks import Rows
+from symlab.tables import shelf
+from symlab.tables.dataset import Dataset
+from symlab.tables.splits import Split
+
+Predictor = Callable[[Floats], Floats]
+
+
+class Search:
+    """The data is read on first use, so a list of runs can open many."""
+
+    def __init__(self, store: Store, run: Run) -> None:
+        if run.kind != "search":
+            raise InputError(f"Run {run.id} is a {run.kind} run, not a search.")
+        self.store, self.run = store, run
+        self.settings = read_settings(run.settings)
+        self.ledger = Ledger(store, run.id)
+
+    @cached_property
+    def dataset(self) -> Dataset:
+        return shelf.load(self.run.dataset)
+
+    @cached_property
+    def split(self) -> Split:
+        return Split.from_bytes(self.store.attachment(self.run.id, "split") or b"")
+
+    @cached_property
+    def rows(self) -> Rows:
+        return split_rows(self.dataset, self.split)
+
+    @cached_property
+    def starts(self) -> list[Equation]:
+        return starting_equations(self.settings, self.dataset)
+
+    def trials(self) -> list[Trial]:
+        return self.ledger.trials(self.split.folds, self.split.grouped)
+
+    def score_fit(self, fold: int, predict: Predictor) -> dict[str, Any]:
+        return score_fit(self.rows, fold, predict)
+
+
+def split_rows(dataset: Dataset, split: Split) -> Rows:
+    return Rows(Problem(dataset.X, dataset.y, dataset.features, split.groups, dataset.weights), split.labels)
+
+
+def starting_equations(settings: Settings, dataset: Dataset) -> list[Equation]:
+    return [Equation(parse(formula, dataset.features), dataset.features) for formula in settings.starts]
+
+
+def score_rows(rows: Rows, predicted: Floats, scored: Mask, fitted: Mask) -> Score | None:
+    """Score the `scored` rows, if any, of predictions from something that was fitted on the `fitted` rows."""
+    if not scored.any():
+        return None
+    y, weights = rows.table.y, rows.table.weights
+    fallback = float(np.average(y[fitted], weights=None if weights is None else weights[fitted]))
+    return score(y[scored], predicted[scored], fallback, None if weights is None else weights[scored])
+
+
+def score_fit(rows: Rows, fold: int, predict: Predictor) -> dict[str, Score | None]:
+    """Return a fit's training, validation and test scores. Rows that it was fitted on are only in the first."""
+    predicted, fitted = predict(rows.table.X), rows.fitted_by(fold)
+    parts = {"training": fitted, "validation": ~fitted & ~rows.test, "test": ~fitted & rows.test}
+    return {name: score_rows(rows, predicted, part, fitted) for name, part in parts.items()}

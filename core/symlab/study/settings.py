@@ -1,0 +1,122 @@
+"""The settings of a search, as typed, as stored and as TOML."""
+
+import tomllib
+from collections.abc import Mapping
+from typing import Any, Literal
+
+import tomli_w
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from symlab.engine.fitting import find_method
+from symlab.engine.method import Value
+from symlab.errors import InputError
+from symlab.paths import app_root
+
+DEFAULT_PRESET = "quick"
+# The paper keeps three trials, so its stop rule waits for three good ones.
+TRIALS_KEPT = 3
+PAPER_STOP_R2 = 0.985
+MAX_SEED = 2**32 - 1
+
+
+class Strict(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+
+class Range(Strict):
+    """Where a hyperparameter is drawn from, evenly or evenly in its logarithm."""
+
+    low: int | float
+    high: int | float
+    log: bool = False
+
+
+class Sweep(Strict):
+    """Trials take these values of one hyperparameter in turn, each with a seed of its own."""
+
+    name: str
+    values: tuple[Value, ...] = Field(min_length=1)
+
+
+class Settings(Strict):
+    """Everything that decides a search's equations, apart from the data."""
+
+    description: str = ""
+    method: str = "refined"
+    functions: tuple[str, ...] | None = None
+    split: Literal["auto", "random", "groups", "none"] = "auto"
+    holdout: tuple[float | str, ...] = ()
+    test_fraction: float = Field(0.3, gt=0, lt=1)
+    folds: int = Field(5, ge=2, le=100)
+    leave_one_out: bool = False
+    split_seed: int = Field(0, ge=0, le=MAX_SEED)
+    seed: int = Field(0, ge=0, le=MAX_SEED)
+    trials: int | None = Field(None, ge=1)
+    time_limit: float | None = Field(None, gt=0)
+    stop_r2: float | None = Field(None, le=1)
+    sampler: Literal["random", "tpe"] = "random"
+    # TPE draws trial n from the trials up to n - lag, so that `lag` trials can be at work together.
+    lag: int = Field(2, ge=1)
+    prune: bool = False
+    final: Literal["none", "training", "all"] = "none"
+    # Formulas, in raw values, that each fit begins from.
+    starts: tuple[str, ...] = ()
+    # The generations that fits reached when a clock cut them, by the fit's label.
+    replay: dict[str, int] = {}
+    sweep: Sweep | None = None
+    ranges: dict[str, Range | Value] = {}
+
+    def with_changes(self, **changes: Any) -> "Settings":
+        return read_settings(self.model_dump() | changes)
+
+    def with_method(self, name: str) -> "Settings":
+        """Return these settings for another method, keeping the ranges only where they mean the same."""
+        method = find_method(name)
+        if method.hyperparameters == find_method(self.method).hyperparameters:
+            return self.with_changes(method=name)
+        return self.with_changes(method=name, ranges={}, functions=None, sweep=None)
+
+    def with_budget(self, trials: int | None, time_limit: float | None) -> "Settings":
+        """Return these settings with the limits that are given. A number of trials alone never meets a clock."""
+        if trials is not None:
+            return self.with_changes(trials=trials, time_limit=time_limit)
+        if self.sweep:
+            trials = max(self.trials or 0, len(self.sweep.values))
+        return self.with_changes(
+            trials=trials or self.trials, time_limit=self.time_limit if time_limit is None else time_limit
+        )
+
+    def to_toml(self) -> str:
+        """Return the text that `from_toml` and `symlab search --settings` read."""
+        return tomli_w.dumps(self.model_dump(exclude_none=True))
+
+
+def read_settings(fields: Mapping[str, Any]) -> Settings:
+    try:
+        return Settings.model_validate(fields)
+    except ValidationError as error:
+        first = error.errors()[0]
+        name = ".".join(str(part) for part in first["loc"] if part != "Range")
+        if first["type"] == "extra_forbidden":
+            raise InputError(f'There is no setting "{name}".') from None
+        raise InputError(
+            f'The setting "{name}" cannot be {first["input"]!r}: {first["msg"].lower()}.'
+        ) from None
+
+
+def from_toml(content: bytes) -> Settings:
+    try:
+        return read_settings(tomllib.loads(content.decode("utf-8-sig")))
+    except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
+        raise InputError(f"The settings file is not TOML in UTF-8: {error}.") from None
+
+
+def preset_names() -> list[str]:
+    names = sorted(path.stem for path in (app_root() / "data" / "presets").glob("*.toml"))
+    return sorted(names, key=lambda name: name != DEFAULT_PRESET)
+
+
+def load_preset(name: str = DEFAULT_PRESET) -> Settings:
+    if name not in preset_names():
+        raise InputError(f'There is no preset "{name}". Choose from: {", ".join(preset_names())}.')
+    return from_toml((app_root() / "data" / "presets" / f"{name}.toml").read_bytes())
