@@ -1,1 +1,40 @@
-"""The dashboard's entry point."""
+"""The dashboard's navigation. Start it with `symlab` or `streamlit run app.py`."""
+
+import streamlit as st
+
+from symlab.ui import server, session
+
+PAGES = {
+    "": [("home", "Home", "home"), ("data", "Data", "table")],
+    "Find": [
+        ("search", "Search", "search"),
+        ("tuning", "Tuning", "tune"),
+        ("skeletons", "Skeletons", "function"),
+    ],
+    "Read": [
+        ("results", "Results", "monitoring"),
+        ("equations", "Equations", "functions"),
+        ("events", "Events", "target"),
+        ("runs", "Runs", "list"),
+        ("reproduce", "The paper", "article"),
+    ],
+    "Use": [("workbench", "Workbench", "construction"), ("predict", "Predict", "upload_file")],
+}
+
+
+def main() -> None:
+    st.set_page_config(page_icon=server.ICON, layout="wide", initial_sidebar_state=210)
+    sections = {
+        section: [
+            st.Page(f"pages/{name}.py", title=title, icon=f":material/{icon}:", default=name == "home")
+            for name, title, icon in pages
+        ]
+        for section, pages in PAGES.items()
+    }
+    page = st.navigation(sections, expanded=True)
+    session.begin()
+    with session.explained():
+        page.run()
+
+
+app = st.App(main, middleware=server.middleware(), lifespan=server.lifespan)
