@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from symlab.errors import InputError
     from symlab.estimator import SymbolicRegressor
-    from symlab.model import Equation, Model, load_model
+    from symlab.model import Equation, Model
+    from symlab.model_file import load_model
 
 __version__ = "0.1.0"
 __all__ = ["Equation", "InputError", "Model", "SymbolicRegressor", "load_model"]
@@ -17,7 +18,7 @@ _MODULES = {
     "InputError": "errors",
     "Model": "model",
     "SymbolicRegressor": "estimator",
-    "load_model": "model",
+    "load_model": "model_file",
 }
 
 

@@ -1,17 +1,24 @@
 """Equations and models: what takes raw measurements and predicts."""
 
+import os
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import reduce
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from symlab.arrays import Floats
 from symlab.errors import InputError
 from symlab.expression.program import Program
+from symlab.expression.terms import merge_constants
 from symlab.expression.text import to_text
 from symlab.names import find_column, quoted
+
+if TYPE_CHECKING:
+    import sympy
+
+    from symlab.expression.typeset import Typeset
 
 
 @dataclass(frozen=True)
@@ -77,11 +84,46 @@ class Equation:
         return to_text(self.raw_program(), self.columns, digits)
 
     def predict(self, data: Any) -> Floats:
-        """Return a value for each row of a table, or of an array in `columns` order; NaN where it has none."""
+        """Return a value, or NaN, for each row of a table or of an array in `columns` order."""
         return _predict(self.raw_program(), self.columns, data)
+
+    def to_sympy(self) -> "sympy.Expr":
+        """Return it unevaluated, in raw values, over plain symbols that have the columns' names."""
+        from symlab.expression.symbolic import to_sympy
+
+        return to_sympy(self.raw_program(), self.columns)
+
+    def typeset(self, target: str = "y", *, raw: bool = False, **style: Any) -> "Typeset":
+        """Return it as lines of mathematics; `style` takes the fields of `expression.typeset.Style`."""
+        from symlab.expression.typeset import Style, typeset
+
+        if raw or self.scaling is None:
+            program = merge_constants(self.raw_program()) if self.scaling else self.program
+            return typeset([program], self.columns, target, None, Style(**style))
+        scaling = list(zip(self.scaling.center, self.scaling.scale, strict=True))
+        return typeset([self.program], self.columns, target, scaling, Style(**style))
 
     def __str__(self) -> str:
         return self.formula()
+
+    def _repr_latex_(self) -> str:
+        return f"$${self.typeset(raw=True).latex()}$$"
+
+
+@dataclass(frozen=True)
+class Uncertainty:
+    """The size of a model's errors, from `rows` out-of-fold residuals that were not used to choose it.
+
+    The truth lies within `half_widths[level]` of a prediction in that share of events. `resolution` is the
+    scatter from event to event, and `bias` the RMS of the offset that the events of an unseen group share.
+    `bias` and `groups` are None after random folds, whose intervals hold at known positions only.
+    """
+
+    half_widths: Mapping[float, float]
+    resolution: float
+    bias: float | None
+    rows: int
+    groups: int | None
 
 
 @dataclass(frozen=True)
@@ -94,6 +136,9 @@ class Model:
     units: Mapping[str, str] = field(default_factory=dict)
     # Where it came from: the data's hash, the settings, the seed, and its labelled scores. Plain JSON.
     provenance: Mapping[str, Any] = field(default_factory=dict)
+    # The lowest and highest value of each feature in the training rows.
+    ranges: Mapping[str, tuple[float, float]] = field(default_factory=dict)
+    uncertainty: Uncertainty | None = None
 
     @property
     def features(self) -> tuple[str, ...]:
@@ -117,8 +162,20 @@ class Model:
         return Program.apply("div", total, Program.constant(count)) if count > 1 else total
 
     def predict(self, data: Any) -> Floats:
-        """Return a value for each row of a table, or of an array in `features` order; NaN where it has none."""
+        """Return a value, or NaN, for each row of a table or of an array in `features` order."""
         return _predict(self.raw_program(), self.features, data)
+
+    def with_ranges(self, training_rows: Any) -> "Model":
+        """Return the model with `ranges` taken from a table that has its features."""
+        columns = {name: np.asarray(training_rows[name], dtype=np.float64) for name in self.features}
+        ranges = {name: (float(np.nanmin(x)), float(np.nanmax(x))) for name, x in columns.items()}
+        return replace(self, ranges=ranges)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write it as a model file, which `symlab.load_model` reads."""
+        from symlab.model_file import save_model
+
+        save_model(self, path)
 
 
 def _predict(program: Program, columns: Sequence[str], data: Any) -> Floats:

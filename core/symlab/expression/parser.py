@@ -1,28 +1,38 @@
 """Typed formulas: mathematics only, and never handed to Python."""
 
+import difflib
 import math
 import re
 from collections.abc import Sequence
-from functools import reduce
 from typing import NamedTuple
 
 from symlab.errors import InputError
 from symlab.expression.operators import OPERATORS
 from symlab.expression.program import Program
-from symlab.expression.text import POWER, PRECEDENCE, SIGN, SUM
+from symlab.expression.text import POWER, PRECEDENCE, SIGN, SUM, name_text
 from symlab.names import find_column
 
-MAX_LENGTH = 50_000
+MAX_LENGTH = 100_000
 MAX_NESTING = 200
 
 _TOKEN = re.compile(
     r"(?P<number>(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?)"
-    r"|(?P<word>[^\W\d][^\W²³]*)"
+    r"|(?P<word>[^\W\d²³][^\W²³]*)"
     r"|(?P<quoted>`(?:[^`]|``)*`)"
     r"|(?P<sign>\*\*|<=|>=|==|!=|&&|\|\||\S)"
 )
-_SIGN_SPELLINGS = {"^": "**", "−": "-", "×": "*", "·": "*", "÷": "/"}
-_FUNCTION_SPELLINGS = {"ln": "log", "arcsin": "asin", "arccos": "acos", "arctan": "atan", "power": "pow"}
+_NUMBERED = re.compile("[Xx]([0-9]{1,4})")
+_SIGN_SPELLINGS = {"^": "**", "−": "-", "–": "-", "×": "*", "·": "*", "⋅": "*", "÷": "/"}
+_SUPERSCRIPTS = {"²": ("square",), "³": (3.0, "pow")}
+_FUNCTION_SPELLINGS = {
+    "ln": "log",
+    "arcsin": "asin",
+    "arccos": "acos",
+    "arctan": "atan",
+    "power": "pow",
+    "arctan2": "atan2",
+    "fabs": "abs",
+}
 _CONSTANTS = {"pi": math.pi, "π": math.pi, "e": math.e}
 _INFIX = {operator.symbol: name for name, operator in OPERATORS.items() if operator.symbol}
 
@@ -46,6 +56,9 @@ class Token(NamedTuple):
 def parse(text: str, columns: Sequence[str]) -> Program:
     """Return the program for a formula in which variable i is `columns[i]`, also spelt `Xi`."""
     parser = Parser(text, columns)
+    # People copy a formula together with its left side.
+    if parser.next.kind in ("word", "quoted") and parser.tokens[1].text == "=":
+        parser.at = 2
     program = parser.expression()
     parser.finish()
     return program
@@ -65,6 +78,7 @@ class Parser:
         self.tokens.append(Token("end", "", len(text)))
         self.at = 0
         self.nesting = 0
+        self._names: dict[str, Program] = {}
 
     @property
     def next(self) -> Token:
@@ -92,6 +106,9 @@ class Parser:
         if self.nesting > MAX_NESTING:
             raise self.error(f"the formula is nested more than {MAX_NESTING} deep.")
         postfix = list(self._operand().postfix)
+        if self.next.text in _SUPERSCRIPTS:
+            postfix += _SUPERSCRIPTS[self.next.text]
+            self.at += 1
         while (level := PRECEDENCE.get(symbol := self.next.text, -1)) >= least:
             self.at += 1
             right = self.expression(POWER if level == POWER else level + 1)
@@ -101,7 +118,7 @@ class Parser:
         return Program(tuple(postfix))
 
     def _found(self) -> str:
-        return "the end of the formula" if self.next.kind == "end" else f'"{self.next.text}"'
+        return "the end of the formula" if self.next.kind == "end" else f'"{self.next.text[:100]}"'
 
     def _operand(self) -> Program:
         token = self.next
@@ -116,13 +133,13 @@ class Parser:
             inner = self.expression()
             self.expect(")")
             return inner
+        if token.text == "`":
+            raise self.error("this backtick is never closed.")
         if token.kind in ("sign", "end"):
             raise self.error(f"expected a number, a column or a function but found {self._found()}.")
         self.at += 1
         if token.kind == "number":
-            if not math.isfinite(float(token.text)):
-                raise self.error("this number is too large.", token)
-            return Program.constant(float(token.text))
+            return self._number(token)
         if token.kind == "word" and self.accept("("):
             return self._call(token)
         return self._name(token)
@@ -131,32 +148,72 @@ class Parser:
         name = _FUNCTION_SPELLINGS.get(token.text.lower(), token.text.lower())
         if name not in OPERATORS:
             known = ", ".join(sorted(name for name, entry in OPERATORS.items() if not entry.symbol))
-            raise self.error(f'"{token.text}" is not a function. Use one of: {known}.', token)
+            raise self.error(
+                f'"{token.text[:100]}" is not a function. Use * to multiply, or one of: {known}.', token
+            )
         arguments = [self.expression()]
         while self.accept(","):
             arguments.append(self.expression())
         self.expect(")")
         arity = OPERATORS[name].arity
         if name in ("min", "max") and len(arguments) > arity:
-            return reduce(lambda left, right: Program.apply(name, left, right), arguments)
+            rest = (node for argument in arguments[1:] for node in (*argument.postfix, name))
+            return Program((*arguments[0].postfix, *rest))
         if len(arguments) != arity:
             raise self.error(
                 f"{name} takes {arity} argument{'s' * (arity > 1)}, not {len(arguments)}.", token
             )
         return Program.apply(name, *arguments)
 
+    def _number(self, token: Token) -> Program:
+        value = float(token.text)
+        if not math.isfinite(value):
+            raise self.error("this number is too large.", token)
+        if value == 0 and token.text.lower().partition("e")[0].strip("0."):
+            raise self.error("this number is too small to tell from 0.", token)
+        return Program.constant(value)
+
     def _name(self, token: Token) -> Program:
+        if token.text not in self._names:
+            self._names[token.text] = self._look_up(token)
+        return self._names[token.text]
+
+    def _look_up(self, token: Token) -> Program:
+        """Take a column's exact name first, then a constant, then a number such as X3, then any case."""
         name = token.text[1:-1].replace("``", "`") if token.kind == "quoted" else token.text
-        if token.kind == "word" and name not in self.columns:
-            if name in _CONSTANTS:
-                return Program.constant(_CONSTANTS[name])
-            # Among columns called x1, x2, … X1 is a matter of case, not the second column.
-            numbered = re.fullmatch("X([0-9]{1,4})", name) and not find_column(name, self.columns)
-            if numbered and int(name[1:]) < len(self.columns):
-                return Program.variable(int(name[1:]))
-        column = find_column(name, self.columns)
-        if column is None:
-            raise self.error(
-                f'there is no column "{name}". Put a name with spaces or signs in `backticks`.', token
-            )
-        return Program.variable(self.columns.index(column))
+        if name in self.columns:
+            return Program.variable(self.columns.index(name))
+        if token.kind == "word" and name in _CONSTANTS:
+            return Program.constant(_CONSTANTS[name])
+        try:
+            column = find_column(name, self.columns)
+        except InputError as error:
+            raise self.error(str(error), token) from None
+        index = self._numbered(name) if token.kind == "word" else None
+        if index is None and column is None:
+            raise self.error(self._unknown(name), token)
+        if index is None:
+            return Program.variable(self.columns.index(column or ""))
+        # Among columns called x1, x2, … X1 could be either, unless the formula shows that it counts from X0.
+        counts_from_zero = not find_column("X0", self.columns) and any(t.text == "X0" for t in self.tokens)
+        if column not in (None, self.columns[index]) and not counts_from_zero:
+            both = f'"{column}", or column number {index}, which is "{self.columns[index]}"'
+            raise self.error(f"{name} could be {both}. Spell the column's name exactly.", token)
+        return Program.variable(index)
+
+    def _numbered(self, name: str) -> int | None:
+        """Return the index that `X3` or `x3` stands for, unless the columns have such names of their own."""
+        match = _NUMBERED.fullmatch(name)
+        taken = any(_NUMBERED.fullmatch(column) and column[0] == name[0] for column in self.columns)
+        return int(match[1]) if match and not taken and int(match[1]) < len(self.columns) else None
+
+    def _unknown(self, name: str) -> str:
+        if _FUNCTION_SPELLINGS.get(name.lower(), name.lower()) in OPERATORS:
+            return f"{name} is a function, so it needs brackets: {name}(x)."
+        close = difflib.get_close_matches(name[:100], [column[:100] for column in self.columns], 1, 0.7)
+        hint = (
+            f"Did you mean {name_text(close[0])}?"
+            if close
+            else "Put a name with spaces or signs in `backticks`."
+        )
+        return f'there is no column "{name[:100]}". {hint}'

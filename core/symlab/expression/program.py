@@ -55,6 +55,25 @@ class Program:
         """The indices of the inputs that it reads, in order."""
         return tuple(sorted({node.index for node in self.postfix if isinstance(node, Variable)}))
 
+    @property
+    def value(self) -> float | None:
+        """The number, if the whole program is one constant."""
+        root = self.postfix[-1]
+        return None if isinstance(root, str | Variable) else root
+
+    def arguments(self) -> tuple["Program", ...]:
+        """Return the subtrees under the root, of which a leaf has none."""
+        root = self.postfix[-1]
+        if not isinstance(root, str):
+            return ()
+        start, needed = self.nodes - 1, 1
+        while needed:
+            start -= 1
+            node = self.postfix[start]
+            needed += OPERATORS[node].arity - 1 if isinstance(node, str) else -1
+        last = Program(self.postfix[start:-1])
+        return (Program(self.postfix[:start]), last) if start else (last,)
+
     def fold(
         self, variable: Callable[[int], T], constant: Callable[[float], T], operator: Callable[..., T]
     ) -> T:

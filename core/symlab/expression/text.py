@@ -1,6 +1,7 @@
-"""A program as a formula that the parser reads back to the same values."""
+"""A program as infix text: a formula that the parser reads back to the same values, or a line of code."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 
 from symlab.expression.operators import Operator
 from symlab.expression.program import Program
@@ -13,12 +14,28 @@ _Piece = tuple[str, int]
 
 def to_text(program: Program, names: Sequence[str], digits: int | None = None) -> str:
     """Return the formula, with exact constants unless `digits` limits their significant figures."""
+    return to_infix(program, [name_text(name) for name in names], partial(number_text, digits=digits), {})
+
+
+def to_infix(
+    program: Program, names: Sequence[str], number: Callable[[float], str], templates: Mapping[str, str]
+) -> str:
+    """Return the program in some language, in which the operators in `templates` are written differently.
+
+    A template has `{0}` and `{1}` for its arguments, or `{a}` and `{b}` where they may need brackets.
+    """
 
     def constant(value: float) -> _Piece:
-        text = number_text(value, digits)
+        text = number(value)
         return text, SIGN if text.startswith("-") else ATOM
 
-    return program.fold(lambda index: (name_text(names[index]), ATOM), constant, _operator)[0]
+    def operator(entry: Operator, *arguments: _Piece) -> _Piece:
+        if entry.name not in templates:
+            return _operator(entry, *arguments)
+        a, b = _wrap(arguments[0], ATOM), _wrap(arguments[-1], ATOM)
+        return templates[entry.name].format(*(text for text, _ in arguments), a=a, b=b), ATOM
+
+    return program.fold(lambda index: (names[index], ATOM), constant, operator)[0]
 
 
 def number_text(value: float, digits: int | None = None) -> str:

@@ -1,0 +1,48 @@
+"""A model as code or mathematics for use elsewhere. Each format is one module with `write(model) -> str`."""
+
+from importlib import import_module
+from types import ModuleType
+from typing import TYPE_CHECKING, NamedTuple
+
+from symlab.errors import InputError
+
+if TYPE_CHECKING:
+    from symlab.model import Equation, Model
+
+
+class Format(NamedTuple):
+    """`language` is the name that a syntax highlighter knows it by."""
+
+    label: str
+    module: str
+    suffix: str
+    language: str
+
+
+FORMATS = {
+    "python": Format("Python", "python", ".py", "python"),
+    "c": Format("C and C++", "c", ".c", "c"),
+    "root": Format("ROOT TFormula", "root", ".tformula.txt", "cpp"),
+    "root-branches": Format("ROOT, by branch name", "root_branches", ".ttree.txt", "cpp"),
+    "latex": Format("LaTeX", "latex", ".tex", "latex"),
+    "sympy": Format("SymPy", "sympy_text", ".sympy.txt", "python"),
+}
+
+
+def export(model: "Model | Equation", format: str) -> str:
+    """Return a model, or one equation, as text that takes raw values and has every constant in full."""
+    from symlab.model import Equation, Model
+
+    return _module(format).write(Model((model,), "y") if isinstance(model, Equation) else model)
+
+
+def advice(model: "Model", format: str) -> str:
+    """Return what the user must know to use a very large model's export; for most models, nothing."""
+    module = _module(format)
+    return module.advice(model) if hasattr(module, "advice") else ""
+
+
+def _module(format: str) -> ModuleType:
+    if format not in FORMATS:
+        raise InputError(f'There is no format "{format}". Choose from: {", ".join(FORMATS)}.')
+    return import_module(f"{__name__}.{FORMATS[format].module}")

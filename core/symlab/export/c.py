@@ -1,0 +1,64 @@
+"""A C99 source file that is valid C++ too."""
+
+from symlab.export.code import Language, describe, exported_program
+from symlab.expression.operators import THRESHOLD
+from symlab.model import Model
+
+# C's own fmin and fmax would hide a NaN.
+_HELPERS = {
+    "min": ("double a, double b", "isnan(a) || a < b ? a : b"),
+    "max": ("double a, double b", "isnan(a) || a > b ? a : b"),
+    "square": ("double a", "a*a"),
+    "pdiv": ("double a, double b", f"fabs(b) > {THRESHOLD} ? a/b : 1.0"),
+    "psqrt": ("double a", "sqrt(fabs(a))"),
+    **{
+        f"p{log}": ("double a", f"fabs(a) > {THRESHOLD} ? {log}(fabs(a)) : 0.0")
+        for log in ("log", "log2", "log10")
+    },
+}
+_LANGUAGE = Language(
+    {
+        "pow": "pow({0}, {1})",
+        "abs": "fabs({0})",
+        **{
+            name: f"symlab_{name}({'{0}, {1}' if ',' in parameters else '{0}'})"
+            for name, (parameters, _) in _HELPERS.items()
+        },
+    },
+    "(double) INFINITY",
+    "(double) NAN",
+)
+
+
+def write(model: Model) -> str:
+    """Return source that defines `predict(const double *x)` and `predict_event(double x0, …)`."""
+    program = exported_program(model)
+    count = len(model.features)
+    names = [f"x[{index}]" for index in range(count)]
+    steps, result = _LANGUAGE.steps(program, names)
+    lines = [
+        *(f"// {line}" for line in describe(model, names.__getitem__)),
+        "",
+        "#include <math.h>",
+        "",
+        *(
+            f"static double symlab_{name}({parameters}) {{ return {body}; }}\n"
+            for name, (parameters, body) in _HELPERS.items()
+            if name in program.postfix
+        ),
+        "double predict(const double *x)",
+        "{",
+        *([f"    if (!isfinite({names[i]})) return NAN;" for i in program.variables] or ["    (void) x;"]),
+        *(f"    const double {name} = {text};" for name, text in steps),
+        f"    const double y = {result};",
+        "    return isfinite(y) ? y : NAN;",
+        "}",
+        "",
+        "// The same with one argument for each input, as TTree::Draw and RDataFrame call a function.",
+        f"double predict_event({', '.join(f'double x{index}' for index in range(count))})",
+        "{",
+        f"    const double x[] = {{{', '.join(f'x{index}' for index in range(count))}}};",
+        "    return predict(x);",
+        "}",
+    ]
+    return "\n".join(lines) + "\n"

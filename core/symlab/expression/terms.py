@@ -1,0 +1,86 @@
+"""A program as a sum of terms, and a term as a coefficient times the rest."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from symlab.expression.operators import Operator
+from symlab.expression.program import Node, Program
+
+_ONE = Program.constant(1)
+
+# A coefficient, and what it multiplies: the constant 1 if there is nothing else.
+Scaled = tuple[float, Program]
+
+
+def additive_terms(program: Program) -> list[Program]:
+    """Return terms that add up to the program, in order, each with its sign.
+
+    A constant factor is multiplied into a sum, so `2*(x - y) + 1` gives `2*x`, `-2*y` and `1`.
+    """
+    terms = []
+    pending = [(1.0, program)]
+    while pending:
+        factor, part = pending.pop()
+        root, arguments = part.postfix[-1], part.arguments()
+        values = [argument.value for argument in arguments]
+        if root in ("add", "sub"):
+            pending += [(-factor if root == "sub" else factor, arguments[1]), (factor, arguments[0])]
+        elif root == "neg":
+            pending.append((-factor, arguments[0]))
+        elif root == "mul" and values[0] is not None:
+            pending.append((factor * values[0], arguments[1]))
+        elif root in ("mul", "div") and values[1]:
+            pending.append((factor * values[1] if root == "mul" else factor / values[1], arguments[0]))
+        else:
+            terms.append(scaled(factor, part))
+    return terms
+
+
+def sum_of(terms: Sequence[Program]) -> Program:
+    """Return the sum of the terms, which is 0 if there are none."""
+    postfix: list[Node] = list(terms[0].postfix) if terms else [0.0]
+    for term in terms[1:]:
+        negated = term.postfix[-1] == "neg"
+        postfix += (*term.postfix[:-1], "sub") if negated else (*term.postfix, "add")
+    return Program(tuple(postfix))
+
+
+def scaled(coefficient: float, program: Program) -> Program:
+    """Return `coefficient` times the program, in the fewest nodes."""
+    if program.value is not None:
+        return Program.constant(coefficient * program.value)
+    if abs(coefficient) == 1:
+        return program if coefficient > 0 else Program.apply("neg", program)
+    return Program.apply("mul", Program.constant(coefficient), program)
+
+
+def split_coefficient(program: Program) -> Scaled:
+    """Return the program's constant factor and the rest, in which constants are merged likewise."""
+    return program.fold(lambda index: (1.0, Program.variable(index)), lambda value: (value, _ONE), _merge)
+
+
+def merge_constants(program: Program) -> Program:
+    """Return the program with its constant parts worked out and each product's constants made one."""
+    return scaled(*split_coefficient(program))
+
+
+def _merge(operator: Operator, *arguments: Scaled) -> Scaled:
+    constant = all(rest == _ONE for _, rest in arguments)
+    if constant or operator.name in ("mul", "div", "neg", "square"):
+        factors = [factor for factor, _ in arguments]
+        with np.errstate(all="ignore"):
+            coefficient = float(operator.numpy(*np.array(factors)))
+        if math.isfinite(coefficient) and (constant or coefficient != 0):
+            return coefficient, _ONE if constant else _product(operator, [rest for _, rest in arguments])
+    return 1.0, Program.apply(operator.name, *(scaled(*argument) for argument in arguments))
+
+
+def _product(operator: Operator, rests: list[Program]) -> Program:
+    """Return what is left of a product, a quotient, a negation or a square without its coefficients."""
+    if operator.name == "neg" or rests[-1] == _ONE:
+        return rests[0]
+    if operator.name == "mul" and rests[0] == _ONE:
+        return rests[1]
+    return Program.apply(operator.name, *rests)

@@ -1,0 +1,93 @@
+"""An equation as typeset mathematics, as every page shows it."""
+
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import TYPE_CHECKING, NamedTuple
+
+import streamlit as st
+
+from symlab.model import Equation
+
+if TYPE_CHECKING:
+    from symlab.expression.typeset import Line, Typeset
+
+# KaTeX refuses a block that takes more than 1000 macro expansions.
+_LINES_A_BLOCK = 24
+_FEW_INPUTS = 4
+_BRIEF_LINES = 6
+
+
+class Notation(NamedTuple):
+    """`numbered` shows X0, X1, … for column names; `raw` writes the scaling into the equation."""
+
+    numbered: bool = False
+    raw: bool = False
+
+
+def choose_notation(key: str, scaled: bool = True) -> Notation:
+    """Draw the switches for names and, if the equations are `scaled`, for units."""
+    with st.container(horizontal=True, gap="medium"):
+        names = st.segmented_control(
+            "Variables",
+            ["Column names", "X0, X1, …"],
+            default="Column names",
+            required=True,
+            key=f"{key}_names",
+        )
+        units = scaled and st.segmented_control(
+            "Units", ["Standardised", "Raw"], default="Standardised", required=True, key=f"{key}_units"
+        )
+    return Notation(names != "Column names", units == "Raw")
+
+
+def show_equation(
+    equation: Equation,
+    target: str,
+    numbered: bool = False,
+    raw: bool = False,
+    *,
+    brief: bool = False,
+    width: int = 76,
+) -> None:
+    """Show `target = equation` with its named parts, protected operators and scaling.
+
+    `brief` is for a live view: a few lines and no expander. `width`, in characters, suits the whole page.
+    """
+    typeset = _typeset(equation, target, numbered, raw, width)
+    lines = typeset.equation + typeset.parts
+    if brief:
+        _blocks(typeset, lines[:_BRIEF_LINES])
+        _caption_brief(typeset, len(lines) - _BRIEF_LINES, scaled=equation.scaling is not None and not raw)
+        return
+    few = len(typeset.inputs) <= _FEW_INPUTS
+    _blocks(typeset, lines)
+    if typeset.protections or (few and typeset.inputs):
+        st.caption("where")
+        _blocks(typeset, typeset.protections + (typeset.inputs if few else ()))
+    if not few:
+        kind = "Scaling of" if equation.scaling and not raw else "Names of"
+        with st.expander(f"{kind} the {len(typeset.inputs)} variables"):
+            half = (len(typeset.inputs) + 1) // 2
+            for column, start in zip(st.columns(2), (0, half), strict=True):
+                with column:
+                    _blocks(typeset, typeset.inputs[start : start + half])
+
+
+@lru_cache(maxsize=256)
+def _typeset(equation: Equation, target: str, numbered: bool, raw: bool, width: int) -> "Typeset":
+    return equation.typeset(target, raw=raw, numbered=numbered, width=width)
+
+
+def _blocks(typeset: "Typeset", lines: Sequence["Line"]) -> None:
+    for start in range(0, len(lines), _LINES_A_BLOCK):
+        st.latex(typeset.latex(lines[start : start + _LINES_A_BLOCK]), width="content")
+
+
+def _caption_brief(typeset: "Typeset", hidden: int, scaled: bool) -> None:
+    notes = [
+        f"{hidden} more {'line is' if hidden == 1 else 'lines are'} not shown." if hidden > 0 else "",
+        "The variables are standardised." if scaled else "",
+        "Functions that begin with p are protected." if typeset.protections else "",
+    ]
+    if any(notes):
+        st.caption(" ".join(note for note in notes if note))
