@@ -37,3 +37,7 @@ def warm_up() -> None:
 def _marker() -> Path:
     tools = f"{sys.implementation.cache_tag}-{platform.machine()}-numba-{version('numba')}"
     return cache_folder() / f"ready-{tools}-{source_digest(Path(__file__))}"
+
+
+if __name__ == "__main__":
+    warm_up()
