@@ -57,12 +57,16 @@ class Hyperparameter:
 
 @dataclass(frozen=True)
 class Recipe:
-    """Everything but the data and the seed that decides a fit. `starts` are equations to begin from."""
+    """Everything but the data and the seed that decides a fit.
+
+    `starts` are equations to begin from. A method may use up to `threads` cores, if its result stays the same.
+    """
 
     method: str
     values: Mapping[str, Any]
     functions: tuple[str, ...]
     starts: tuple[Equation, ...] = ()
+    threads: int = 1
 
 
 @dataclass(frozen=True)
