@@ -44,6 +44,8 @@ class Table:
     kind: str = ""
     request: DataRequest = field(default_factory=DataRequest)
     detected: Reading = field(default_factory=Reading)
+    # The sheets, trees or members that could have been read, by the name of that setting.
+    choices: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
 
     @property

@@ -1,0 +1,223 @@
+"""Building a table from blocks of text cells, keeping no more of the text than is needed."""
+
+import unicodedata
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from itertools import islice
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from symlab.arrays import Floats, Ints
+from symlab.errors import InputError
+from symlab.tables import limits
+from symlab.tables.reading import numbers
+from symlab.tables.reading.layout import Layout, Record, column_names
+from symlab.tables.request import DECIMALS
+from symlab.tables.table import Table
+
+BLOCK_CELLS = 200_000
+MAX_RAGGED = 100_000
+_SUMMARIES = ("total", "totals", "sum", "mean", "average", "grand total")
+
+
+class Column:
+    """The numbers of one column so far, and the text of the cells that hold none."""
+
+    def __init__(self) -> None:
+        self.mark: str | None = None
+        self.values: list[Floats] = []
+        self.rows: list[Ints] = []
+        self.texts: list[pa.Array] = []
+
+    def add(self, cells: pa.Array, first_row: int, mark: str = ".", certain: bool = False) -> None:
+        values = numbers.to_numbers(cells, mark, certain)
+        self.values.append(values)
+        if (failed := ~np.isfinite(values)).any():
+            values[failed] = np.nan
+            texts = numbers.trim(cells.filter(failed)).fill_null("").cast(pa.large_string())
+            written = pc.not_equal(texts, "").to_numpy(zero_copy_only=False)
+            self.rows.append(np.flatnonzero(failed)[written] + first_row)
+            self.texts.append(texts.filter(written))
+
+    def finish(self) -> tuple[pd.Series, pd.Series | None]:
+        """Return numbers and the unread cells by row or, if more cells are words than numbers, text."""
+        values, self.values = np.concatenate(self.values), []
+        if not sum(map(len, self.rows)):
+            return pd.Series(values, copy=False), None
+        texts = pa.chunked_array(self.texts)
+        unread = texts.to_pandas().set_axis(np.concatenate(self.rows))
+        words = ~numbers.matches(texts.combine_chunks(), f"^({numbers.MISSING.pattern})$", ignore_case=True)
+        read = np.isfinite(values)
+        if words.sum() <= read.sum() and not unread.str.fullmatch(r"#\d+").all():
+            return pd.Series(values, copy=False), unread
+        if unread.iloc[0].lower() in ("true", "false") and unread.str.lower().isin(["true", "false"]).all():
+            values[unread.index] = unread.str.lower() == "true"
+            return pd.Series(values, copy=False), None
+        labels = pa.array(values[read]).cast(pa.large_string()).to_pandas().set_axis(np.flatnonzero(read))
+        return pd.concat([_composed(unread, texts), labels]).reindex(range(len(values))), None
+
+
+class Builder:
+    """Collects the rows below a header. `decimal` is the user's choice of mark, if there is one."""
+
+    def __init__(self, layout: Layout, decimal: str | None) -> None:
+        if decimal is not None and DECIMALS.get(decimal, decimal) not in DECIMALS.values():
+            raise InputError(f'the decimal mark must be point or comma, not "{decimal}".')
+        self.layout, self.given = layout, decimal and DECIMALS.get(decimal, decimal)
+        self.names = column_names(layout)
+        self.columns = [Column() for _ in self.names]
+        self.lines: list[Ints] = []
+        self.widths: list[Ints] = []
+        self.rows = self.comments = 0
+        self.notes: dict[str, str] = {}
+
+    @property
+    def mark(self) -> str | None:
+        """The decimal mark of most columns."""
+        marks = Counter(column.mark for column in self.columns if column.mark)
+        return self.given or max(marks, key=marks.__getitem__, default=None)
+
+    def add_records(self, records: Iterable[Record]) -> None:
+        """Add rows of any length, passing over comments and any repeat of the header."""
+        width, rows = self.layout.width, filter(self._is_row, records)
+        while batch := list(islice(rows, max(1, BLOCK_CELLS // width))):
+            cells, widths = [], []
+            for row in batch:
+                count = len(row.cells)
+                cells += row.cells if count == width else (row.cells + [""] * width)[:width]
+                widths.append(count if count <= width else max(row.extent, width))
+            block = pa.array(cells, pa.string())
+            columns = [block.take(np.arange(index, len(cells), width)) for index in range(width)]
+            self.add(columns, np.array([row.line for row in batch]), np.array(widths))
+
+    def add(self, block: Sequence[pa.Array], lines: Ints, widths: Ints | None = None) -> None:
+        """Add an array of cells for each column. `widths` is how many cells each row really had."""
+        limits.check_shape("the table", self.rows + len(lines), len(block))
+        for column, cells, mark in zip(self.columns, block, self._marks(block, lines), strict=True):
+            column.add(cells, self.rows, mark, certain=self.given is not None)
+        self.lines.append(lines)
+        self.widths.append(np.full(len(lines), len(block)) if widths is None else widths)
+        self.rows += len(lines)
+
+    def finish(self, name: str) -> Table:
+        if not self.rows:
+            raise InputError("there is a header, but no rows below it.")
+        finished = [column.finish() for column in self.columns]
+        # A trailing separator makes a column with neither a name nor a value.
+        kept = [i for i, (values, _) in enumerate(finished) if self.names[i] or values.notna().any()]
+        names = dict(zip(kept, self._distinct_names(kept), strict=True))
+        spoilt = self._spoilt([values for values, _ in finished])
+        columns = {names[index]: finished[index][0] for index in kept}
+        for values in columns.values() if spoilt else ():
+            values.iloc[list(spoilt)] = np.nan
+        if self.comments:
+            self.notes["comments"] = f"Comment lines among the rows were passed over: {self.comments:,}."
+        units = [cell.strip("[]() ") for cell in self.layout.units.cells] if self.layout.units else []
+        return Table(
+            name,
+            pd.DataFrame(columns, copy=False),
+            np.concatenate(self.lines),
+            unread={names[index]: unread for index in kept if (unread := finished[index][1]) is not None},
+            spoilt=spoilt,
+            units={
+                names[i]: unit for i, unit in enumerate(units) if i in names and unit not in ("", "-", "1")
+            },
+            notes=tuple(self.notes.values()),
+        )
+
+    def _is_row(self, record: Record) -> bool:
+        header, units = self.layout.header, self.layout.units
+        if header and record.cells[:1] and record.cells[0] in header.cells[: self.layout.width]:
+            if record.filled == header.filled:
+                return False
+            if record.cells[0] == "Row" or set(record.filled) == set(header.filled):
+                raise InputError(f"line {record.line} is a second header, with other columns or their order.")
+        self.comments += record.comment
+        return not record.comment and (units is None or record.cells != units.cells)
+
+    def _marks(self, block: Sequence[pa.Array], lines: Ints) -> list[str]:
+        """A column's own cells decide its decimal mark, or else those of the other columns do."""
+        if self.given or not (self.mark == "," or any(numbers.contains(cells, ",") for cells in block)):
+            return [self.given or "."] * len(block)
+        for column, cells in zip(self.columns, block, strict=True):
+            column.mark = column.mark or numbers.decimal_clue(cells)
+        mark = self.mark
+        for index, (column, cells) in enumerate(zip(self.columns, block, strict=True)):
+            if (
+                not column.mark
+                and (rows := numbers.with_two_readings(cells, "." if mark == "," else ",")).any()
+            ):
+                row = int(np.argmax(rows))
+                self._doubt(
+                    self.names[index] or f"column{index + 1}", int(lines[row]), cells[row].as_py(), mark
+                )
+        return [column.mark or mark or "." for column in self.columns]
+
+    def _doubt(self, name: str, line: int, cell: str, mark: str | None) -> None:
+        cell = cell.strip(numbers.PADDING)
+        whole = cell.replace(",", "").replace(".", "")
+        if mark is None:
+            raise InputError(
+                f'column "{name}", line {line}: "{cell}" is ambiguous. Its comma could be a decimal mark '
+                f"({cell.replace(',', '.')}) or a thousands separator ({whole}). Set the decimal mark "
+                "(--decimal comma, or --decimal point)."
+            )
+        self.notes.setdefault(
+            f"thousands in {name}", f'In "{name}", "{cell}" is read as {whole}, going by the other columns.'
+        )
+
+    def _distinct_names(self, kept: Sequence[int]) -> list[str]:
+        if self.layout.header is None:
+            self.notes["header"] = "No header was found, so the columns are numbered."
+            return [f"column{number + 1}" for number in range(len(kept))]
+        names = [self.names[index] or f"unnamed{number + 1}" for number, index in enumerate(kept)]
+        distinct = distinct_names(names)
+        for name in {name for name, new in zip(names, distinct, strict=True) if name != new}:
+            self.notes[f"repeated {name}"] = f'Several columns are called "{name}", so they are numbered.'
+        return distinct
+
+    def _spoilt(self, columns: Sequence[pd.Series]) -> dict[int, str]:
+        """A row with too many cells, or without a cell for some number, may have any cell out of place."""
+        filled = [i for i, values in enumerate(columns) if values.dtype == float and values.notna().any()]
+        widths, width = np.concatenate(self.widths), self.layout.width
+        rows = np.flatnonzero((widths > width) | (widths <= max(filled, default=-1)))
+        if len(rows) > MAX_RAGGED:
+            line = np.concatenate(self.lines)[rows[0]]
+            raise InputError(f"{len(rows):,} rows, from line {line} on, do not have {width} cells each.")
+        spoilt = {
+            int(row): f"the row has {count} cells instead of {width}"
+            if count > width
+            else f"the row has {count} of its {width} cells"
+            for row, count in zip(rows, widths[rows], strict=True)
+        }
+        if self.rows - 1 in spoilt and widths[-1] < width:
+            spoilt[self.rows - 1] += ", as if the file were cut off"
+        for values in columns:
+            last = values.iloc[-1]
+            if (
+                isinstance(last, str)
+                and last.lower().rstrip(":") in _SUMMARIES
+                and (values == last).sum() == 1
+            ):
+                spoilt[self.rows - 1] = f'the row is labelled "{last}", so it is not a measurement'
+        return spoilt
+
+
+def distinct_names(names: Sequence[str]) -> list[str]:
+    """Number every one of the columns that share a name, so that none is mistaken for the only one."""
+    counts, taken, distinct = Counter(names), set(names), []
+    for name in names:
+        numbered = (f"{name}_{number}" for number in range(1, 2 * len(names) + 1))
+        distinct.append(name if counts[name] == 1 else next(new for new in numbered if new not in taken))
+        taken.add(distinct[-1])
+    return distinct
+
+
+def _composed(labels: pd.Series, texts: pa.ChunkedArray) -> pd.Series:
+    """Spell an accented letter one way, so that labels that look alike are one group."""
+    if pc.all(pc.string_is_ascii(texts)).as_py():
+        return labels
+    return labels.map(lambda label: unicodedata.normalize("NFC", label))

@@ -1,0 +1,42 @@
+"""Choosing among the sheets, trees or members of a file."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from symlab.errors import InputError
+from symlab.names import find_column, quoted
+from symlab.tables.table import Table
+
+
+class ChoiceNeeded(InputError):
+    """A file holds several tables. `setting` is the field of Reading that picks one of `choices`."""
+
+    def __init__(self, problem: str, setting: str, choices: Sequence[str]) -> None:
+        super().__init__(f"{problem} Choose one of {quoted(choices)} (--{setting}).")
+        self.setting, self.choices = setting, tuple(choices)
+
+
+def choose(setting: str, wanted: str | None, choices: Sequence[str]) -> str:
+    """Return the choice that the user named, or the only one."""
+    if not choices:
+        raise InputError("there is no table in it.")
+    if wanted is None and len(choices) > 1:
+        raise ChoiceNeeded("it holds several tables.", setting, choices)
+    chosen = choices[0] if wanted is None else find_column(wanted, choices)
+    if chosen is None:
+        raise ChoiceNeeded(f'it has no {setting} "{wanted}".', setting, choices)
+    return chosen
+
+
+def record_choice(table: Table, setting: str, chosen: str, choices: Sequence[str], asked: bool) -> Table:
+    """Return a table that says which of its file's tables it is, aloud if the user did not choose."""
+    others = [choice for choice in choices if choice != chosen]
+    notes = [f'The {setting} "{chosen}" was read, and not {quoted(others, 5)}.'] * (
+        bool(others) and not asked
+    )
+    return replace(
+        table,
+        detected=replace(table.detected, **{setting: chosen}),  # type: ignore[arg-type]
+        choices={**table.choices, setting: tuple(choices)},
+        notes=(*notes, *table.notes),
+    )

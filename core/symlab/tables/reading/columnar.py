@@ -1,0 +1,117 @@
+"""Formats whose columns carry their own names and types: Parquet and ROOT."""
+
+from collections.abc import Sequence
+from typing import IO, Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from symlab.errors import InputError
+from symlab.names import quoted
+from symlab.tables import limits
+from symlab.tables.reading.builder import Column, distinct_names
+from symlab.tables.reading.choice import choose, record_choice
+from symlab.tables.request import Reading
+from symlab.tables.table import Table
+
+_ROOT_TABLES = ("TTree", "TNtuple", "TNtupleD", "ROOT::RNTuple", "ROOT::Experimental::RNTuple")
+_ROOT_NUMBERS = {"bool", "float", "double", "Float16_t", "Double32_t"} | {
+    f"{prefix}{sign}int{bits}_t" for prefix in ("", "std::") for sign in ("", "u") for bits in (8, 16, 32, 64)
+}
+
+
+def read_parquet(name: str, stream: IO[bytes]) -> Table:
+    from pyarrow import parquet
+
+    try:
+        metadata = parquet.read_metadata(stream)
+        schema = metadata.schema.to_arrow_schema()
+        flat = [field.name for field in schema if not pa.types.is_nested(field.type)]
+        limits.check_shape("the table", metadata.num_rows, len(flat))
+        groups = map(metadata.row_group, range(metadata.num_row_groups))
+        limits.check_bytes("the file", sum(group.total_byte_size for group in groups), unpacked=True)
+        if len(set(flat)) < len(flat):
+            raise InputError("several columns have the same name.")
+        # Left as dictionaries, repeated texts take no memory until their size is known.
+        file = parquet.ParquetFile(stream, metadata=metadata, read_dictionary=flat)
+        columns, size = [], 0
+        for column in flat:
+            cells = file.read([column], use_threads=False).column(column)
+            size += _text_size(cells)
+            limits.check_bytes("the file", size, unpacked=True)
+            columns.append(_from_arrow(cells))
+    except (pa.ArrowException, OSError) as error:
+        raise InputError("the Parquet file is damaged or cut off.") from error
+    return _table(name, flat, columns, schema.names)
+
+
+def read_root(name: str, stream: IO[bytes], reading: Reading) -> Table:
+    """Return the branches of a tree that hold one number for each entry."""
+    import uproot
+
+    try:
+        # Given a name instead of a stream, uproot would follow addresses and "file:object" paths.
+        file = uproot.open(stream, array_cache=None)
+        kinds = file.classnames(cycle=False)
+        trees = [key for key, kind in kinds.items() if kind in _ROOT_TABLES]
+        chosen = choose("tree", reading.tree, trees)
+        tree = file[chosen]
+        branches = tree.typenames()
+        flat = [branch for branch, kind in branches.items() if kind in _ROOT_NUMBERS]
+        limits.check_shape("the tree", tree.num_entries, len(flat))
+        arrays = {branch: _branch(tree, branch) for branch in flat}
+    except (InputError, MemoryError):
+        raise
+    except Exception as error:  # uproot reports damage in many ways
+        raise InputError("the ROOT file is damaged or cut off.") from error
+    flat = [branch for branch, array in arrays.items() if array is not None]
+    table = _table(name, flat, [(pd.Series(arrays[branch], copy=False), None) for branch in flat], branches)
+    return record_choice(table, "tree", chosen, trees, asked=True)
+
+
+def _branch(tree: Any, name: str) -> np.ndarray | None:
+    """A number's type does not show that it is a member of a list of objects."""
+    array = tree[name].array()
+    return array.to_numpy().astype(np.float64) if array.ndim == 1 and not array.fields else None
+
+
+def _text_size(cells: pa.ChunkedArray) -> int:
+    if not pa.types.is_dictionary(cells.type) or pa.types.is_primitive(cells.type.value_type):
+        return 0
+    sizes = (pc.binary_length(chunk.dictionary).take(chunk.indices) for chunk in cells.chunks)
+    return sum(pc.sum(size).as_py() or 0 for size in sizes)
+
+
+def _from_arrow(cells: pa.ChunkedArray) -> tuple[pd.Series, pd.Series | None]:
+    kind = cells.type.value_type if pa.types.is_dictionary(cells.type) else cells.type
+    tests = (pa.types.is_integer, pa.types.is_floating, pa.types.is_boolean, pa.types.is_null)
+    if any(test(kind) for test in tests):
+        return cells.cast(kind).cast(pa.float64(), safe=False).to_pandas(), None
+    column = Column()
+    # As for a text file, digits in a column of strings are numbers. Decimals too round correctly that way.
+    texts = cells.cast(kind).cast(pa.large_binary() if pa.types.is_binary(kind) else pa.large_string())
+    column.add(texts.cast(pa.large_string()).combine_chunks(), 0)
+    return column.finish()
+
+
+def _table(
+    name: str,
+    names: Sequence[str],
+    columns: Sequence[tuple[pd.Series, pd.Series | None]],
+    offered: Sequence[str],
+) -> Table:
+    if not columns:
+        raise InputError("no column holds one number for each row.")
+    if not len(columns[0][0]):
+        raise InputError("the table has no rows.")
+    skipped = [column for column in offered if column not in names]
+    named = dict(zip(distinct_names([column.strip() or "unnamed" for column in names]), columns, strict=True))
+    return Table(
+        name,
+        pd.DataFrame({column: values for column, (values, _) in named.items()}, copy=False),
+        unread={column: unread for column, (_, unread) in named.items() if unread is not None},
+        notes=(f"These do not hold one number for each row, and were not read: {quoted(skipped, 10)}.",)
+        * bool(skipped),
+    )

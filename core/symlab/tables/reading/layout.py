@@ -1,0 +1,205 @@
+"""Where the table is among the first rows of a file or a sheet: titles, header, units and data."""
+
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+from symlab.tables.csv_out import restore
+from symlab.tables.reading.numbers import is_missing, is_number
+
+# How many of the first rows are looked at.
+SAMPLE_ROWS = 300
+
+_SYMBOL = (
+    r"[fpnuµμmckMGT]?(m|s|g|V|A|W|J|N|K|C|F|T|H|Hz|eV(ee|nr)?|Pa|[lL]|rad|mol|bar|Ω|[oO]hm|Bq|Gy|Sv)"
+    r"|°[CF]?|deg[CF]?|sec|min|h|c|dB|%|ppm|ADC|pe|PE|counts?|a\.u\.|arb\.?|units?|-|1"
+)
+UNIT = rf"({_SYMBOL})(\^?-?[0-9²³])?([/*· ]({_SYMBOL})(\^?-?[0-9²³])?){{0,4}}"
+_UNIT_CELL = re.compile(rf"\[.*\]|\(.*\)|{UNIT}")
+
+
+class Record(NamedTuple):
+    """A row that is not blank, with its cells trimmed. `line` counts from 1."""
+
+    line: int
+    cells: list[str]
+    comment: bool = False
+
+    @property
+    def filled(self) -> list[str]:
+        return [cell for cell in self.cells if cell]
+
+    @property
+    def extent(self) -> int:
+        """How many cells it has up to the last one that is not empty."""
+        return max((index + 1 for index, cell in enumerate(self.cells) if cell), default=0)
+
+    @property
+    def numbers(self) -> int:
+        return sum(map(is_number, self.cells))
+
+
+@dataclass(frozen=True)
+class Layout:
+    """The rows start at line `start`, and have `width` cells. `problem` says why it cannot be trusted."""
+
+    start: int
+    width: int
+    header: Record | None = None
+    units: Record | None = None
+    problem: str | None = None
+
+    @property
+    def skip(self) -> int:
+        return (self.header.line if self.header else self.start) - 1
+
+
+class _Body:
+    """The shape that the rows of data share, judged from the last ones at hand."""
+
+    def __init__(self, records: Sequence[Record]) -> None:
+        counted = [(record, record.numbers) for record in records[-100:]]
+        votes: Counter[int] = Counter()
+        for record, numbers in reversed(counted):
+            votes[len(record.cells)] += numbers
+        self.width = votes.most_common(1)[0][0]
+        self.rows = [record for record, numbers in counted if numbers and len(record.cells) == self.width]
+        self.extent = Counter(row.extent for row in self.rows).most_common(1)[0][0]
+        self.columns = list(zip(*(row.cells for row in self.rows), strict=True))
+        self.used = sum(map(any, self.columns))
+        self.numeric = [
+            index
+            for index, cells in enumerate(self.columns)
+            if 2 * sum(map(is_number, cells)) > sum(not is_missing(cell) for cell in cells)
+        ]
+        full = [record for record, numbers in counted if numbers >= max(1, len(self.numeric))]
+        self.widest = max(len(record.cells) for record in (*full, *self.rows))
+
+    def fits(self, record: Record) -> bool:
+        return len(record.cells) >= self.extent and record.extent <= self.widest
+
+    def is_data(self, record: Record) -> bool:
+        cells = [record.cells[index] for index in self.numeric if index < len(record.cells)]
+        clean = all(is_number(cell) or is_missing(cell) for cell in cells)
+        return self.fits(record) and clean and 2 * record.numbers >= max(1, len(self.numeric))
+
+    def is_header(self, record: Record) -> bool:
+        filled = record.filled
+        words = [cell for cell in filled if not is_number(cell) and not is_missing(cell)]
+        # A title fills the first cell only, whereas the header of an index and one column leaves it empty.
+        is_title = self.used > 1 and record.extent == 1
+        is_prose = record.comment and any(cell.endswith(":") or "=" in cell for cell in filled)
+        is_same = len(filled) > 1 and len(set(filled)) == 1
+        full = 2 * len(filled) >= self.used and 2 * len(words) > len(filled)
+        return self.fits(record) and full and not (is_title or is_prose or is_same)
+
+    def is_numbered_header(self, record: Record) -> bool:
+        """Recognise the likes of ",0,1,2" and "0,1,2,y" from pandas, and "time,400,500,600"."""
+        numbered = [index for index, cell in enumerate(record.cells[: self.width]) if is_number(cell)]
+        names = [record.cells[index] for index in numbered]
+        if not (
+            names and self.fits(record) and all(map(str.isdigit, names)) and len(set(names)) == len(names)
+        ):
+            return False
+        counts = names == [str(number) for number in range(len(names))]
+        fractions = all(any(re.search("[.,]", cell) for cell in self.columns[i]) for i in numbered)
+        if self.is_data(record):
+            return counts and ((len(names) > 1 and not record.cells[0]) or (len(names) > 2 and fractions))
+        return (counts or fractions) and not any(map(is_missing, record.filled))
+
+
+def find_layout(records: Sequence[Record], header: bool | None, skip: int | None) -> Layout | None:
+    """Return the layout of a file's first records, or None if they hold no number."""
+    records = [record for record in records if record.line > (skip or 0)]
+    rows = [record for record in records if not record.comment]
+    if not any(record.numbers for record in rows[-100:]):
+        return _without_numbers(rows) if header is not False else None
+    body = _Body(rows)
+    first = next((row for row in rows if body.is_data(row)), body.rows[0])
+    if header is False:
+        return Layout(rows[0].line if skip is not None else _first_row(rows, body).line, body.width)
+    found = records[0] if header and skip is not None else _find_header(records, first, body)
+    if found is None and not header:
+        return _without_header(rows, body)
+    return _with_header(found or _first_row(rows, body), records, body)
+
+
+def column_names(layout: Layout) -> list[str]:
+    """Return the header's names, with an empty string for each column that has none."""
+    cells = layout.header.cells[: layout.width] if layout.header else []
+    names = [unicodedata.normalize("NFC", restore(re.sub(r"\s*\n\s*", " ", cell))) for cell in cells]
+    return names + [""] * (layout.width - len(names))
+
+
+def _without_numbers(rows: Sequence[Record]) -> Layout | None:
+    """Rows whose every cell is bad still have to be reported, in their place."""
+    if len(rows) < 2 or not all(is_missing(cell) for cell in rows[1].cells):
+        return None
+    return Layout(rows[0].line + 1, len(rows[0].cells), rows[0])
+
+
+def _find_header(records: Sequence[Record], first: Record, body: _Body) -> Record | None:
+    """Take the last row of names above the data. It may be a comment, as NumPy writes it."""
+    for comment in (False, True):
+        above = [record for record in records if record.line < first.line and record.comment == comment]
+        candidates = [record for record in above if body.is_header(record)]
+        if (
+            len(candidates) > 1
+            and _is_units(candidates[-1])
+            and candidates[-2].line + 1 == candidates[-1].line
+        ):
+            return candidates[-2]
+        if candidates:
+            return candidates[-1]
+        if not comment and (row := next(filter(body.is_numbered_header, [*above[-1:], first]), None)):
+            return row
+    return None
+
+
+def _is_units(record: Record) -> bool:
+    known = sum(_UNIT_CELL.fullmatch(cell) is not None for cell in record.filled)
+    return 2 * known >= len(record.filled) and set(filter(is_number, record.cells)) <= {"1"}
+
+
+def _with_header(header: Record, records: Sequence[Record], body: _Body) -> Layout:
+    below = next((record for record in records if record.line > header.line), None)
+    is_units = below and _is_units(below) and below.numbers < len(below.filled) and not body.is_data(below)
+    units = below if is_units else None
+    width = max(header.extent, body.extent, min(len(header.cells), body.width))
+    start = next((r.line for r in records if r.line > (units or header).line), records[-1].line + 1)
+    layout = Layout(start, width, header, units)
+    return layout if body.fits(header) else replace(layout, problem=_mismatch(header, body))
+
+
+def _without_header(rows: Sequence[Record], body: _Body) -> Layout:
+    first = _first_row(rows, body)
+    layout = Layout(first.line, body.width)
+    above = [row for row in rows if row.line == first.line - 1 and len(row.filled) > 1]
+    if not above:
+        return layout
+    # R names every column but the first, which holds the rows' names.
+    labels = body.columns[0]
+    counts = all(map(str.isdigit, labels)) and list(map(int, labels)) == sorted(set(map(int, labels)))
+    if len(above[0].cells) == body.width - 1 and (counts or 0 not in body.numeric):
+        return replace(layout, header=Record(above[0].line, ["", *above[0].cells]))
+    return replace(layout, problem=_mismatch(above[0], body))
+
+
+def _first_row(rows: Sequence[Record], body: _Body) -> Record:
+    """Without a header, anything that might be a row counts as one, so that none is lost in silence."""
+    for row in rows:
+        values = sum(is_number(cell) or is_missing(cell) for cell in row.filled)
+        if 2 * values > len(row.filled) or (len(row.cells) == body.width and row.numbers):
+            return row
+    return body.rows[0]
+
+
+def _mismatch(header: Record, body: _Body) -> str:
+    return (
+        f"line {header.line} looks like a header of {header.extent} names, but the rows below it have "
+        f"{body.extent} cells. Mend the header, set the separator (--separator), or say that there is no "
+        "header (--no-header)."
+    )

@@ -1,0 +1,180 @@
+"""Delimited text, read a few megabytes at a time."""
+
+import io
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import IO
+
+import numpy as np
+import pyarrow as pa
+from charset_normalizer import from_bytes
+from pyarrow import csv
+
+from symlab.errors import InputError
+from symlab.tables import limits
+from symlab.tables.reading import numbers
+from symlab.tables.reading.builder import Builder
+from symlab.tables.reading.dialect import SCAN, Dialect, Format, find_format
+from symlab.tables.reading.layout import SAMPLE_ROWS
+from symlab.tables.request import Reading
+from symlab.tables.table import Table
+
+CHUNK = 2**21
+CHUNK_PER_COLUMN = 2**14
+ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+SAMPLE_SIZE = 2**16
+_CONTROL = bytes([*range(9), *range(14, 26), *range(28, 32)]).decode()
+
+
+def read_text(name: str, stream: IO[bytes], reading: Reading) -> Table:
+    """Return the table in a seekable stream of CSV, of aligned columns or of what TTree::Scan prints."""
+    encoding = reading.encoding or _encoding(stream)
+    try:
+        text = io.TextIOWrapper(stream, encoding, errors="backslashreplace")
+    except LookupError as error:
+        raise InputError(f'"{encoding}" is not an encoding. Try utf-8, utf-16 or cp1252.') from error
+    found = _format(text, reading)
+    _check_size(stream, found.layout.width)
+    builder = Builder(found.layout, reading.decimal)
+    text.seek(0)
+    for _ in range(found.layout.start - 1):
+        text.readline()
+    line = found.layout.start
+    for chunk in _chunks(text, max(CHUNK, found.layout.width * CHUNK_PER_COLUMN), found.dialect.quote):
+        line += _add_chunk(builder, chunk, line, found.dialect)
+    text.detach()
+    table = builder.finish(name)
+    detected = Reading(
+        separator=found.dialect.name,
+        decimal="comma" if builder.mark == "," else "point",
+        encoding=encoding.replace("_", "-"),
+        header=found.layout.header is not None,
+        skip=found.layout.skip,
+    )
+    return replace(table, detected=detected)
+
+
+def _encoding(stream: IO[bytes]) -> str:
+    head = stream.read(CHUNK) + stream.readline(CHUNK)
+    # In UTF-16 a line feed has a second byte, which `readline` left behind.
+    head += b"\0" if len(head) > CHUNK and len(head) % 2 else b""
+    stream.seek(0)
+    # The library's own ranking favours text that looks like prose, which a row of symbols does not.
+    matches = from_bytes(head, cp_isolation=ENCODINGS, threshold=math.inf)
+    if not matches:
+        raise _not_text()
+    return min((match.encoding for match in matches), key=ENCODINGS.index)
+
+
+def _not_text() -> InputError:
+    return InputError(
+        "this is a binary file, or text in an unusual encoding (--encoding). The formats that can be read "
+        "are CSV and other delimited text, xlsx, Parquet and ROOT, also inside a zip or a gzip."
+    )
+
+
+def _format(text: io.TextIOWrapper, reading: Reading) -> Format:
+    lines: list[str] = []
+    size = rows = 0
+    while rows < SAMPLE_ROWS and (rows < 10 or size < SAMPLE_SIZE) and len(lines) < SAMPLE_SIZE:
+        if not (line := _read_line(text)):
+            break
+        lines.append(line.rstrip("\n").lstrip("\ufeff"))
+        if len(lines) > (reading.skip or 0) and lines[-1].strip() and not lines[-1].startswith("#"):
+            size, rows = size + len(line), rows + 1
+            limits.check_shape("the table", 0, max(map(line.count, ",;\t|")) // 2)
+    if not "".join(lines).strip(numbers.PADDING):
+        raise InputError("the file is empty.")
+    if line and sum(line.count('"') for line in lines) % 2:
+        lines += [line.rstrip("\n") for line in _rest_of_cell(text, '"')]
+    if (found := find_format(lines, reading)) is None:
+        start = next(line.strip() for line in lines if line.strip())
+        raise InputError(f'there are no rows of numbers. The file starts with "{start[:60]}".')
+    return found
+
+
+def _read_line(text: io.TextIOWrapper) -> str:
+    line = text.readline(limits.MAX_LINE + 1)
+    if sum(map(line.count, _CONTROL)) > 2 + len(line) // 20:
+        raise _not_text()
+    if len(line) > limits.MAX_LINE:
+        raise InputError(f"a line is longer than the limit of {limits.MAX_LINE:,} characters.")
+    return line
+
+
+def _check_size(stream: IO[bytes], width: int) -> None:
+    """Go through the whole file once without keeping anything, so that a refusal needs no memory."""
+    stream.seek(0)
+    size = lines = 0
+    while block := stream.read(CHUNK):
+        codes = np.frombuffer(block, dtype=np.uint8)
+        size += len(block)
+        lines += int(np.count_nonzero(codes == 10) or np.count_nonzero(codes == 13))
+        limits.check_bytes("the file", size, unpacked=True)
+        limits.check_shape("the table", lines - SAMPLE_ROWS, width)
+
+
+def _chunks(text: io.TextIOWrapper, size: int, quote: str) -> Iterator[str]:
+    """Yield whole rows, each with its line end."""
+    while chunk := text.read(size):
+        chunk += _read_line(text)
+        if quote in chunk and chunk.count(quote) % 2:
+            chunk += "".join(_rest_of_cell(text, quote))
+        yield chunk if chunk.endswith("\n") else chunk + "\n"
+
+
+def _rest_of_cell(text: io.TextIOWrapper, quote: str) -> Iterator[str]:
+    """Yield lines up to the one that closes an open quote, unless that is far off."""
+    for _ in range(100):
+        yield (line := _read_line(text))
+        if not line or line.count(quote) % 2:
+            return
+
+
+def _add_chunk(builder: Builder, chunk: str, line: int, dialect: Dialect) -> int:
+    """Add the rows of a chunk that starts at `line`, and return how many lines it has."""
+    block = _plain_block(chunk, dialect, builder.names)
+    if block is not None:
+        builder.add(block, np.arange(line, line + len(block[0])))
+        return len(block[0])
+    lines = chunk.removesuffix("\n").split("\n")
+    builder.add_records(dialect.split(lines, line))
+    return len(lines)
+
+
+def _plain_block(chunk: str, dialect: Dialect, names: Sequence[str]) -> list[pa.Array] | None:
+    """Return each column's cells by Arrow's parser, if every line is simply a row of the right width."""
+    if dialect.separator in (SCAN, "") or "#" in chunk or ("/" in chunk and "//" in chunk):
+        return None
+    if dialect.separator == " ":
+        if '"' in chunk:
+            return None
+        chunk = "\n".join([" ".join(line.split()) for line in chunk.split("\n")])
+    data = chunk.encode()
+    fields = [str(index) for index in range(len(names))]
+    try:
+        table = csv.read_csv(
+            pa.BufferReader(data),
+            csv.ReadOptions(column_names=fields, use_threads=False, block_size=len(data) + 1),
+            csv.ParseOptions(delimiter=dialect.separator, quote_char=dialect.quote, ignore_empty_lines=False),
+            csv.ConvertOptions(column_types=dict.fromkeys(fields, pa.string()), check_utf8=False),
+        )
+    except pa.ArrowInvalid:
+        return None
+    block = [column.combine_chunks() for column in table.columns]
+    if dialect.quote in chunk and len(table) != chunk.count("\n"):
+        return None
+    return block if _has_a_number_in_each_row(block, names) else None
+
+
+def _has_a_number_in_each_row(block: Sequence[pa.Array], names: Sequence[str]) -> bool:
+    """Blank rows, rules and repeated headers have none."""
+    rows = np.arange(len(block[0]))
+    for cells, name in zip(block, names, strict=True):
+        cells = cells if len(rows) == len(cells) else cells.take(rows)
+        is_name = numbers.equals(numbers.trim(cells), name)
+        rows = rows[is_name | ~numbers.matches(cells, r"^\s*[-+−]?[0-9.]")]
+        if not len(rows):
+            return True
+    return False
