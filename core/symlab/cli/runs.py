@@ -1,6 +1,7 @@
 """The commands for stored runs, and how a run's progress and result are printed."""
 
 import signal
+import sys
 import time
 from contextlib import suppress
 from datetime import datetime
@@ -47,14 +48,12 @@ def show(run: RunId, out: Out = None, as_json: AsJson = False) -> None:
     _report(store, store.run(run), out, as_json)
 
 
-def report(
-    run: RunId,
-) -> None:
+def report(run: RunId) -> None:
     """Print a search's report, as one HTML page that opens offline."""
     from symlab.study.results import open_results
     from symlab.ui.report import html_report
 
-    print(html_report(open_results(run)))
+    sys.stdout.buffer.write(html_report(open_results(run)).encode())
 
 
 def stop(run: RunId) -> None:
@@ -156,9 +155,8 @@ def _print_results(results: "Results") -> None:
 
     from symlab.study.scores import METRICS
 
-    target, count = results.dataset.target, len(results.equations)
-    if count > 1:
-        console.print(f"The model is the mean of {count} equations (--final gives one).")
+    target = results.dataset.target
+    console.print(results.origin)
     for equation in results.equations:
         console.print(
             f"\n{target} = {equation.formula(digits=6)}\n  ({equation.nodes} nodes)", soft_wrap=True

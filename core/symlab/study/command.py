@@ -66,13 +66,13 @@ def _options(preset: str, settings: Settings) -> list[str]:
         if (value := settings.ranges.get(entry.name, entry.default)) != base.ranges.get(
             entry.name, entry.default
         ):
-            words.append(f"--set={entry.name}={_range_text(value)}")
+            words.append(f"--set={entry.name}={value_text(value)}")
     if (functions := settings.functions or method.default_functions) != (
         base.functions or method.default_functions
     ):
-        words.append(f"--set=function_set={','.join(functions)}")
+        words.append(f"--set=function_set={value_text(functions)}")
     if settings.sweep:
-        words.append(f"--sweep={settings.sweep.name}={','.join(map(str, settings.sweep.values))}")
+        words.append(f"--sweep={settings.sweep.name}={value_text(settings.sweep.values)}")
     if settings.replay:
         words.append(_option("replay", tuple(f"{label}={count}" for label, count in settings.replay.items())))
     return words + [f"--start={formula}" for formula in settings.starts]
@@ -82,8 +82,11 @@ def _option(name: str, value: object) -> str:
     flag = name.replace("_", "-")
     if value is None or isinstance(value, bool):
         return f"--{flag}" if value else f"--no-{flag}"
-    return f"--{flag}={','.join(map(str, value)) if isinstance(value, tuple) else value}"
+    return f"--{flag}={value_text(value)}"
 
 
-def _range_text(value: object) -> str:
-    return f"{value.low}:{value.high}{':log' * value.log}" if isinstance(value, Range) else str(value)
+def value_text(value: object) -> str:
+    """Return a setting or a range as the command line takes it."""
+    if isinstance(value, Range):
+        return f"{value.low}:{value.high}{':log' * value.log}"
+    return ",".join(map(str, value)) if isinstance(value, tuple | list) else str(value)

@@ -34,6 +34,16 @@ def check_search(dataset: Dataset, settings: Settings) -> Split:
     )
 
 
+def store_search(store: Store, dataset: Dataset, settings: Settings, name: str = "") -> str:
+    """Store a search with its data and its split, which is fixed from here on, and return its id."""
+    split = check_search(dataset, settings)
+    with explaining_full_disk(store.folder):
+        dataset_id = shelf.keep(dataset)
+    name = name.strip() or f"{settings.method} on {dataset.name}"
+    fields = settings.model_dump(mode="json")
+    return store.create("search", name, dataset_id, dataset.name, fields, {"split": split.to_bytes()})
+
+
 def start_search(
     store: Store,
     dataset: Dataset,
@@ -42,13 +52,8 @@ def start_search(
     workers: int | None = None,
     scheduler: str | None = None,
 ) -> str:
-    """Store a search with its data and split, queue it, and return its id."""
-    split = check_search(dataset, settings)
-    with explaining_full_disk(store.folder):
-        dataset_id = shelf.keep(dataset)
-    name = name.strip() or f"{settings.method} on {dataset.name}"
-    fields = settings.model_dump(mode="json")
-    run_id = store.create("search", name, dataset_id, dataset.name, fields, {"split": split.to_bytes()})
+    """Store a search, queue it, and return its id."""
+    run_id = store_search(store, dataset, settings, name)
     control.launch(store, run_id, workers=workers, scheduler=scheduler)
     return run_id
 

@@ -2,6 +2,8 @@
 
 import json
 import zlib
+from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import asdict, astuple
 from typing import Any
 
@@ -77,6 +79,14 @@ class Ledger:
         detail = json.loads(zlib.decompress(self._column("detail", key)))
         front = tuple(FrontPoint(equation_from_json(equation), error) for equation, error in detail["front"])
         return Fit(self.equation(key), front, tuple(Generation(*numbers) for numbers in detail["history"]))
+
+    def fits(self, keys: Iterable[FitKey]) -> dict[FitKey, Fit]:
+        """Return those of the fits that are still there: a resumed run discards unfinished ones."""
+        found = {}
+        for key in sorted(keys, key=lambda key: (key.final, key)):
+            with suppress(KeyError):
+                found[key] = self.fit(key)
+        return found
 
     def _column(self, name: str, key: FitKey) -> Any:
         with self.store.transaction() as connection:

@@ -51,6 +51,21 @@ class Results(Search):
         """The fits whose equations make the model: the user's choice, the final one, or the best ones."""
         return self.chosen or ([self.final] if self.final else choose_fits(self.ranked))
 
+    @property
+    def origin(self) -> str:
+        """A sentence on what the model is made of."""
+        if self.final:
+            return f"The model is one equation, fitted on {'every row' if self.fitted.all() else 'all training rows'}."
+        count = len(self.members)
+        source = (
+            "chosen by hand"
+            if self.chosen
+            else "from the best trial"
+            if self.split.grouped
+            else "best on validation rows"
+        )
+        return f"The model is {f'the mean of {count} equations' if count > 1 else 'one equation'}, {source}."
+
     @cached_property
     def equations(self) -> list[Equation]:
         return [self.ledger.equation(fit.key) for fit in self.members]

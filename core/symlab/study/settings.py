@@ -70,11 +70,12 @@ class Settings(Strict):
         return read_settings(self.model_dump() | changes)
 
     def with_method(self, name: str) -> "Settings":
-        """Return these settings for another method, keeping the ranges only where they mean the same."""
-        method = find_method(name)
-        if method.hyperparameters == find_method(self.method).hyperparameters:
+        """Return these settings for another method, with its quick ranges unless it shares these."""
+        if find_method(name).hyperparameters == find_method(self.method).hyperparameters:
             return self.with_changes(method=name)
-        return self.with_changes(method=name, ranges={}, functions=None, sweep=None)
+        own = f"{DEFAULT_PRESET}-{name}"
+        quick = load_preset(own if own in preset_names() else DEFAULT_PRESET)
+        return self.with_changes(method=name, ranges=quick.ranges, functions=quick.functions, sweep=None)
 
     def with_budget(self, trials: int | None, time_limit: float | None) -> "Settings":
         """Return these settings with the limits that are given. A number of trials alone never meets a clock."""
@@ -113,7 +114,7 @@ def from_toml(content: bytes) -> Settings:
 
 def preset_names() -> list[str]:
     names = sorted(path.stem for path in (app_root() / "data" / "presets").glob("*.toml"))
-    return sorted(names, key=lambda name: name != DEFAULT_PRESET)
+    return sorted(names, key=lambda name: not name.startswith(DEFAULT_PRESET))
 
 
 def load_preset(name: str = DEFAULT_PRESET) -> Settings:

@@ -1,0 +1,27 @@
+"""The search that the home page's button runs."""
+
+from symlab.errors import InputError
+from symlab.study.launching import start_search
+from symlab.study.settings import load_preset
+from symlab.study.store import Run, Store
+from symlab.tables import supercdms
+from symlab.tables.loading import load_dataset
+
+NAME = "demo"
+
+# A slow machine cuts the fits short, so that the demo still ends within a minute.
+_TIME_LIMIT = 50
+
+
+def start_demo(store: Store) -> tuple[str, str]:
+    """Start it on the SuperCDMS table, or on the simulated detector if that cannot be had; say why if so."""
+    try:
+        dataset, obstacle = load_dataset(supercdms.NAME), ""
+    except InputError as error:
+        dataset, obstacle = load_dataset("simulated"), str(error)
+    settings = load_preset().with_changes(final="training", time_limit=_TIME_LIMIT)
+    return start_search(store, dataset, settings, NAME), obstacle
+
+
+def latest_demo(store: Store) -> Run | None:
+    return next((run for run in store.runs("search") if run.name == NAME), None)

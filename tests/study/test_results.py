@@ -1,0 +1,93 @@
+import json
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from searches import run_inline, scan, smooth
+from sklearn.linear_model import LinearRegression
+from sklearn.metrics import r2_score, root_mean_squared_error
+
+from symlab import load_model
+from symlab.study.records import FitKey
+from symlab.study.results import choose, open_results
+from symlab.study.store import Store
+
+
+def validation_rmse(results, key):
+    rows = results.split.labels == key.fold
+    return root_mean_squared_error(
+        results.dataset.y[rows], results.ledger.equation(key).predict(results.dataset.X[rows])
+    )
+
+
+def test_after_random_folds_the_model_is_the_five_best_equations_of_the_three_best_trials():
+    results = run_inline(smooth(), trials=6)
+    errors = {key: validation_rmse(results, key) for key in results.scored}
+    trials = sorted(range(6), key=lambda n: np.mean([errors[FitKey(n, fold)] for fold in range(5)]))[:3]
+    best = sorted((key for key in errors if key.trial in trials), key=errors.get)[:5]
+    assert [fit.key for fit in results.members] == best
+    assert "optimistic" in results.validation_label
+
+
+def test_after_grouped_folds_the_model_is_the_best_trial_by_its_pooled_predictions():
+    results = run_inline(scan(), trials=4)
+    training, y = ~results.rows.test, results.dataset.y
+    pooled = [results.out_of_fold(trial.scored_fits)[training] for trial in results.all_trials]
+    best = int(np.argmin([root_mean_squared_error(y[training], predicted) for predicted in pooled]))
+    assert [fit.key for fit in results.members] == [FitKey(best, fold) for fold in range(5)]
+    assert results.validation.r2 == pytest.approx(r2_score(y[training], pooled[best]))
+
+
+def test_the_test_score_is_the_saved_models_and_honours_weights(tmp_path):
+    data = smooth()
+    data = replace(data, frame=data.frame.assign(w=np.linspace(1, 9, 200)), weight_column="w")
+    results = run_inline(data)
+    results.model.save(tmp_path / "model.json")
+    test, train = data.frame[results.rows.test], data.frame[~results.rows.test]
+    predicted = load_model(tmp_path / "model.json").predict(test)
+    assert results.test.rmse == pytest.approx(
+        root_mean_squared_error(test.y, predicted, sample_weight=test.w)
+    )
+    linear = LinearRegression().fit(train[["a", "b"]], train.y, train.w).predict(test[["a", "b"]])
+    assert results.linear.test.rmse == pytest.approx(
+        root_mean_squared_error(test.y, linear, sample_weight=test.w)
+    )
+
+
+def test_a_final_equation_carries_the_cross_validated_error_and_on_every_row_has_no_test():
+    folds, training, everything = (run_inline(scan(), final=rows) for rows in ("none", "training", "all"))
+    assert [len(results.equations) for results in (folds, training, everything)] == [5, 1, 1]
+    assert training.validation == everything.validation == folds.validation
+    assert "cross-validated" in training.validation_label
+    assert (
+        training.final.training.rows == (~folds.rows.test).sum()
+        and training.test.rows == folds.rows.test.sum()
+    )
+    assert everything.final.training.rows == 240 and everything.summary()["test"] is None
+
+
+def test_the_residuals_for_intervals_come_from_the_trial_that_wins_on_the_other_folds():
+    results = run_inline(smooth(), trials=8)
+    errors = np.array([[validation_rmse(results, FitKey(n, fold)) for fold in range(5)] for n in range(8)])
+    for fold in range(5):
+        winner, rows = (
+            int(np.delete(errors, fold, axis=1).mean(axis=1).argmin()),
+            results.split.labels == fold,
+        )
+        expected = results.ledger.equation(FitKey(winner, fold)).predict(results.dataset.X[rows])
+        assert results.unbiased_predictions[rows] == pytest.approx(expected)
+
+
+def test_the_users_own_choice_of_equations_is_kept_until_it_is_withdrawn():
+    results = run_inline(smooth())
+    choose(Store(), results.run.id, [FitKey(1, 4)])
+    assert open_results(results.run.id).model.equations == (results.ledger.equation(FitKey(1, 4)),)
+    choose(Store(), results.run.id, [])
+    assert open_results(results.run.id).equations == results.equations
+
+
+def test_a_constant_target_has_a_null_r2_in_json():
+    data = smooth()
+    summary = run_inline(replace(data, frame=data.frame.assign(y=2.5))).summary()
+    assert json.loads(json.dumps(summary, allow_nan=False))["test"]["r2"] is None
+    assert summary["equations"][0] == {"formula": "2.5", "nodes": 1}
