@@ -3,26 +3,47 @@
 from symlab.engine.method import Evolution, Hyperparameter, Method, Problem, Recipe
 
 _DEFAULT_FUNCTIONS = (
-    *("add", "sub", "mul", "div", "pow", "square", "sqrt"),
-    *("exp", "log", "sin", "cos", "tanh"),
+    *("add", "sub", "mul", "div", "neg", "pow", "square", "sqrt"),
+    *("exp", "log", "sin", "cos", "tan", "tanh", "asin", "atan", "abs"),
 )
-_OTHER_FUNCTIONS = ("abs", "min", "max", "cbrt", "tan", "atan", "asin", "acos", "sinh", "cosh")
+_OTHER_FUNCTIONS = ("min", "max", "cbrt", "log2", "log10", "acos", "sinh", "cosh")
 
 _HYPERPARAMETERS = (
     Hyperparameter("generations", 40, "Rounds of improvement. An exact law ends the fit sooner.", low=1),
     Hyperparameter(
         "max_nodes", 60, "The longest equation allowed, counting operators, variables and constants.", 1, 500
     ),
-    Hyperparameter("population_size", 100, "Equations bred in each generation.", 4, 100_000),
+    Hyperparameter("population_size", 200, "Equations bred in each generation.", 4, 100_000),
+    Hyperparameter(
+        "parsimony_coefficient",
+        0.001,
+        "The fraction by which each node must lower the squared validation error to be kept.",
+        high=1,
+    ),
     Hyperparameter(
         "shrinkage",
         1.0,
-        "With groups: how much to distrust terms that jump from one group to the next. 0 trusts them all.",
+        "In a calibration scan: how far to guard against each position's own offsets. 0 turns it off.",
         high=1000,
     ),
     Hyperparameter(
+        "p_crossover",
+        0.05,
+        "The chance that a child takes a term from a second parent.",
+        high=1,
+        advanced=True,
+    ),
+    Hyperparameter(
+        "search_rows",
+        2048,
+        "Rows that the search scores on. The last fit of the constants uses four times as many.",
+        low=64,
+        high=100_000,
+        advanced=True,
+    ),
+    Hyperparameter(
         "stopping_criteria",
-        1e-9,
+        1e-7,
         "Stop once the RMSE falls to this fraction of the target's standard deviation.",
         high=1,
         advanced=True,

@@ -1,0 +1,94 @@
+"""The ground of one fit: its rows, its units, and the way back to the user's."""
+
+from dataclasses import replace
+
+import numpy as np
+from numpy.random import Generator
+
+from symlab.engine.method import Problem, Recipe
+from symlab.engine.refined.algebra import Grammar, simplify
+from symlab.engine.refined.forms import Factor, Sum, alone, inputs, scaled, substituted
+from symlab.engine.refined.programs import from_program, to_program
+from symlab.engine.refined.risk import extreme_rows, stretched
+from symlab.engine.refined.sample import Rows, Sample, draw_rows
+from symlab.engine.refined.tape import make_table
+from symlab.engine.refined.tidy import tidy
+from symlab.engine.refined.units import Units, magnitude
+from symlab.errors import InputError
+from symlab.expression.program import Program
+from symlab.model import Equation
+from symlab.names import quoted
+
+_SCOUT_ROWS = 256
+_PROBE_ROWS = 200
+_MOST_START_NODES = 500
+
+
+class Ground:
+    """`rows` are those that constants are last fitted on; the search itself uses fewer."""
+
+    def __init__(self, problem: Problem, recipe: Recipe, count: int, rng: Generator) -> None:
+        self._columns = problem.columns
+        self.rows, self.groups = draw_rows(problem, count, rng)
+        X, y = self.rows.X, self.rows.y
+        operators = {
+            node for start in recipe.starts for node in start.program.postfix if isinstance(node, str)
+        }
+        functions = frozenset(recipe.functions) | operators
+        grammar = Grammar(functions, frozenset(np.flatnonzero(X.min(axis=0) > 0).tolist()))
+        zeros, mean, unit = np.zeros(X.shape[1]), X.mean(axis=0), float(magnitude(y - y.mean()))
+        self.users = Units(zeros, zeros + 1, 1.0, grammar)
+        self.raw = Units(zeros, magnitude(X), unit, grammar)
+        spread = np.where(np.ptp(X, axis=0) > 0, magnitude(X - mean), self.raw.scale)
+        self.standard = Units(mean, spread, unit, Grammar(functions, frozenset()), centred=True)
+        probes = X[np.union1d(extreme_rows(X), rng.permutation(len(X))[:_PROBE_ROWS])]
+        self._outskirts = np.vstack([probes, stretched(probes)])
+        self._few = self.rows.subset(_SCOUT_ROWS, rng)
+
+    def sample(self, rows: Rows, units: Units) -> Sample:
+        return Sample(rows, units, self._outskirts)
+
+    def scouting_sample(self) -> Sample:
+        """Return a few rows, weighted so that the largest targets do not drown the others."""
+        y = np.abs(self._few.y) / self.raw.target
+        weights = self._few.weights / (1 + (y / max(np.median(y), 1e-30)) ** 2)
+        spread = np.sqrt(np.cov(self._few.y / self.raw.target, aweights=weights, bias=True))
+        units = replace(self.raw, target=self.raw.target * (float(spread) or 1.0))
+        return self.sample(self._few._replace(weights=weights, grouped=False), units)
+
+    def equation(self, form: Sum, units: Units, clean: bool) -> Equation | None:
+        """Return a form as an equation of raw values, with tidy constants if it fits `clean` data."""
+        if units.centred and inputs(form):
+            program = to_program(scaled(form, units.target), units.grammar.functions)
+            return program and Equation(program, self._columns, units.scaling)
+        form = self.users.adopt(form, units)
+        if clean:
+            form = tidy(form, make_table(self._few.X, self._few.y, self._few.weights), self.users.grammar)
+        program = to_program(form, units.grammar.functions)
+        return program and Equation(program, self._columns)
+
+    def start_forms(self, start: Equation) -> list[tuple[Sum, Units]]:
+        """Return an equation to start from as a form in raw units, and in standardised ones if it has them."""
+        if missing := [name for name in start.variables if name not in self._columns]:
+            raise InputError(
+                f"The equation to start from uses {quoted(missing)}, which is not a feature here."
+            )
+        if start.nodes > _MOST_START_NODES:
+            raise InputError(
+                f"The equation to start from has {start.nodes} nodes; the limit is {_MOST_START_NODES}."
+            )
+
+        def read(program: Program) -> Sum:
+            return substituted(
+                from_program(program), lambda i: alone(Factor(self._columns.index(start.columns[i])))
+            )
+
+        try:
+            forms = [(self.raw.adopt(read(start.raw_program()), self.users), self.raw)]
+            if start.scaling:
+                # Its scaling differs a little from this fit's, and refitting makes up for that.
+                form = simplify(scaled(read(start.program), 1 / self.standard.target), self.standard.grammar)
+                forms.append((form, self.standard))
+        except ArithmeticError:
+            raise InputError("The equation to start from has a constant part with no finite value.") from None
+        return forms
