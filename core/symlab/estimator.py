@@ -1,0 +1,253 @@
+"""The scikit-learn estimator."""
+
+import os
+import sys
+import time
+import warnings
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from numbers import Integral, Real
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.utils import check_array, check_consistent_length, check_random_state, column_or_1d
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from symlab.arrays import Floats
+from symlab.engine import fitting
+from symlab.engine.method import Method, Problem, Recipe
+from symlab.engine.warmup import warm_up
+from symlab.errors import InputError
+from symlab.model import Model
+from symlab.names import find_column, quoted
+
+# gplearn's parameters that are pairs, and the two hyperparameters that each stands for.
+_PAIRS = {"init_depth": ("init_depth_min", "init_depth_max"), "const_range": ("const_min", "const_max")}
+_HYPERPARAMETERS = {entry.name for method in fitting.METHODS.values() for entry in method.hyperparameters}
+
+
+class SymbolicRegressor(RegressorMixin, BaseEstimator):
+    """One fit of an equation to raw values.
+
+    `method` is "refined", "classic" or "gplearn". The parameters from `function_set` on are gplearn's, and
+    None stands for the method's default. One that the method lacks is ignored with a warning.
+
+    `time_limit` is in seconds. Without `generations`, the fit uses all of it unless it finds an exact law.
+    `n_jobs` changes the time taken and never the result. With `warm_start`, the refined method begins from
+    the previous fit's front; the other two repeat their earlier generations. `low_memory` is always on.
+
+    After `fit`, `equation_` is the result, `front_` the best equation at each size, `history_` the
+    generations in numbers, and `model_` what can be saved and exported.
+    """
+
+    def __init__(
+        self,
+        method: str = "refined",
+        *,
+        max_nodes: int | None = None,
+        time_limit: float | None = None,
+        shrinkage: float | None = None,
+        function_set: Sequence[str] | None = None,
+        population_size: int | None = None,
+        generations: int | None = None,
+        tournament_size: int | None = None,
+        stopping_criteria: float | None = None,
+        const_range: tuple[float, float] | str | None = "default",
+        init_depth: tuple[int, int] | None = None,
+        init_method: str | None = None,
+        metric: str | None = None,
+        parsimony_coefficient: float | None = None,
+        p_crossover: float | None = None,
+        p_subtree_mutation: float | None = None,
+        p_hoist_mutation: float | None = None,
+        p_point_mutation: float | None = None,
+        p_point_replace: float | None = None,
+        max_samples: float | None = None,
+        feature_names: Sequence[str] | None = None,
+        warm_start: bool = False,
+        low_memory: bool = True,
+        n_jobs: int | None = 1,
+        verbose: int = 0,
+        random_state: Any = None,
+    ) -> None:
+        self.method = method
+        self.max_nodes = max_nodes
+        self.time_limit = time_limit
+        self.shrinkage = shrinkage
+        self.function_set = function_set
+        self.population_size = population_size
+        self.generations = generations
+        self.tournament_size = tournament_size
+        self.stopping_criteria = stopping_criteria
+        self.const_range = const_range
+        self.init_depth = init_depth
+        self.init_method = init_method
+        self.metric = metric
+        self.parsimony_coefficient = parsimony_coefficient
+        self.p_crossover = p_crossover
+        self.p_subtree_mutation = p_subtree_mutation
+        self.p_hoist_mutation = p_hoist_mutation
+        self.p_point_mutation = p_point_mutation
+        self.p_point_replace = p_point_replace
+        self.max_samples = max_samples
+        self.feature_names = feature_names
+        self.warm_start = warm_start
+        self.low_memory = low_memory
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+        self.random_state = random_state
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        """Fit one equation. `groups` labels the rows that belong together, such as those of one position."""
+        target = getattr(y, "name", None)
+        X, y = validate_data(self, X, y, dtype=np.float64, y_numeric=True)
+        problem = _distinct_rows(X, y, self._columns(), sample_weight, groups)
+        recipe = self._recipe(problem.columns)
+        seed = self.random_state
+        if not isinstance(seed, Integral) or int(seed) < 0:
+            seed = check_random_state(seed).randint(2**31 - 1)
+        result = fitting.fit(
+            problem, recipe, int(seed), _print_progress if self.verbose else None, self._clock()
+        )
+        self.equation_, self.front_, self.history_ = result.equation, result.front, result.history
+        self.n_iter_ = len(result.history)
+        model = Model((result.equation,), target if isinstance(target, str) else "y")
+        self.model_ = model.with_ranges(dict(zip(problem.columns, problem.X.T, strict=True)))
+        return self
+
+    def predict(self, X: Any) -> Floats:
+        """Return the equation's values, and NaN where it has none. A table's columns are found by name."""
+        check_is_fitted(self)
+        if hasattr(self, "feature_names_in_") and any(isinstance(n, str) for n in getattr(X, "columns", ())):
+            return self.equation_.predict(check_array(_select(X, self.feature_names_in_), dtype=np.float64))
+        return self.equation_.predict(validate_data(self, X, dtype=np.float64, reset=False))
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "equation_")
+
+    def __str__(self) -> str:
+        return str(self.equation_) if self.__sklearn_is_fitted__() else repr(self)
+
+    def _repr_latex_(self) -> str | None:
+        if not self.__sklearn_is_fitted__():
+            return None
+        return f"$${self.equation_.typeset(self.model_.target).latex()}$$"
+
+    def _repr_html_(self) -> str | None:
+        # A notebook prefers HTML, so scikit-learn's diagram would hide the equation.
+        return self._repr_mimebundle_().get("text/html")
+
+    def _repr_mimebundle_(self, **options: Any) -> dict[str, str]:
+        if latex := self._repr_latex_():
+            return {"text/plain": str(self), "text/latex": latex}
+        return dict(super()._repr_mimebundle_(**options))
+
+    def _columns(self) -> tuple[str, ...]:
+        names = self.feature_names
+        if names is None:
+            names = getattr(self, "feature_names_in_", [f"X{i}" for i in range(self.n_features_in_)])
+        columns = tuple(map(str, names))
+        if not len(columns) == len(set(columns)) == self.n_features_in_:
+            raise InputError(f"X needs {self.n_features_in_} different names, but has {quoted(columns)}.")
+        return columns
+
+    def _recipe(self, columns: tuple[str, ...]) -> Recipe:
+        method = fitting.find_method(self.method)
+        values = self._values(method)
+        if self.time_limit is not None:
+            values.setdefault("generations", 10**9)
+        previous = getattr(self, "front_", ()) if self.warm_start and method.takes_starts else ()
+        starts = [point.equation for point in previous if point.equation.columns == columns]
+        return replace(method.recipe(values, self.function_set, starts), threads=self._threads())
+
+    def _values(self, method: Method) -> dict[str, Any]:
+        """Return the parameters that were given, as the method's hyperparameters."""
+        given = {name: value for name, value in self.get_params().items() if value is not None}
+        # gplearn's None means no constants at all.
+        given.setdefault("const_range", (0, 0))
+        if isinstance(self.const_range, str) and self.const_range == "default":
+            del given["const_range"]
+        known, values, ignored = {entry.name for entry in method.hyperparameters}, {}, []
+        for name, value in given.items():
+            if name in _PAIRS and np.shape(value) != (2,):
+                raise InputError(f"{name} is {value!r}, but must be a pair: (lowest, highest).")
+            parts = dict(zip(_PAIRS[name], value, strict=True)) if name in _PAIRS else {name: value}
+            if parts.keys() <= known:
+                values |= parts
+            elif parts.keys() <= _HYPERPARAMETERS:
+                ignored.append(name)
+        if ignored:
+            warnings.warn(f"The {method.name} method does not use {', '.join(ignored)}.", stacklevel=4)
+        return values
+
+    def _threads(self) -> int:
+        jobs, cores = 1 if self.n_jobs is None else self.n_jobs, os.cpu_count() or 1
+        if not isinstance(jobs, Integral) or jobs == 0:
+            raise InputError(f"n_jobs is {jobs!r}, but must be a number of cores, or -1 for all of them.")
+        return min(int(jobs), cores) if jobs > 0 else max(1, cores + 1 + int(jobs))
+
+    def _clock(self) -> Callable[[], bool] | None:
+        """Return a test of whether one more generation would overrun the time limit."""
+        if self.time_limit is None:
+            return None
+        if not (isinstance(self.time_limit, Real) and self.time_limit > 0):
+            raise InputError(f"time_limit is {self.time_limit!r}, but must be a positive number of seconds.")
+        if self.method != "gplearn":
+            warm_up()  # A first compilation would otherwise use up the time.
+        last = time.monotonic()
+        deadline = last + self.time_limit
+
+        def out_of_time() -> bool:
+            nonlocal last
+            before, last = last, time.monotonic()
+            return last + (last - before) > deadline
+
+        return out_of_time
+
+
+def _distinct_rows(X: Floats, y: Floats, columns: tuple[str, ...], weights: Any, groups: Any) -> Problem:
+    """Return each distinct row once, with its total weight and in a fixed order.
+
+    So neither the order of the rows, nor whether one is repeated or weighted, changes the fit.
+    """
+    weights = np.ones(len(y)) if weights is None else _checked_weights(weights, len(y))
+    labels = np.zeros(len(y))
+    if groups is not None:
+        check_consistent_length(y, groups)
+        labels = np.unique(column_or_1d(np.asarray(groups)), return_inverse=True)[1]
+    table = np.ascontiguousarray(np.column_stack([X, y, labels])[weights > 0], dtype=np.float64)
+    as_bytes = table.view(f"V{table.shape[1] * table.itemsize}").ravel()
+    _, first, row = np.unique(as_bytes, return_index=True, return_inverse=True)
+    table, weights = table[first], np.bincount(row, weights[weights > 0])
+    numbers = np.unique(table[:, -1], return_inverse=True)[1].astype(np.int64)
+    return Problem(
+        table[:, :-2].copy(),
+        table[:, -2].copy(),
+        columns,
+        numbers if numbers.any() else None,
+        weights if np.ptp(weights) else None,
+    )
+
+
+def _checked_weights(weights: Any, rows: int) -> Floats:
+    if isinstance(weights, Real):
+        weights = np.full(rows, weights)
+    checked = check_array(weights, ensure_2d=False, dtype=np.float64, input_name="sample_weight")
+    if checked.shape != (rows,):
+        raise InputError(f"sample_weight has the shape {checked.shape}, but there are {rows} rows.")
+    if (checked < 0).any() or not checked.any():
+        raise InputError("sample_weight may not be negative, and some weight must be above zero.")
+    return np.asarray(checked)
+
+
+def _select(table: Any, names: Sequence[str]) -> Any:
+    found = {name: find_column(name, table.columns) for name in names}
+    if missing := [name for name, column in found.items() if column is None]:
+        raise InputError(f"The table lacks {quoted(missing)}, which the estimator was fitted on.")
+    return table[list(found.values())]
+
+
+def _print_progress(fit: fitting.Fit) -> None:
+    latest = fit.history[-1]
+    print(f"generation {len(fit.history)}: error {latest.fitness:.4g}, {latest.nodes} nodes", file=sys.stderr)

@@ -1,0 +1,126 @@
+import itertools
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+from gplearn.genetic import SymbolicRegressor as GplearnRegressor
+from sklearn.model_selection import GridSearchCV, GroupKFold
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer
+from sklearn.utils.estimator_checks import check_estimator
+
+from symlab import InputError, SymbolicRegressor, estimator, load_model
+
+RNG = np.random.default_rng(0)
+FRAME = pd.DataFrame(RNG.uniform(1, 3, size=(120, 3)), columns=["mass", "Δt [µs]", "spare"])
+TARGET = (FRAME["mass"] / FRAME["Δt [µs]"]).rename("rate")
+
+
+def classic(**parameters):
+    return SymbolicRegressor(
+        "classic", **{"population_size": 200, "generations": 4, "random_state": 0, **parameters}
+    )
+
+
+@pytest.mark.parametrize(
+    "regressor",
+    [SymbolicRegressor(generations=2, population_size=10, max_nodes=12), classic()],
+    ids=["refined", "classic"],
+)
+def test_it_passes_scikit_learns_checks(regressor):
+    outcomes = check_estimator(regressor, on_skip=None)
+    # That one runs only where SciPy was imported in its array API mode.
+    assert {o["check_name"] for o in outcomes if o["status"] != "passed"} <= {"check_array_api_input"}
+
+
+def test_it_takes_all_of_gplearns_parameters_with_gplearns_own_defaults():
+    parameters = GplearnRegressor(population_size=100, random_state=0).get_params()
+    fitted = SymbolicRegressor("classic", **parameters).fit(FRAME, TARGET)
+    assert fitted.n_iter_ == 20
+    assert {node for node in fitted.equation_.program.postfix if isinstance(node, str)} <= {
+        "add",
+        "sub",
+        "mul",
+        "pdiv",
+    }
+
+
+def test_by_default_it_finds_a_law_in_the_tables_own_names_and_saves_it(tmp_path):
+    fitted = SymbolicRegressor(random_state=0).fit(FRAME, TARGET)
+    assert fitted.equation_.variables == ("mass", "Δt [µs]")
+    assert fitted.predict(FRAME * [2, 1, 1]) == pytest.approx(2 * TARGET.to_numpy())
+    fitted.model_.save(tmp_path / "model.json")
+    np.testing.assert_array_equal(load_model(tmp_path / "model.json").predict(FRAME), fitted.predict(FRAME))
+
+
+def test_columns_are_found_by_name_and_a_missing_one_is_named():
+    fitted = pickle.loads(pickle.dumps(classic().fit(FRAME, TARGET)))
+    rearranged = FRAME.iloc[:, ::-1].rename(columns={"mass": " MASS"}).assign(note="text")
+    np.testing.assert_array_equal(fitted.predict(rearranged), fitted.predict(FRAME))
+    with pytest.raises(InputError, match='lacks "mass"'):
+        fitted.predict(FRAME.drop(columns="mass"))
+
+
+def test_it_works_in_a_pipeline_inside_a_grid_search():
+    pipeline = make_pipeline(FunctionTransformer(np.log), SymbolicRegressor(generations=3, random_state=0))
+    search = GridSearchCV(
+        pipeline, {"symbolicregressor__max_nodes": [3, 9]}, cv=GroupKFold(2), error_score="raise"
+    )
+    groups = np.repeat(list("abcdefgh"), 15)
+    search.fit(FRAME, np.log(TARGET), groups=groups, symbolicregressor__groups=groups)
+    assert search.best_params_ == {"symbolicregressor__max_nodes": 9}
+    assert search.best_score_ == pytest.approx(1)
+
+
+def test_a_notebook_shows_the_fitted_equation_typeset():
+    assert "text/latex" not in classic()._repr_mimebundle_()
+    fitted = classic().fit(FRAME, TARGET)
+    assert fitted._repr_html_() is None
+    assert fitted._repr_mimebundle_()["text/latex"] == f"$${fitted.equation_.typeset('rate').latex()}$$"
+
+
+def test_a_time_limit_is_used_up_unless_the_generations_end_first(monkeypatch):
+    class Clock:
+        monotonic = itertools.count().__next__
+
+    monkeypatch.setattr(estimator, "time", Clock)
+    assert classic(generations=None, time_limit=45).fit(FRAME, TARGET).n_iter_ == 45
+    assert classic(generations=7, time_limit=45).fit(FRAME, TARGET).n_iter_ == 7
+
+
+def test_more_cores_give_the_same_equation():
+    assert classic(n_jobs=-1).fit(FRAME, TARGET).equation_ == classic().fit(FRAME, TARGET).equation_
+
+
+def test_rows_of_no_weight_change_nothing():
+    spoiled = TARGET.where(TARGET.index >= 20, 1e6)
+    weighted = classic().fit(FRAME, spoiled, sample_weight=TARGET.index >= 20)
+    assert weighted.equation_ == classic().fit(FRAME[20:], TARGET[20:]).equation_
+
+
+def test_a_warm_start_keeps_what_the_last_fit_found():
+    fitted = SymbolicRegressor(random_state=0, warm_start=True).fit(FRAME, TARGET)
+    assert (
+        fitted.set_params(generations=1, population_size=4).fit(FRAME, TARGET).score(FRAME, TARGET) > 0.9999
+    )
+
+
+def test_a_parameter_that_the_method_lacks_is_named_in_a_warning():
+    with pytest.warns(UserWarning, match="refined method does not use init_depth, max_samples"):
+        SymbolicRegressor(generations=1, max_samples=0.5, init_depth=(2, 3)).fit(FRAME, TARGET)
+
+
+@pytest.mark.parametrize(
+    ("parameters", "message"),
+    [
+        ({"init_depth": 3}, "must be a pair"),
+        ({"time_limit": -1}, "positive number of seconds"),
+        ({"n_jobs": 0}, "number of cores"),
+        ({"function_set": ["add", "gamma"]}, 'no function "gamma"'),
+        ({"feature_names": ["a", "a", "b"]}, "3 different names"),
+    ],
+)
+def test_an_impossible_parameter_is_explained(parameters, message):
+    with pytest.raises(InputError, match=message):
+        classic(**parameters).fit(FRAME, TARGET)
