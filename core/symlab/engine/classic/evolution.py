@@ -5,10 +5,13 @@ import numpy as np
 from symlab.engine.classic.base import PaperEvolution
 from symlab.engine.classic.breeding import RANDOM, Plan, Rules, breed
 from symlab.engine.classic.genes import Population
-from symlab.engine.classic.scoring import Scorer
+from symlab.engine.classic.scoring import Scorer, Stakes
 from symlab.engine.classic.selection import Tournaments
 from symlab.engine.method import Generation, Problem, Recipe
 from symlab.expression.program import Program
+
+# Ordering the rows costs about a tenth of a generation, and an order stays good for several.
+_GENERATIONS_AN_ORDER = 8
 
 
 class ClassicEvolution(PaperEvolution):
@@ -24,7 +27,8 @@ class ClassicEvolution(PaperEvolution):
         weights = (
             np.ones(len(order)) if problem.weights is None else problem.weights[order].astype(np.float64)
         )
-        self._scorer = Scorer(columns, problem.y[order].astype(np.float64), weights, self.values, shortcuts)
+        self._scorer = Scorer(columns, problem.y[order].astype(np.float64), weights, recipe, shortcuts)
+        self._shortcuts = shortcuts
         size = self.values["population_size"]
         self._population, self._spare = (
             Population(
@@ -34,13 +38,18 @@ class ClassicEvolution(PaperEvolution):
         )
         self._plan = Plan(np.full(size, RANDOM, dtype=np.int64), *np.zeros((2, size), dtype=np.int64))
         self._best: int | None = None
+        self._generations = 0
 
     def step(self) -> Generation:
+        if self._generations % _GENERATIONS_AN_ORDER == 1 and (best_so_far := self.best()):
+            self._scorer.put_hard_rows_first(best_so_far)
+        self._generations += 1
         seeds = self._random.integers(2**63, size=self.values["population_size"] + 1)
         breed(self._population, self._plan, self._rules, seeds[-1], self._spare)
         self._population, self._spare = self._spare, self._population
         tournaments = Tournaments(self.values, self._random)
-        scores = self._scorer.score(self._population, seeds[:-1], tournaments.contenders, self.keeper.bar)
+        stakes = Stakes(tournaments.contenders, self.keeper.bar) if self._shortcuts else None
+        scores = self._scorer.score(self._population, seeds[:-1], stakes)
         self._plan = tournaments.plan(self._scorer.fitness(scores))
         self.keeper.offer(scores.nodes, scores.overall, lambda i: self.equation(self._population.program(i)))
         best = int(np.argmin(scores.in_bag))

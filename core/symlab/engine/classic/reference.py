@@ -37,6 +37,7 @@ def make_regressor(recipe: Recipe, seed: int, rows: int) -> SymbolicRegressor:
         function_set=[_function(name) for name in recipe.functions],
         metric=make_fitness(function=_metric(values["metric"]), greater_is_better=False, wrap=False),
         low_memory=True,
+        n_jobs=recipe.threads,
         random_state=seed % 2**32,
     )
     # gplearn rounds the sample down, and cannot score an empty one.
