@@ -1,7 +1,7 @@
 """Equations and models: what takes raw measurements and predicts."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import reduce
 from typing import TYPE_CHECKING, Any
@@ -11,6 +11,7 @@ import numpy as np
 from symlab.arrays import Floats
 from symlab.errors import InputError
 from symlab.expression.program import Program
+from symlab.expression.subtrees import cut, distinct_subtrees
 from symlab.expression.terms import merge_constants
 from symlab.expression.text import to_text
 from symlab.names import find_column, quoted
@@ -19,6 +20,9 @@ if TYPE_CHECKING:
     import sympy
 
     from symlab.expression.typeset import Typeset
+
+# Few enough rows for a program's intermediate values to stay in the processor's cache.
+_BLOCK_ROWS = 16_384
 
 
 @dataclass(frozen=True)
@@ -31,8 +35,13 @@ class Scaling:
     @classmethod
     def standard(cls, X: Floats) -> "Scaling":
         """Return each column's mean and population standard deviation; a constant column keeps its scale."""
-        scale = np.where(np.ptp(X, axis=0) > 0, X.std(axis=0), 1.0)
-        return cls(tuple(X.mean(axis=0).tolist()), tuple(scale.tolist()))
+        low, high = X.min(axis=0), X.max(axis=0)
+        # Dividing by a power of two is exact, and keeps the squares of huge or tiny values in range.
+        unit = np.ldexp(1.0, np.frexp(np.maximum(-low, high))[1] - 1)
+        scaled = X / unit
+        center = np.where(high > low, scaled.mean(axis=0) * unit, low)
+        scale = np.where(high > low, scaled.std(axis=0) * unit, 1.0)
+        return cls(tuple(center.tolist()), tuple(scale.tolist()))
 
     def apply(self, X: Floats) -> Floats:
         return (X - np.array(self.center)) / np.array(self.scale)
@@ -79,6 +88,10 @@ class Equation:
             inputs.append(Program.apply("div", leaf, Program.constant(scale)) if scale != 1 else leaf)
         return self.program.substitute(inputs)
 
+    def in_raw_units(self) -> "Equation":
+        """Return it without a scaling, which is merged into its constants: the same values up to rounding."""
+        return Equation(merge_constants(self.raw_program()), self.columns) if self.scaling else self
+
     def formula(self, digits: int | None = None) -> str:
         """Return it as text in raw values."""
         return to_text(self.raw_program(), self.columns, digits)
@@ -98,8 +111,7 @@ class Equation:
         from symlab.expression.typeset import Style, typeset
 
         if raw or self.scaling is None:
-            program = merge_constants(self.raw_program()) if self.scaling else self.program
-            return typeset([program], self.columns, target, None, Style(**style))
+            return typeset([self.in_raw_units().program], self.columns, target, None, Style(**style))
         scaling = list(zip(self.scaling.center, self.scaling.scale, strict=True))
         return typeset([self.program], self.columns, target, scaling, Style(**style))
 
@@ -139,6 +151,8 @@ class Model:
     # The lowest and highest value of each feature in the training rows.
     ranges: Mapping[str, tuple[float, float]] = field(default_factory=dict)
     uncertainty: Uncertainty | None = None
+    # The target's mean in the training rows, which is what a row without a value is scored as.
+    target_mean: float | None = None
 
     @property
     def features(self) -> tuple[str, ...]:
@@ -166,10 +180,11 @@ class Model:
         return _predict(self.raw_program(), self.features, data)
 
     def with_ranges(self, training_rows: Any) -> "Model":
-        """Return the model with `ranges` taken from a table that has its features."""
+        """Return the model with `ranges` from a table of its features, and `target_mean` if the target is there."""
         columns = {name: np.asarray(training_rows[name], dtype=np.float64) for name in self.features}
         ranges = {name: (float(np.nanmin(x)), float(np.nanmax(x))) for name, x in columns.items()}
-        return replace(self, ranges=ranges)
+        mean = float(np.mean(training_rows[self.target])) if self.target in training_rows else None
+        return replace(self, ranges=ranges, target_mean=mean)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write it as a model file, which `symlab.load_model` reads."""
@@ -178,29 +193,67 @@ class Model:
         save_model(self, path)
 
 
-def _predict(program: Program, columns: Sequence[str], data: Any) -> Floats:
-    used = list(program.variables)
-    X = _inputs(data, columns, used)
-    values = program.evaluate(X)
-    # A protected operator would turn a missing input into an ordinary number.
-    computed = np.isfinite(values)
+def match_columns(columns: Sequence[str], used: Iterable[int], names: Sequence[str]) -> dict[int, str]:
+    """Return which of a table's `names` holds each of the `used` columns, or say which are missing."""
+    found = {}
     for index in used:
-        computed &= np.isfinite(X[:, index])
-    return np.where(computed, values, np.nan)
-
-
-def _inputs(data: Any, columns: Sequence[str], used: Sequence[int]) -> Floats:
-    """Return `data` as an array in `columns` order. A table needs only the columns that are `used`."""
-    if not hasattr(data, "keys"):
-        X = np.asarray(data, dtype=np.float64)
-        if X.ndim != 2 or X.shape[1] != len(columns):
-            raise InputError(f"Expected an array with {len(columns)} columns, but its shape is {X.shape}.")
-        return X
-    names = list(data.keys())
-    found = {index: find_column(columns[index], names) for index in used}
+        # A model with the columns "e" and "E" must not read both from a table's "E".
+        candidates = [name for name in names if name == columns[index] or name not in columns]
+        found[index] = find_column(columns[index], candidates)
     if missing := [columns[index] for index, name in found.items() if name is None]:
         raise InputError(f"The table lacks {quoted(missing)}, which the model needs. It has {quoted(names)}.")
-    X = np.zeros((len(data[names[0]]) if names else 0, len(columns)), order="F")
-    for index, name in found.items():
-        X[:, index] = data[name]
-    return X
+    return {index: name for index, name in found.items() if name is not None}
+
+
+def _predict(program: Program, columns: Sequence[str], data: Any) -> Floats:
+    rows, inputs = _inputs(data, columns, program.variables)
+    parts = [program]
+    if rows > _BLOCK_ROWS:
+        subtrees = distinct_subtrees(program)
+        parts = cut(subtrees, {tree for tree in subtrees if tree.uses > 1 and tree.children}, len(columns))
+    values = np.empty(rows)
+    block = np.empty((min(rows, _BLOCK_ROWS), len(columns) + len(parts)), order="F")
+    for start in range(0, rows, _BLOCK_ROWS):
+        X, some = block[: rows - start], slice(start, start + _BLOCK_ROWS)
+        for index, column in inputs.items():
+            X[:, index] = column[some]
+        for index, part in enumerate(parts, len(columns)):
+            X[:, index] = part.evaluate(X)
+        # The inputs count too: a protected operator would turn a missing one into an ordinary number.
+        values[some] = np.where(np.isfinite(X[:, [*inputs, -1]]).all(axis=1), X[:, -1], np.nan)
+    return values
+
+
+def _inputs(data: Any, columns: Sequence[str], used: Sequence[int]) -> tuple[int, dict[int, Floats]]:
+    """Return the number of rows and each used column. Whatever names its columns is read by name."""
+    names = _column_names(data)
+    if names is None:
+        X = _numbers(data, "The array")
+        if X.ndim != 2 or X.shape[1] != len(columns):
+            raise InputError(f"Expected an array with {len(columns)} columns, but its shape is {X.shape}.")
+        return len(X), {index: X[:, index] for index in used}
+    found = match_columns(columns, used, names)
+    inputs = {index: np.atleast_1d(_numbers(data[name], f'Column "{name}"')) for index, name in found.items()}
+    shapes = {column.shape for column in inputs.values()} or {(np.size(data[names[0]]) if names else 0,)}
+    if len(shapes) > 1 or len(shape := shapes.pop()) > 1:
+        raise InputError(f"The columns {quoted(found.values())} must each occur once, with a value a row.")
+    return shape[0], inputs
+
+
+def _column_names(data: Any) -> list[str] | None:
+    """Return the names in a mapping, a data frame, an Arrow table or a structured array."""
+    if hasattr(data, "keys"):
+        names = list(data.keys())
+    else:
+        fields = getattr(getattr(data, "dtype", None), "names", None)
+        names = fields or getattr(data, "column_names", None) or getattr(data, "columns", None)
+    # A frame made from a bare array has numbers for names.
+    unnamed = names is None or (not isinstance(data, Mapping) and list(names) == list(range(len(names))))
+    return None if unnamed else list(names)
+
+
+def _numbers(values: Any, what: str) -> Floats:
+    try:
+        return np.asarray(values, dtype=np.float64)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"{what} holds something that is not a number: {error}.") from None

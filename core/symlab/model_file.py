@@ -122,6 +122,7 @@ class _Model(BaseModel):
     derived: list[_Derived] = []
     units: dict[str, str] = {}
     ranges: dict[str, tuple[_Number, _Number]] = {}
+    target_mean: _Number | None = None
     uncertainty: _Uncertainty | None = None
     provenance: dict[str, JsonValue] = {}
 
@@ -154,6 +155,7 @@ class _Model(BaseModel):
             self.provenance,
             self.ranges,
             self.uncertainty.uncertainty() if self.uncertainty else None,
+            self.target_mean,
         )
 
 
@@ -191,6 +193,7 @@ def model_to_text(model: Model) -> str:
         ],
         "units": dict(model.units),
         "ranges": dict(model.ranges),
+        "target_mean": model.target_mean,
         "uncertainty": _uncertainty_to_json(model.uncertainty) if model.uncertainty else None,
         # JSON has no NaN or infinity, so an undefined score becomes null.
         "provenance": json.loads(json.dumps(dict(model.provenance)), parse_constant=lambda _: None),

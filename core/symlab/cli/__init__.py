@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from symlab.cli import data, runs, search, serve
+from symlab.cli import data, models, runs, search, serve
 from symlab.errors import InputError
 
 app = typer.Typer(
@@ -16,6 +16,8 @@ app.callback(invoke_without_command=True)(serve.serve)
 for command in (
     data.inspect,
     search.search,
+    models.predict,
+    models.export,
     runs.runs,
     runs.show,
     runs.report,
@@ -24,6 +26,10 @@ for command in (
     runs.delete,
 ):
     app.command()(command)
+# A formula may begin with a minus sign, as -tanh(x) does, and none of its letters is an option.
+app.command(context_settings={"ignore_unknown_options": True, "help_option_names": ["--help"]})(
+    models.evaluate
+)
 
 
 def main() -> None:

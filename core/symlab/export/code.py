@@ -2,7 +2,7 @@
 
 import math
 import string
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Container, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,6 +14,7 @@ from symlab.expression.subtrees import Subtree, cut, distinct_subtrees
 from symlab.expression.text import to_infix
 from symlab.model import Model
 
+CAN_GIVE_NAN = frozenset({"pow", "sqrt", "log", "log2", "log10", "asin", "acos", "exp", "sinh", "cosh"})
 _NODES_A_STEP = 14
 _SMALLEST_REPEAT = 3
 
@@ -49,11 +50,12 @@ class Language:
         return program.fold(lambda _: 1, lambda _: 1, total)
 
     def steps(
-        self, program: Program, names: Sequence[str], step_name: Callable[[int], str] = "u{}".format
+        self, program: Program, names: Sequence[str], prefix: str = "u", alone: Container[str] = ()
     ) -> tuple[list[tuple[str, str]], str]:
         """Return short assignments, as names and expressions, and the expression that ends them.
 
-        They do the program's arithmetic in its own order, and a repeated part only once.
+        They do the program's arithmetic in its own order, and a repeated part only once. An operator in
+        `alone` ends a step.
         """
         subtrees = distinct_subtrees(program)
         sizes: dict[Subtree, int] = {}
@@ -64,10 +66,13 @@ class Language:
                 part for part, n in zip(subtree.children, copies, strict=True) if n > 1 and part.children
             }
             sizes[subtree] = 1 + sum(1 if child in named else sizes[child] for child in subtree.children)
-            if sizes[subtree] >= (_SMALLEST_REPEAT if subtree.uses > 1 else _NODES_A_STEP):
+            if (
+                sizes[subtree] >= (_SMALLEST_REPEAT if subtree.uses > 1 else _NODES_A_STEP)
+                or subtree.root in alone
+            ):
                 named.add(subtree)
         parts = cut(subtrees, named, len(names))
-        steps = [step_name(number) for number in range(1, len(parts))]
+        steps = [f"{prefix}{number}" for number in range(1, len(parts))]
         known = [*names, *steps]
         *texts, result = (self.expression(part, known) for part in parts)
         return list(zip(steps, texts, strict=True)), result

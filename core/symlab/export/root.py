@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from symlab.export.code import Language, exported_program, nesting
+from symlab.export.code import CAN_GIVE_NAN, Language, exported_program, nesting
 from symlab.expression.operators import THRESHOLD, Operator
 from symlab.expression.program import Program
 from symlab.expression.terms import merge_constants
@@ -19,22 +19,22 @@ _LANGUAGE = Language(
         "min": "TMath::Min({0}, {1})",
         "max": "TMath::Max({0}, {1})",
         "atan2": "TMath::ATan2({0}, {1})",
-        "pdiv": f"(abs({{1}}) > {THRESHOLD} ? {{a}}/{{b}} : 1.0)",
         "psqrt": "sqrt(abs({0}))",
+        # TTree::Draw misreads one ?: inside another. Anything to the power of a false condition is 1.
+        "pdiv": f"pow({{a}}/{{b}}, abs({{1}}) > {THRESHOLD})",
         **{
-            f"p{log.lower()}": f"(abs({{0}}) > {THRESHOLD} ? TMath::{log}(abs({{0}})) : 0.0)"
+            f"p{log.lower()}": f"TMath::{log}(pow(abs({{0}}), abs({{0}}) > {THRESHOLD}))"
             for log in ("Log", "Log2", "Log10")
         },
     },
     "TMath::Infinity()",
     "TMath::QuietNaN()",
 )
-_CAN_GIVE_NAN = {"pow", "sqrt", "log", "log2", "log10", "asin", "acos", "exp", "sinh", "cosh"}
 # Beyond these, ROOT takes minutes to read one expression, or its compiler refuses the brackets.
 _MOST_NODES, _DEEPEST = 10_000, 100
 # TTree::Draw's limits. The first can be raised.
 _DRAW_OPERATIONS, _DRAW_BRANCHES = 1000, 500
-_OPERATION = re.compile(r"[\w:.]+(?:\[\d+\])?|[-+*/>?]")
+_OPERATION = re.compile(r"[\w:.]+(?:\[\d+\])?|[-+*/>]")
 
 
 def write(model: Model) -> str:
@@ -83,8 +83,8 @@ def _rewrite(operator: Operator, *arguments: Program) -> Program:
     if operator.name == "div" and not b.value:
         return Program.apply("mul", a, Program.apply("pow", b, Program.constant(-1)))
     # TMath::Min and TMath::Max pass on a NaN in their second argument only.
-    if operator.name in ("min", "max") and _CAN_GIVE_NAN.intersection(a.postfix):
-        if not _CAN_GIVE_NAN.intersection(b.postfix):
+    if operator.name in ("min", "max") and CAN_GIVE_NAN.intersection(a.postfix):
+        if not CAN_GIVE_NAN.intersection(b.postfix):
             return Program.apply(operator.name, b, a)
         b = Program.apply("add", b, Program.apply("mul", Program.constant(0), Program.apply("tanh", a)))
         return Program.apply(operator.name, a, b)

@@ -2,48 +2,66 @@
 
 import builtins
 import keyword
-from dataclasses import replace
 
 import sympy
 
-from symlab.export.code import Language, exported_program, nesting
+from symlab.export.code import CAN_GIVE_NAN, Language, exported_program, nesting
 from symlab.expression.operators import THRESHOLD, Operator
 from symlab.expression.program import Program
 from symlab.model import Model
 
-_BASES = {"plog": "", "plog2": ", 2", "plog10": ", 10"}
-_PIECEWISE = Language(
+_BASES = {"plog": "", "plog2": "/log(2)", "plog10": "/log(10)"}
+_LOGS = {"log2": "(log({0})/log(2))", "log10": "(log({0})/log(10))"}
+_PLAIN = Language(
     {
+        **_LOGS,
         "abs": "Abs({0})",
         "min": "Min({0}, {1})",
         "max": "Max({0}, {1})",
-        "log2": "log({0}, 2)",
-        "log10": "log({0}, 10)",
         "cbrt": "(sign({0})*cbrt(Abs({0})))",
         "psqrt": "sqrt(Abs({0}))",
         "pdiv": f"Piecewise(({{a}}/{{b}}, Abs({{1}}) > {THRESHOLD}), (1, True))",
         **{
-            name: f"Piecewise((log(Abs({{0}}){base}), Abs({{0}}) > {THRESHOLD}), (0, True))"
+            name: f"Piecewise((log(Abs({{0}})){base}, Abs({{0}}) > {THRESHOLD}), (0, True))"
             for name, base in _BASES.items()
         },
     },
     "oo",
     "nan",
 )
-# SymPy takes exponential time over a Piecewise in the condition of another. Anything to the power 0 is 1.
-_STEPPED = replace(
-    _PIECEWISE,
-    templates={
-        **_PIECEWISE.templates,
-        "pdiv": f"(({{a}}/{{b}})**Heaviside(Abs({{1}}) - {THRESHOLD}, 0))",
+
+
+def _held(function: str, *arguments: str) -> str:
+    return f"{function}({', '.join(arguments)}, evaluate=False)"
+
+
+def _above_threshold(argument: str) -> str:
+    """Return text whose value is 1 or 0. Anything to the power 0 is 1, which is what protection needs."""
+    return _held("Max", "0", _held("sign", f"{_held('Abs', argument)} - {THRESHOLD}"))
+
+
+# SymPy takes exponential time to simplify nested Abs, Max, Min and Piecewise, so here it is given no chance.
+_HELD = Language(
+    {
+        **_LOGS,
+        "abs": _held("Abs", "{0}"),
+        "min": _held("Min", "{0}", "{1}"),
+        "max": _held("Max", "{0}", "{1}"),
+        "cbrt": f"({_held('sign', '{0}')}*cbrt({_held('Abs', '{0}')}))",
+        "psqrt": f"sqrt({_held('Abs', '{0}')})",
+        "pdiv": f"({_held('Pow', '{a}/{b}', _above_threshold('{1}'))})",
         **{
-            name: f"log(Abs({{0}})**Heaviside(Abs({{0}}) - {THRESHOLD}, 0){base})"
+            name: f"({_held('log', _held('Pow', _held('Abs', '{0}'), _above_threshold('{0}')))}{base})"
             for name, base in _BASES.items()
         },
     },
+    "oo",
+    "nan",
 )
-# Beyond these, SymPy takes minutes over one expression, or Python refuses the brackets.
-_MOST_NODES, _DEEPEST = 10_000, 60
+_CONDITIONAL = {"pdiv", *_BASES}
+_SLOW = {"abs", "min", "max", "cbrt", "psqrt", *_CONDITIONAL}
+# Beyond these, SymPy takes too long over one expression, or Python refuses the brackets.
+_MOST_NODES, _DEEPEST = 10_000, 40
 _TAKEN = {*dir(sympy), *dir(builtins), *keyword.kwlist}
 
 
@@ -51,18 +69,18 @@ def write(model: Model) -> str:
     """Return one expression or, for a program too large for that, steps and a result as `sympy.cse` does."""
     program = exported_program(model)
     names = [_symbol(name) for name in model.features]
-    if _is_one_expression(program):
-        return (_STEPPED if _nested_conditions(program) > 1 else _PIECEWISE).expression(program, names) + "\n"
+    if language := _language(program):
+        return language.expression(program, names) + "\n"
     prefix = "u"
     while any(name.startswith(prefix) for name in model.features):
         prefix += "_"
-    steps, result = _PIECEWISE.steps(program, names, lambda number: f"{prefix}{number}")
+    steps, result = _PLAIN.steps(program, names, prefix, alone=_SLOW)
     return f"([{', '.join(f'({name}, {text})' for name, text in steps)}], {result})\n"
 
 
 def advice(model: Model) -> str:
     """Return what the user has to know to use this model's text, which is usually nothing."""
-    if _is_one_expression(exported_program(model)):
+    if _language(exported_program(model)):
         return ""
     return (
         "This model is too large for one expression, so it comes in steps: "
@@ -74,12 +92,16 @@ def _symbol(name: str) -> str:
     return name if name.isidentifier() and name.isascii() and name not in _TAKEN else f"Symbol({name!r})"
 
 
-def _is_one_expression(program: Program) -> bool:
-    return nesting(program) <= _DEEPEST and _PIECEWISE.written_nodes(program) <= _MOST_NODES
+def _language(program: Program) -> Language | None:
+    """Return the plainest way to write the program as one expression, if there is one."""
 
+    def slow_depth(operator: Operator, *inner: int) -> int:
+        return max(inner) + (operator.name in _SLOW)
 
-def _nested_conditions(program: Program) -> int:
-    def count(operator: Operator, *inner: int) -> int:
-        return max(inner) + (operator.name == "pdiv" or operator.name in _BASES)
-
-    return program.fold(lambda _: 0, lambda _: 0, count)
+    if nesting(program) > _DEEPEST or _HELD.written_nodes(program) > _MOST_NODES:
+        return None
+    if program.fold(lambda _: 0, lambda _: 0, slow_depth) <= 1:
+        return _PLAIN
+    # Only Piecewise gives a protection's made-up value for NaN.
+    mixed = _CONDITIONAL.intersection(program.postfix) and CAN_GIVE_NAN.intersection(program.postfix)
+    return None if mixed else _HELD

@@ -26,8 +26,15 @@ _TEXT = {
 _MATH = {
     **{letter: "\\" + unicodedata.name(letter).split()[-1].lower() for letter in "αβγδεζηθικμνξπρστυφχψω"},
     **{letter: "\\" + unicodedata.name(letter).split()[-1].title() for letter in "ΓΔΘΞΠΣΥΦΨΩ"},
-    "λ": r"\lambda", "Λ": r"\Lambda", "\N{MICRO SIGN}": r"\mu", "\N{OHM SIGN}": r"\Omega",
-    "²": "{}^{2}", "³": "{}^{3}", "°": r"{}^{\circ}", "±": r"\pm", "×": r"\times",
+    "λ": r"\lambda",
+    "Λ": r"\Lambda",
+    "\N{MICRO SIGN}": r"\mu",
+    "\N{OHM SIGN}": r"\Omega",
+    "²": "{}^{2}",
+    "³": "{}^{3}",
+    "°": r"{}^{\circ}",
+    "±": r"\pm",
+    "×": r"\times",
 }
 
 # Operators that SymPy lacks, or would reorder or rewrite. A protected one goes by the name that is typed.

@@ -53,9 +53,13 @@ class Token(NamedTuple):
     position: int
 
 
-def parse(text: str, columns: Sequence[str]) -> Program:
-    """Return the program for a formula in which variable i is `columns[i]`, also spelt `Xi`."""
-    parser = Parser(text, columns)
+def parse(text: str, columns: Sequence[str], others: Sequence[str] = ()) -> Program:
+    """Return the program for a formula in which variable i is `columns[i]`, also spelt `Xi`.
+
+    The variables after those are the `others`, which go by name only.
+    """
+    parser = Parser(text, [*columns, *others])
+    parser.numbered = len(columns)
     # People copy a formula together with its left side.
     if parser.next.kind in ("word", "quoted") and parser.tokens[1].text == "=":
         parser.at = 2
@@ -76,6 +80,7 @@ class Parser:
             for match in _TOKEN.finditer(text)
         ]
         self.tokens.append(Token("end", "", len(text)))
+        self.numbered = len(columns)
         self.at = 0
         self.nesting = 0
         self._names: dict[str, Program] = {}
@@ -205,7 +210,7 @@ class Parser:
         """Return the index that `X3` or `x3` stands for, unless the columns have such names of their own."""
         match = _NUMBERED.fullmatch(name)
         taken = any(_NUMBERED.fullmatch(column) and column[0] == name[0] for column in self.columns)
-        return int(match[1]) if match and not taken and int(match[1]) < len(self.columns) else None
+        return int(match[1]) if match and not taken and int(match[1]) < self.numbered else None
 
     def _unknown(self, name: str) -> str:
         if _FUNCTION_SPELLINGS.get(name.lower(), name.lower()) in OPERATORS:

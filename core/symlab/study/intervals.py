@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from symlab.arrays import Floats
-from symlab.model import Uncertainty
+from symlab.model import Model, Uncertainty
 
 LEVELS = (0.68, 0.9, 0.95)
 _FEWEST_ROWS = 10
@@ -25,6 +25,28 @@ def estimate_uncertainty(residuals: Floats, groups: NDArray[Any] | None = None) 
     if groups is None:
         return _from_rows(residuals)
     return _from_groups(residuals, np.unique(groups[finite], return_inverse=True)[1])
+
+
+def describe_uncertainty(model: Model, level: float) -> str:
+    """Return what a model's interval at one of its levels is, and where it holds."""
+    uncertainty, unit = model.uncertainty, model.units.get(model.target, "")
+    if uncertainty is None:
+        return "This model has no intervals. They need validation rows that were not used to choose it."
+
+    def size(value: float) -> str:
+        return f"{value:.3g} {unit}".strip()
+
+    interval = f"The {100 * level:g}% interval is ±{size(uncertainty.half_widths[level])}"
+    if uncertainty.bias is None:
+        return (
+            f"{interval}, and the event-by-event resolution is {size(uncertainty.resolution)}. They come from a "
+            "random split, so they hold at known positions only, for events like the training ones."
+        )
+    return (
+        f"{interval} at an unseen position, judged by {uncertainty.groups} left-out ones. The event-by-event "
+        f"resolution is {size(uncertainty.resolution)}. The bias that a position's events share is typically "
+        f"{size(uncertainty.bias)}, and averaging events does not reduce it."
+    )
 
 
 def _from_rows(residuals: Floats) -> Uncertainty:

@@ -1,0 +1,100 @@
+"""The commands that use a model or a formula: `predict`, `export` and `evaluate`."""
+
+import sys
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from symlab.cli.data import open_dataset, takes_data, takes_table
+from symlab.cli.options import AsJson
+from symlab.cli.output import console, errors, print_json
+from symlab.errors import InputError
+from symlab.export import FORMATS
+from symlab.tables.request import DataRequest
+
+ModelPath = Annotated[Path, typer.Argument(metavar="MODEL", help="A model file, as `search --out` writes.")]
+
+
+@takes_table
+def predict(
+    model: ModelPath,
+    data: DataRequest,
+    level: Annotated[
+        float,
+        typer.Option(metavar="PERCENT", help="The share of events that an interval holds: 68, 90 or 95."),
+    ] = 90,
+    keep: Annotated[
+        list[str] | None, typer.Option(metavar="COL", help="Copy this column to the output. Repeatable.")
+    ] = None,
+) -> None:
+    """Print a CSV with a prediction for each row of a table, its interval, and any reason to doubt it."""
+    from symlab.model_file import load_model
+    from symlab.study.prediction import Predictions
+    from symlab.tables.loading import load_table
+
+    predictions = Predictions(load_model(model), load_table(data), level / 100)
+    _write(predictions.csv(keep or ()))
+    for remark in predictions.remarks():
+        errors.print(remark, soft_wrap=True)
+
+
+def export(
+    model: ModelPath,
+    format: Annotated[str, typer.Option(metavar="|".join(FORMATS), help="What to write it as.")] = "python",
+    equation: Annotated[
+        int | None, typer.Option(metavar="N", min=1, help="Only the model's Nth equation, not their mean.")
+    ] = None,
+) -> None:
+    """Print a model as code or mathematics that takes raw values."""
+    from dataclasses import replace
+
+    from symlab import export as exports
+    from symlab.model_file import load_model
+
+    loaded = load_model(model)
+    if equation is not None:
+        if equation > len(loaded.equations):
+            raise InputError(f"--equation is {equation}, but the model has only {len(loaded.equations)}.")
+        loaded = replace(loaded, equations=(loaded.equations[equation - 1],))
+    _write([exports.export(loaded, format.lower())])
+    if advice := exports.advice(loaded, format.lower()):
+        errors.print(advice, soft_wrap=True)
+
+
+@takes_data
+def evaluate(
+    formula: Annotated[str, typer.Argument(metavar="FORMULA", help='Such as "2*X1 + ln(PBrise)^2".')],
+    data: DataRequest,
+    standardize: Annotated[
+        bool, typer.Option("--standardize", help="Standardise each input first, over all the rows.")
+    ] = False,
+    protected: Annotated[
+        bool,
+        typer.Option("--protected", help="Protect division, square roots and logarithms as gplearn does."),
+    ] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Score a typed formula on every row of a table."""
+    from symlab.study.scores import METRICS
+    from symlab.study.workbench.formula import evaluate_formula
+
+    score = evaluate_formula(formula, open_dataset(data), standardize, protected)
+    if score.failed:
+        errors.print(
+            f"{score.failed:,} of {score.rows:,} rows have no value and are scored as the target's mean."
+        )
+    if as_json:
+        print_json({**score.metrics(), "rows": score.rows, "failed_rows": score.failed})
+        return
+    console.print(f"Entire dataset, {score.rows:,} rows, including any that the formula was fitted on:")
+    for name, value in score.metrics().items():
+        console.print(f"  {METRICS[name]:<5}{'undefined' if value is None else f'{value:.6g}'}")
+
+
+def _write(pieces: Iterable[str]) -> None:
+    """Write UTF-8 whatever the terminal's encoding, since the output is meant for a file."""
+    for piece in pieces:
+        sys.stdout.buffer.write(piece.encode())
+    sys.stdout.flush()

@@ -1,0 +1,1 @@
+"""Understanding one equation and changing it, on training and validation rows only."""

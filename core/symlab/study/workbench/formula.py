@@ -1,0 +1,24 @@
+"""Scoring a typed formula on a whole dataset."""
+
+import numpy as np
+
+from symlab.expression.parser import parse
+from symlab.model import Equation, Scaling
+from symlab.study.scores import Score, score
+from symlab.tables.dataset import Dataset
+
+
+def evaluate_formula(
+    formula: str, dataset: Dataset, standardize: bool = False, protected: bool = False
+) -> Score:
+    """Score a formula on every row. X0, X1, … are the features; other columns of numbers go by name."""
+    frame = dataset.frame
+    others = [
+        name for name in frame.select_dtypes("number") if name not in (*dataset.features, dataset.target)
+    ]
+    program, columns = parse(formula, dataset.features, others), (*dataset.features, *others)
+    X = frame[list(columns)].to_numpy(dtype=np.float64)
+    scaling = Scaling.standard(X) if standardize else None
+    equation = Equation(program.protected() if protected else program, columns, scaling)
+    mean = float(np.average(dataset.y, weights=dataset.weights))
+    return score(dataset.y, equation.predict(X), mean, dataset.weights)

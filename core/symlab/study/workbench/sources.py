@@ -1,0 +1,142 @@
+"""Where an equation comes from, and which split of which data it is then worked on."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from symlab import __version__
+from symlab.errors import InputError
+from symlab.expression.parser import parse
+from symlab.expression.program import Program
+from symlab.model import Equation, Model, Scaling
+from symlab.study import published
+from symlab.study.records import FitKey
+from symlab.study.results import Results
+from symlab.study.search import Search
+from symlab.study.settings import Settings, load_preset
+from symlab.study.store import Store
+from symlab.study.workbench.bench import Bench
+from symlab.study.workbench.edits import over_columns
+from symlab.tables import supercdms
+from symlab.tables.dataset import Dataset
+from symlab.tables.splits import Split, make_split
+
+_SPLIT_SETTINGS = ("split", "holdout", "test_fraction", "folds", "leave_one_out", "split_seed")
+
+
+@dataclass(frozen=True, eq=False)
+class Ground:
+    """A kept dataset with a split, and the settings that make a search split it the same way."""
+
+    dataset_id: str
+    dataset: Dataset
+    split: Split
+    settings: Settings
+    run: str | None = None
+
+    def provenance(self, origin: str) -> dict[str, Any]:
+        return {
+            "version": __version__,
+            "origin": f"{origin}, in the workbench",
+            "run": self.run,
+            "data": {"name": self.dataset.name, "hash": self.dataset_id},
+            "seed": self.settings.seed,
+            "settings": self.settings.model_dump(mode="json"),
+        }
+
+    def search_from(self, equation: Equation) -> Settings:
+        """Return the default search on the same split, with every fit beginning from this equation."""
+        formula = equation.in_raw_units().formula()
+        parse(formula, self.dataset.features)  # One that is past the parser's limits is refused here.
+        same_split = {name: getattr(self.settings, name) for name in _SPLIT_SETTINGS}
+        return load_preset().with_changes(**same_split, starts=(formula,))
+
+
+@dataclass(frozen=True, eq=False)
+class Opened:
+    """An equation over its ground's features. It never saw validation fold `fold`, unless that is None.
+
+    Where `ground` is None the data at hand lack its columns, and `note` says which.
+    """
+
+    equation: Equation
+    origin: str
+    ground: Ground | None
+    fold: int | None = None
+    note: str = ""
+
+
+def ground_of_run(search: Search) -> Ground:
+    return Ground(search.run.dataset, search.dataset, search.split, search.settings, search.run.id)
+
+
+def ground_of_dataset(store: Store, dataset_id: str, dataset: Dataset, run_id: str | None = None) -> Ground:
+    """Return the split of that run or else the newest on this dataset, so that its test rows stay unseen."""
+    runs = [run for run in store.runs("search") if run.dataset == dataset_id]
+    if not runs:
+        return Ground(dataset_id, dataset, make_split(dataset), Settings())
+    search = Search(store, next((run for run in runs if run.id == run_id), runs[0]))
+    search.dataset = dataset
+    return ground_of_run(search)
+
+
+def from_fit(results: Results, key: FitKey, nodes: int | None = None) -> Opened:
+    """Open a fit's equation, or the point of its front that has this many nodes."""
+    if key not in results.scored:
+        raise InputError(f"Run {results.run.id} has no finished fit {key.label}.")
+    fit = results.ledger.fit(key)
+    front = {point.equation.nodes: point.equation for point in fit.front}
+    if nodes is not None and nodes not in front:
+        raise InputError(f"The front of fit {key.label} has no equation of {nodes} nodes.")
+    origin = f"Fit {key.label} of run {results.run.id}" + (
+        "" if nodes is None else f", {nodes} nodes on its front"
+    )
+    equation = fit.equation if nodes is None else front[nodes]
+    note = "It was fitted on every fold, so its validation score is optimistic." if key.final else ""
+    return Opened(equation, origin, ground_of_run(results), None if key.final else key.fold, note)
+
+
+def from_model(model: Model, member: int, name: str, ground: Ground) -> Opened:
+    """Open one of a model's equations, on the ground's data if those have its columns."""
+    origin, equation = f"Equation {member + 1} of {name}", model.equations[member]
+    data, scaling = ground.dataset, Bench(ground.dataset, ground.split).scaling
+    # A derived column of the same name may have another formula here.
+    if not set(model.derived) <= set(data.derived):
+        equation = Equation(model.raw_programs()[member], model.features)
+    try:
+        equation = over_columns(equation, data.features, scaling)
+    except InputError as error:
+        return Opened(Equation(model.raw_programs()[member], model.features), origin, None, note=str(error))
+    fold = model.provenance.get("fold")
+    same_rows = ground.run is not None and model.provenance.get("run") == ground.run
+    known = same_rows and type(fold) is int and 0 <= fold < ground.split.folds
+    note = "It may have been fitted on these validation rows, so their score may be optimistic."
+    if model.target != data.target:
+        note = f'The model predicts "{model.target}", but is scored here against "{data.target}".'
+    return Opened(equation, origin, ground, fold if known else None, note)
+
+
+def has_published_equation(dataset: Dataset) -> bool:
+    return dataset.kind == supercdms.NAME and set(supercdms.FEATURES) <= set(dataset.features)
+
+
+def published_equation(ground: Ground) -> Opened:
+    """Open the paper's Equation 4, whose inputs are standardised over the whole table."""
+    data = ground.dataset
+    if not has_published_equation(data):
+        raise InputError(
+            "The paper's Equation 4 is for the whole SuperCDMS table. Load that on the Data page."
+        )
+    program = parse(published.equation_4(), supercdms.FEATURES).protected()
+    scaling = Scaling.standard(data.frame[list(supercdms.FEATURES)].to_numpy())
+    equation = Equation(program, tuple(supercdms.FEATURES), scaling)
+    note = (
+        "A published reference. It was trained on all 13 positions, so none of them is unseen to it, "
+        "and its validation score here is optimistic."
+    )
+    equation = over_columns(equation, data.features, Bench(data, ground.split).scaling)
+    return Opened(equation, f"Equation 4 of {published.CITATION}", ground, note=note)
+
+
+def blank(ground: Ground) -> Opened:
+    """Open the equation 0, in raw units, for the user to type over."""
+    return Opened(Equation(Program.constant(0), ground.dataset.features), "A typed formula", ground, 0)
