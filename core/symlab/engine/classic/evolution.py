@@ -30,7 +30,7 @@ class ClassicEvolution(PaperEvolution):
         self._scorer = Scorer(columns, problem.y[order].astype(np.float64), weights, recipe, shortcuts)
         self._shortcuts = shortcuts
         size = self.values["population_size"]
-        self._population, self._spare = (
+        self.population, self._spare = (
             Population(
                 np.empty(size * self._rules.max_nodes, dtype=np.int64), np.zeros(size + 1, dtype=np.int64)
             )
@@ -45,17 +45,17 @@ class ClassicEvolution(PaperEvolution):
             self._scorer.put_hard_rows_first(best_so_far)
         self._generations += 1
         seeds = self._random.integers(2**63, size=self.values["population_size"] + 1)
-        breed(self._population, self._plan, self._rules, seeds[-1], self._spare)
-        self._population, self._spare = self._spare, self._population
+        breed(self.population, self._plan, self._rules, seeds[-1], self._spare)
+        self.population, self._spare = self._spare, self.population
         tournaments = Tournaments(self.values, self._random)
         stakes = Stakes(tournaments.contenders, self.keeper.bar) if self._shortcuts else None
-        scores = self._scorer.score(self._population, seeds[:-1], stakes)
+        scores = self._scorer.score(self.population, seeds[:-1], stakes)
         self._plan = tournaments.plan(self._scorer.fitness(scores))
-        self.keeper.offer(scores.nodes, scores.overall, lambda i: self.equation(self._population.program(i)))
+        self.keeper.offer(scores.nodes, scores.overall, lambda i: self.equation(self.population.program(i)))
         best = int(np.argmin(scores.in_bag))
         self._best = best if scores.in_bag[best] < np.inf else None
         out_of_bag = scores.out_of_bag[best] if self._scorer.left_out else None
         return self.record(scores.in_bag[best], scores.nodes[best], float(scores.nodes.mean()), out_of_bag)
 
     def best(self) -> Program | None:
-        return None if self._best is None else self._population.program(self._best)
+        return None if self._best is None else self.population.program(self._best)

@@ -1,0 +1,54 @@
+"""Run the paper's three cases, and lay our tables beside the published ones."""
+
+from contextlib import suppress
+
+import streamlit as st
+
+from symlab.study import published, reproduce
+from symlab.study.results import NoResults
+from symlab.study.settings import MAX_SEED
+from symlab.ui import reproduce_views, session
+from symlab.ui.widgets import open_tab
+
+store = session.store()
+runs = reproduce.latest_cases(store)
+
+st.title("The paper")
+st.markdown(
+    f"{published.CITATION} found SuperCDMS interaction positions with gplearn, and reports three sets of "
+    "hyperparameters. Run them here, five folds each on a random 70:30 split, in a minute or two."
+)
+
+if any(run.active for run in runs.values()):
+    reproduce_views.follow(runs)
+elif not reproduce.has_data():
+    st.info("This needs the real SuperCDMS table. Until then, the tables show the published figures alone.")
+    st.page_link("pages/data.py", label="Get it on the Data page", icon=":material/table:")
+else:
+    with st.container(horizontal=True):
+        launched = st.button(
+            "Run the three cases", type="primary", icon=":material/play_arrow:", disabled=session.read_only()
+        )
+        with st.popover("Options", icon=":material/tune:"):
+            seed = st.number_input("Seed", 0, MAX_SEED, reproduce.next_seed(runs))
+            generations = st.number_input("Generations", 1, 10_000, None, placeholder="as in the paper")
+    if launched:
+        reproduce.start_cases(store, seed, generations)
+        st.rerun()
+
+cases = {}
+for case, run in runs.items():
+    with suppress(NoResults):
+        cases[case] = session.results(run)
+if any(reproduce.has_other_generations(case, run) for case, run in runs.items()):
+    st.warning("These runs do not have the paper's number of generations, so they are no test of it.")
+
+VIEWS = {
+    "Summary": reproduce_views.summary,
+    "Table 4: settings": reproduce_views.hyperparameters,
+    "Table 5: folds": reproduce_views.fold_scores,
+    "Table 6: size": reproduce_views.sizes,
+    "Table 7: test rows": reproduce_views.held_out_scores,
+    "Table 8: best five": reproduce_views.combined_scores,
+}
+VIEWS[open_tab(list(VIEWS), "reproduce-tab")](cases)

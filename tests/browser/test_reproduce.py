@@ -1,0 +1,32 @@
+from playwright.sync_api import expect
+
+# A figure from each of the paper's tables.
+PUBLISHED = {4: "-9793.08", 5: "0.9864", 6: "206.6", 7: "0.9827", 8: "0.9911 ± 0.0013"}
+
+
+def test_one_button_lays_our_tables_beside_the_papers(real_data, tab):
+    tab.open("reproduce")
+    tab.sees("no result yet")
+    tab.click("Options")
+    tab.type("Generations", "3")
+    tab.page.keyboard.press("Escape")
+    tab.click("Run the three cases")
+    tab.page.get_by_text("not reproduced").nth(2).wait_for()
+    tab.sees("Run the three cases")
+    tab.sees("no test of it")
+    tab.screenshot("reproduce")
+
+    for table, figure in (PUBLISHED | {4: "233 (symlab: 3)"}).items():
+        tab.click(f"Table {table}", role="tab")
+        tab.sees(figure)
+        ours = tab.page.get_by_role("cell", name="symlab", exact=True)
+        expect(ours).to_have_count({4: 0, 5: 9, 6: 6, 7: 9, 8: 3}[table])
+
+
+def test_without_the_real_data_it_shows_the_published_figures_and_leads_to_the_data(tab):
+    tab.open("reproduce")
+    tab.sees("paper: RMSE 1.55 mm, MAE 1.01 mm")
+    tab.sees("Get it on the Data page")
+    for table, figure in PUBLISHED.items():
+        tab.click(f"Table {table}", role="tab")
+        tab.sees(figure)
