@@ -2,14 +2,13 @@
 
 import argparse
 import statistics
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
 from common import report, timed
-from paper_cases import case_recipe, fold
+from paper_cases import CASES, case_recipe, one_fold
 from symlab.engine.classic.reference import make_regressor
 from symlab.engine.fitting import fit
 from symlab.engine.method import Problem, Recipe
@@ -35,14 +34,13 @@ def time_classic(problem: Problem, recipe: Recipe, seed: int) -> tuple[float, fl
 
 
 def compare(case: int, generations: int | None, seeds: int) -> dict[str, Any]:
-    problem, _ = fold(0)
-    recipe = case_recipe(case, **({"generations": generations} if generations else {}))
+    problem, recipe = one_fold(), case_recipe(case, generations=generations)
     theirs = np.mean([time_gplearn(problem, recipe, seed) for seed in range(seeds)], axis=0)
     print(
         f"case {case}: gplearn took {theirs[0]:.1f} s with {theirs[1]:.1f} nodes, MAE {theirs[2]:.3f}",
         flush=True,
     )
-    time_classic(problem, replace(recipe, values={**recipe.values, "generations": 2}), 0)
+    time_classic(problem, case_recipe(case, generations=2), 0)
     ours = np.mean([time_classic(problem, recipe, seed) for seed in range(CLASSIC_FITS)], axis=0)
     row: dict[str, Any] = {"case": case, "generations": recipe.values["generations"]}
     for column, heading in enumerate(("s", "mean nodes", "MAE")):
@@ -52,7 +50,7 @@ def compare(case: int, generations: int | None, seeds: int) -> dict[str, Any]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--cases", type=int, nargs="+", default=[1, 2, 3])
+    parser.add_argument("--cases", type=int, nargs="+", default=CASES)
     parser.add_argument("--generations", type=int, help="cut both methods to this many")
     parser.add_argument("--seeds", type=int, default=3, help="gplearn fits of each case")
     options = parser.parse_args()

@@ -1,30 +1,32 @@
-"""One fold of one of the paper's three cases, as the benchmarks of `classic` fit it."""
+"""The paper's three cases on the real data, as the benchmarks of `classic` fit them."""
 
-import os
-import tomllib
-from pathlib import Path
+from functools import cache
 from typing import Any
-
-import numpy as np
-import pandas as pd
 
 from symlab.engine.classic.settings import CLASSIC
 from symlab.engine.method import Problem, Recipe
-from symlab.paths import app_root
+from symlab.study.search import split_rows
+from symlab.study.settings import load_preset
+from symlab.study.tasks import Rows
+from symlab.tables.loading import load_dataset
+from symlab.tables.splits import make_split
 
-# Four of the five folds of 70% of 7151 events.
-FOLD_ROWS = 4004
+CASES = (1, 2, 3)
 
 
-def fold(seed: int, rows: int = FOLD_ROWS) -> tuple[Problem, Problem]:
-    """Return random training rows of the SuperCDMS table, and the other rows."""
-    frame = pd.read_csv(Path(os.environ["SYMLAB_DATA_DIR"]) / "reduced_data.csv").drop(columns="Row")
-    X, y, columns = frame.drop(columns="y").to_numpy(), frame["y"].to_numpy(), tuple(frame.columns[:-1])
-    train, rest = np.split(np.random.default_rng(seed).permutation(len(y)), [rows])
-    return Problem(X[train], y[train], columns), Problem(X[rest], y[rest], columns)
+@cache
+def paper_split(seed: int = 0) -> Rows:
+    """Return the SuperCDMS table with a random 70:30 split and five folds."""
+    dataset = load_dataset("supercdms")
+    return split_rows(dataset, make_split(dataset, "random", seed=seed))
+
+
+def one_fold() -> Problem:
+    """Return the 4004 rows that one fit trains on."""
+    return paper_split().problem(0)
 
 
 def case_recipe(case: int, **changes: Any) -> Recipe:
-    """Return the hyperparameters of a case of Table 4, with any changes."""
-    preset = app_root() / "data" / "presets" / f"paper-case-{case}.toml"
-    return CLASSIC.recipe(tomllib.loads(preset.read_text(encoding="utf-8"))["ranges"] | changes)
+    """Return the hyperparameters of a case of Table 4, with any changes that are not None."""
+    changes = {name: value for name, value in changes.items() if value is not None}
+    return CLASSIC.recipe(load_preset(f"paper-case-{case}").ranges | changes)

@@ -1,0 +1,46 @@
+"""A stored run of four trials on one core and on two, from launch to end. Target: 1.8 times faster on two."""
+
+import argparse
+import os
+import tempfile
+import time
+from typing import Any
+
+from common import report
+from symlab.engine.warmup import warm_up
+from symlab.study import control
+from symlab.study.launching import start_search
+from symlab.study.results import Results
+from symlab.study.search import Search
+from symlab.study.settings import load_preset
+from symlab.study.store import Store
+from symlab.tables.loading import load_dataset
+
+
+def measure(preset: str, workers: int) -> tuple[dict[str, Any], list[str]]:
+    """Return a run's times, and all its equations."""
+    store, dataset, settings = Store(), load_dataset("supercdms"), load_preset(preset).with_changes(trials=4)
+    start, first_progress = time.monotonic(), None
+    for run in control.watch(store, start_search(store, dataset, settings, workers=workers)):
+        if first_progress is None and any(trial.fits for trial in Search(store, run).trials()):
+            first_progress = time.monotonic() - start
+    row = {"workers": workers, "s": time.monotonic() - start, "first progress, s": first_progress}
+    results = Results(store, run)
+    return row, [results.ledger.equation(key).formula() for key in sorted(results.scored)]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--preset", default="paper-case-2")
+    preset = parser.parse_args().preset
+    warm_up()
+    with tempfile.TemporaryDirectory() as home:
+        os.environ["SYMLAB_HOME"] = home
+        (one, first), (two, second) = measure(preset, 1), measure(preset, 2)
+    report(
+        "classic_cores", [one, two | {"times faster": one["s"] / two["s"], "same equations": first == second}]
+    )
+
+
+if __name__ == "__main__":
+    main()
