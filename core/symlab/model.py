@@ -110,9 +110,10 @@ class Equation:
         """Return it as lines of mathematics; `style` takes the fields of `expression.typeset.Style`."""
         from symlab.expression.typeset import Style, typeset
 
-        if raw or self.scaling is None:
-            return typeset([self.in_raw_units().program], self.columns, target, None, Style(**style))
-        scaling = list(zip(self.scaling.center, self.scaling.scale, strict=True))
+        scaling = list(zip(self.scaling.center, self.scaling.scale, strict=True)) if self.scaling else None
+        if raw and scaling:
+            precise = Style(**style).for_centers(scaling[index] for index in self.program.variables)
+            return typeset([self.in_raw_units().program], self.columns, target, None, precise)
         return typeset([self.program], self.columns, target, scaling, Style(**style))
 
     def __str__(self) -> str:

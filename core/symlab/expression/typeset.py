@@ -5,7 +5,7 @@ import itertools
 import math
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from xml.etree import ElementTree
 
 from symlab.expression.latex import escape, number_latex, protection_latex, to_latex
@@ -25,6 +25,12 @@ class Style:
     numbered: bool = False
     digits: int | None = 5
     width: int = 76
+
+    def for_centers(self, scaling: Iterable[tuple[float, float]]) -> "Style":
+        """Return the style with the further figures that a center needs when it is far larger than its scale."""
+        sizes = [math.log10(abs(center)) - math.log10(abs(scale)) for center, scale in scaling if center]
+        digits = None if self.digits is None else self.digits + math.floor(max([0, *sizes]))
+        return replace(self, digits=digits if digits and digits <= 15 else None)
 
 
 @dataclass(frozen=True)
@@ -137,8 +143,6 @@ def _symbol(index: int, standardised: bool, style: Style) -> str:
 def _standardised(index: int, center: float, scale: float, style: Style) -> str:
     shifted = _slot(index)
     if center:
-        # A center far larger than the scale needs more figures to place the input as well.
-        extra = max(0, math.floor(math.log10(abs(center)) - math.log10(abs(scale))))
-        digits = None if style.digits is None or style.digits + extra > 15 else style.digits + extra
+        digits = style.for_centers([(center, scale)]).digits
         shifted += f" {'-' if center > 0 else '+'} {number_latex(abs(center), digits)}"
     return shifted if scale == 1 else rf"\frac{{{shifted}}}{{{number_latex(scale, style.digits)}}}"

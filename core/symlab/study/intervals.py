@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from symlab.arrays import Floats
-from symlab.model import Model, Uncertainty
+from symlab.model import Uncertainty
 
 LEVELS = (0.68, 0.9, 0.95)
 _FEWEST_ROWS = 10
@@ -27,25 +27,15 @@ def estimate_uncertainty(residuals: Floats, groups: NDArray[Any] | None = None) 
     return _from_groups(residuals, np.unique(groups[finite], return_inverse=True)[1])
 
 
-def describe_uncertainty(model: Model, level: float) -> str:
-    """Return what a model's interval at one of its levels is, and where it holds."""
-    uncertainty, unit = model.uncertainty, model.units.get(model.target, "")
+def interval_caveat(uncertainty: Uncertainty | None) -> str:
+    """Return where a model's intervals hold."""
     if uncertainty is None:
         return "This model has no intervals. They need validation rows that were not used to choose it."
-
-    def size(value: float) -> str:
-        return f"{value:.3g} {unit}".strip()
-
-    interval = f"The {100 * level:g}% interval is ±{size(uncertainty.half_widths[level])}"
     if uncertainty.bias is None:
-        return (
-            f"{interval}, and the event-by-event resolution is {size(uncertainty.resolution)}. They come from a "
-            "random split, so they hold at known positions only, for events like the training ones."
-        )
+        return "These come from a random split, so they hold at known positions only, for events like those seen."
     return (
-        f"{interval} at an unseen position, judged by {uncertainty.groups} left-out ones. The event-by-event "
-        f"resolution is {size(uncertainty.resolution)}. The bias that a position's events share is typically "
-        f"{size(uncertainty.bias)}, and averaging events does not reduce it."
+        f"These hold on average over unseen positions, judged by {uncertainty.groups} that were left out in turn. "
+        "Averaging a position's events does not reduce the bias that they share."
     )
 
 
@@ -59,13 +49,20 @@ def _from_rows(residuals: Floats) -> Uncertainty:
 
 def _from_groups(residuals: Floats, groups: NDArray[np.intp]) -> Uncertainty:
     """Weigh every group alike, since a new position is one more group however many events it has."""
+    from scipy.special import ndtri, stdtrit
+
     counts = np.bincount(groups)
     weights = 1 / counts[groups]
     biases = np.bincount(groups, residuals) / counts
+    bias, resolution = _rms(biases), _rms(residuals - biases[groups], weights)
     widths = np.quantile(np.abs(residuals), LEVELS, weights=weights, method="inverted_cdf")
-    resolution = _rms(residuals - biases[groups], weights)
-    half_widths = dict(zip(LEVELS, widths.tolist(), strict=True))
-    return Uncertainty(half_widths, resolution, _rms(biases), len(residuals), len(counts))
+    # The bias is known from a few groups only, so widen by Student's t, with Satterthwaite's degrees of freedom.
+    share = (bias / math.hypot(bias, resolution)) ** 2 if bias else 0.0
+    tails = (1 + np.array(LEVELS)) / 2
+    widths *= stdtrit(len(counts) / max(share, 1e-3) ** 2, tails) / ndtri(tails)
+    return Uncertainty(
+        dict(zip(LEVELS, widths.tolist(), strict=True)), resolution, bias, len(residuals), len(counts)
+    )
 
 
 def _rms(values: Floats, weights: Floats | None = None) -> float:

@@ -12,7 +12,7 @@ from symlab.errors import InputError
 from symlab.expression.operators import Operator
 from symlab.model import Model, match_columns
 from symlab.names import find_column
-from symlab.study.intervals import describe_uncertainty
+from symlab.study.intervals import interval_caveat
 from symlab.study.scores import Score, score
 from symlab.tables.csv_out import safe_csv
 from symlab.tables.table import Table
@@ -103,7 +103,17 @@ class Predictions:
     def remarks(self) -> list[str]:
         """Return a sentence for each thing that a reader of the predictions should know."""
         count, failed, outside = len(self.values), np.isnan(self.values).sum(), self.outside.notna().sum()
-        said = [*self.table.notes, describe_uncertainty(self.model, self.level)]
+        said, uncertainty = list(self.table.notes), self.model.uncertainty
+        if uncertainty is not None:
+            sizes = {
+                f"{self.level:.0%} interval ±": self.half_width,
+                "event-by-event resolution ": uncertainty.resolution,
+                "bias shared by a position ": uncertainty.bias,
+            }
+            unit = self.model.units.get(self.model.target, "")
+            figures = (f"{name}{size:.3g} {unit}".strip() for name, size in sizes.items() if size is not None)
+            said.append("; ".join(figures) + ".")
+        said.append(interval_caveat(uncertainty))
         if failed:
             said.append(f'{failed:,} of {count:,} rows could not be computed: see the column "problem".')
         if outside:

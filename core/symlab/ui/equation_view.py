@@ -1,5 +1,6 @@
 """An equation as typeset mathematics, as every page shows it."""
 
+import re
 from collections.abc import Sequence
 from functools import lru_cache
 from typing import TYPE_CHECKING, NamedTuple
@@ -26,18 +27,29 @@ class Notation(NamedTuple):
 
 def choose_notation(key: str, scaled: bool = True) -> Notation:
     """Draw the switches for names and, if the equations are `scaled`, for units."""
-    with st.container(horizontal=True, gap="medium"):
-        names = st.segmented_control(
-            "Variables",
-            ["Column names", "X0, X1, …"],
-            default="Column names",
-            required=True,
-            key=f"{key}_names",
+
+    def switch(label: str, options: list[str], name: str) -> str:
+        # The default goes through the state, so that a page may set it too.
+        st.session_state.setdefault(f"{key}_{name}", options[0])
+        return (
+            st.segmented_control(label, options, required=True, key=f"{key}_{name}", persist_state="session")
+            or ""
         )
-        units = scaled and st.segmented_control(
-            "Units", ["Standardised", "Raw"], default="Standardised", required=True, key=f"{key}_units"
-        )
+
+    with st.container(horizontal=True, gap="medium", width="content"):
+        names = switch("Variables", ["Column names", "X0, X1, …"], "names")
+        units = switch("Units", ["Standardised", "Raw"], "units") if scaled else ""
     return Notation(names != "Column names", units == "Raw")
+
+
+def display_names(equation: Equation, numbered: bool) -> Sequence[str]:
+    """Return the names for a formula's text. Columns that are themselves called X1 or x1 keep their names."""
+    confusable = any(re.fullmatch("[Xx][0-9]+", name) for name in equation.columns)
+    return (
+        [f"X{index}" for index in range(len(equation.columns))]
+        if numbered and not confusable
+        else equation.columns
+    )
 
 
 def show_equation(

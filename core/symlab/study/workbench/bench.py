@@ -57,10 +57,9 @@ class Bench:
         """The scores of a linear regression on the same rows."""
         return self.scores(linear_regression(self.training)(self.table.X))
 
-    @property
-    def validation_groups(self) -> list[str]:
-        groups = self.table.groups
-        return [] if groups is None else [self.split.names[g] for g in np.unique(groups[self.validating])]
+    def groups_in(self, fold: int) -> list[str]:
+        groups, labels = self.table.groups, self.split.labels[self.rows]
+        return [] if groups is None else [self.split.names[g] for g in np.unique(groups[labels == fold])]
 
     def scores(self, predicted: Floats) -> dict[str, Score]:
         """Return the "training" and "validation" scores of a prediction for each of `rows`."""

@@ -20,8 +20,12 @@ _FLAT = 1e-6
 
 
 class Constant(NamedTuple):
-    """`error` is one standard error, or None if the data do not determine the constant."""
+    """`error` is one standard error, or None if the data do not determine the constant.
 
+    `context` is the operator that takes the constant, with its arguments.
+    """
+
+    context: Program
     before: float
     value: float
     error: float | None
@@ -87,9 +91,10 @@ def refit(equation: Equation, training: Problem) -> Refit:
         )
         groups = None if training.groups is None else training.groups[usable]
         errors = standard_errors(result.jac, result.fun, groups)
-    constants = zip(start.tolist(), result.x.tolist(), errors, strict=True)
+    fitted = program_with(result.x)
+    constants = zip(_contexts(fitted, places), start.tolist(), result.x.tolist(), errors, strict=True)
     return Refit(
-        replace(equation, program=program_with(result.x)),
+        replace(equation, program=fitted),
         tuple(Constant(*constant) for constant in constants),
         len(y),
         None if groups is None else len(np.unique(groups)),
@@ -124,6 +129,20 @@ def _shift_without(basis: Floats, residuals: Floats) -> Floats:
     """Return the Gauss-Newton step, in the orthonormal basis, that leaving these rows out would cause."""
     remaining = np.eye(basis.shape[1]) * (1 + _FLAT**2) - basis.T @ basis
     return np.linalg.solve(remaining, basis.T @ residuals)
+
+
+def _contexts(program: Program, places: list[int]) -> list[Program]:
+    """Return what each constant multiplies or is an argument of; an intercept stands alone."""
+    found: dict[int, Program] = {}
+    pending = [(0, program)]
+    while pending:
+        start, part = pending.pop()
+        for argument in part.arguments():
+            alone = part.postfix[-1] in ("add", "sub") and part.nodes > 3
+            found[start] = argument if alone else part
+            pending += [(start, argument)] if argument.nodes > 1 else []
+            start += argument.nodes
+    return [found.get(place, program) for place in places]
 
 
 def _check(equation: Equation, constants: int, rows: int) -> None:

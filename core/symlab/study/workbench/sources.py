@@ -53,12 +53,13 @@ class Ground:
 
 @dataclass(frozen=True, eq=False)
 class Opened:
-    """An equation over its ground's features. It never saw validation fold `fold`, unless that is None.
+    """An equation over its ground's features. If it was fitted without one fold, `fold` is that one.
 
     Where `ground` is None the data at hand lack its columns, and `note` says which.
     """
 
     equation: Equation
+    target: str
     origin: str
     ground: Ground | None
     fold: int | None = None
@@ -92,11 +93,20 @@ def from_fit(results: Results, key: FitKey, nodes: int | None = None) -> Opened:
     )
     equation = fit.equation if nodes is None else front[nodes]
     note = "It was fitted on every fold, so its validation score is optimistic." if key.final else ""
-    return Opened(equation, origin, ground_of_run(results), None if key.final else key.fold, note)
+    return Opened(
+        equation,
+        results.dataset.target,
+        origin,
+        ground_of_run(results),
+        None if key.final else key.fold,
+        note,
+    )
 
 
 def from_model(model: Model, member: int, name: str, ground: Ground) -> Opened:
     """Open one of a model's equations, on the ground's data if those have its columns."""
+    if not 0 <= member < len(model.equations):
+        raise InputError(f"{name} has no equation number {member + 1}.")
     origin, equation = f"Equation {member + 1} of {name}", model.equations[member]
     data, scaling = ground.dataset, Bench(ground.dataset, ground.split).scaling
     # A derived column of the same name may have another formula here.
@@ -105,14 +115,20 @@ def from_model(model: Model, member: int, name: str, ground: Ground) -> Opened:
     try:
         equation = over_columns(equation, data.features, scaling)
     except InputError as error:
-        return Opened(Equation(model.raw_programs()[member], model.features), origin, None, note=str(error))
+        return Opened(
+            Equation(model.raw_programs()[member], model.features),
+            model.target,
+            origin,
+            None,
+            note=f"It cannot be scored here. {error}",
+        )
     fold = model.provenance.get("fold")
     same_rows = ground.run is not None and model.provenance.get("run") == ground.run
     known = same_rows and type(fold) is int and 0 <= fold < ground.split.folds
     note = "It may have been fitted on these validation rows, so their score may be optimistic."
     if model.target != data.target:
         note = f'The model predicts "{model.target}", but is scored here against "{data.target}".'
-    return Opened(equation, origin, ground, fold if known else None, note)
+    return Opened(equation, data.target, origin, ground, fold if known else None, note)
 
 
 def has_published_equation(dataset: Dataset) -> bool:
@@ -134,9 +150,14 @@ def published_equation(ground: Ground) -> Opened:
         "and its validation score here is optimistic."
     )
     equation = over_columns(equation, data.features, Bench(data, ground.split).scaling)
-    return Opened(equation, f"Equation 4 of {published.CITATION}", ground, note=note)
+    return Opened(equation, data.target, f"Equation 4 of {published.CITATION}", ground, note=note)
 
 
 def blank(ground: Ground) -> Opened:
     """Open the equation 0, in raw units, for the user to type over."""
-    return Opened(Equation(Program.constant(0), ground.dataset.features), "A typed formula", ground, 0)
+    return Opened(
+        Equation(Program.constant(0), ground.dataset.features),
+        ground.dataset.target,
+        "A typed formula",
+        ground,
+    )

@@ -1,0 +1,77 @@
+import numpy as np
+import pandas as pd
+import pyarrow
+import pytest
+from sklearn.preprocessing import StandardScaler
+
+from symlab.errors import InputError
+from symlab.expression.parser import parse
+from symlab.model import Derived, Equation, Model, Scaling
+
+COLUMNS = ("PCstart", "b", "unused")
+EQUATION = Equation(parse("PCstart - 2*b", COLUMNS), COLUMNS)
+FRAME = pd.DataFrame({"note": ["p", "q"], "b": [1, 2], " PCSTART ": [10.0, 20.0]})
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        FRAME,
+        FRAME.to_dict("list"),
+        FRAME.convert_dtypes(),
+        FRAME.to_records(index=False),
+        pyarrow.Table.from_pandas(FRAME),
+        [[10, 1, 0], [20, 2, 0]],
+        pd.DataFrame([[10, 1, 0], [20, 2, 0]]),
+    ],
+    ids=["frame", "dict", "nullable", "records", "arrow", "rows", "unnamed frame"],
+)
+def test_columns_match_by_name_where_there_are_names_and_else_by_place(data):
+    assert EQUATION.predict(data).tolist() == [8, 16]
+
+
+@pytest.mark.parametrize(
+    ("data", "words"),
+    [
+        (FRAME.drop(columns="b"), 'lacks "b"'),
+        (FRAME.assign(b=["1", "n.a."]), 'Column "b" holds something that is not a number'),
+        (pd.concat([FRAME, FRAME["b"]], axis=1), "must each occur once"),
+        ({"PCstart": [1, 2], "b": [1]}, "a value a row"),
+        (np.ones((2, 2)), "3 columns"),
+    ],
+)
+def test_a_table_that_cannot_be_used_says_why(data, words):
+    with pytest.raises(InputError, match=words):
+        EQUATION.predict(data)
+
+
+def test_columns_that_differ_in_case_alone_are_not_read_from_one():
+    with pytest.raises(InputError, match='lacks "e"'):
+        Equation(parse("E - e", ["E", "e"]), ("E", "e")).predict({"E": [1.0]})
+
+
+def test_a_missing_input_or_an_overflow_gives_nan_even_under_protection():
+    equation = Equation(parse("plog(a) + exp(a)", ["a"]), ("a",))
+    np.testing.assert_array_equal(
+        equation.predict({"a": [np.nan, -np.inf, 1000, 0]}), [np.nan, np.nan, np.nan, 1]
+    )
+
+
+def test_a_model_averages_its_equations_and_computes_derived_columns_from_raw_ones_on_any_number_of_rows():
+    columns, derived = ("ratio", "c"), (Derived("ratio", parse("a/b", ["a", "b"]), ("a", "b")),)
+    first = Equation(parse("sin(ratio)*sin(ratio)", columns), columns, Scaling((1.0, 0.0), (2.0, 1.0)))
+    model = Model((first, Equation(parse("c", columns), columns)), "y", derived)
+    a, b, c = np.random.default_rng(0).normal(size=(3, 40_000))
+    assert model.features == ("a", "b", "c")
+    np.testing.assert_array_equal(
+        model.predict({"c": c, "b": b, "a": a}), (np.sin((a / b - 1) / 2) ** 2 + c) / 2
+    )
+    assert model.predict(np.empty((0, 3))).shape == (0,)
+
+
+@pytest.mark.parametrize("unit", [1, 1e-200, 1e200])
+def test_standard_scaling_is_scikit_learn_s_at_any_magnitude(unit):
+    X = np.column_stack([np.random.default_rng(0).normal(3, 2, 50), np.full(50, 0.1)])
+    np.testing.assert_allclose(
+        Scaling.standard(X * unit).apply(X * unit), StandardScaler().fit_transform(X), atol=1e-12
+    )
