@@ -128,7 +128,7 @@ def test_parquet_types_become_numbers_or_text():
     assert table.frame["source"].tolist() == ["Am", "Co"]
     assert not table.is_numeric("when")
     assert '"pulse"' in table.notes[0]
-    assert str(table.bad_cells(["count"])[0]) == 'Column "count", row 2: the cell is empty.'
+    assert str(table.bad_cells(["count"])[0]) == 'Column "count", row 2: the cell is empty or has no value.'
 
 
 def test_a_tree_can_be_chosen_and_only_its_flat_branches_are_read(tmp_path):

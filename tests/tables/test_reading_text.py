@@ -41,6 +41,13 @@ def read(content, **reading):
     return read_uploads([Upload("table.csv", content)], DataRequest(reading=Reading(**reading)))
 
 
+@pytest.fixture(params=["line by line", "in bulk"])
+def both_ways(request, monkeypatch):
+    """Only a file's first rows are split by hand; make those very few."""
+    if request.param == "in bulk":
+        monkeypatch.setattr(text, "FIRST_CHUNK", 1)
+
+
 CLEAN = written()
 FORMS = {
     "clean": CLEAN,
@@ -85,7 +92,7 @@ FORMS = {
 
 
 @pytest.mark.parametrize("form", FORMS)
-def test_a_file_in_any_usual_form_gives_the_clean_table(form):
+def test_a_file_in_any_usual_form_gives_the_clean_table(form, both_ways):
     pd.testing.assert_frame_equal(read(FORMS[form]).frame, EXPECTED, check_exact=True)
 
 
@@ -99,6 +106,34 @@ def test_every_double_is_read_back_exactly(rows, dialect):
     lines = [separator.join(repr(value).replace(".", mark) for value in row) for row in [(0.5, 0.25), *rows]]
     table = read(f"a{separator}b\n" + "\n".join(lines))
     assert table.frame.to_numpy()[1:].tolist() == [list(row) for row in rows]
+
+
+@pytest.mark.parametrize(("separator", "mark"), [(",", "."), (";", ","), ("  ", ".")])
+def test_a_large_file_is_read_exactly_too(separator, mark):
+    values = np.random.default_rng(0).integers(0, 0x7FF << 52, (8000, 2)).view(np.float64)
+    lines = [separator.join(map(repr, row)).replace(".", mark) for row in values.tolist()]
+    assert read(f"a{separator}b\n" + "\n".join(lines)).frame.to_numpy().tolist() == values.tolist()
+
+
+@pytest.mark.parametrize("separator", [",", ";", "\t", " "])
+def test_rows_read_in_bulk_are_those_read_line_by_line(separator, monkeypatch):
+    rng = np.random.default_rng(0)
+    odd = ["", "NA", "nan", "inf", "oops", "True", "1e999", "−2", "1_0", "0x10", "1.5.2", '"7"', "9" * 30]
+    lines = ["a,label,b", *["0.5,x,1.5"] * 60]
+    for _ in range(200):
+        cells = [
+            str(rng.choice(odd)) if rng.random() < 0.1 else "2.5",
+            "NA" if rng.random() < 0.1 else "y",
+            "3",
+        ]
+        lines.append(",".join([*cells, "4"][: rng.choice(5, p=[0.04, 0.03, 0.03, 0.88, 0.02])]))
+    content = "\n".join(lines).replace(",", separator)
+    slow = read(content)
+    for name, size in (("FIRST_CHUNK", 1), ("CHUNK", 100), ("CHUNK_PER_COLUMN", 1)):
+        monkeypatch.setattr(text, name, size)
+    fast = read(content)
+    pd.testing.assert_frame_equal(fast.frame, slow.frame, check_exact=True)
+    assert (fast.lines.tolist(), fast.spoilt) == (slow.lines.tolist(), slow.spoilt)
 
 
 def test_what_was_detected_is_reported_and_reads_the_same_when_given():
@@ -129,6 +164,16 @@ def test_numbered_names_from_pandas_are_a_header(index):
 def test_the_row_names_that_r_writes_shift_no_column():
     table = read('"a" "b"\n"1" 0.5 7\n"2" 1.5 8\n')
     assert table.frame[["a", "b"]].to_numpy().tolist() == [[0.5, 7], [1.5, 8]]
+
+
+@pytest.mark.parametrize("separator", ["\t", ";", ","])
+def test_blanks_inside_names_and_labels_do_not_split_them(separator):
+    table = read("rise time,source,y\n0.5,Am 241,7\n1.5,Cs 137\0,8\n".replace(",", separator))
+    assert table.frame.to_dict("list") == {
+        "rise time": [0.5, 1.5],
+        "source": ["Am 241", "Cs 137"],
+        "y": [7, 8],
+    }
 
 
 def test_numpy_savetxt_keeps_its_names():
@@ -189,16 +234,22 @@ def test_another_cell_settles_what_a_comma_means():
     assert "1234" in thousands.notes[0]
 
 
-def test_a_stray_comma_among_decimal_points_is_not_a_thousand():
+def test_a_reading_that_could_be_otherwise_is_said_aloud():
+    assert '"1.234" is read as a decimal' in read("x;y\n1.234;5\n").notes[0]
+    assert read("x;y\n1.234;5\n", decimal="comma").frame["x"][0] == 1234
+    assert "Line 2 is taken as the header" in read("a,b\nleft,right\n1,2\n").notes[0]
+
+
+def test_a_stray_comma_among_decimal_points_is_not_a_thousand(both_ways):
     table = read("x;y\n0.125;1\n1,375;2\n0.875;3\n")
     assert [str(cell) for cell in table.bad_cells(["x"])] == ['Column "x", line 3: "1,375" is not a number.']
 
 
-def test_bad_cells_keep_their_rows_and_are_listed_by_line_and_column():
+def test_bad_cells_keep_their_rows_and_are_listed_by_line_and_column(both_ways):
     table = read('Title\na,b,note\n1,2,\n\nn.a.,3,\n# pause\n4,,"two\nlines"\n#DIV/0!,inf,\n5,6\n7,8,x,9\n3')
     assert [str(cell) for cell in table.bad_cells(["a", "b"])] == [
         'Column "a", line 5: "n.a." is not a number.',
-        'Column "b", line 7: the cell is empty.',
+        'Column "b", line 7: the cell is empty or has no value.',
         'Column "a", line 9: "#DIV/0!" is not a number.',
         'Column "b", line 9: "inf" is not a number.',
         'Column "a", line 11: the row has 4 cells instead of 3.',
@@ -215,6 +266,7 @@ def test_a_row_of_totals_is_not_a_measurement():
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
 def test_chunk_boundaries_change_neither_values_nor_line_numbers(monkeypatch, encoding):
+    monkeypatch.setattr(text, "FIRST_CHUNK", 50)
     monkeypatch.setattr(text, "CHUNK", 301)
     monkeypatch.setattr(text, "CHUNK_PER_COLUMN", 1)
     rows = [f'{n}.5,"µ\n{n}",{-n}' if n % 37 == 0 else f"{n}.5,µ,{-n}" for n in range(400)]
@@ -241,7 +293,7 @@ def test_chunk_boundaries_change_neither_values_nor_line_numbers(monkeypatch, en
     ],
     ids=lambda value: value if isinstance(value, str) else "bytes",
 )
-def test_a_file_that_cannot_be_trusted_is_refused_with_the_cause(content, cause):
+def test_a_file_that_cannot_be_trusted_is_refused_with_the_cause(content, cause, both_ways):
     with pytest.raises(InputError, match=f"table.csv: .*{cause}"):
         read(content)
 

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from symlab.cli.options import AsJson
 from symlab.cli.output import console, errors, print_json
 from symlab.tables.request import DECIMALS, SEPARATORS, DataRequest
 
@@ -95,7 +96,7 @@ def _expand(command: Command, panels: dict[str, dict[str, tuple[Any, str, str]]]
 @takes_data
 def inspect(
     data: DataRequest,
-    as_json: Annotated[bool, typer.Option("--json", help="Print one JSON document.")] = False,
+    as_json: AsJson = False,
 ) -> None:
     """Show how a table is read, and the statistics of its features and target."""
     from symlab.tables.summary import inspection

@@ -1,5 +1,6 @@
 """Cuts: conditions such as `energy > 15 && abs(x) < 3` that choose rows."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -17,7 +18,7 @@ def _equal(a: Floats, b: Floats) -> Mask:
     return np.where(whole, a == b, np.isclose(a, b, rtol=TOLERANCE / 2, atol=0))
 
 
-_COMPARISONS = {
+_COMPARISONS: dict[str, Callable[[Floats, Floats], Mask]] = {
     "<": np.less,
     "<=": np.less_equal,
     "≤": np.less_equal,

@@ -10,6 +10,8 @@ from symlab.arrays import Floats
 from symlab.errors import InputError
 from symlab.tables import supercdms
 from symlab.tables.groups import Groups, groups_of, scan_groups
+from symlab.tables.reading.layout import UNIT
+from symlab.tables.reading.numbers import is_number
 from symlab.tables.table import Table
 
 IN_GROUPS = "constant within every group, so it gives the group away"
@@ -23,6 +25,10 @@ _INDEX_NAME = re.compile(
     re.IGNORECASE,
 )
 _RUN_NAME = re.compile(rf"(run|file|series|scan|batch|spill)({_NUMBERED})?", re.IGNORECASE)
+_VALUE = r"[-+−]?[0-9][0-9.,]{0,30}([eE][-+]?[0-9]+)?"
+_DRESSED = re.compile(
+    rf"[(<>~$€] ?{_VALUE}\)?|{_VALUE} ?([-€]|(±|\+/?-) ?{_VALUE}|\([0-9]+\)|(?![0-9]){UNIT})"
+)
 _ERROR_NAME = re.compile(r"(.*[ _])?(err|error|unc|uncertainty|weights?)([ _].*)?|[dσ]y|yerr", re.IGNORECASE)
 
 
@@ -31,10 +37,12 @@ def default_target(table: Table, taken: Collection[str | None]) -> str:
     numeric = [
         column
         for column in table.columns
-        if table.is_numeric(column) and column not in taken and table.frame[column].notna().any()
+        if column not in taken
+        and table.frame[column].notna().any()
+        and (table.is_numeric(column) or _dressed_number(table.frame[column]))
     ]
     for name in ("y", "target"):
-        named = [column for column in table.columns if column.casefold() == name and column not in taken]
+        named = [column for column in table.columns if column.casefold() == name]
         if named:
             return name if name in named else named[0]
     if supercdms.has_columns(table.columns):
@@ -57,7 +65,7 @@ def unfit_columns(
     rest = [column for column in candidates if column not in reasons]
     labelled = frame[target if group is None else group].notna()
     frame = frame if labelled.all() else frame[labelled]
-    if not frame.empty:
+    if rest and not frame.empty:
         groups = scan_groups(frame[target]) if group is None else groups_of(frame[group])
         if groups is not None and np.median(groups.sizes) > 1:
             reasons |= dict.fromkeys(_giveaways(frame, rest, groups, group is None), IN_GROUPS)
@@ -84,7 +92,8 @@ def feature_warnings(frame: pd.DataFrame, features: Sequence[str], target: str) 
 
 def _reason(column: pd.Series) -> str | None:
     if column.dtype != np.float64:
-        return "text"
+        example = _dressed_number(column)
+        return f'text, since cells such as "{example}" are not plain numbers' if example else "text"
     values = column.to_numpy()
     lowest = np.fmin.reduce(values)
     if np.isnan(lowest):
@@ -95,6 +104,13 @@ def _reason(column: pd.Series) -> str | None:
     if _INDEX_NAME.fullmatch(str(column.name)) and not (values % 1 > 0).any():
         return "an index"
     return None
+
+
+def _dressed_number(column: pd.Series) -> str | None:
+    """Return a cell such as "12 mm", "5%" or "(3.2)", if most of a text column is numbers or like that."""
+    cells = column.iloc[:SAMPLE].dropna().tolist()[:100]
+    dressed = [cell for cell in cells if _DRESSED.fullmatch(cell)]
+    return dressed[0] if dressed and 2 * (len(dressed) + sum(map(is_number, cells))) > len(cells) else None
 
 
 def _giveaways(frame: pd.DataFrame, columns: Sequence[str], groups: Groups, by_target: bool) -> list[str]:

@@ -37,10 +37,14 @@ def add_derived(table: Table, definitions: Sequence[str]) -> tuple[Table, tuple[
     return table, tuple(derived)
 
 
-def _parse(definition: str, table: Table) -> tuple[str, Program]:
-    """A definition without a name is named after its formula."""
+def derived_name(definition: str) -> str:
+    """Return the name in "name = formula". A definition without one is named after its formula."""
     match = _NAMED.fullmatch(definition)
-    name = (match[2] or match[1].replace("``", "`") if match else definition).strip()
+    return (match[2] or match[1].replace("``", "`") if match else definition).strip()
+
+
+def _parse(definition: str, table: Table) -> tuple[str, Program]:
+    name, match = derived_name(definition), _NAMED.fullmatch(definition)
     if name in table.columns:
         raise InputError(f'There is already a column "{name}". Give the derived column another name.')
     try:

@@ -96,8 +96,8 @@ def choose_roles(table: Table, description: Description, derived: Sequence[Deriv
         target = typed
     if target is None:
         features = [find_column(name, table.columns) for name in _split(description.features, table)]
-        taken = {weights, errors, *features, *(column.name for column in derived)}
-        target = defaults.default_target(table, taken if group in ("y", "target") else {*taken, group})
+        taken = {group, weights, errors, *features, *(column.name for column in derived)}
+        target = defaults.default_target(table, taken)
     for role, column in (("target", target), ("weights", weights), ("errors", errors)):
         if column is not None:
             _need_numbers(table, column, f"the {role}")
@@ -120,7 +120,8 @@ def _split(names: Sequence[str], table: Table) -> list[str]:
 
 def _apply_cuts(table: Table, cuts: Sequence[str]) -> tuple[Mask, Mask, list[str]]:
     passes = np.ones(len(table.frame), dtype=bool)
-    fails, columns = ~passes, []
+    fails = ~passes
+    columns: list[str] = []
     for cut in cuts:
         try:
             verdict, used = apply_cut(cut, table)

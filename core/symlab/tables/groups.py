@@ -1,6 +1,7 @@
 """Groups: rows that belong together, such as those taken at one source position."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -25,10 +26,10 @@ class Groups:
     labels: Ints
     values: tuple[float, ...] | tuple[str, ...]
 
-    @property
+    @cached_property
     def names(self) -> list[str]:
-        """Each group's value as text."""
-        return [value if isinstance(value, str) else number_text(value, 15) for value in self.values]
+        """Each group's value as text, without the digits that storage in single precision adds."""
+        return [value if isinstance(value, str) else _name(value) for value in self.values]
 
     @property
     def sizes(self) -> Ints:
@@ -87,6 +88,12 @@ def groups_of(column: pd.Series) -> Groups:
     for index in np.flatnonzero(~starts):
         chosen[merged[index]] = min(chosen[merged[index]], float(values[index]), key=lambda v: len(repr(v)))
     return Groups(merged[labels].astype(np.int64), tuple(chosen))
+
+
+def _name(value: float) -> str:
+    name = number_text(value, 15 if value % 1 else None)
+    is_single = value % 1 and abs(value) > 1e-30 and float(np.float32(value)) == value
+    return number_text(float(str(np.float32(value)))) if is_single and len(name) > 12 else name
 
 
 def _same(a: Floats, b: Floats, span: float) -> Mask:

@@ -57,7 +57,7 @@ def _read(files: Sequence[Path | Upload], request: DataRequest) -> Table:
 def _request(source: Source, options: dict[str, Any]) -> DataRequest:
     if not isinstance(source, DataRequest):
         paths = [source] if isinstance(source, str | os.PathLike) else source
-        source = DataRequest(tuple(map(os.fspath, paths)))
+        source = DataRequest(tuple(os.fspath(path) for path in paths))
     fields = source.fields()
     for name, value in options.items():
         if name not in fields:

@@ -1,7 +1,8 @@
 """The user's datasets, kept by content hash so that a run always reopens with the rows it was made on.
 
-A dataset is a folder with `dataset.json` (roles, units and origin), `rows.parquet` and, if rows were cut or
-dropped, `table.parquet` with all of them. It appears under its final name only when it is whole.
+A dataset is a folder with `dataset.json` (roles, units and origin) and `rows.parquet`. It appears under its
+final name only when it is whole. The files named `source.*` hold what is needed besides to describe its table
+anew: each row's line, the bad cells and, if some were cut or dropped, all the rows.
 """
 
 import hashlib
@@ -12,13 +13,14 @@ import shutil
 import tempfile
 import time
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from filelock import FileLock
+from pyarrow import parquet
 
 from symlab import paths
 from symlab.errors import InputError
@@ -30,7 +32,9 @@ from symlab.tables.table import BadCell, Table
 
 FORMAT = 1
 _ID = re.compile("[0-9a-f]{16}")
-_RECORD, _ROWS, _TABLE = "dataset.json", "rows.parquet", "table.parquet"
+_RECORD, _ROWS = "dataset.json", "rows.parquet"
+_SOURCE, _SOURCE_ROWS, _SOURCE_LINES = "source.json", "source.rows.parquet", "source.lines.parquet"
+_MAX_UNREAD = 1_000  # cells of a column whose text is kept
 
 
 @dataclass(frozen=True)
@@ -60,19 +64,11 @@ def content_id(dataset: Dataset) -> str:
 def keep(dataset: Dataset) -> str:
     """Put a dataset on the list and return its id. Keeping it again only renews its name and origin."""
     id = content_id(dataset)
-    with _lock(), tempfile.TemporaryDirectory(dir=_root(), prefix="partial-") as scratch:
-        draft, folder = Path(scratch) / id, _root() / id
-        draft.mkdir()
-        if not folder.exists():
-            _write_frame(dataset.frame, draft / _ROWS)
-        if dataset.table is not None and len(dataset.table.frame) > len(dataset.frame):
-            _write_frame(dataset.table.frame, draft / _TABLE)
-        _write_record(draft, _record(dataset))
-        if folder.exists():
-            for file in draft.iterdir():
-                file.replace(folder / file.name)
-        else:
-            draft.rename(folder)
+    try:
+        with _lock(), tempfile.TemporaryDirectory(dir=_root(), prefix="partial-") as scratch:
+            _write(dataset, Path(scratch) / id, _root() / id)
+    except OSError as error:
+        raise InputError(f"The dataset could not be kept: {error.strerror or error}.") from error
     return id
 
 
@@ -90,25 +86,34 @@ def load(id: str) -> Dataset:
     )
 
 
-def load_source(id: str) -> Table:
-    """Return the table that a kept dataset was made from, so that it can be described anew."""
-    record = _read_record(id)
-    if record["rows_cut"] + record["rows_incomplete"] and (_root() / id / _TABLE).exists():
-        frame = _read_frame(id, _TABLE)
-    else:
-        frame = _read_frame(id, _ROWS).drop(columns=[column["name"] for column in record["derived"]])
-    return Table(record["name"], frame, request=DataRequest.from_fields(record["request"]), **record["table"])
+def load_source(id: str, dataset: Dataset) -> Table:
+    """Return the table that the kept `dataset` was made from, so that it can be described anew."""
+    rows = dataset.frame.drop(columns=[column.name for column in dataset.derived])
+    table = Table(dataset.name, rows, units=dataset.units, kind=dataset.kind, request=dataset.request)
+    if not (_root() / id / _SOURCE).exists():
+        return table
+    source = json.loads((_root() / id / _SOURCE).read_text(encoding="utf-8"))
+    return replace(
+        table,
+        frame=_read_frame(id, _SOURCE_ROWS) if source["has_rows"] else rows,
+        lines=_read_frame(id, _SOURCE_LINES)["line"].to_numpy() if source["has_lines"] else None,
+        unread={column: pd.Series(dict(cells)) for column, cells in source["unread"].items()},
+        spoilt=dict(source["spoilt"]),
+        files=tuple(map(tuple, source["files"])),
+        units=source["units"],
+        kind=source["kind"],
+        notes=tuple(source["notes"]),
+    )
 
 
 def entry(id: str) -> Entry:
     """Return what a kept dataset is, without reading its rows."""
-    r = _read_record(id)
-    return Entry(id, r["name"], r["kind"], r["rows"], r["target"], tuple(r["features"]), r["kept_at"])
+    return _entry(id, _read_record(id))
 
 
 def listed() -> list[Entry]:
     """Return the datasets that have not been deleted, newest first."""
-    entries = [entry(id) for id, record in _records().items() if record["listed"]]
+    entries = [_entry(id, record) for id, record in _records().items() if record["listed"]]
     return sorted(entries, key=lambda entry: -entry.kept_at)
 
 
@@ -116,7 +121,7 @@ def delete(id: str, in_use: Collection[str]) -> None:
     """Take a dataset off the list. Its rows go too, unless it is `in_use` by a run."""
     with _lock():
         record = _read_record(id)
-        _write_record(_root() / id, record | {"listed": False})
+        _write_json(_root() / id / _RECORD, record | {"listed": False})
     purge(in_use)
 
 
@@ -152,7 +157,6 @@ def _roles(dataset: Dataset) -> dict[str, Any]:
 
 
 def _record(dataset: Dataset) -> dict[str, Any]:
-    source = dataset.table or dataset
     return {name: getattr(dataset, name) for name in (*_PLAIN, "notes", "bad_cells")} | {
         **_roles(dataset),
         "format": FORMAT,
@@ -160,7 +164,6 @@ def _record(dataset: Dataset) -> dict[str, Any]:
         "kept_at": time.time(),
         "rows": len(dataset.frame),
         "request": dataset.request.fields(),
-        "table": {"kind": source.kind, "units": dict(source.units), "notes": source.notes},
     }
 
 
@@ -202,22 +205,58 @@ def _read_record(id: str) -> dict[str, Any]:
     return record
 
 
-def _write_record(folder: Path, record: dict[str, Any]) -> None:
-    draft = folder / f"{_RECORD}.partial"
+def _write(dataset: Dataset, draft: Path, folder: Path) -> None:
+    draft.mkdir()
+    if not _is_whole(folder / _ROWS):
+        _write_frame(dataset.frame, draft / _ROWS)
+    if dataset.table is not None:
+        _write_source(draft, dataset.table, with_rows=len(dataset.table.frame) > len(dataset.frame))
+    _write_json(draft / _RECORD, _record(dataset))
+    if not folder.exists():
+        draft.rename(folder)
+        return
+    for file in sorted(draft.iterdir(), key=lambda file: file.suffix == ".json"):
+        file.replace(folder / file.name)
+
+
+def _write_json(path: Path, document: dict[str, Any]) -> None:
+    draft = path.with_suffix(".partial")
     with draft.open("w", encoding="utf-8") as file:
-        json.dump(record, file, indent=1)
+        json.dump(document, file, indent=1)
         file.flush()
         os.fsync(file.fileno())
-    draft.replace(folder / _RECORD)
+    draft.replace(path)
+
+
+def _write_source(folder: Path, table: Table, with_rows: bool) -> None:
+    if with_rows:
+        _write_frame(table.frame, folder / _SOURCE_ROWS)
+    if table.lines is not None:
+        _write_frame(pd.DataFrame({"line": table.lines}), folder / _SOURCE_LINES)
+    unread = {column: list(cells.iloc[:_MAX_UNREAD].items()) for column, cells in table.unread.items()}
+    about = {"files": table.files, "units": dict(table.units), "kind": table.kind, "notes": table.notes}
+    parts = {"has_rows": with_rows, "has_lines": table.lines is not None}
+    _write_json(folder / _SOURCE, about | parts | {"unread": unread, "spoilt": list(table.spoilt.items())})
+
+
+def _entry(id: str, record: dict[str, Any]) -> Entry:
+    plain = {name: record[name] for name in ("name", "kind", "rows", "target", "kept_at")}
+    return Entry(id, features=tuple(record["features"]), **plain)
+
+
+def _is_whole(path: Path) -> bool:
+    try:
+        parquet.read_metadata(path)
+    except (OSError, ValueError):
+        return False
+    return True
 
 
 def _read_frame(id: str, file: str) -> pd.DataFrame:
     try:
         return pd.read_parquet(_root() / id / file)
     except (OSError, ValueError) as error:
-        raise InputError(
-            f"The rows of dataset {id} are damaged. Delete it and load its file again."
-        ) from error
+        raise InputError(f"The rows of dataset {id} are damaged. Load its file again.") from error
 
 
 def _write_frame(frame: pd.DataFrame, path: Path) -> None:

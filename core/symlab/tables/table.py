@@ -96,7 +96,9 @@ class Table:
     def bad_cell(self, row: int, column: str) -> BadCell:
         """Return where a cell without a number is, and what it holds instead."""
         value = self.unread.get(column, {}).get(row, self.frame[column].iat[row])
-        problem = "the cell is empty" if pd.isna(value) else f'"{str(value)[:60]}" is not a number'
+        problem = (
+            "the cell is empty or has no value" if pd.isna(value) else f'"{str(value)[:60]}" is not a number'
+        )
         return BadCell(row, self.place(row), column, self.spoilt.get(row, problem))
 
     def place(self, row: int) -> str:

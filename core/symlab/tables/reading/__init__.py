@@ -49,7 +49,7 @@ def read_file(file: Path | Upload, reading: Reading) -> Table:
     except InputError as error:
         error.args = (f"{file.name or file}: {error}",)
         raise
-    except (EOFError, zlib.error, zipfile.BadZipFile, gzip.BadGzipFile) as error:
+    except (EOFError, zlib.error, zipfile.BadZipFile, gzip.BadGzipFile, NotImplementedError) as error:
         raise InputError(f"{file.name}: the archive is damaged or truncated. Copy it again.") from error
     except UnicodeError as error:
         raise InputError(f"{file.name}: the text is not in the encoding {reading.encoding}.") from error
@@ -114,6 +114,8 @@ def _unpacked(stream: IO[bytes]) -> IO[bytes]:
 def _read_zip(name: str, stream: IO[bytes], reading: Reading, nesting: int) -> Table:
     archive = zipfile.ZipFile(stream)
     for part in archive.infolist():
+        if part.header_offset < 0:
+            raise zipfile.BadZipFile
         # Only with deflate does zipfile unpack in pieces of a bounded size.
         if part.flag_bits & 1 or part.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
             raise InputError("the zip has a password or an unusual compression. Unpack it first.")

@@ -1,6 +1,5 @@
 """Building a table from blocks of text cells, keeping no more of the text than is needed."""
 
-import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from itertools import islice
@@ -8,12 +7,12 @@ from itertools import islice
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from symlab.arrays import Floats, Ints
 from symlab.errors import InputError
 from symlab.tables import limits
 from symlab.tables.reading import numbers
+from symlab.tables.reading.column import Column
 from symlab.tables.reading.layout import Layout, Record, column_names
 from symlab.tables.request import DECIMALS
 from symlab.tables.table import Table
@@ -21,43 +20,6 @@ from symlab.tables.table import Table
 BLOCK_CELLS = 200_000
 MAX_RAGGED = 100_000
 _SUMMARIES = ("total", "totals", "sum", "mean", "average", "grand total")
-
-
-class Column:
-    """The numbers of one column so far, and the text of the cells that hold none."""
-
-    def __init__(self) -> None:
-        self.mark: str | None = None
-        self.values: list[Floats] = []
-        self.rows: list[Ints] = []
-        self.texts: list[pa.Array] = []
-
-    def add(self, cells: pa.Array, first_row: int, mark: str = ".", certain: bool = False) -> None:
-        values = numbers.to_numbers(cells, mark, certain)
-        self.values.append(values)
-        if (failed := ~np.isfinite(values)).any():
-            values[failed] = np.nan
-            texts = numbers.trim(cells.filter(failed)).fill_null("").cast(pa.large_string())
-            written = pc.not_equal(texts, "").to_numpy(zero_copy_only=False)
-            self.rows.append(np.flatnonzero(failed)[written] + first_row)
-            self.texts.append(texts.filter(written))
-
-    def finish(self) -> tuple[pd.Series, pd.Series | None]:
-        """Return numbers and the unread cells by row or, if more cells are words than numbers, text."""
-        values, self.values = np.concatenate(self.values), []
-        if not sum(map(len, self.rows)):
-            return pd.Series(values, copy=False), None
-        texts = pa.chunked_array(self.texts)
-        unread = texts.to_pandas().set_axis(np.concatenate(self.rows))
-        words = ~numbers.matches(texts.combine_chunks(), f"^({numbers.MISSING.pattern})$", ignore_case=True)
-        read = np.isfinite(values)
-        if words.sum() <= read.sum() and not unread.str.fullmatch(r"#\d+").all():
-            return pd.Series(values, copy=False), unread
-        if unread.iloc[0].lower() in ("true", "false") and unread.str.lower().isin(["true", "false"]).all():
-            values[unread.index] = unread.str.lower() == "true"
-            return pd.Series(values, copy=False), None
-        labels = pa.array(values[read]).cast(pa.large_string()).to_pandas().set_axis(np.flatnonzero(read))
-        return pd.concat([_composed(unread, texts), labels]).reindex(range(len(values))), None
 
 
 class Builder:
@@ -93,13 +55,18 @@ class Builder:
             columns = [block.take(np.arange(index, len(cells), width)) for index in range(width)]
             self.add(columns, np.array([row.line for row in batch]), np.array(widths))
 
-    def add(self, block: Sequence[pa.Array], lines: Ints, widths: Ints | None = None) -> None:
-        """Add an array of cells for each column. `widths` is how many cells each row really had."""
+    def add(self, block: Sequence[Floats | pa.Array], lines: Ints, widths: Ints) -> None:
+        """Add numbers or text for each column. `widths` is how many cells each row really had."""
         limits.check_shape("the table", self.rows + len(lines), len(block))
-        for column, cells, mark in zip(self.columns, block, self._marks(block, lines), strict=True):
-            column.add(cells, self.rows, mark, certain=self.given is not None)
+        self._find_marks(block, lines)
+        mark = self.mark or "."
+        for column, cells in zip(self.columns, block, strict=True):
+            if isinstance(cells, pa.Array):
+                column.add_text(cells, column.mark or mark, certain=self.given is not None)
+            else:
+                column.add_numbers(cells)
         self.lines.append(lines)
-        self.widths.append(np.full(len(lines), len(block)) if widths is None else widths)
+        self.widths.append(widths)
         self.rows += len(lines)
 
     def finish(self, name: str) -> Table:
@@ -125,7 +92,7 @@ class Builder:
             units={
                 names[i]: unit for i, unit in enumerate(units) if i in names and unit not in ("", "-", "1")
             },
-            notes=tuple(self.notes.values()),
+            notes=(*self.layout.notes, *self.notes.values()),
         )
 
     def _is_row(self, record: Record) -> bool:
@@ -138,23 +105,20 @@ class Builder:
         self.comments += record.comment
         return not record.comment and (units is None or record.cells != units.cells)
 
-    def _marks(self, block: Sequence[pa.Array], lines: Ints) -> list[str]:
+    def _find_marks(self, block: Sequence[Floats | pa.Array], lines: Ints) -> None:
         """A column's own cells decide its decimal mark, or else those of the other columns do."""
-        if self.given or not (self.mark == "," or any(numbers.contains(cells, ",") for cells in block)):
-            return [self.given or "."] * len(block)
-        for column, cells in zip(self.columns, block, strict=True):
-            column.mark = column.mark or numbers.decimal_clue(cells)
+        texts = {index: cells for index, cells in enumerate(block) if isinstance(cells, pa.Array)}
+        if self.given or not (self.mark == "," or any(numbers.contains(c, ",") for c in texts.values())):
+            return
+        for index, cells in texts.items():
+            self.columns[index].mark = self.columns[index].mark or numbers.decimal_clue(cells)
         mark = self.mark
-        for index, (column, cells) in enumerate(zip(self.columns, block, strict=True)):
-            if (
-                not column.mark
-                and (rows := numbers.with_two_readings(cells, "." if mark == "," else ",")).any()
-            ):
-                row = int(np.argmax(rows))
-                self._doubt(
-                    self.names[index] or f"column{index + 1}", int(lines[row]), cells[row].as_py(), mark
-                )
-        return [column.mark or mark or "." for column in self.columns]
+        for index in (index for index in texts if not self.columns[index].mark):
+            for row in np.flatnonzero(numbers.with_two_readings(texts[index], "." if mark == "," else ","))[
+                :1
+            ]:
+                name = self.names[index] or f"column{index + 1}"
+                self._doubt(name, int(lines[row]), texts[index][row].as_py(), mark)
 
     def _doubt(self, name: str, line: int, cell: str, mark: str | None) -> None:
         cell = cell.strip(numbers.PADDING)
@@ -214,10 +178,3 @@ def distinct_names(names: Sequence[str]) -> list[str]:
         distinct.append(name if counts[name] == 1 else next(new for new in numbered if new not in taken))
         taken.add(distinct[-1])
     return distinct
-
-
-def _composed(labels: pd.Series, texts: pa.ChunkedArray) -> pd.Series:
-    """Spell an accented letter one way, so that labels that look alike are one group."""
-    if pc.all(pc.string_is_ascii(texts)).as_py():
-        return labels
-    return labels.map(lambda label: unicodedata.normalize("NFC", label))

@@ -11,8 +11,9 @@ import pyarrow.compute as pc
 from symlab.errors import InputError
 from symlab.names import quoted
 from symlab.tables import limits
-from symlab.tables.reading.builder import Column, distinct_names
+from symlab.tables.reading.builder import distinct_names
 from symlab.tables.reading.choice import choose, record_choice
+from symlab.tables.reading.column import Column
 from symlab.tables.request import Reading
 from symlab.tables.table import Table
 
@@ -91,8 +92,7 @@ def _from_arrow(cells: pa.ChunkedArray) -> tuple[pd.Series, pd.Series | None]:
         return cells.cast(kind).cast(pa.float64(), safe=False).to_pandas(), None
     column = Column()
     # As for a text file, digits in a column of strings are numbers. Decimals too round correctly that way.
-    texts = cells.cast(kind).cast(pa.large_binary() if pa.types.is_binary(kind) else pa.large_string())
-    column.add(texts.cast(pa.large_string()).combine_chunks(), 0)
+    column.add_text(cells.cast(kind).cast(pa.large_string()).combine_chunks())
     return column.finish()
 
 

@@ -15,7 +15,8 @@ from symlab.tables.request import SEPARATORS, Reading
 # The separator of what ROOT's TTree::Scan prints.
 SCAN = " * "
 # CleverCSV is slow, and needs only a few lines.
-PROPOSAL_SIZE = 4_000
+PROPOSAL_SIZE = 2_000
+SCORED_LINES = 60
 
 _SCAN_HEADER = re.compile(r"\* +Row +\* ")
 # A line that starts with a spreadsheet's error, or with the #### of a narrow column, is a row.
@@ -58,6 +59,12 @@ class Dialect(NamedTuple):
                 yield Record(first + index, cells, comment is not None)
             index += taken
 
+    def count(self, line: str) -> int:
+        """Return how many cells a line has, or 0 if they are all empty."""
+        if self.separator == " " or self.quote in line:
+            return sum(len(record.cells) for record in self.split([line], 1))
+        return line.count(self.separator) + 1 if line.strip(PADDING + self.separator) else 0
+
     def _words(self, line: str) -> list[str]:
         line = line.partition(" # ")[0]
         return _WORD.findall(line) if '"' in line else line.split()
@@ -90,15 +97,23 @@ class Format(NamedTuple):
         return [record for record in self.records if record.line >= self.layout.start and not record.comment]
 
     def score(self) -> int:
-        """Count the characters that it reads as numbers, in rows of the right width. A header doubles that."""
-        whole = [row for row in self.rows if row.extent <= self.layout.width <= len(row.cells) + 1]
-        digits = sum(len(cell) + 1 for row in whole for cell in row.cells if is_number(cell))
-        return digits * (2 if self.layout.header and not self.layout.problem else 1)
+        """Count the characters that it reads as numbers, with more for signs that the reading is right."""
+        layout = self.layout
+        rows = [row for row in self.rows if row.line > self.records[-1].line - SCORED_LINES]
+        whole = [row for row in rows if row.extent <= layout.width <= len(row.cells)]
+        short = [row for row in rows if len(row.cells) < layout.width]
+        digits = sum(len(cell) + 1 for row in whole * 2 + short for cell in row.cells if is_number(cell))
+        has_header = layout.header is not None and not layout.problem
+        # Blanks and commas also occur inside cells, so they must explain more than another separator.
+        is_telling = self.dialect.separator not in (" ", "", "" if has_header else ",")
+        is_regular = is_telling and layout.width > 1 and not layout.problem and len(whole) > 0.8 * len(rows)
+        return digits * (1 + has_header) * (1 + is_regular)
 
 
 def find_format(lines: Sequence[str], reading: Reading) -> Format | None:
     """Return the way of reading that makes the most sense of a file's first lines, if any gives numbers."""
-    formats, refusal = [], None
+    formats: list[Format] = []
+    refusal = None
     for dialect in _candidates(lines, reading):
         try:
             formats += _formats(dialect, lines, reading)
@@ -130,7 +145,8 @@ def _candidates(lines: Sequence[str], reading: Reading) -> list[Dialect]:
         return [Dialect(separator)]
     text = "\n".join(lines)
     usual = [Dialect(separator) for separator in ("\t", ";", ",", "|", " ", "") if separator in text]
-    proposal = clevercsv.Sniffer().sniff("\n".join(lines[-20:])[-PROPOSAL_SIZE:], delimiters=list(",;\t|"))
+    sample = "\n".join(lines[-20:])[-PROPOSAL_SIZE:].replace("\0", "")
+    proposal = clevercsv.Sniffer().sniff(sample, delimiters=list(",;\t|"))
     if proposal is None or not proposal.delimiter:
         return usual
     proposed = Dialect(proposal.delimiter, "'" if proposal.quotechar == "'" else '"')

@@ -51,6 +51,7 @@ class Layout:
     header: Record | None = None
     units: Record | None = None
     problem: str | None = None
+    notes: tuple[str, ...] = ()
 
     @property
     def skip(self) -> int:
@@ -170,7 +171,9 @@ def _with_header(header: Record, records: Sequence[Record], body: _Body) -> Layo
     units = below if is_units else None
     width = max(header.extent, body.extent, min(len(header.cells), body.width))
     start = next((r.line for r in records if r.line > (units or header).line), records[-1].line + 1)
-    layout = Layout(start, width, header, units)
+    rivals = [r for r in records if r.line == header.line - 1 and not r.comment and body.is_header(r)]
+    notes = tuple(f"Line {header.line} is taken as the header, and line {r.line} as a title." for r in rivals)
+    layout = Layout(start, width, header, units, notes=notes)
     return layout if body.fits(header) else replace(layout, problem=_mismatch(header, body))
 
 

@@ -9,7 +9,9 @@ import pyarrow.compute as pc
 from symlab.arrays import Floats, Mask
 
 PADDING = ' \t\n\r\x00\x1a\xa0\u2009\u202f\u200b\u3000\ufeff"'
-MISSING = re.compile(r"|[-–—?.]+|[-+]?(nan(\(\w+\))?|inf|infinity)|n[./]?a\.?|null|none|missing|#.*", re.I)
+MISSING = re.compile(
+    r"|[-–—?.]+|[-+]?(nan(\(\w+\))?|inf|infinity)|n[./]?a\.?|null|none|missing|#([a-z#].*)?", re.I
+)
 
 _SIGN = "[-+−–]?"
 _EXPONENT = f"([eEdD]{_SIGN}[0-9]+)?"
@@ -57,10 +59,6 @@ def matches(cells: pa.Array, pattern: str, ignore_case: bool = False) -> Mask:
     return found.fill_null(False).to_numpy(zero_copy_only=False)
 
 
-def equals(cells: pa.Array, text: str) -> Mask:
-    return pc.equal(cells, text).to_numpy(zero_copy_only=False)
-
-
 def contains(cells: pa.Array, character: str) -> bool:
     """Return whether any cell holds a character. This searches their bytes as one, which is far faster."""
     data = cells.buffers()[2]
@@ -76,17 +74,13 @@ def decimal_clue(cells: pa.Array) -> str | None:
 
 
 def to_numbers(cells: pa.Array, mark: str, certain: bool) -> Floats:
-    """Return each cell's value, correctly rounded, or NaN. `mark` decides cells with two readings.
+    """Return each cell's value, correctly rounded, or NaN. Cells are trimmed. `mark` decides cells with two readings.
 
     Unless the mark is `certain`, a stray "1,234" among "1.5" and "2.25" is not taken for a thousand.
     """
-    if mark == "." or not contains(cells, "."):
-        values = _cast(cells if mark == "." else pc.replace_substring(cells, ",", "."))
-        if values is not None:
-            return values
-    cells = trim(cells)
     plain = matches(cells, _PLAIN) & (mark == ".")
-    values = _cast_rows(cells, plain)
+    values = np.full(len(cells), np.nan)
+    values[plain] = cells.filter(plain).cast(pa.float64()).to_numpy()
     if plain.all():
         return values
     values[~plain] = _unusual(cells.filter(~plain), mark)
@@ -94,21 +88,6 @@ def to_numbers(cells: pa.Array, mark: str, certain: bool) -> Floats:
         grouped = matches(cells, f"[{_OTHER[mark]}][0-9]{{3}}[.,]")
         if (values[np.isfinite(values)] % 1).any() and not grouped.any():
             values[doubtful] = np.nan
-    return values
-
-
-def _cast(cells: pa.Array) -> Floats | None:
-    """The fast way, for cells that a program wrote. A failure is slow, so a few cells go first."""
-    try:
-        cells[:4].cast(pa.float64())
-        return cells.cast(pa.float64()).to_numpy(zero_copy_only=False, writable=True)
-    except pa.ArrowInvalid:
-        return None
-
-
-def _cast_rows(cells: pa.Array, rows: Mask) -> Floats:
-    values = np.full(len(cells), np.nan)
-    values[rows] = cells.filter(rows).cast(pa.float64()).to_numpy()
     return values
 
 

@@ -2,25 +2,26 @@
 
 import io
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
+from itertools import chain, repeat
 from typing import IO
 
 import numpy as np
-import pyarrow as pa
 from charset_normalizer import from_bytes
-from pyarrow import csv
 
 from symlab.errors import InputError
 from symlab.tables import limits
 from symlab.tables.reading import numbers
 from symlab.tables.reading.builder import Builder
-from symlab.tables.reading.dialect import SCAN, Dialect, Format, find_format
+from symlab.tables.reading.bulk import parse_bulk
+from symlab.tables.reading.dialect import Dialect, Format, find_format
 from symlab.tables.reading.layout import SAMPLE_ROWS
 from symlab.tables.request import Reading
 from symlab.tables.table import Table
 
-CHUNK = 2**21
+FIRST_CHUNK = 2**16
+CHUNK = 2**22
 CHUNK_PER_COLUMN = 2**14
 ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 SAMPLE_SIZE = 2**16
@@ -52,7 +53,18 @@ def read_text(name: str, stream: IO[bytes], reading: Reading) -> Table:
         header=found.layout.header is not None,
         skip=found.layout.skip,
     )
-    return replace(table, detected=detected)
+    doubts = () if builder.mark else _point_doubts(found)
+    return replace(table, detected=detected, notes=(*table.notes, *doubts))
+
+
+def _point_doubts(found: Format) -> tuple[str, ...]:
+    """The spreadsheets that separate cells with semicolons also write a thousand as 1.000."""
+    pointed = [cell for row in found.rows for cell in row.cells if "." in cell and numbers.is_number(cell)]
+    if found.dialect.separator != ";" or {numbers.has_two_readings(cell, ".") for cell in pointed} != {True}:
+        return ()
+    return (
+        f'The point in "{pointed[0]}" is read as a decimal mark. If it marks thousands, choose the comma.',
+    )
 
 
 def _encoding(stream: IO[bytes]) -> str:
@@ -117,9 +129,11 @@ def _check_size(stream: IO[bytes], width: int) -> None:
 
 def _chunks(text: io.TextIOWrapper, size: int, quote: str) -> Iterator[str]:
     """Yield whole rows, each with its line end."""
-    while chunk := text.read(size):
+    for length in chain([FIRST_CHUNK], repeat(size)):
+        if not (chunk := text.read(length)):
+            return
         chunk += _read_line(text)
-        if quote in chunk and chunk.count(quote) % 2:
+        if quote in chunk and np.count_nonzero(np.frombuffer(chunk.encode(), np.uint8) == ord(quote)) % 2:
             chunk += "".join(_rest_of_cell(text, quote))
         yield chunk if chunk.endswith("\n") else chunk + "\n"
 
@@ -134,47 +148,10 @@ def _rest_of_cell(text: io.TextIOWrapper, quote: str) -> Iterator[str]:
 
 def _add_chunk(builder: Builder, chunk: str, line: int, dialect: Dialect) -> int:
     """Add the rows of a chunk that starts at `line`, and return how many lines it has."""
-    block = _plain_block(chunk, dialect, builder.names)
-    if block is not None:
-        builder.add(block, np.arange(line, line + len(block[0])))
-        return len(block[0])
+    # The first rows are always looked at one by one, for their decimal marks and their columns of text.
+    if builder.rows and (bulk := parse_bulk(chunk, dialect, builder)):
+        builder.add(bulk.columns, bulk.lines + line, bulk.widths)
+        return bulk.line_count
     lines = chunk.removesuffix("\n").split("\n")
     builder.add_records(dialect.split(lines, line))
     return len(lines)
-
-
-def _plain_block(chunk: str, dialect: Dialect, names: Sequence[str]) -> list[pa.Array] | None:
-    """Return each column's cells by Arrow's parser, if every line is simply a row of the right width."""
-    if dialect.separator in (SCAN, "") or "#" in chunk or ("/" in chunk and "//" in chunk):
-        return None
-    if dialect.separator == " ":
-        if '"' in chunk:
-            return None
-        chunk = "\n".join([" ".join(line.split()) for line in chunk.split("\n")])
-    data = chunk.encode()
-    fields = [str(index) for index in range(len(names))]
-    try:
-        table = csv.read_csv(
-            pa.BufferReader(data),
-            csv.ReadOptions(column_names=fields, use_threads=False, block_size=len(data) + 1),
-            csv.ParseOptions(delimiter=dialect.separator, quote_char=dialect.quote, ignore_empty_lines=False),
-            csv.ConvertOptions(column_types=dict.fromkeys(fields, pa.string()), check_utf8=False),
-        )
-    except pa.ArrowInvalid:
-        return None
-    block = [column.combine_chunks() for column in table.columns]
-    if dialect.quote in chunk and len(table) != chunk.count("\n"):
-        return None
-    return block if _has_a_number_in_each_row(block, names) else None
-
-
-def _has_a_number_in_each_row(block: Sequence[pa.Array], names: Sequence[str]) -> bool:
-    """Blank rows, rules and repeated headers have none."""
-    rows = np.arange(len(block[0]))
-    for cells, name in zip(block, names, strict=True):
-        cells = cells if len(rows) == len(cells) else cells.take(rows)
-        is_name = numbers.equals(numbers.trim(cells), name)
-        rows = rows[is_name | ~numbers.matches(cells, r"^\s*[-+−]?[0-9.]")]
-        if not len(rows):
-            return True
-    return False

@@ -1,0 +1,91 @@
+"""The bulk of a large text file, which is regular enough for pandas' parser."""
+
+import io
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from symlab.arrays import Floats, Ints, Mask
+from symlab.tables.reading.builder import Builder
+from symlab.tables.reading.dialect import SCAN, Dialect
+
+_MISSING = ["", "NA", "N/A", "n/a", "NaN", "nan", "-nan", "NULL", "null"]
+
+
+class Bulk(NamedTuple):
+    """Each column as numbers or text, with each row's line from 0 and its count of cells."""
+
+    columns: list[Floats | pa.Array]
+    lines: Ints
+    widths: Ints
+    line_count: int
+
+
+def parse_bulk(chunk: str, dialect: Dialect, builder: Builder) -> Bulk | None:
+    """Return the rows of a chunk, or None if its lines have to be looked at one by one."""
+    if dialect.separator in (SCAN, "") or any(character in chunk for character in "#`\0"):
+        return None
+    data = chunk.encode()
+    frame = None if "/" in chunk and "//" in chunk else _parse(data, dialect, builder)
+    width = builder.layout.width
+    if frame is None or frame.shape[1] < width or frame.iloc[:, width:].notna().to_numpy().any():
+        return None
+    # A line break inside quotes would put the lines' numbers out.
+    if dialect.quote in chunk and len(frame) != np.count_nonzero(np.frombuffer(data, np.uint8) == 10):
+        return None
+    columns = [_cells(frame[index]) for index in range(width)]
+    numeric = [cells for cells in columns if isinstance(cells, np.ndarray)]
+    valueless = np.ones(len(frame), dtype=bool)
+    for values in numeric:
+        valueless &= np.isnan(values)
+    # pandas pads a short row in silence.
+    doubtful = valueless | frame[width - 1].isna().to_numpy()
+    texts: list[pa.Array] = [cells for cells in columns if isinstance(cells, pa.Array)]
+    # A rule or a repeated header turns every column into text.
+    if not numeric or any(len(cells.filter(valueless).drop_null()) for cells in texts):
+        return None
+    widths = _widths(chunk, dialect, doubtful, width)
+    lines = np.flatnonzero(widths)
+    if len(lines) < len(frame):
+        columns = [cells.take(lines) for cells in columns]
+    return Bulk(columns, lines, widths[lines], len(frame))
+
+
+def _parse(data: bytes, dialect: Dialect, builder: Builder) -> pd.DataFrame | None:
+    texts = [index for index, column in enumerate(builder.columns) if column.is_text]
+    missing = {index: [""] if index in texts else _MISSING for index in range(builder.layout.width + 1)}
+    try:
+        return pd.read_csv(
+            io.BytesIO(data),
+            sep=r"\s+" if dialect.separator == " " else dialect.separator,
+            quotechar=dialect.quote,
+            decimal="," if builder.mark == "," else ".",
+            header=None,
+            dtype=dict.fromkeys(texts, str) or None,
+            na_values=missing if texts else _MISSING,
+            keep_default_na=False,
+            skip_blank_lines=False,
+            skipinitialspace=True,
+            low_memory=False,
+        )
+    except (ValueError, OverflowError):
+        return None
+
+
+def _cells(column: pd.Series) -> Floats | pa.Array:
+    if column.dtype.kind in "fiu":
+        return column.to_numpy(dtype=np.float64)
+    return pa.chunked_array(pa.array(column.astype("str"))).combine_chunks()
+
+
+def _widths(chunk: str, dialect: Dialect, doubtful: Mask, width: int) -> Ints:
+    """Return how many cells each line has, counting only on the doubtful ones. A blank line has none."""
+    widths = np.full(len(doubtful), width)
+    if doubtful.any():
+        lines = chunk.split("\n")
+        widths[doubtful] = [
+            min(dialect.count(lines[row]), width) for row in np.flatnonzero(doubtful).tolist()
+        ]
+    return widths

@@ -1,0 +1,48 @@
+"""Data: choose a table, see how it was read, say what its columns mean, and look at it."""
+
+import streamlit as st
+
+from symlab.tables.summary import overview
+from symlab.ui import data_describing, data_reading, data_sources, data_views, session
+from symlab.ui.text import plain
+
+heading, choice = st.columns([1, 3], vertical_alignment="bottom")
+heading.title("Data")
+sources = st.container()
+draft = None
+if not session.read_only():
+    if not data_reading.has_upload(data_sources.UPLOAD):
+        draft = data_describing.draft_of_kept(session.dataset_id())
+    elif table := data_reading.uploaded_table(data_sources.UPLOAD):
+        draft = data_describing.draft_of_upload(table)
+    if draft:
+        draft.settle()
+
+dataset_id = session.dataset_id()
+dataset = session.load_kept(dataset_id)
+with choice:
+    data_sources.select_dataset(dataset_id)
+if not session.read_only():
+    with sources:
+        data_sources.show_sources(dataset)
+
+ready = session.read_only() or (draft is not None and draft.error is None)
+with st.container():
+    if ready:
+        session.say_if_simulated(dataset)
+        st.markdown(f"**{plain(overview(dataset))}**")
+        data_views.show_remarks(dataset)
+    elif draft:
+        data_describing.show_problem(draft)
+if draft:
+    with st.expander("Target, features, cuts and units", data_reading.has_upload(data_sources.UPLOAD)):
+        data_describing.show_form(draft)
+if not ready:
+    st.caption(plain(f"Until this is settled, the other pages use {dataset.name} as it was."))
+    st.button("Go back to it", on_click=data_sources.switch_to, args=(dataset_id,))
+    st.stop()
+
+data_views.show_statistics(dataset_id)
+data_views.show_relations(dataset_id)
+data_views.show_rows(dataset)
+st.page_link("pages/search.py", label="Search for an equation", icon=":material/search:")

@@ -1,0 +1,109 @@
+"""The Data page, as a physicist would use it."""
+
+import csv
+import io
+
+import numpy as np
+import pandas as pd
+
+from symlab.tables import shelf
+
+
+def upload(tab, files):
+    payloads = [
+        {"name": name, "mimeType": "text/plain", "buffer": content} for name, content in files.items()
+    ]
+    tab.page.locator("input[type=file]").set_input_files(payloads)
+
+
+def scan_file(position, seed):
+    rng = np.random.default_rng(seed)
+    frame = pd.DataFrame(
+        {
+            "run": 100 + seed,
+            "t [µs]": position + rng.normal(size=30),
+            "<b>x</b>": rng.normal(size=30),
+            "=1+1": rng.uniform(10, 20, 30),
+        }
+    )
+    return b"Scan of March\n" + frame.to_csv(sep=";", decimal=",").encode("cp1252")
+
+
+def test_a_scan_is_uploaded_described_kept_and_deleted(tab):
+    tab.open("data")
+    tab.sees("Simulated detector, not measured data")
+    tab.sees("Download SuperCDMS")
+    tab.sees("13 source positions")
+    tab.screenshot("data-simulated")
+
+    upload(tab, {"doubt.csv": b"x;y\n1,234;5\n2,500;oops\n3,750;8\n4,000;9\n"})
+    tab.sees('"1,234" is ambiguous')
+    tab.settle()
+    tab.screenshot("data-ambiguous")
+    tab.select("Decimal mark", "comma")
+    tab.sees('Column "y", line 3: "oops" is not a number')
+    tab.screenshot("data-incomplete", 1100)
+    tab.click("Drop the incomplete rows")
+    tab.sees("doubt.csv: 3 rows, 1 feature")
+
+    positions = range(0, -40, -5)
+    upload(tab, {f"p{seed}.csv": scan_file(position, seed) for seed, position in enumerate(positions)})
+    tab.sees("240 rows and 5 columns, read with separator semicolon, decimal comma, encoding cp1252")
+    tab.settle()
+    for seed, position in enumerate(positions):
+        tab.page.get_by_role("textbox", name=f"p{seed}.csv").fill(str(position))
+    tab.click("Add the column")
+    tab.sees('3 features, target "position" with 8 values')
+    tab.sees("constant within every group")
+    tab.type("Cuts", "`=1+1` >")
+    tab.sees("In the cut")
+    tab.type("Cuts", "`=1+1` > 12")
+    tab.type("Derived columns", "twice = 2 * `<b>x</b>`")
+    tab.type("Unit", "mm")
+    tab.sees("position [mm]")
+    tab.screenshot("data-scan", 2100)
+    assert [entry.name for entry in shelf.listed()] == [
+        "p0.csv and 7 more",
+        "doubt.csv",
+        "Simulated detector",
+    ]
+    dataset = shelf.load(shelf.listed()[0].id)
+    assert dataset.features == ("t [µs]", "<b>x</b>", "=1+1", "twice")
+    assert dataset.frame["=1+1"].min() > 12
+
+    tab.open("data")
+    tab.page.get_by_text("Rows", exact=True).click()
+    with tab.page.expect_download() as download:
+        tab.click("Download all rows")
+    names, *rows = csv.reader(io.StringIO(download.value.path().read_text(encoding="utf-8")))
+    assert "'=1+1" in names
+    assert len(rows) == len(dataset.frame) < 240
+    tab.page.get_by_text("Target, features, cuts and units").click()
+    tab.type("Cuts", "")
+    tab.sees("240 rows, 4 features")
+
+    tab.click("Delete")
+    tab.page.get_by_role("button", name="Delete this dataset").click()
+    tab.sees("doubt.csv: 3 rows")
+    assert [entry.name for entry in shelf.listed()] == ["doubt.csv", "Simulated detector"]
+
+    tab.click("Test problem or formula")
+    tab.page.get_by_label("Formula for y").wait_for()
+    tab.screenshot("data-formula")
+    tab.page.get_by_role("button", name="Generate").click()
+    tab.sees("E6: 10,000 rows, 3 features")
+    tab.settle()
+    tab.screenshot("data-problem", 1300)
+
+
+def test_the_real_table_is_shown_with_its_detector_and_read_only_changes_nothing(real_data, serve, visit):
+    with visit(serve("--read-only")) as tab:
+        tab.open("data")
+        tab.sees("SuperCDMS: 7,151 rows, 19 features")
+        for text in ("Pearson correlation", "Distribution by position", "13 source positions", "FAIR-UMN"):
+            tab.sees(text)
+        tab.screenshot("data-supercdms", 1550)
+        main = tab.page.get_by_test_id("stMain")
+        assert "imulated" not in main.inner_text()
+        assert main.locator("input[type=file]").count() == main.get_by_text("Delete").count() == 0
+        assert main.get_by_text("Target, features").count() == 0
