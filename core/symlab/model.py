@@ -243,6 +243,7 @@ def _inputs(data: Any, columns: Sequence[str], used: Sequence[int]) -> tuple[int
 
 def _column_names(data: Any) -> list[str] | None:
     """Return the names in a mapping, a data frame, an Arrow table or a structured array."""
+    names: Any
     if hasattr(data, "keys"):
         names = list(data.keys())
     else:

@@ -145,7 +145,7 @@ class _Printer(LatexPrinter):
         first, second = self._factor(left), self._factor(right)
         # Only a leading number may go without a dot: two names side by side would read as one.
         leading_number = left.is_Symbol and first[0].isdigit()
-        plain = leading_number and not second[0].isdigit() and not second.startswith(r"\frac")
+        plain = leading_number and not second[0].isdigit() and not second.startswith((r"\frac", "{"))
         return first + (r"\, " if plain else r" \cdot ") + second
 
     def _print_Pow(self, power: sympy.Pow) -> str:

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from symlab.expression.program import Node, Program, Variable
 from symlab.expression.subtrees import Subtree, cut, distinct_subtrees
+from symlab.expression.terms import summands
 
 _SUMS = ("add", "sub")
 _DEEPEST_BRACKETS = 4
@@ -56,13 +57,7 @@ def break_lines(program: Program, leaf_width: LeafWidth, width: float) -> list[l
     """Return the signed terms of the program's outermost sum, as many to a line as fit."""
     lines: list[list[Program]] = [[]]
     used = 0.0
-    pending = [(False, program)]
-    while pending:
-        negative, term = pending.pop()
-        if term.postfix[-1] in _SUMS:
-            left, right = term.arguments()
-            pending += [(negative != (term.postfix[-1] == "sub"), right), (negative, left)]
-            continue
+    for negative, term in summands(program):
         needed = _width(term, leaf_width)
         if lines[-1] and used + needed > width:
             lines.append([])

@@ -36,7 +36,7 @@ def cut(subtrees: Sequence[Subtree], named: Container[Subtree], inputs: int) -> 
     In all of them variable `inputs + k` stands for part k, and a part refers to earlier parts only.
     """
     names: dict[Subtree, Variable] = {}
-    programs = []
+    programs: list[Program] = []
     for part in [*(subtree for subtree in subtrees[:-1] if subtree in named), subtrees[-1]]:
         postfix: list[Node] = []
         pending: list[Subtree | Node] = [part]

@@ -38,6 +38,20 @@ def additive_terms(program: Program) -> list[Program]:
     return terms
 
 
+def summands(program: Program) -> list[tuple[bool, Program]]:
+    """Return the operands of the outermost chain of + and -, each with whether it is subtracted."""
+    found = []
+    pending = [(False, program)]
+    while pending:
+        subtracted, part = pending.pop()
+        if part.postfix[-1] in ("add", "sub"):
+            left, right = part.arguments()
+            pending += [(subtracted != (part.postfix[-1] == "sub"), right), (subtracted, left)]
+        else:
+            found.append((subtracted, part))
+    return found
+
+
 def sum_of(terms: Sequence[Program]) -> Program:
     """Return the sum of the terms, which is 0 if there are none."""
     postfix: list[Node] = list(terms[0].postfix) if terms else [0.0]

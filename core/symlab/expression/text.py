@@ -40,7 +40,10 @@ def to_infix(
 
 def number_text(value: float, digits: int | None = None) -> str:
     """Return the shortest text that reads back as `value`, or `value` to `digits` significant figures."""
-    return repr(float(value if digits is None else f"{value:.{digits}g}")).removesuffix(".0")
+    if digits is None:
+        return repr(float(value)).removesuffix(".0")
+    rounded = f"{value:.{digits}g}"
+    return rounded if abs(value) >= 1e6 else number_text(float(rounded))
 
 
 def name_text(name: str) -> str:

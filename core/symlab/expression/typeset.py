@@ -98,7 +98,7 @@ def typeset(
     count = len(columns)
     width = max(style.width - max(len(target), 3), style.width // 2)
     used = sorted({index for program in programs for index in program.variables})
-    symbols = {index: _symbol(index, bool(scaling), style) for index in used}
+    symbols = {index: _symbol(index, columns[index], bool(scaling), style) for index in used}
 
     def leaf_width(leaf: Variable | float) -> float:
         if not isinstance(leaf, Variable):
@@ -134,10 +134,13 @@ def _slot(index: int) -> str:
     return rf"\text{{@{index}@}}"
 
 
-def _symbol(index: int, standardised: bool, style: Style) -> str:
+def _symbol(index: int, name: str, standardised: bool, style: Style) -> str:
     if style.numbered:
         return f"X_{{{index}}}"
-    return f"z_{{{_slot(index)}}}" if standardised else _slot(index)
+    if standardised:
+        return f"z_{{{_slot(index)}}}"
+    # The printer puts a dot before a group in braces, without which 3 times "50%" would read as 350%.
+    return _slot(index) if name[:1].isalpha() else f"{{{_slot(index)}}}"
 
 
 def _standardised(index: int, center: float, scale: float, style: Style) -> str:

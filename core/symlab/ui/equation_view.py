@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 # KaTeX refuses a block that takes more than 1000 macro expansions.
 _LINES_A_BLOCK = 24
-_FEW_INPUTS = 4
+_FEW_DEFINITIONS = 3
 _BRIEF_LINES = 6
 
 
@@ -59,7 +59,7 @@ def show_equation(
     raw: bool = False,
     *,
     brief: bool = False,
-    width: int = 76,
+    width: int = 100,
 ) -> None:
     """Show `target = equation` with its named parts, protected operators and scaling.
 
@@ -71,18 +71,20 @@ def show_equation(
         _blocks(typeset, lines[:_BRIEF_LINES])
         _caption_brief(typeset, len(lines) - _BRIEF_LINES, scaled=equation.scaling is not None and not raw)
         return
-    few = len(typeset.inputs) <= _FEW_INPUTS
     _blocks(typeset, lines)
-    if typeset.protections or (few and typeset.inputs):
-        st.caption("where")
-        _blocks(typeset, typeset.protections + (typeset.inputs if few else ()))
-    if not few:
-        kind = "Scaling of" if equation.scaling and not raw else "Names of"
-        with st.expander(f"{kind} the {len(typeset.inputs)} variables"):
-            half = (len(typeset.inputs) + 1) // 2
-            for column, start in zip(st.columns(2), (0, half), strict=True):
-                with column:
-                    _blocks(typeset, typeset.inputs[start : start + half])
+    definitions = typeset.protections + typeset.inputs
+    if len(definitions) <= _FEW_DEFINITIONS:
+        _blocks(typeset, definitions)
+        return
+    kind = "the scaling" if equation.scaling and not raw else "the names"
+    topics = ["the protected operators"] * bool(typeset.protections)
+    topics += [f"{kind} of its {len(typeset.inputs)} variables"] * bool(typeset.inputs)
+    with st.expander(" and ".join(topics).capitalize()):
+        _blocks(typeset, typeset.protections)
+        half = (len(typeset.inputs) + 1) // 2
+        for column, start in zip(st.columns(2), (0, half), strict=True):
+            with column:
+                _blocks(typeset, typeset.inputs[start : start + half])
 
 
 @lru_cache(maxsize=256)

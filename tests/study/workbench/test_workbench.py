@@ -108,6 +108,7 @@ def test_spoiling_the_test_rows_changes_nothing_and_the_validation_rows_no_const
 def test_edits_do_what_they_say():
     equation = typed("3.14159*a - sin(b) + 4.04e-5 - 2")
     assert edits.drop_terms(equation, [0, 3]).formula() == "-sin(b) + 4.04e-05"
+    assert edits.drop_terms(equation, [1, 2], 0.5).formula() == "3.14159*a - 1.5"
     assert edits.drop_terms(equation, range(4)).formula() == "0"
     assert edits.round_constants(equation, 2).formula() == "3.1*a - sin(b) + 4e-05 - 2"
     assert edits.weigh_terms(typed("a - sin(b) + 2*a*b")).formula() == "1*a - 1*sin(b) + 2*(a*b) + 0"

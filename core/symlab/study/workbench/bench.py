@@ -33,7 +33,7 @@ class Bench:
 
     @property
     def sampled(self) -> bool:
-        return len(self.rows) < np.count_nonzero(self.split.labels != TEST)
+        return len(self.rows) < int(np.count_nonzero(self.split.labels != TEST))
 
     @cached_property
     def validating(self) -> Mask:

@@ -1,5 +1,6 @@
 """Changes to an equation. Each returns a new one, with the same columns and scaling unless it says otherwise."""
 
+import math
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 
@@ -14,10 +15,13 @@ def retype(equation: Equation, formula: str) -> Equation:
     return replace(equation, program=parse(formula, equation.columns))
 
 
-def drop_terms(equation: Equation, numbers: Collection[int]) -> Equation:
-    """Return it without some of its `additive_terms`, counted from 0."""
+def drop_terms(equation: Equation, numbers: Collection[int], offset: float = 0.0) -> Equation:
+    """Return it without some of its `additive_terms`, counted from 0, and with any finite `offset` added."""
     kept = [term for number, term in enumerate(additive_terms(equation.program)) if number not in numbers]
-    return replace(equation, program=sum_of(kept))
+    shifted = offset != 0 and math.isfinite(offset)
+    return replace(
+        equation, program=_one_intercept([*kept, Program.constant(offset)]) if shifted else sum_of(kept)
+    )
 
 
 def round_constants(equation: Equation, digits: int) -> Equation:
@@ -35,8 +39,8 @@ def weigh_terms(equation: Equation) -> Equation:
     """Return it with one coefficient on each term and one intercept, so that a refit has those to fit."""
     terms = [split_coefficient(term) for term in additive_terms(equation.program)]
     weighted = [Program.apply("mul", Program.constant(c), rest) for c, rest in terms if rest.value is None]
-    intercept = sum(coefficient for coefficient, rest in terms if rest.value is not None)
-    return replace(equation, program=sum_of([*weighted, Program.constant(intercept)]))
+    constants = [Program.constant(c) for c, rest in terms if rest.value is not None]
+    return replace(equation, program=_one_intercept([*weighted, *constants, Program.constant(0)]))
 
 
 def in_standard_units(equation: Equation, scaling: Scaling) -> Equation:
@@ -45,9 +49,11 @@ def in_standard_units(equation: Equation, scaling: Scaling) -> Equation:
         return equation
     inputs = []
     for index, (center, scale) in enumerate(zip(scaling.center, scaling.scale, strict=True)):
-        spread = Program.apply("mul", Program.constant(scale), Program.variable(index))
-        inputs.append(Program.apply("add", spread, Program.constant(center)))
-    return Equation(merge_constants(equation.program.substitute(inputs)), equation.columns, scaling)
+        # As scale*(z + center/scale), so that the scale merges into the coefficients around it.
+        shifted = sum_of([Program.variable(index), *([Program.constant(center / scale)] if center else [])])
+        inputs.append(Program.apply("mul", Program.constant(scale), shifted))
+    terms = additive_terms(merge_constants(equation.program.substitute(inputs)))
+    return Equation(_one_intercept(terms), equation.columns, scaling)
 
 
 def over_columns(equation: Equation, columns: Sequence[str], scaling: Scaling) -> Equation:
@@ -65,3 +71,10 @@ def over_columns(equation: Equation, columns: Sequence[str], scaling: Scaling) -
     for old, new in places.items():
         center[new], scale[new] = equation.scaling.center[old], equation.scaling.scale[old]
     return Equation(program, tuple(columns), Scaling(tuple(center), tuple(scale)))
+
+
+def _one_intercept(terms: Sequence[Program]) -> Program:
+    """Return the sum of the terms, with those that are constants added together at the end."""
+    constants = [term.value for term in terms if term.value is not None]
+    intercept = [Program.constant(sum(constants))] if constants else []
+    return sum_of([term for term in terms if term.value is None] + intercept)

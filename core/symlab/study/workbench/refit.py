@@ -128,7 +128,7 @@ def standard_errors(slopes: Floats, residuals: Floats, groups: Ints | None) -> l
 def _shift_without(basis: Floats, residuals: Floats) -> Floats:
     """Return the Gauss-Newton step, in the orthonormal basis, that leaving these rows out would cause."""
     remaining = np.eye(basis.shape[1]) * (1 + _FLAT**2) - basis.T @ basis
-    return np.linalg.solve(remaining, basis.T @ residuals)
+    return np.linalg.solve(remaining, basis.T @ residuals).astype(np.float64)
 
 
 def _contexts(program: Program, places: list[int]) -> list[Program]:

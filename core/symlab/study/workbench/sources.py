@@ -74,7 +74,7 @@ def ground_of_dataset(store: Store, dataset_id: str, dataset: Dataset, run_id: s
     """Return the split of that run or else the newest on this dataset, so that its test rows stay unseen."""
     runs = [run for run in store.runs("search") if run.dataset == dataset_id]
     if not runs:
-        return Ground(dataset_id, dataset, make_split(dataset), Settings())
+        return Ground(dataset_id, dataset, make_split(dataset), load_preset())
     search = Search(store, next((run for run in runs if run.id == run_id), runs[0]))
     search.dataset = dataset
     return ground_of_run(search)

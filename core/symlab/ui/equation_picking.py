@@ -1,0 +1,51 @@
+"""Choosing a model: a run's, a saved one, or an uploaded file. The Workbench and Predict pages share this."""
+
+from typing import NamedTuple
+
+import streamlit as st
+
+from symlab.errors import InputError
+from symlab.model import Model
+from symlab.model_file import MAX_BYTES, model_from_text
+from symlab.study.workbench import saved
+from symlab.ui import session
+from symlab.ui.text import plain
+
+
+class Choice(NamedTuple):
+    """`kind` is "run" or "model", which is also the query parameter that takes the id."""
+
+    kind: str
+    id: str
+
+    def load(self) -> Model:
+        if self.kind == "model":
+            return saved.load(self.id)
+        return session.results(session.store().run(self.id)).model
+
+
+def model_titles() -> dict[Choice, str]:
+    """Return a title for each search that has a finished fit, and for each saved model."""
+    runs = [run for run in session.store().runs("search") if run.fits_done or run.state == "stopped"]
+    titles = {Choice("run", run.id): session.run_title(run) for run in runs}
+    return titles | {
+        Choice("model", entry.id): f"{entry.name} · saved · {entry.id[:6]}" for entry in saved.listed()
+    }
+
+
+def upload_model(key: str) -> Choice | None:
+    """Draw a place to drop a model file. A file is saved at once, and returned that one time."""
+    if session.read_only():
+        return None
+    serial = st.session_state.get(f"{key}-serial", 0)
+    file = st.file_uploader("Model file", "json", key=f"{key}-{serial}", max_upload_size=MAX_BYTES // 10**6)
+    if file is None:
+        return None
+    try:
+        model = model_from_text(file.getvalue(), f'"{file.name}"')
+        choice = Choice("model", saved.save(model, file.name.removesuffix(".json")))
+    except InputError as error:
+        st.error(plain(str(error)), icon=":material/error:")
+        return None
+    st.session_state[f"{key}-serial"] = serial + 1
+    return choice

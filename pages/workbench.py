@@ -1,0 +1,55 @@
+"""Understand one equation, change it, and take it away."""
+
+import streamlit as st
+
+from symlab.ui import session, workbench_editor
+from symlab.ui.equation_view import choose_notation, show_equation
+from symlab.ui.text import code, plain
+from symlab.ui.widgets import open_tab
+from symlab.ui.workbench_opening import open_dialog
+from symlab.ui.workbench_state import current_work
+from symlab.ui.workbench_views import View, tabs_for
+
+heading, opener = st.columns(2, vertical_alignment="bottom")
+heading.title("Workbench")
+with opener.container(horizontal_alignment="right"):
+    if st.button("Open an equation", icon=":material/folder_open:"):
+        open_dialog()
+
+work = current_work()
+opened, bench = work.opened, work.bench
+on = f" · on {code(bench.dataset.name)}" if bench else ""
+st.markdown(f"{plain(opened.origin)}{' · edited' if work.history else ''}{on}")
+if bench:
+    session.say_if_simulated(bench.dataset)
+if opened.note:
+    st.info(plain(opened.note))
+
+with st.container(horizontal=True, gap="medium"):
+    notation = choose_notation("workbench", scaled=bench is not None)
+    if bench:
+        bench = workbench_editor.choose_fold(work, bench)
+equation = work.shown(notation.raw)
+
+if not work.blank:
+    with st.container(border=True, height=260 if equation.nodes > 90 else "content"):
+        show_equation(work.equation if notation.raw else equation, opened.target, *notation)
+
+editor, figure = st.columns([4, 3], gap="medium") if bench and not work.blank else (st.container(), None)
+with editor:
+    workbench_editor.show_formula(work, equation, notation)
+    if work.blank:
+        st.info("Type a formula above, or open an equation from a run, a model file or the paper.")
+        st.markdown("Columns: " + ", ".join(f"X{i} {code(name)}" for i, name in enumerate(equation.columns)))
+        st.stop()
+    workbench_editor.show_tools(work, equation)
+    if bench:
+        workbench_editor.show_scores(work, bench)
+if bench and figure:
+    with figure:
+        workbench_editor.show_parity(work, bench)
+
+tabs = tabs_for(View(work, equation, notation.numbered))
+if wanted := st.session_state.pop("workbench-tab-wanted", None):
+    st.session_state["workbench-tab"] = wanted
+tabs[open_tab(list(tabs), "workbench-tab")]()
