@@ -1,10 +1,14 @@
 """Elementary functions without branches, so that LLVM runs them on several rows at once.
 
+A function is a few stages, each a pass over the rows that maps (argument, previous stage's value) to a value.
+One long chain of dependent steps would leave the processor waiting; short ones overlap from row to row.
+
 They use explicit fused multiply-adds and no `fastmath`, so NaN and infinity behave as in NumPy. Each
 polynomial is a Chebyshev fit to the function and interval in its comment.
 """
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -18,21 +22,18 @@ from symlab.expression.operators import THRESHOLD
 _ROUNDER = 1.5 * 2.0**52
 _ROUNDER_BITS = int(np.float64(_ROUNDER).view(np.int64))
 _ROOT_HALF_BITS = int(np.float64(math.sqrt(0.5)).view(np.int64))
-_SMALLEST_NORMAL = 2.0**-1022
 # Each constant as a sum of doubles, so that subtracting a large multiple of it loses nothing.
 _PI = (math.pi, 1.2246467991473532e-16, -2.9947698097183397e-33)
 _LN2 = (math.log(2), 2.3190468138462996e-17)
-# Beyond this the count of half turns is too coarse, so `sin`, `cos` and `tan` are not valid.
-LARGEST_ANGLE = 1e12
 
 # (sin(r)/r - 1)/r² in r², for |r| ≤ π/2.
 _SINE = (
     *(-0.16666666666666666, 0.008333333333333316, -0.00019841269841254795, 2.7557319219115013e-06),
     *(-2.505210761086116e-08, 1.6058976915095007e-10, -7.643957622560617e-13, 2.7312868913092307e-15),
 )
-# (2·atanh(s)/s - 2)/s² in s², for |s| ≤ 0.1716.
+# 2·atanh(s)/s in s², for |s| ≤ 0.1716.
 _ATANH = (
-    *(0.666666666666667, 0.3999999999989931, 0.2857142862606338, 0.22222211120449298),
+    *(2.0, 0.666666666666667, 0.3999999999989931, 0.2857142862606338, 0.22222211120449298),
     *(0.1818289017031397, 0.15331686868638428, 0.14616878919029822),
 )
 # (exp(r) - 1 - r)/r² in r, for |r| ≤ ln(2)/2.
@@ -44,6 +45,8 @@ _EXPONENTIAL = (
 # tan(r)/r as a ratio of polynomials in r², from Lambert's continued fraction, for |r| ≤ π/4.
 _TAN_ABOVE = (34459425.0, -4729725.0, 135135.0, -990.0, 1.0)
 _TAN_BELOW = (34459425.0, -16216200.0, 945945.0, -13860.0, 45.0)
+
+Stages = tuple[Callable[[float, float], float], ...]
 
 inlined = helper(forceinline=True, _nrt=False)
 
@@ -88,66 +91,92 @@ def _less_turns(x: float, half_turns: float) -> float:
 
 
 @inlined
-def _sine_near_zero(r: float, parity: float) -> float:
-    r = _from_bits(_bits(r) ^ (_bits(parity) << 63))
+def _negated_if_odd(r: float, rounded: float) -> float:
+    return _from_bits(_bits(r) ^ (_bits(rounded) << 63))
+
+
+@inlined
+def _sine_angle(x: float, _: float) -> float:
+    turns = _fma(x, 1 / math.pi, _ROUNDER)
+    return _negated_if_odd(_less_turns(x, turns - _ROUNDER), turns)
+
+
+@inlined
+def _cosine_angle(x: float, _: float) -> float:
+    turns = _fma(abs(x), 1 / math.pi, -0.5) + _ROUNDER
+    return _negated_if_odd(-_less_turns(abs(x), turns - _ROUNDER + 0.5), turns)
+
+
+@inlined
+def _sine_near_zero(_: float, r: float) -> float:
     return _fma(r * r * r, _polynomial(r * r, _SINE), r)
 
 
 @inlined
-def sin(x: float) -> float:
-    turns = _fma(x, 1 / math.pi, _ROUNDER)
-    return _sine_near_zero(_less_turns(x, turns - _ROUNDER), turns)
+def _tangent_angle(x: float, _: float) -> float:
+    return _less_turns(x, 0.5 * (_fma(x, 2 / math.pi, _ROUNDER) - _ROUNDER))
 
 
 @inlined
-def cos(x: float) -> float:
-    x = abs(x)
-    turns = _fma(x, 1 / math.pi, -0.5) + _ROUNDER
-    return _sine_near_zero(-_less_turns(x, turns - _ROUNDER + 0.5), turns)
-
-
-@inlined
-def tan(x: float) -> float:
-    quarters = _fma(x, 2 / math.pi, _ROUNDER)
-    r = _less_turns(x, 0.5 * (quarters - _ROUNDER))
+def _tangent_near_zero(x: float, r: float) -> float:
     above, below = r * _polynomial(r * r, _TAN_ABOVE), _polynomial(r * r, _TAN_BELOW)
-    odd = _bits(quarters) & 1
+    odd = _bits(_fma(x, 2 / math.pi, _ROUNDER)) & 1
     return (-below if odd else above) / (above if odd else below)
 
 
 @inlined
-def _log_of_normal(x: float, unit: float, per_octave: float, octaves_less: float) -> float:
-    """Return unit·ln(x / 2^octaves_less) for a normal x, given per_octave = unit·ln(2)."""
-    # x = 2^octaves · m, with m between √½ and √2. The bias keeps the shift unsigned, which AVX2 has.
-    biased = np.int64(np.uint64(_bits(x) + ((1023 << 52) - _ROOT_HALF_BITS)) >> np.uint64(52))
-    m = _from_bits(_bits(x) - ((biased - 1023) << 52))
-    octaves = _from_bits(biased | _ROUNDER_BITS) - (_ROUNDER + 1023 + octaves_less)
-    s = (m - 1) / (m + 1)
-    return _fma(octaves, per_octave, s * unit * _fma(s * s, _polynomial(s * s, _ATANH), 2.0))
+def is_huge_angle(x: float) -> bool:
+    """Whether the count of half turns in `x` is too coarse for the stages here."""
+    return abs(x) > 1e12
+
+
+SIN = (_sine_angle, _sine_near_zero)
+COS = (_cosine_angle, _sine_near_zero)
+TAN = (_tangent_angle, _tangent_near_zero)
 
 
 @inlined
-def log(x: float, ln_base: float) -> float:
-    tiny = x < _SMALLEST_NORMAL
-    value = _log_of_normal(x * 2.0**54 if tiny else x, 1 / ln_base, _LN2[0] / ln_base, 54.0 if tiny else 0.0)
-    value = value if x < math.inf else x
-    return math.nan if x < 0 else -math.inf if x == 0 else value
+def _mantissa_ratio(x: float, _: float) -> float:
+    """Return s, where |x| = 2^k·m with m between √½ and √2, and ln(m) = 2·atanh(s)."""
+    m = _from_bits(((_bits(x) - _ROOT_HALF_BITS) & (2**52 - 1)) + _ROOT_HALF_BITS)
+    return (m - 1) / (m + 1)
 
 
 @inlined
-def protected_log(x: float, ln_base: float) -> float:
-    x = abs(x)
-    value = _log_of_normal(x, 1 / ln_base, _LN2[0] / ln_base, 0.0)
-    value = value if x < math.inf else x
-    return value if x > THRESHOLD else 0.0
+def _octaves(size: float) -> float:
+    """Return that k. The bias keeps the shift unsigned, which is the kind that AVX2 has."""
+    biased = np.uint64(_bits(size) + ((1023 << 52) - _ROOT_HALF_BITS)) >> np.uint64(52)
+    return _from_bits(np.int64(biased) | _ROUNDER_BITS) - (_ROUNDER + 1023)
+
+
+def logarithm(base: float, protected: bool) -> Stages:
+    """Return the stages of a logarithm. The plain one is not for subnormal numbers."""
+    coefficients = tuple(coefficient / math.log(base) for coefficient in _ATANH)
+    per_octave = math.log(2) / math.log(base)
+
+    @inlined
+    def of_mantissa(_: float, s: float) -> float:
+        return s * _polynomial(s * s, coefficients)
+
+    @inlined
+    def with_octaves(x: float, of_mantissa: float) -> float:
+        size = abs(x)
+        value = _fma(_octaves(size), per_octave, of_mantissa) if size < math.inf else size
+        if protected:
+            return value if size > THRESHOLD else 0.0
+        return math.nan if x < 0 else -math.inf if x == 0 else value
+
+    return _mantissa_ratio, of_mantissa, with_octaves
 
 
 @inlined
-def _octaves_and_rest(x: float) -> tuple[float, float]:
-    """Return k and e such that exp(x) = 2^k · (1 + e)."""
-    octaves = _fma(x, 1 / _LN2[0], _ROUNDER) - _ROUNDER
-    r = _fma(-octaves, _LN2[1], _fma(-octaves, _LN2[0], x))
-    return octaves, _fma(r * r, _polynomial(r, _EXPONENTIAL), r)
+def is_subnormal(x: float) -> bool:
+    return (x != 0) & (abs(x) < 2.0**-1022)
+
+
+@inlined
+def _nearest(x: float) -> float:
+    return (x + _ROUNDER) - _ROUNDER
 
 
 @inlined
@@ -156,32 +185,67 @@ def _power_of_two(octaves: float) -> float:
 
 
 @inlined
-def exp(x: float) -> float:
+def _less_octaves(x: float) -> float:
+    octaves = _nearest(x * (1 / _LN2[0]))
+    return _fma(-octaves, _LN2[1], _fma(-octaves, _LN2[0], x))
+
+
+@inlined
+def _exponent(x: float) -> float:
+    """Return x, within the limits beyond which its exponential is infinity or zero anyway."""
     x = 710.0 if x > 710 else x
-    octaves, rest = _octaves_and_rest(-746.0 if x < -746 else x)
+    return -746.0 if x < -746 else x
+
+
+@inlined
+def _expm1_near_zero(_: float, r: float) -> float:
+    return _fma(r * r, _polynomial(r, _EXPONENTIAL), r)
+
+
+@inlined
+def _exp_from_expm1(x: float, rest: float) -> float:
+    octaves = _nearest(_exponent(x) * (1 / _LN2[0]))
     # Two factors, because at the ends of the range 2^octaves is no double although the result is.
-    half = _fma(octaves, 0.5, _ROUNDER) - _ROUNDER
+    half = _nearest(0.5 * octaves)
     return (1 + rest) * _power_of_two(half) * _power_of_two(octaves - half)
 
 
 @inlined
-def tanh(x: float) -> float:
-    octaves, rest = _octaves_and_rest(40.0 if abs(x) > 20 else 2 * abs(x))
-    scale = _power_of_two(octaves)
+def _tanh_exponent(x: float) -> float:
+    return 40.0 if abs(x) > 20 else 2 * abs(x)
+
+
+@inlined
+def _tanh_from_expm1(x: float, rest: float) -> float:
+    scale = _power_of_two(_nearest(_tanh_exponent(x) * (1 / _LN2[0])))
     grown = _fma(scale, rest, scale - 1)
     return math.copysign(grown / (grown + 2), x)
 
 
+EXP = (inlined(lambda x, _: _less_octaves(_exponent(x))), _expm1_near_zero, _exp_from_expm1)
+TANH = (inlined(lambda x, _: _less_octaves(_tanh_exponent(x))), _expm1_near_zero, _tanh_from_expm1)
+
+
 @inlined
-def cbrt(x: float) -> float:
-    tiny = abs(x) < _SMALLEST_NORMAL
-    size = abs(x) * (2.0**54 if tiny else 1.0)
-    # A third of the exponent gives size^(-1/3) within 4%; two steps of a binomial series then refine it.
-    third = np.int64((np.uint64(_bits(size)) >> np.uint64(32)) * np.uint64(0x55555555))
+def _inverse_cube_root(x: float, _: float) -> float:
+    # A third of the exponent gives |x|^(-1/3) within 4%, and a binomial series refines that.
+    third = np.int64((np.uint64(_bits(abs(x))) >> np.uint64(32)) * np.uint64(0x55555555))
     inverse = _from_bits(0x553EF0FF289DD796 - third)
-    miss = _fma(-size * inverse, inverse * inverse, 1.0)
-    inverse = _fma(inverse * miss, _polynomial(miss, (1 / 3, 2 / 9, 14 / 81)), inverse)
-    root = size * inverse * inverse
-    miss = _fma(-root, inverse, 1.0)
+    miss = _fma(-abs(x) * inverse, inverse * inverse, 1.0)
+    return _fma(inverse * miss, _polynomial(miss, (1 / 3, 2 / 9, 14 / 81)), inverse)
+
+
+@inlined
+def _cube_root(x: float, inverse: float) -> float:
+    root = x * inverse * inverse
+    miss = _fma(-abs(root), inverse, 1.0)
     root = _fma(root * miss, _polynomial(miss, (2 / 3, 5 / 9, 40 / 81)), root)
-    return math.copysign(root * (2.0**-18 if tiny else 1.0) if size < math.inf else size, x)
+    return root if abs(x) < math.inf else x
+
+
+@inlined
+def cube_root_of_subnormal(x: float) -> float:
+    return _cube_root(x * 2.0**54, _inverse_cube_root(x * 2.0**54, 0.0)) * 2.0**-18
+
+
+CBRT = (_inverse_cube_root, _cube_root)

@@ -17,16 +17,18 @@ from numba.extending import intrinsic
 from symlab.arrays import Floats
 from symlab.engine.compiled import cached_with_source, helper
 from symlab.engine.elementary import (
-    LARGEST_ANGLE,
-    cbrt,
-    cos,
-    exp,
+    CBRT,
+    COS,
+    EXP,
+    SIN,
+    TAN,
+    TANH,
+    Stages,
+    cube_root_of_subnormal,
     inlined,
-    log,
-    protected_log,
-    sin,
-    tan,
-    tanh,
+    is_huge_angle,
+    is_subnormal,
+    logarithm,
 )
 from symlab.expression.operators import OPERATORS, THRESHOLD
 
@@ -51,17 +53,36 @@ def _binary(function: Callable[[float, float], float]) -> Any:
     return kernel
 
 
-def _periodic(fast: Callable[[float], float], exact: Callable[[float], float]) -> Any:
+def _staged(stages: Stages) -> Any:
+    last, earlier = stages[-1], inlined(_staged(stages[:-1])) if len(stages) > 1 else None
+
     def kernel(a: Any, b: Any, out: Any, rows: int) -> None:
-        too_large = 0
+        if earlier is not None:
+            earlier(a, b, out, rows)
         for row in range(rows):
-            out[row] = fast(a[row])
-            too_large += abs(a[row]) > LARGEST_ANGLE
-        for row in range(rows if too_large else 0):
-            if abs(a[row]) > LARGEST_ANGLE:
+            out[row] = last(a[row], out[row])
+
+    return kernel
+
+
+def _patched(stages: Stages, is_rare: Callable[[float], bool], slow: Callable[[float], float]) -> Any:
+    """Return a kernel that redoes, one by one, the rare rows for which the stages are not valid."""
+    fast, exact = inlined(_staged(stages)), inlined(slow)
+
+    def kernel(a: Any, b: Any, out: Any, rows: int) -> None:
+        fast(a, b, out, rows)
+        rare = 0
+        for row in range(rows):
+            rare += is_rare(a[row])
+        for row in range(rows if rare else 0):
+            if is_rare(a[row]):
                 out[row] = exact(a[row])
 
     return kernel
+
+
+def _plain_log(base: float) -> Any:
+    return _patched(logarithm(base, protected=False), is_subnormal, lambda a: math.log(a) / math.log(base))
 
 
 _KERNELS = {
@@ -79,18 +100,18 @@ _KERNELS = {
     "square": _unary(lambda a: a * a),
     "sqrt": _unary(lambda a: math.sqrt(a)),
     "psqrt": _unary(lambda a: math.sqrt(abs(a))),
-    "cbrt": _unary(lambda a: cbrt(a)),
-    "exp": _unary(lambda a: exp(a)),
-    "log": _unary(lambda a: log(a, 1.0)),
-    "log2": _unary(lambda a: log(a, math.log(2.0))),
-    "log10": _unary(lambda a: log(a, math.log(10.0))),
-    "plog": _unary(lambda a: protected_log(a, 1.0)),
-    "plog2": _unary(lambda a: protected_log(a, math.log(2.0))),
-    "plog10": _unary(lambda a: protected_log(a, math.log(10.0))),
-    "sin": _periodic(sin, math.sin),
-    "cos": _periodic(cos, math.cos),
-    "tan": _periodic(tan, math.tan),
-    "tanh": _unary(lambda a: tanh(a)),
+    "cbrt": _patched(CBRT, is_subnormal, lambda a: cube_root_of_subnormal(a)),
+    "exp": _staged(EXP),
+    "log": _plain_log(math.e),
+    "log2": _plain_log(2.0),
+    "log10": _plain_log(10.0),
+    "plog": _staged(logarithm(math.e, protected=True)),
+    "plog2": _staged(logarithm(2.0, protected=True)),
+    "plog10": _staged(logarithm(10.0, protected=True)),
+    "sin": _patched(SIN, is_huge_angle, lambda a: math.sin(a)),
+    "cos": _patched(COS, is_huge_angle, lambda a: math.cos(a)),
+    "tan": _patched(TAN, is_huge_angle, lambda a: math.tan(a)),
+    "tanh": _staged(TANH),
     "asin": _unary(lambda a: math.asin(a)),
     "acos": _unary(lambda a: math.acos(a)),
     "atan": _unary(lambda a: math.atan(a)),

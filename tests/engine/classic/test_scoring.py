@@ -60,7 +60,7 @@ def test_each_program_is_scored_on_its_own_sample_and_out_of_bag_on_the_rest():
 
 
 def test_samples_reach_every_part_of_a_long_table():
-    for row in (0, 255, 256, 2047, 2048, 4999):
+    for row in (0, 511, 512, 4095, 4096, 4999):
         y = (np.arange(5000) == row).astype(float)
         result = scores([Program.constant(0)] * 300, np.zeros((5000, 1)), y, max_samples=0.75)
         assert set(result.in_bag) == {0, 1 / 3750}

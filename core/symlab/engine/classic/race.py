@@ -16,7 +16,7 @@ from symlab.engine.classic.graph import GENE, LEFT, RIGHT, Graph
 from symlab.engine.compiled import compiled, helper
 from symlab.engine.kernels import apply
 
-TILE = 256
+TILE = 512
 # One byte of a mask serves the same row of this many tiles, which lets the sum run on several rows at once.
 TILES_A_BYTE = 8
 
