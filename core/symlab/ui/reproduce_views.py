@@ -70,22 +70,15 @@ def _verdict(case: int, paper: Mapping[str, float], results: Results | None) -> 
 
 
 def _errors_by_case(cases: Cases) -> go.Figure:
-    figure = theme.figure(y=f"test RMSE of each fold's equation [{UNIT}]", height=350, boxmode="group")
+    figure = theme.figure(
+        y=f"test RMSE of each fold's equation [{UNIT}]", height=350, scattermode="group", scattergap=0.6
+    )
     theirs = [(n, rmse) for n, case in enumerate(published.cases(), start=1) for rmse in case.test["rmse"]]
     ours = [(n, fit.test.rmse) for n, results in cases.items() for fit in results.best.fold_fits if fit.test]
     for name, colour, points in (("paper", theme.PUBLISHED, theirs), ("symlab", theme.TEST, ours)):
-        # A box plot with its box hidden sets the points of the two sources side by side.
-        figure.add_box(
-            x=[f"Case {case}" for case, _ in points],
-            y=[rmse for _, rmse in points],
-            name=name,
-            boxpoints="all",
-            pointpos=0,
-            hoveron="points",
-            marker={"color": colour, "size": 10},
-            line_width=0,
-            fillcolor="rgba(0,0,0,0)",
-        )
+        x, y = [f"Case {case}" for case, _ in points], [rmse for _, rmse in points]
+        marker = {"color": colour, "size": 11, "opacity": 0.8}
+        figure.add_scatter(x=x, y=y, name=name, mode="markers", marker=marker, offsetgroup=name)
     if linear := next((results.linear.test for results in cases.values()), None):
         line = {"color": theme.LINEAR, "dash": "dash", "width": 1.5}
         figure.add_hline(linear.rmse, line=line, name="linear regression", showlegend=True)
