@@ -268,6 +268,7 @@ def test_a_row_of_totals_is_not_a_measurement():
 def test_chunk_boundaries_change_neither_values_nor_line_numbers(monkeypatch, encoding):
     monkeypatch.setattr(text, "FIRST_CHUNK", 50)
     monkeypatch.setattr(text, "CHUNK", 301)
+    monkeypatch.setattr(text, "ENCODING_SAMPLE", 301)
     monkeypatch.setattr(text, "CHUNK_PER_COLUMN", 1)
     rows = [f'{n}.5,"µ\n{n}",{-n}' if n % 37 == 0 else f"{n}.5,µ,{-n}" for n in range(400)]
     content = "\n".join(["a,note,b", *rows[:200], "a,note,b", "", *rows[200:], "bad,µ,1"])

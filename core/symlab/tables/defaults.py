@@ -63,12 +63,12 @@ def unfit_columns(
     """Return those of `candidates` that should not be features by default, each with the reason."""
     reasons = {column: reason for column in candidates if (reason := _reason(frame[column]))}
     rest = [column for column in candidates if column not in reasons]
-    labelled = frame[target if group is None else group].notna()
-    frame = frame if labelled.all() else frame[labelled]
-    if rest and not frame.empty:
-        groups = scan_groups(frame[target]) if group is None else groups_of(frame[group])
+    key = frame[target if group is None else group].dropna()
+    if rest and len(key):
+        groups = scan_groups(key) if group is None else groups_of(key)
         if groups is not None and np.median(groups.sizes) > 1:
-            reasons |= dict.fromkeys(_giveaways(frame, rest, groups, group is None), IN_GROUPS)
+            labelled = frame if len(key) == len(frame) else frame.loc[key.index]
+            reasons |= dict.fromkeys(_giveaways(labelled, rest, groups, group is None), IN_GROUPS)
     return reasons
 
 

@@ -62,7 +62,7 @@ def show_sources(current: Dataset) -> None:
             urge = current.kind == simulated.NAME and not data_reading.has_upload(UPLOAD)
             wanted = st.button(label, type="primary" if urge else "secondary")
             if st.button("Test problem or formula"):
-                _generate()
+                generate_dialog()
     if wanted:
         with session.explained(), st.spinner("Getting the SuperCDMS table…"):
             _use(load_dataset(supercdms.NAME))
@@ -86,7 +86,7 @@ def _use(dataset: Dataset) -> None:
 
 
 @st.dialog("Data from a formula", width="medium")
-def _generate() -> None:
+def generate_dialog() -> None:
     """Offer the test problems as starting points, with everything about them open to change."""
     titles = {name: f"{name}: {problem.formula}" for name, problem in problems.PROBLEMS.items()}
     titles[simulated.NAME] = "The simulated detector"

@@ -33,7 +33,7 @@ def parse_bulk(chunk: str, dialect: Dialect, builder: Builder) -> Bulk | None:
     if frame is None or frame.shape[1] < width or frame.iloc[:, width:].notna().to_numpy().any():
         return None
     # A line break inside quotes would put the lines' numbers out.
-    if dialect.quote in chunk and len(frame) != np.count_nonzero(np.frombuffer(data, np.uint8) == 10):
+    if dialect.quote in chunk and len(frame) != len(_line_ends(data)):
         return None
     columns = [_cells(frame[index]) for index in range(width)]
     numeric = [cells for cells in columns if isinstance(cells, np.ndarray)]
@@ -46,7 +46,7 @@ def parse_bulk(chunk: str, dialect: Dialect, builder: Builder) -> Bulk | None:
     # A rule or a repeated header turns every column into text.
     if not numeric or any(len(cells.filter(valueless).drop_null()) for cells in texts):
         return None
-    widths = _widths(chunk, dialect, doubtful, width)
+    widths = _widths(data, dialect, doubtful, width)
     lines = np.flatnonzero(widths)
     if len(lines) < len(frame):
         columns = [cells.take(lines) for cells in columns]
@@ -80,12 +80,15 @@ def _cells(column: pd.Series) -> Floats | pa.Array:
     return pa.chunked_array(pa.array(column.astype("str"))).combine_chunks()
 
 
-def _widths(chunk: str, dialect: Dialect, doubtful: Mask, width: int) -> Ints:
+def _line_ends(data: bytes) -> Ints:
+    return np.flatnonzero(np.frombuffer(data, dtype=np.uint8) == ord("\n"))
+
+
+def _widths(data: bytes, dialect: Dialect, doubtful: Mask, width: int) -> Ints:
     """Return how many cells each line has, counting only on the doubtful ones. A blank line has none."""
     widths = np.full(len(doubtful), width)
     if doubtful.any():
-        lines = chunk.split("\n")
-        widths[doubtful] = [
-            min(dialect.count(lines[row]), width) for row in np.flatnonzero(doubtful).tolist()
-        ]
+        ends = _line_ends(data)
+        spans = zip(np.r_[0, ends[:-1] + 1][doubtful].tolist(), ends[doubtful].tolist(), strict=True)
+        widths[doubtful] = [min(dialect.count(data[start:end].decode()), width) for start, end in spans]
     return widths

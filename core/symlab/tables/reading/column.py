@@ -24,7 +24,8 @@ class Column:
         self._texts: list[pa.Array] = []
 
     def add_numbers(self, values: Floats) -> None:
-        self._values.append(np.where(np.isinf(values), np.nan, values))
+        infinite = np.isinf(values)
+        self._values.append(np.where(infinite, np.nan, values) if infinite.any() else values)
         self._length += len(values)
 
     def add_text(self, cells: pa.Array, mark: str = ".", certain: bool = False) -> None:

@@ -5,8 +5,6 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-import clevercsv
-
 from symlab.errors import InputError
 from symlab.tables.reading.layout import Layout, Record, find_layout
 from symlab.tables.reading.numbers import PADDING, has_two_readings, is_number
@@ -143,6 +141,8 @@ def _candidates(lines: Sequence[str], reading: Reading) -> list[Dialect]:
         if len(separator) > 1 or separator in ('"', "\n", "\r") or not separator.isascii():
             raise InputError(f"the separator must be one character, or one of {', '.join(SEPARATORS)}.")
         return [Dialect(separator)]
+    import clevercsv  # slow to import, and not needed for a built-in table
+
     text = "\n".join(lines)
     usual = [Dialect(separator) for separator in ("\t", ";", ",", "|", " ", "") if separator in text]
     sample = "\n".join(lines[-20:])[-PROPOSAL_SIZE:].replace("\0", "")

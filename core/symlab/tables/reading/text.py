@@ -21,9 +21,10 @@ from symlab.tables.request import Reading
 from symlab.tables.table import Table
 
 FIRST_CHUNK = 2**16
-CHUNK = 2**22
+CHUNK = 2**23
 CHUNK_PER_COLUMN = 2**14
 ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+ENCODING_SAMPLE = 2**21
 SAMPLE_SIZE = 2**16
 _CONTROL = bytes([*range(9), *range(14, 26), *range(28, 32)]).decode()
 
@@ -68,9 +69,9 @@ def _point_doubts(found: Format) -> tuple[str, ...]:
 
 
 def _encoding(stream: IO[bytes]) -> str:
-    head = stream.read(CHUNK) + stream.readline(CHUNK)
+    head = stream.read(ENCODING_SAMPLE) + stream.readline(ENCODING_SAMPLE)
     # In UTF-16 a line feed has a second byte, which `readline` left behind.
-    head += b"\0" if len(head) > CHUNK and len(head) % 2 else b""
+    head += b"\0" if len(head) > ENCODING_SAMPLE and len(head) % 2 else b""
     stream.seek(0)
     # The library's own ranking favours text that looks like prose, which a row of symbols does not.
     matches = from_bytes(head, cp_isolation=ENCODINGS, threshold=math.inf)
