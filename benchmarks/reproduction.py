@@ -30,10 +30,12 @@ def trial(case: int, seed: int) -> list[dict[str, Any]]:
 
 def compare(case: int, seeds: int) -> list[dict[str, Any]]:
     paper, trials, rows = published.cases()[case - 1], [trial(case, seed) for seed in range(seeds)], []
-    for name, theirs in (
-        *((m, paper.test_mean[m]) for m in ("rmse", "mae")),
-        ("nodes", np.mean(paper.nodes)),
-    ):
+    means = {
+        "rmse": paper.test_mean["rmse"],
+        "mae": paper.test_mean["mae"],
+        "nodes": float(np.mean(paper.nodes)),
+    }
+    for name, theirs in means.items():
         ours = np.array([[record[name] for record in records] for records in trials], dtype=float)
         close = np.abs(ours.mean(axis=1) / theirs - 1) <= TOLERANCE
         rows.append(

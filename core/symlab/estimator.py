@@ -14,7 +14,7 @@ from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils import check_array, check_consistent_length, check_random_state, column_or_1d
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from symlab.arrays import Floats
+from symlab.arrays import Floats, Ints
 from symlab.engine import fitting
 from symlab.engine.method import Method, Problem, Recipe
 from symlab.engine.warmup import warm_up
@@ -113,7 +113,9 @@ class SymbolicRegressor(RegressorMixin, BaseEstimator):
         self.equation_, self.front_, self.history_ = result.equation, result.front, result.history
         self.n_iter_ = len(result.history)
         model = Model((result.equation,), target if isinstance(target, str) else "y")
-        self.model_ = model.with_ranges(dict(zip(problem.columns, problem.X.T, strict=True)))
+        self.model_ = model.with_ranges(
+            {model.target: y, **dict(zip(problem.columns, problem.X.T, strict=True))}
+        )
         return self
 
     def predict(self, X: Any) -> Floats:
@@ -168,7 +170,8 @@ class SymbolicRegressor(RegressorMixin, BaseEstimator):
         given.setdefault("const_range", (0, 0))
         if isinstance(self.const_range, str) and self.const_range == "default":
             del given["const_range"]
-        known, values, ignored = {entry.name for entry in method.hyperparameters}, {}, []
+        known, ignored = {entry.name for entry in method.hyperparameters}, []
+        values: dict[str, Any] = {}
         for name, value in given.items():
             if name in _PAIRS and np.shape(value) != (2,):
                 raise InputError(f"{name} is {value!r}, but must be a pair: (lowest, highest).")
@@ -212,7 +215,7 @@ def _distinct_rows(X: Floats, y: Floats, columns: tuple[str, ...], weights: Any,
     So neither the order of the rows, nor whether one is repeated or weighted, changes the fit.
     """
     weights = np.ones(len(y)) if weights is None else _checked_weights(weights, len(y))
-    labels = np.zeros(len(y))
+    labels: Ints = np.zeros(len(y), dtype=np.int64)
     if groups is not None:
         check_consistent_length(y, groups)
         labels = np.unique(column_or_1d(np.asarray(groups)), return_inverse=True)[1]

@@ -12,8 +12,7 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from numba import types
-from numba.extending import intrinsic
+from numba import extending, types
 
 from symlab.engine.compiled import helper
 from symlab.expression.operators import THRESHOLD
@@ -49,6 +48,8 @@ _TAN_BELOW = (34459425.0, -16216200.0, 945945.0, -13860.0, 45.0)
 Stages = tuple[Callable[[float, float], float], ...]
 
 inlined = helper(forceinline=True, _nrt=False)
+# Numba's annotations count the typing context among the arguments of a call.
+intrinsic: Any = extending.intrinsic
 
 
 @intrinsic

@@ -3,8 +3,9 @@
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache
 
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
 
 from symlab.engine.classic.settings import CLASSIC, GPLEARN
 from symlab.engine.method import Front, FrontPoint, Generation, Method, Problem, Recipe
@@ -46,7 +47,7 @@ def fit(
     evolution = find_method(recipe.method).start(problem, recipe, seed)
     history: list[Generation] = []
     next_report = 0.0
-    with threadpool_limits(1):
+    with _thread_pools(recipe.method).limit(limits=1):
         while len(history) < recipe.values["generations"]:
             history.append(evolution.step())
             if evolution.solved or (stop and stop()):
@@ -55,6 +56,12 @@ def fit(
                 progress(Fit(*evolution.peek(), tuple(history)))
                 next_report = time.monotonic() + _SECONDS_BETWEEN_REPORTS
         return Fit(*evolution.finish(), tuple(history))
+
+
+@cache
+def _thread_pools(method: str) -> ThreadpoolController:
+    """Find the BLAS libraries once a method has loaded its own; looking takes as long as a generation."""
+    return ThreadpoolController()
 
 
 def _constant_fit(problem: Problem) -> Fit:

@@ -12,7 +12,6 @@ import llvmlite.binding
 import numba
 import numpy as np
 from numba import types
-from numba.extending import intrinsic
 
 from symlab.arrays import Floats
 from symlab.engine.compiled import cached_with_source, helper
@@ -26,6 +25,7 @@ from symlab.engine.elementary import (
     Stages,
     cube_root_of_subnormal,
     inlined,
+    intrinsic,
     is_huge_angle,
     is_subnormal,
     logarithm,
@@ -153,7 +153,7 @@ def _dispatch(opcode: int, a: Any, b: Any, out: Any, rows: int) -> None:
 with cached_with_source(_dispatch):
     _compiled_dispatch = numba.cfunc(_DISPATCH, cache=True, error_model="numpy")(_dispatch)
 llvmlite.binding.add_symbol("symlab_kernels", _compiled_dispatch.address)
-_call_dispatch = types.ExternalFunction("symlab_kernels", _DISPATCH)
+_call_dispatch: Any = types.ExternalFunction("symlab_kernels", _DISPATCH)
 
 
 @helper(forceinline=True, _nrt=False)

@@ -26,12 +26,18 @@ def warm_up() -> None:
     with FileLock(cache_folder() / "compiling.lock"):
         if is_compiled():
             return
-        X = np.random.default_rng(0).uniform(1, 2, size=(64, 2))
         for name in _COMPILED_METHODS:
-            for groups in (None, np.arange(len(X), dtype=np.int64) % 8):
-                problem = Problem(X, X[:, 0] * np.sin(5 * X[:, 1]), ("a", "b"), groups)
-                fit(problem, METHODS[name].recipe({"generations": 2}), seed=0, progress=lambda _: None)
+            for grouped in (False, True):
+                rehearse(name, grouped, generations=2)
         _marker().touch()
+
+
+def rehearse(method: str, grouped: bool = False, **values: int) -> None:
+    """Fit a tiny table, which loads a method's code into this process."""
+    X = np.random.default_rng(0).uniform(1, 2, size=(64, 2))
+    groups = np.arange(len(X), dtype=np.int64) % 8 if grouped else None
+    problem = Problem(X, X[:, 0] * np.sin(5 * X[:, 1]), ("a", "b"), groups)
+    fit(problem, METHODS[method].recipe(values), seed=0, progress=lambda _: None)
 
 
 def _marker() -> Path:

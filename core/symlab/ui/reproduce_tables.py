@@ -1,6 +1,7 @@
 """The paper's Tables 4 to 8 as tables of text, each published row followed by ours."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from statistics import fmean
 
 import numpy as np
 import pandas as pd
@@ -51,9 +52,7 @@ def sizes(case: int, results: Results | None) -> pd.DataFrame:
         for label, source, values in ((title, "paper", theirs), ("", "symlab", ours)):
             if values:
                 cells = {f"fold {fold + 1}": str(value) for fold, value in values.items()}
-                records.append(
-                    {"": label, "from": source, **cells, "mean": f"{np.mean([*values.values()]):.1f}"}
-                )
+                records.append({"": label, "from": source, **cells, "mean": f"{fmean(values.values()):.1f}"})
     return pd.DataFrame(records).fillna(NOT_SHOWN)
 
 
@@ -92,7 +91,7 @@ def _beside(
             **_cells(metric, dict(enumerate(theirs[metric])), noun),
         }
         if ours:
-            baseline = metric_text(metric, np.mean([*values(linear, metric).values()]))
+            baseline = metric_text(metric, fmean(values(linear, metric).values()))
             yield {
                 "": "",
                 "from": "symlab",

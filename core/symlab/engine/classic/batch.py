@@ -35,7 +35,7 @@ class Lanes:
     def scratches(self, graph: Graph, longest: int) -> list[Scratch]:
         """Return, for each thread, room for all shared nodes' values and for the longest program's stack."""
         uses = np.bincount(np.concatenate([graph.nodes[:, LEFT:].ravel(), graph.roots]))
-        slots = np.count_nonzero(uses > 1) + longest + 1
+        slots = int(np.count_nonzero(uses > 1)) + longest + 1
         if len(self._values[0]) < slots:
             self._values = [_aligned_tiles(slots + slots // 2) for _ in self._values]
         return [

@@ -41,8 +41,9 @@ class ClassicEvolution(PaperEvolution):
         self._generations = 0
 
     def step(self) -> Generation:
-        if self._generations % _GENERATIONS_AN_ORDER == 1 and (best_so_far := self.best()):
-            self._scorer.put_hard_rows_first(best_so_far)
+        if self._generations % _GENERATIONS_AN_ORDER == 0:
+            # Most random programs give values near zero.
+            self._scorer.put_hard_rows_first(self.best() or Program.constant(0))
         self._generations += 1
         seeds = self._random.integers(2**63, size=self.values["population_size"] + 1)
         breed(self.population, self._plan, self._rules, seeds[-1], self._spare)
