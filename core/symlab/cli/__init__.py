@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from symlab.cli import data, models, runs, search, serve
+from symlab.cli import data, models, runs, search, serve, skeletons
 from symlab.errors import InputError
 
 app = typer.Typer(
@@ -16,6 +16,7 @@ app.callback(invoke_without_command=True)(serve.serve)
 for command in (
     data.inspect,
     search.search,
+    skeletons.skeletons,
     models.predict,
     models.export,
     runs.runs,

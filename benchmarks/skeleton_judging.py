@@ -1,0 +1,110 @@
+"""Whether a skeleton or an equation is the true one, judged on twice the domain."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.optimize import least_squares
+
+from symlab.arrays import Floats
+from symlab.expression.program import Program
+from symlab.skeletons.fitting import Curves, Fitted, better, descend, improve
+from symlab.skeletons.sums import Sum, constants, evaluate, with_constants
+from symlab.skeletons.truth import true_skeleton
+from symlab.tables.problems import Domain, Problem
+
+DRAWS = 30
+# Errors relative to the true curve's spread. A right form fits to rounding, and a close one does not.
+TOLERANCE = 1e-6
+
+_POINTS = 400
+
+
+class Judgement(NamedTuple):
+    """`mae` is the authors' score, a mean over the draws. It is `right` if most draws fit exactly."""
+
+    right: bool
+    mae: float
+
+
+def doubled(domain: Domain) -> Domain:
+    return Domain(min(domain.low, 2 * domain.low), max(domain.high, 2 * domain.high))
+
+
+@np.errstate(all="ignore")
+def judge_skeleton(tree: Sum, anchors: Floats, problem: Problem, variable: int) -> Judgement:
+    """Draw constants for the true skeleton, and fit `tree` to each of those curves.
+
+    A drawn constant is 0.5 to 1.5 times its true value at one of the sets' anchors.
+    """
+    rng = np.random.default_rng(0)
+    truth, sets = true_skeleton(problem.program, variable), np.arange(DRAWS) % len(anchors)
+    drawn = np.array([each.evaluate(anchors[sets]) for each in truth.constants]).reshape(-1, DRAWS).T
+    drawn *= rng.uniform(0.5, 1.5, drawn.shape)
+    low, high, _ = doubled(problem.domains[variable])
+    x = low + (high - low) * (np.arange(_POINTS) + 0.5) / _POINTS
+    y = np.array([truth.skeleton.evaluate(np.column_stack([x, np.tile(row, (_POINTS, 1))])) for row in drawn])
+    y = np.where(np.isfinite(y), y, np.nan)
+    distance = np.abs(y - np.nanmedian(y, axis=1, keepdims=True))
+    # Weights keep a pole or a steep end from hiding the rest of the curve from the fit.
+    weights = np.nan_to_num(1 / (distance + np.nanmedian(distance, axis=1, keepdims=True)))
+    curves = Curves(x[:, None], np.nan_to_num(y), weights)
+    start = with_constants(tree, constants(tree)[sets])
+    fitted = descend(start, curves, 30, 1e-6)
+    for narrowest in (None, 0.2, 0.05, 0.4, 1.0):
+        if narrowest:
+            fitted = better(fitted, _widening_fit(start, curves, narrowest, rng))
+        errors = np.abs(evaluate(fitted.tree, curves.X) - curves.y).mean(axis=1, where=weights > 0)
+        errors = np.where(np.isfinite(fitted.costs), errors, np.nanmean(distance, axis=1))
+        if right := bool(np.mean(errors < TOLERANCE * np.nanmean(distance, axis=1)) > 0.5):
+            break
+    return Judgement(right, float(np.nanmean(errors)))
+
+
+def _widening_fit(tree: Sum, curves: Curves, narrowest: float, rng: np.random.Generator) -> Fitted:
+    """Fit the part nearest zero first, since a frequency is easier to find from a few turns."""
+    nearness = np.argsort(np.abs(curves.X[:, 0]))
+    for share in np.geomspace(narrowest, 1, 4):
+        part = nearness[: round(share * _POINTS)]
+        window = Curves(curves.X[part], curves.y[:, part], curves.weights[:, part])
+        fitted = descend(improve(descend(tree, window, 8), window, rng).tree, window, 25, 1e-6)
+        tree = fitted.tree
+    return fitted
+
+
+@np.errstate(all="ignore")
+def is_true_equation(program: Program, problem: Problem) -> bool:
+    """Return whether it equals the true formula on twice the domain, once refitted on noise-free rows."""
+    rng = np.random.default_rng(0)
+    X = np.column_stack([domain.draw(rng, 400) for domain in problem.domains])
+    wide = np.column_stack([doubled(domain).draw(rng, 2000) for domain in problem.domains])
+    wide = wide[np.isfinite(problem.program.evaluate(wide))]
+    y = problem.program.evaluate(wide)
+    spread = np.abs(y - np.median(y)).mean()
+    return any(
+        np.abs(each.evaluate(wide) - y).mean() < 10 * TOLERANCE * spread
+        for each in (program, _refitted(program, X, problem.program.evaluate(X)))
+    )
+
+
+def _refitted(program: Program, X: Floats, y: Floats) -> Program:
+    """Refit every constant but a whole exponent."""
+    nodes = list(program.postfix)
+    free = {
+        index: node
+        for index, (node, after) in enumerate(zip(nodes, [*nodes[1:], ""], strict=True))
+        if isinstance(node, float) and not (after == "pow" and node.is_integer())
+    }
+
+    def with_values(values: Floats) -> Program:
+        changed = dict(zip(free, map(float, values), strict=True))
+        return Program(tuple(changed.get(index, node) for index, node in enumerate(nodes)))
+
+    def residuals(values: Floats) -> Floats:
+        return np.clip(np.nan_to_num(with_values(values).evaluate(X) - y, nan=y.std()), -1e30, 1e30)
+
+    if not free:
+        return program
+    fit = least_squares(
+        residuals, list(free.values()), method="lm", xtol=1e-14, max_nfev=40 * (len(free) + 1)
+    )
+    return with_values(fit.x)

@@ -1,0 +1,160 @@
+"""Making a tree of sums smaller: exactly, or by edits that a fit must then approve."""
+
+from collections.abc import Hashable, Iterator, Sequence
+
+import numpy as np
+
+from symlab.arrays import Floats
+from symlab.skeletons.sums import FUNCTIONS, ONE, Call, Path, Power, Sum, Term, mapped, replaced, walk
+
+# For these, f(a*u) = f(a)*f(u).
+_MULTIPLICATIVE = ("group", "abs", "inv", "square", "sqrt")
+_PARITY = {"sin": -1, "tanh": -1, "cos": 1, "log abs": 1, "sqrt abs": 1}
+
+
+def shape(factors: Sequence[Power | Call]) -> tuple[Hashable, ...]:
+    """Return what two products share when they differ only in their constants."""
+    return tuple(f if isinstance(f, Power) else (f.function, outline(f.argument)) for f in factors)
+
+
+def outline(tree: Sum) -> frozenset[Hashable]:
+    """Return what two sums share when they differ only in their constants and the order of their terms."""
+    shapes = [(term.weight is None, shape(term.factors)) for term in tree]
+    return frozenset((each, shapes.count(each)) for each in shapes)
+
+
+def size(tree: Sum) -> float:
+    """Return its complexity: 1 for each constant and each function, and a little for each power."""
+    total = 0.0
+    for _, function, terms in walk(tree):
+        powers = [f.exponent for term in terms for f in term.factors if isinstance(f, Power)]
+        total += sum(term.weight is not None for term in terms) + (function not in ("", "group"))
+        total += sum(0.3 + 0.1 * exponent for exponent in powers)
+    return total
+
+
+def tidy(tree: Sum) -> Sum:
+    """Return an equal tree without needless brackets, functions of constants or repeated powers."""
+    terms: dict[Hashable, Term] = {}
+    for index, term in enumerate(part for whole in tree for part in _unbracketed(_tidy_term(whole))):
+        key = index if any(isinstance(factor, Call) for factor in term.factors) else term.factors
+        terms[key] = Term(terms[key].scale + term.scale, term.factors) if key in terms else term
+    return tuple(sorted(terms.values(), key=_place_in_sum))
+
+
+def _place_in_sum(term: Term) -> tuple[bool, bool, int]:
+    """Sorts powers first, the highest leading, then functions, then the offset."""
+    powers = [factor.exponent for factor in term.factors if isinstance(factor, Power)]
+    return not term.factors, len(powers) < len(term.factors), -sum(powers)
+
+
+def _unbracketed(term: Term) -> Sum:
+    match term.factors:
+        case (Call("group", inner),):
+            return tuple(Term(term.scale * each.scale, each.factors) for each in inner)
+    return (term,)
+
+
+def _tidy_term(term: Term) -> Term:
+    weight, pending = term.weight, list(term.factors)
+    calls: list[Power | Call] = []
+    exponents: dict[int, int] = {}
+    while pending:
+        factor = pending.pop(0)
+        if isinstance(factor, Power):
+            exponents[factor.variable] = exponents.get(factor.variable, 0) + factor.exponent
+            continue
+        scale, factors = _tidy_call(Call(factor.function, tidy(factor.argument)))
+        if scale is not None:
+            weight = scale if weight is None else weight * scale
+        if factor.function == "group" and len(factor.argument) == 1:
+            pending += factors
+        else:
+            calls += factors
+    powers = [Power(*entry) for entry in sorted(exponents.items())]
+    return Term(weight, (*powers, *calls))
+
+
+def _tidy_call(call: Call) -> Term:
+    """Return the call as a term, with any constant that can leave it taken out."""
+    function, terms = FUNCTIONS[call.function][0], call.argument
+    if not any(term.factors for term in terms):
+        return Term(function(sum((term.scale for term in terms), np.zeros((1, 1)))))
+    if call.function == "group" and len(terms) == 1:
+        return terms[0]
+    if call.function == "exp" and not terms[-1].factors:
+        return Term(np.exp(terms[-1].scale), (Call("exp", terms[:-1]),))
+    lead = terms[0].scale
+    if call.function in _MULTIPLICATIVE and _can_lose_scale(call):
+        return Term(function(lead), (Call(call.function, _monic(terms)),))
+    return Term(None, (call,))
+
+
+def _can_lose_scale(call: Call) -> bool:
+    lead = call.argument[0].scale
+    allowed = lead > 0 if call.function in ("sqrt", "log") else lead != 0
+    return bool(allowed.all()) and all(term.weight is not None for term in call.argument)
+
+
+def _monic(terms: Sum) -> Sum:
+    first, *rest = terms
+    return Term(None, first.factors), *(Term(term.scale / first.scale, term.factors) for term in rest)
+
+
+def without(tree: Sum, path: Path, terms: Sum, index: int) -> Sum:
+    return replaced(tree, path, terms[:index] + terms[index + 1 :])
+
+
+def reductions(tree: Sum) -> Iterator[Sum]:
+    """Yield the trees that are one term or one constant smaller. The outermost offset stays."""
+    for path, function, terms in walk(tree):
+        for index, term in enumerate(terms):
+            has_company = sum(bool(each.factors) for each in terms) > 1
+            if has_company if term.factors else function not in ("", "sin", "cos"):
+                yield without(tree, path, terms, index)
+    yield from rewritings(tree)
+
+
+def rewritings(tree: Sum) -> Iterator[Sum]:
+    """Yield the trees in which a sine loses its phase, or a logarithm the scale of its argument."""
+    for path, function, terms in walk(tree):
+        if function in ("sin", "cos") and not terms[-1].factors:
+            phase = terms[-1].scale + (function == "cos") * np.pi / 2
+            for plain, share in (("sin", np.cos(phase)), ("cos", np.sin(phase))):
+                if np.median(np.abs(share)) > 0.7:
+                    yield _scaled(replaced(tree, path, terms[:-1], plain), path, np.copysign(1, share))
+        if function == "log" and _can_lose_scale(Call(function, terms)):
+            offset = () if len(path) > 1 else (Term(0 * ONE),)
+            yield (*replaced(tree, path, _monic(terms)), *offset)
+
+
+def _scaled(tree: Sum, path: Path, factor: Floats) -> Sum:
+    """Return the tree in which the term that holds the call at `path` is multiplied by `factor`."""
+    terms = next(terms for place, _, terms in walk(tree) if place == path[:-1])
+    index = path[-1][0]
+    term = Term(terms[index].scale * factor, terms[index].factors)
+    return replaced(tree, path[:-1], (*terms[:index], term, *terms[index + 1 :]))
+
+
+def readable(tree: Sum) -> Sum:
+    """Return one curve's tree with arguments that start positive, phases within ±π, and ten digits."""
+
+    def turn(term: Term) -> Term:
+        turned = [_turned(f) if isinstance(f, Call) else (1, f) for f in term.factors]
+        weight = term.scale * np.prod([sign for sign, _ in turned])
+        return Term(ONE * float(f"{weight.item():.10g}"), tuple(factor for _, factor in turned))
+
+    # The second pass rounds what the first has shifted.
+    return mapped(mapped(tree, turn), turn)
+
+
+def _turned(call: Call) -> tuple[int, Call]:
+    """Return a sign and a call whose product is the given call."""
+    function, terms = call
+    sign = 1
+    if terms[0].scale.item() < 0 and function in _PARITY:
+        sign, terms = _PARITY[function], tuple(Term(-term.scale, term.factors) for term in terms)
+    if function in ("sin", "cos") and not terms[-1].factors:
+        turns = round(terms[-1].scale.item() / np.pi)
+        sign, terms = sign * (-1) ** (turns % 2), (*terms[:-1], Term(terms[-1].scale - turns * np.pi))
+    return sign, Call(function, terms)

@@ -1,0 +1,55 @@
+"""How the response depends on one variable."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from symlab.skeletons.ranking import Candidate, rank_skeletons
+from symlab.skeletons.sets import Sets, Terrain
+
+Verdict = Literal["fits", "nothing fits", "no effect", "cannot vary"]
+
+_LEAST_CORRELATION = 0.98
+
+
+@dataclass(frozen=True)
+class Explanation:
+    """A variable's sets and its candidates, best first. `effect` is how far it moves the target on average."""
+
+    column: str
+    verdict: Verdict
+    effect: float = 0.0
+    sets: Sets | None = None
+    candidates: tuple[Candidate, ...] = ()
+
+    @property
+    def skeleton(self) -> str:
+        """The best skeleton: a lone constant if the variable does nothing."""
+        return self.candidates[0].skeleton if self.candidates else "c0"
+
+    @property
+    def remark(self) -> str:
+        """What the reader should know before trusting the skeleton; empty when it fits."""
+        return {
+            "fits": "",
+            "nothing fits": "Nothing fits: the best skeleton only roughly follows the curves.",
+            "no effect": "No effect stands out from the surrogate's error, once the others are fixed.",
+            "cannot vary": "It cannot vary alone: it is constant, or the other variables decide it.",
+        }[self.verdict]
+
+
+def explain_variable(terrain: Terrain, variable: int, seed: int) -> Explanation:
+    """Explain one variable. The result does not depend on which others are explained."""
+    rng = np.random.default_rng([seed, variable])
+    column = terrain.validation.columns[variable]
+    sets = terrain.sets(variable, rng) if terrain.can_vary(variable) else None
+    if sets is None:
+        return Explanation(column, "cannot vary")
+    effect, is_real = terrain.effect(variable, rng)
+    if not is_real:
+        return Explanation(column, "no effect", effect, sets)
+    candidates = tuple(rank_skeletons(sets, rng))
+    usual_error = sets.errors[np.isfinite(sets.y)].mean()
+    fits = any(best.correlation >= _LEAST_CORRELATION or best.error <= usual_error for best in candidates[:1])
+    return Explanation(column, "fits" if fits else "nothing fits", effect, sets, candidates)

@@ -1,0 +1,1 @@
+"""Training the Multi-Set Transformer: `python -m symlab.skeletons.training`, which needs PyTorch."""

@@ -1,0 +1,131 @@
+"""Random forms, and sets of curves that follow them as a surrogate would."""
+
+import random
+import zlib
+from typing import NamedTuple
+
+import numpy as np
+from scipy.ndimage import gaussian_filter1d
+
+from symlab.arrays import Floats
+from symlab.skeletons.constants import Draw
+from symlab.skeletons.features import GRID, POINTS, on_grid
+from symlab.skeletons.forms import FUNCTIONS, MAX_OPERATORS, POWERS, Form, combine
+
+_POWER_ODDS = (55, 28, 9, 8)
+_FUNCTION_ODDS = (28, 16, 13, 10, 9, 7, 15, 2)
+# By the number of functions around it: the odds of one, two or three terms, and of each kind of term.
+_TERM_COUNT_ODDS = ((62, 32, 6), (83, 16, 1), (92, 8, 0))
+_KIND_ODDS = ((24, 62, 14), (72, 26, 2), (1, 0, 0))
+# A function of one of these is, or is very nearly, a shorter form.
+_REDUNDANT = {
+    "inv": ("inv", "tanh"),
+    "log": ("inv", "square"),
+    "abs": ("abs", "square"),
+    "sqrt": ("square",),
+    "square": ("sqrt", "abs", "square"),
+}
+_COSINES = np.cos(np.pi * np.arange(64)[:, None] * GRID)
+
+
+class Example(NamedTuple):
+    """A form, the ends of x, and the sets' curves between them."""
+
+    form: Form
+    ends: tuple[float, float]
+    curves: Floats
+
+
+def is_withheld(form: Form) -> bool:
+    """Return whether it is among the one in twenty of the longer forms that training never shows."""
+    tokens = form.prefix()
+    return len(tokens) >= 5 and zlib.crc32(" ".join(tokens).encode()) % 20 == 0
+
+
+class Generator:
+    """An endless, seeded supply of examples."""
+
+    def __init__(self, *seed: int) -> None:
+        self.rng = np.random.default_rng(seed)
+        self.chooser = random.Random(int(self.rng.integers(2**63)))
+
+    def example(self, sets: int, withheld: bool = False) -> Example:
+        """Return an example whose form is open to training, or else one whose form is withheld from it."""
+        while True:
+            form = self.form()
+            for _ in range(3 if is_withheld(form) == withheld else 0):
+                x = self._inputs()
+                curves = Draw(x, sets, self.rng, related=True).curves(form)
+                curves = np.broadcast_to(curves, (sets, len(x)))
+                if _is_readable(curves):
+                    if len(x) < POINTS:
+                        curves = np.array([on_grid(x, curve) for curve in curves])
+                    return Example(form, (x[0], x[-1]), self._blur(curves))
+
+    def form(self) -> Form:
+        if self.chooser.random() < 0.06:
+            return combine("add", map(Form, self.chooser.choices(POWERS, (4, 4, 2, 2), k=4)))
+        while True:
+            form = self._sum(0)
+            if sum(token not in POWERS for token in form.prefix()) <= MAX_OPERATORS and _is_minimal(form):
+                return form
+
+    def _sum(self, depth: int) -> Form:
+        (count,) = self.chooser.choices((1, 2, 3), _TERM_COUNT_ODDS[depth])
+        return combine("add", [self._term(depth, _KIND_ODDS[depth]) for _ in range(count)])
+
+    def _term(self, depth: int, odds: tuple[int, int, int]) -> Form:
+        (kind,) = self.chooser.choices(("power", "function", "product"), odds)
+        if kind == "power":
+            return Form(self.chooser.choices(POWERS, _POWER_ODDS)[0])
+        if kind == "product":
+            return combine("mul", [self._term(depth, (3, 2, 0)), self._term(depth, (0, 1, 0))])
+        return Form(self.chooser.choices(FUNCTIONS, _FUNCTION_ODDS)[0], (self._sum(depth + 1),))
+
+    def _inputs(self) -> Floats:
+        """Return x for one example. Forms have no units, so only the place of zero matters."""
+        uniform = self.chooser.uniform
+        (low,) = self.chooser.choices((-1, 0, uniform(0, 0.6), uniform(-1, 0)), (50, 20, 18, 12))
+        discrete = self.chooser.random() < 0.06
+        x = low + (1 - low) * (np.linspace(0, 1, self.chooser.randint(6, 40)) if discrete else GRID)
+        return -x[::-1] if self.chooser.random() < 0.08 else x
+
+    def _blur(self, curves: Floats) -> Floats:
+        """Round off sharp features, and add an error that is mostly smooth."""
+        uniform = self.chooser.uniform
+        size = curves.std(axis=1, keepdims=True)
+        if self.chooser.random() < 0.3:
+            rounded = gaussian_filter1d(curves, uniform(0.5, 1.5), axis=1, mode="nearest")
+            sharp = np.abs(rounded - curves) > 0.05 * size
+            curves = np.where(sharp, rounded, curves)
+        envelope = np.exp(-np.arange(len(_COSINES)) / uniform(3, 25))
+        error = (self.rng.standard_normal((len(curves), len(_COSINES))) * envelope) @ _COSINES
+        error /= error.std()
+        if self.chooser.random() < 0.1:
+            error += self.rng.standard_normal(curves.shape)
+        level = 10 ** uniform(-3.7, -1.2) * np.exp(self.rng.normal(0, 0.5, size.shape))
+        return curves + level * size * error
+
+
+def _is_minimal(form: Form) -> bool:
+    tokens = [argument.token for argument in form.arguments]
+    if tokens and tokens[0] in _REDUNDANT.get(form.token, ()):
+        return False
+    if form.token == "square" and form.arguments[0].is_polynomial:
+        return False
+    if form.token == "mul":
+        left, right = form.arguments
+        cancels = right.token == "inv" and left.is_polynomial and right.arguments[0] in (left, Form("x"))
+        if cancels or tokens == ["exp", "exp"]:
+            return False
+    return all(map(_is_minimal, form.arguments))
+
+
+def _is_readable(curves: Floats) -> bool:
+    """Return whether every curve is finite, not flat, and not too fast for its points."""
+    if not np.abs(curves).max() < 1e9:
+        return False
+    centred = curves - curves.mean(axis=1, keepdims=True)
+    power = (centred * centred).sum(axis=1)
+    steps = np.diff(curves, axis=1)
+    return bool(np.all((power > 1e-9) & ((steps * steps).sum(axis=1) < 2.2 * power)))

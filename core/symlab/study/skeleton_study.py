@@ -1,0 +1,177 @@
+"""Skeletons for a dataset, with honest scores: the library's way in, and what a stored run carries out."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from threadpoolctl import threadpool_limits
+
+from symlab.arrays import Floats
+from symlab.engine.method import Problem
+from symlab.errors import InputError
+from symlab.model import Equation, Model
+from symlab.names import find_column, quoted
+from symlab.skeletons.explanation import Explanation, explain_variable
+from symlab.skeletons.merging import GENERATIONS, merge
+from symlab.skeletons.sets import Terrain
+from symlab.skeletons.surrogate import STEPS, Regressor, train_surrogate
+from symlab.study.baselines import linear_regression
+from symlab.study.intervals import estimate_uncertainty
+from symlab.study.search import score_fit, split_rows
+from symlab.tables.dataset import Dataset
+from symlab.tables.groups import group_rows
+from symlab.tables.splits import Split, has_groups, make_split
+
+FEWEST_ROWS = 30
+MOST_FEATURES = 100
+# Groups are dealt in order of the target, so fold 0 holds one end of the range and fold 1 does not.
+VALIDATION_FOLD = 1
+
+_MOST_VALIDATION_ROWS = 3000
+
+# By "validation" and "test": the rows' label, the metrics, and linear regression's on the same rows.
+Scores = dict[str, dict[str, Any]]
+
+
+def split_for_skeletons(dataset: Dataset) -> Split:
+    """Return the default search's test rows with small folds, or explain why the dataset will not do."""
+    rows, features = len(dataset.y), len(dataset.features)
+    if rows < FEWEST_ROWS:
+        raise InputError(f"{dataset.name} has {rows} rows, but a surrogate needs at least {FEWEST_ROWS}.")
+    if features > MOST_FEATURES:
+        raise InputError(
+            f"{dataset.name} has {features} features; the limit is {MOST_FEATURES}. Choose some."
+        )
+    if np.ptp(dataset.y) == 0:
+        raise InputError(f'"{dataset.target}" is the same in every row, so there is nothing to explain.')
+    if has_groups(dataset):
+        return make_split(dataset, folds=int(np.clip(len(group_rows(dataset).names) - 1, 2, 5)))
+    return make_split(dataset, folds=10 if rows >= 1000 else 5)
+
+
+@dataclass(frozen=True)
+class _ByName:
+    """Hands a table to a regressor that knows its columns by name."""
+
+    regressor: Any
+    columns: tuple[str, ...]
+
+    def predict(self, X: Floats) -> Any:
+        frame = pd.DataFrame(X, columns=list(self.columns))
+        if missing := [
+            name for name in getattr(self.regressor, "feature_names_in_", ()) if name not in frame
+        ]:
+            raise InputError(f"The surrogate needs {quoted(missing)}, which the features do not include.")
+        return self.regressor.predict(frame[list(getattr(self.regressor, "feature_names_in_", self.columns))])
+
+
+def as_surrogate(regressor: Regressor, dataset: Dataset) -> Regressor:
+    """Return a fitted regressor as one that takes an array of the dataset's features."""
+    if isinstance(regressor, Model) and set(regressor.equations[0].columns) <= set(dataset.features):
+        # A derived column that is itself a feature has to vary by itself.
+        regressor = Model(regressor.equations, regressor.target)
+    if isinstance(regressor, Model | Equation) or hasattr(regressor, "feature_names_in_"):
+        return _ByName(regressor, dataset.features)
+    return regressor
+
+
+class SkeletonStudy:
+    """A dataset, its surrogate and its skeletons. Each part is computed on first use, and kept.
+
+    `surrogate` is any fitted regressor over the dataset's features; by default a network is trained for
+    `steps` steps, calling `progress` with the share done. No test row changes any result.
+    """
+
+    def __init__(
+        self,
+        dataset: Dataset,
+        surrogate: Regressor | None = None,
+        seed: int = 0,
+        steps: int = STEPS,
+        split: Split | None = None,
+        progress: Callable[[float], None] = lambda share: None,
+    ) -> None:
+        self.dataset, self.seed, self.split = dataset, seed, split or split_for_skeletons(dataset)
+        self.rows = split_rows(dataset, self.split)
+        self.training = self.rows.problem(VALIDATION_FOLD)
+        self.explained: dict[str, Explanation] = {}
+        self._given, self._steps, self._progress = surrogate, steps, progress
+
+    @cached_property
+    def terrain(self) -> Terrain:
+        rng, table = np.random.default_rng(self.seed), self.rows.table
+        some = rng.permutation(np.flatnonzero(self.split.labels == VALIDATION_FOLD))[:_MOST_VALIDATION_ROWS]
+        weights = None if table.weights is None else table.weights[some]
+        validation = Problem(table.X[some], table.y[some], table.columns, weights=weights)
+        with threadpool_limits(1):
+            if self._given is not None:
+                return Terrain(as_surrogate(self._given, self.dataset), self.training, validation, rng)
+            network = train_surrogate(self.training, validation, self.seed, self._steps, self._progress)
+            return Terrain(network, self.training, validation, rng)
+
+    @cached_property
+    def surrogate_scores(self) -> Scores:
+        """The surrogate's errors. Those on test rows are left out, since the user may yet choose by them."""
+        caveat = "used to choose" if self._given is None else "if it was fitted on them"
+        return {"validation": self._scores(self.terrain.predict, caveat)["validation"]}
+
+    def explain(self, column: str) -> Explanation:
+        """Return how the target depends on one feature."""
+        name = find_column(column, self.dataset.features)
+        if name is None:
+            raise InputError(f'"{column}" is not a feature. They are {quoted(self.dataset.features)}.')
+        if name not in self.explained:
+            with threadpool_limits(1):
+                variable = self.dataset.features.index(name)
+                self.explained[name] = explain_variable(self.terrain, variable, self.seed)
+        return self.explained[name]
+
+    def skeletons(self) -> dict[str, str]:
+        """Return each feature's best skeleton, such as `c0*tanh(c1*x) + c2`."""
+        return {column: self.explain(column).skeleton for column in self.dataset.features}
+
+    def merge(self, generations: int = GENERATIONS, stop: Callable[[], bool] = lambda: False) -> Model:
+        """Return the merged equation as a model, with its scores in `provenance["scores"]`."""
+        data = self.dataset
+        explanations = [self.explain(column) for column in data.features]
+        with threadpool_limits(1):
+            equation = merge(self.terrain, explanations, self.training, self.seed, generations, stop)
+        provenance = {
+            "origin": "merged skeletons",
+            "data": data.name,
+            "split": self.split.description,
+            "seed": self.seed,
+            "skeletons": self.skeletons(),
+            "scores": self._scores(equation.predict, "used to choose"),
+        }
+        model = Model((equation,), data.target, data.derived, data.units, provenance)
+        fitted = data.frame.loc[self.rows.fitted_by(VALIDATION_FOLD), [*model.features, data.target]]
+        # The validation rows chose the equation, so only the test rows can give honest intervals.
+        test, groups = self.rows.test, self.split.groups
+        residuals = equation.predict(data.X[test]) - data.y[test]
+        uncertainty = estimate_uncertainty(residuals, None if groups is None else groups[test])
+        return replace(model.with_ranges(fitted), uncertainty=uncertainty)
+
+    def _scores(self, predict: Callable[[Floats], Floats], caveat: str) -> Scores:
+        ours, linear = (
+            score_fit(self.rows, VALIDATION_FOLD, each)
+            for each in (predict, linear_regression(self.training))
+        )
+        unseen = " of unseen groups" * self.split.grouped
+        labels = {
+            "validation": f"validation rows{unseen} (optimistic: {caveat})",
+            "test": f"test rows{unseen}",
+        }
+        return {
+            part: {
+                "rows": label,
+                **ours[part].metrics(),
+                "failed_rows": ours[part].failed,
+                "linear": linear[part].metrics(),
+            }
+            for part, label in labels.items()
+            if ours[part]
+        }

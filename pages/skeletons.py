@@ -1,0 +1,29 @@
+"""How the target depends on each variable, and one equation from those answers."""
+
+import streamlit as st
+
+from symlab.study.skeleton_run import KIND, SkeletonResults
+from symlab.ui import session, skeleton_views
+from symlab.ui.skeleton_form import show_form
+
+heading, choice = st.columns([2, 3], vertical_alignment="bottom")
+heading.title("Skeletons")
+with choice:
+    run = session.select_run(KIND)
+
+show_form()
+if run is None:
+    st.info(
+        "A skeleton says how the target depends on one variable while the others stay fixed, with a form such "
+        r"as $c_0 \tanh(c_1 x) + c_2$. Choose your data or a test problem such as E6, and press Find skeletons."
+    )
+    st.stop()
+
+results, dataset = SkeletonResults(session.store(), run), session.load_kept(run.dataset)
+session.say_if_simulated(dataset)
+with st.container():
+    if run.state != "finished":
+        skeleton_views.show_progress(run)
+    skeleton_views.show_surrogate(results, dataset)
+    skeleton_views.show_merge(results, dataset)
+skeleton_views.show_variables(results, dataset)

@@ -1,0 +1,34 @@
+from playwright.sync_api import expect
+
+
+def test_a_test_problem_is_explained_merged_and_opened_in_the_workbench(tab, serve, visit):
+    tab.open("skeletons")
+    tab.sees("press Find skeletons")
+    tab.screenshot("skeletons-empty")
+    tab.select("Dataset", "E3:")
+    tab.click("Options")
+    tab.type("Training steps", "1500")
+    tab.page.keyboard.press("Escape")
+    tab.click("Find skeletons")
+    tab.sees("Merge into one equation")
+    tab.sees("optimistic: used to choose")
+    expect(tab.page.get_by_text("True skeleton")).to_have_count(2)
+    expect(tab.page.locator(".js-plotly-plot")).to_have_count(2)
+    best = tab.page.get_by_test_id("stRadio").first.locator("annotation").first
+    assert "c_{0}" in best.text_content() and "c_{1}" in best.text_content()
+    tab.screenshot("skeletons", 1300)
+
+    tab.click("Merge into one equation")
+    tab.sees("Merged equation")
+    tab.open("skeletons")
+    tab.sees("test rows")
+    assert "0.15" in tab.page.locator(".katex-display annotation").first.text_content()
+    tab.screenshot("skeletons-merged", 1300)
+    tab.click("Open in the workbench")
+    tab.sees("merged skeletons of E3")
+
+    with visit(serve("--read-only")) as visitor:
+        visitor.open("skeletons")
+        visitor.sees("Merged equation")
+        for name in ("Find skeletons", "From a formula", "Open in the workbench"):
+            expect(visitor.page.get_by_role("button", name=name)).to_be_disabled()

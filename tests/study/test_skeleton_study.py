@@ -1,0 +1,99 @@
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.linear_model import LinearRegression
+
+from symlab.errors import InputError
+from symlab.expression.parser import parse
+from symlab.model import Equation, Model
+from symlab.skeletons.storing import explanation_from_json, explanation_to_json
+from symlab.study.skeleton_study import SkeletonStudy
+from symlab.tables.dataset import Dataset
+
+
+def table(formula, noise=0.0, **columns):
+    """Return a dataset that follows the formula, and the formula as a model."""
+    frame, names = pd.DataFrame(columns), tuple(columns)
+    model = Model((Equation(parse(formula, names), names),), "y")
+    frame["y"] = model.predict(frame) + np.random.default_rng(1).normal(0, noise, len(frame))
+    return Dataset("made up", frame, "y", names), model
+
+
+def uniform(count, rows=1500):
+    return np.random.default_rng(0).uniform(-3, 3, (count, rows))
+
+
+def test_from_rows_alone_it_finds_each_skeleton_and_the_equation():
+    a, b, idle = uniform(3, 3000)
+    dataset, _ = table("b*sin(2*a) + 1", a=a, b=b, idle=idle)
+    study = SkeletonStudy(dataset, steps=1500)
+    assert study.skeletons() == {"a": "c0*sin(c1*x) + c2", "b": "c0*x + c1", "idle": "c0"}
+    assert study.explain("idle").verdict == "no effect"
+    assert study.surrogate_scores["validation"]["r2"] > 0.999
+    model = study.merge(generations=1)
+    np.testing.assert_allclose(model.predict(dataset.X * 3), 3 * b * np.sin(6 * a) + 1, atol=1e-6)
+    assert model.equations[0].nodes <= 8
+    scores = model.provenance["scores"]
+    assert "optimistic" in scores["validation"]["rows"] and scores["test"]["rows"] == "test rows"
+    assert scores["test"]["rmse"] < 1e-7 < 1 < scores["test"]["linear"]["rmse"]
+
+
+def test_variables_that_share_a_function_merge_into_its_argument():
+    a, b, c = uniform(3)
+    dataset, truth = table("cos(3*a*b + c)", a=a, b=b, c=c)
+    model = SkeletonStudy(dataset, truth).merge(generations=1)
+    np.testing.assert_allclose(model.predict(2 * dataset.X), truth.predict(2 * dataset.X), atol=1e-6)
+
+
+def test_spoiling_the_test_rows_changes_no_skeleton_and_no_equation():
+    dataset, _ = table("2*a + 1", noise=0.3, a=uniform(1, 300)[0])
+    clean = SkeletonStudy(dataset, steps=100)
+    frame = dataset.frame.copy()
+    frame.loc[clean.rows.test] *= -50
+    spoiled = SkeletonStudy(replace(dataset, frame=frame), steps=100)
+    assert explanation_to_json(spoiled.explain("a")) == explanation_to_json(clean.explain("a"))
+    assert spoiled.merge(generations=1).equations == clean.merge(generations=1).equations
+
+
+def test_a_regressor_that_knows_its_columns_stands_in_and_a_discrete_variable_keeps_its_levels():
+    a, b = uniform(2)
+    dataset, _ = table("a - 2*n", noise=0.01, a=a, n=np.round(b / 2))
+    regressor = LinearRegression().fit(dataset.frame[["n", "a"]], dataset.y)
+    explanation = SkeletonStudy(dataset, regressor).explain("N")
+    assert explanation.sets.x.tolist() == [-1, 0, 1]
+    assert explanation.skeleton == "c0*x + c1"
+    np.testing.assert_allclose(np.diff(explanation.sets.y), -2, atol=0.01)
+
+
+@pytest.mark.parametrize("shape", ["line", "ring"])
+def test_sets_stay_near_the_rows_when_inputs_depend_on_each_other(shape):
+    t, blur = uniform(2)
+    a, b = (t, t + blur / 10) if shape == "line" else (3 * np.cos(t) + blur / 10, 3 * np.sin(t))
+    dataset, truth = table("a + b", a=a, b=b)
+    sets = SkeletonStudy(dataset, truth).terrain.sets(0, np.random.default_rng(0))
+    for (x, _), anchor in zip(sets.pairs(), sets.anchors, strict=True):
+        assert (anchor == dataset.X).all(axis=1).any()
+        assert np.hypot(x[:, None] - a, anchor[1] - b).min(axis=1).max() < 0.5
+
+
+def test_it_says_when_nothing_fits_or_a_variable_cannot_move():
+    a, b = uniform(2)
+    dataset, truth = table("asin(sin(5*a))*cos(9*a) + sin(a**3) + b", a=a, b=b, twin=b, fixed=0 * a)
+    study = SkeletonStudy(dataset, truth)
+    assert [study.explain(name).verdict for name in dataset.features] == ["nothing fits"] + [
+        "cannot vary"
+    ] * 3
+    for explanation in study.explained.values():
+        assert explanation.remark
+        text = explanation_to_json(explanation)
+        assert explanation_to_json(explanation_from_json(text)) == text
+
+
+@pytest.mark.parametrize(
+    ("formula", "rows", "message"), [("a", 12, "at least 30"), ("0*a", 50, "same in every")]
+)
+def test_a_table_that_cannot_be_explained_is_refused_with_the_reason(formula, rows, message):
+    with pytest.raises(InputError, match=message):
+        SkeletonStudy(table(formula, a=uniform(1, rows)[0])[0])
