@@ -11,6 +11,8 @@ heading.title("Data")
 sources = st.container()
 draft = None
 if not session.read_only():
+    if data_describing.draft_is_overtaken(session.dataset_id()):
+        data_sources.switch_to(session.dataset_id())
     if not data_reading.has_upload(data_sources.UPLOAD):
         draft = data_describing.draft_of_kept(session.dataset_id())
     elif table := data_reading.uploaded_table(data_sources.UPLOAD):

@@ -206,6 +206,7 @@ def test_files_past_the_real_limits_are_refused_within_200_mb(tmp_path):
         "rows.gz": gzip.compress(b"x,y\n") + gzip.compress(b"1,2\n" * 10**6) * 2000,
         "zeros.gz": gzip.compress(bytes(10**7)) * 1000,
         "line.gz": gzip.compress(b"1" * 10**7) * 1000,
+        "blanks.gz": gzip.compress(b" " * 900_000 + b"\n") * 5000,
         "wide.csv": b"\n".join([b",".join([b"1"] * 100_000)] * 5),
         "huge.csv": CSV,
     }
@@ -215,7 +216,7 @@ def test_files_past_the_real_limits_are_refused_within_200_mb(tmp_path):
     done = subprocess.run(
         [sys.executable, "-c", UNDER_A_CAP, *files], cwd=tmp_path, capture_output=True, text=True
     )
-    causes = ["10,000,000 rows", "binary", "line is longer", "2,000 columns", "2 GB"]
+    causes = ["10,000,000 rows", "binary", "line is longer", "empty", "2,000 columns", "2 GB"]
     assert len(done.stdout.splitlines()) == len(causes), done.stderr
     for message, cause in zip(done.stdout.splitlines(), causes, strict=True):
         assert cause in message

@@ -10,9 +10,10 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import numpy as np
 import pandas as pd
 import pytest
+from streamlit.testing.v1 import AppTest
 
 from symlab.errors import InputError
-from symlab.tables import simulated, supercdms
+from symlab.tables import shelf, simulated, supercdms
 from symlab.tables.groups import group_rows, looks_like_scan
 from symlab.tables.loading import load_dataset
 
@@ -64,6 +65,25 @@ def test_a_bad_download_is_explained_and_discarded(server, home, status, body, c
     with pytest.raises(InputError, match=cause):
         load_dataset("supercdms")
     assert [path for path in home.rglob("*") if path.is_file()] == []
+
+
+def sources_panel():
+    from symlab.ui import data_sources, session
+
+    data_sources.show_sources(session.dataset())
+
+
+def test_one_click_downloads_the_table_and_a_failure_can_be_tried_again(server):
+    page = AppTest.from_function(sources_panel, default_timeout=60).run()
+    assert (page.button[0].label, server.requests) == ("Download SuperCDMS", 0)
+    server.body = b"<html>Sign in to this network</html>"
+    assert "checksum" in page.button[0].click().run().error[0].value
+    server.body = BODY
+    page.button[0].click().run()
+    assert (page.button[0].label, shelf.entry(page.session_state["dataset"]).name) == (
+        "Use SuperCDMS",
+        "SuperCDMS",
+    )
 
 
 def test_a_failed_connection_is_explained(point_at):

@@ -10,12 +10,13 @@ import streamlit as st
 
 from symlab.errors import InputError
 from symlab.tables import editing, shelf
+from symlab.tables.dataset import Dataset
 from symlab.tables.derived import add_derived
 from symlab.tables.describing import IncompleteRows, choose_roles, describe
 from symlab.tables.request import Description
 from symlab.tables.table import Table
 from symlab.ui import session
-from symlab.ui.data_views import show_bad_cells
+from symlab.ui.data_views import show_bad_cells, show_error
 from symlab.ui.text import plain
 
 _KEY = "data-draft"
@@ -47,7 +48,7 @@ class Draft:
         try:
             with st.spinner("Keeping the dataset…"):
                 others = {entry.id for entry in shelf.listed()}
-                made = shelf.keep(describe(self.table, self.description))
+                made = keep(describe(self.table, self.description))
         except InputError as error:
             self.error = error.with_traceback(None)
         else:
@@ -67,6 +68,19 @@ class Draft:
             self.description, self.settled = change(st.session_state[key]), False
 
         return {"key": key, "on_change": apply}
+
+
+def keep(dataset: Dataset) -> str:
+    """Keep a dataset. The same rows may have been kept before, under another name or description."""
+    dataset_id = shelf.keep(dataset)
+    session.load_kept.clear(dataset_id)
+    return dataset_id
+
+
+def draft_is_overtaken(current: str) -> bool:
+    """Return whether another page or tab has since changed the dataset in use."""
+    draft: Draft | None = st.session_state.get(_KEY)
+    return draft is not None and draft.made not in (None, current)
 
 
 def draft_of_upload(table: Table) -> Draft:
@@ -103,8 +117,7 @@ def show_problem(draft: Draft) -> None:
         drop = draft.on_change("drop", lambda _: replace(draft.description, drop_incomplete=True))
         st.button("Drop the incomplete rows", type="primary", key=drop["key"], on_click=drop["on_change"])
     elif draft.error is not None:
-        with session.explained():
-            raise draft.error
+        show_error(draft.error)
 
 
 def show_form(draft: Draft) -> None:

@@ -12,7 +12,7 @@ from symlab.tables.describing import describe
 from symlab.tables.loading import load_dataset
 from symlab.tables.summary import counted
 from symlab.ui import data_reading, session
-from symlab.ui.data_describing import drop_draft
+from symlab.ui.data_describing import drop_draft, keep
 from symlab.ui.text import code
 
 UPLOAD = "data-upload"
@@ -81,7 +81,7 @@ def _delete(dataset_id: str) -> None:
 
 
 def _use(dataset: Dataset) -> None:
-    switch_to(shelf.keep(dataset))
+    switch_to(keep(dataset))
     st.rerun()
 
 

@@ -1,5 +1,6 @@
 """A dataset on screen: what was assumed, its statistics, its correlations and its rows."""
 
+import re
 import shlex
 from collections.abc import Sequence
 
@@ -7,6 +8,7 @@ import pandas as pd
 import plotly.graph_objects as go
 import streamlit as st
 
+from symlab.errors import InputError
 from symlab.tables import summary, supercdms
 from symlab.tables.csv_out import safe_csv
 from symlab.tables.dataset import Dataset
@@ -34,6 +36,12 @@ def show_remarks(dataset: Dataset) -> None:
     if dataset.rows_incomplete:
         with st.expander(f"Dropped {summary.counted(dataset.rows_incomplete, 'incomplete row')}"):
             show_bad_cells(dataset.bad_cells)
+
+
+def show_error(error: InputError) -> None:
+    """Show a message without the command line's options, since the page has a control for each."""
+    with session.explained():
+        raise InputError(re.sub(r" \(--[^()]*\)", "", str(error)))
 
 
 def show_bad_cells(cells: Sequence[BadCell]) -> None:

@@ -27,6 +27,9 @@ def parse_bulk(chunk: str, dialect: Dialect, builder: Builder) -> Bulk | None:
     """Return the rows of a chunk, or None if its lines have to be looked at one by one."""
     if dialect.separator in (SCAN, "") or any(character in chunk for character in "#`\0"):
         return None
+    # pandas would pad every row to the width of the first.
+    if dialect.count(chunk[: chunk.index("\n")]) > builder.layout.width + 1:
+        return None
     data = chunk.encode()
     frame = None if "/" in chunk and "//" in chunk else _parse(data, dialect, builder)
     width = builder.layout.width

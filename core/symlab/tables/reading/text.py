@@ -26,6 +26,7 @@ CHUNK_PER_COLUMN = 2**14
 ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 ENCODING_SAMPLE = 2**21
 SAMPLE_SIZE = 2**16
+MAX_HEAD = 2**22
 _CONTROL = bytes([*range(9), *range(14, 26), *range(28, 32)]).decode()
 
 
@@ -88,23 +89,30 @@ def _not_text() -> InputError:
 
 
 def _format(text: io.TextIOWrapper, reading: Reading) -> Format:
-    lines: list[str] = []
-    size = rows = 0
-    while rows < SAMPLE_ROWS and (rows < 10 or size < SAMPLE_SIZE) and len(lines) < SAMPLE_SIZE:
-        if not (line := _read_line(text)):
-            break
-        lines.append(line.rstrip("\n").lstrip("\ufeff"))
-        if len(lines) > (reading.skip or 0) and lines[-1].strip() and not lines[-1].startswith("#"):
-            size, rows = size + len(line), rows + 1
-            limits.check_shape("the table", 0, max(map(line.count, ",;\t|")) // 2)
+    lines = _first_lines(text, reading.skip or 0)
     if not "".join(lines).strip(numbers.PADDING):
         raise InputError("the file is empty.")
-    if line and sum(line.count('"') for line in lines) % 2:
-        lines += [line.rstrip("\n") for line in _rest_of_cell(text, '"')]
     if (found := find_format(lines, reading)) is None:
         start = next(line.strip() for line in lines if line.strip())
         raise InputError(f'there are no rows of numbers. The file starts with "{start[:60]}".')
     return found
+
+
+def _first_lines(text: io.TextIOWrapper, skip: int) -> list[str]:
+    """Return enough lines to see the table's shape, however long the comments above it are."""
+    lines: list[str] = []
+    total = size = rows = 0
+    while rows < SAMPLE_ROWS and (rows < 10 or size < SAMPLE_SIZE) and (line := _read_line(text)):
+        lines.append(line)
+        total += len(line)
+        if len(lines) > skip and line.strip() and not line.startswith("#"):
+            size, rows = size + len(line), rows + 1
+            limits.check_shape("the table", 0, max(map(line.count, ",;\t|")) // 2)
+        if total > MAX_HEAD or len(lines) > limits.MAX_SKIP + SAMPLE_ROWS:
+            break
+    if sum(line.count('"') for line in lines) % 2:
+        lines += _rest_of_cell(text, '"')
+    return [line.rstrip("\n").lstrip("\ufeff") for line in lines]
 
 
 def _read_line(text: io.TextIOWrapper) -> str:
