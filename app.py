@@ -37,4 +37,5 @@ def main() -> None:
         page.run()
 
 
-app = st.App(main, middleware=server.middleware(), lifespan=server.lifespan)
+routes = server.routes(name for pages in PAGES.values() for name, _, _ in pages)
+app = st.App(main, routes=routes, middleware=server.middleware(), lifespan=server.lifespan)

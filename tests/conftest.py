@@ -1,7 +1,10 @@
 import os
+from contextlib import suppress
 from pathlib import Path
 
+import psutil
 import pytest
+from processes import worker_of
 
 DATA_DIR = Path(os.environ.get("SYMLAB_DATA_DIR") or Path(__file__).parents[2] / "shared" / "data")
 
@@ -11,7 +14,12 @@ def home(tmp_path, monkeypatch):
     """An empty store for each test, so that none touches the user's."""
     monkeypatch.setenv("SYMLAB_HOME", str(tmp_path / "home"))
     monkeypatch.delenv("SYMLAB_DATA_DIR", raising=False)
-    return tmp_path / "home"
+    yield tmp_path / "home"
+    # A worker outlives whatever launched it, a failed test too.
+    for lock in (tmp_path / "home").glob("workers/*/worker.lock"):
+        if worker := worker_of(lock.parent.name):
+            with suppress(psutil.NoSuchProcess):
+                worker.kill()
 
 
 @pytest.fixture(scope="session")

@@ -8,9 +8,21 @@ if TYPE_CHECKING:
     from symlab.estimator import SymbolicRegressor
     from symlab.model import Equation, Model
     from symlab.model_file import load_model
+    from symlab.study.launching import run_search
+    from symlab.study.settings import load_preset
+    from symlab.tables.loading import load_dataset
 
 __version__ = "0.1.0"
-__all__ = ["Equation", "InputError", "Model", "SymbolicRegressor", "load_model"]
+__all__ = [
+    "Equation",
+    "InputError",
+    "Model",
+    "SymbolicRegressor",
+    "load_dataset",
+    "load_model",
+    "load_preset",
+    "run_search",
+]
 
 # Resolved on first use, because scikit-learn alone takes seconds to import.
 _MODULES = {
@@ -18,6 +30,9 @@ _MODULES = {
     "InputError": "errors",
     "Model": "model",
     "SymbolicRegressor": "estimator",
+    "load_dataset": "tables.loading",
+    "load_preset": "study.settings",
+    "run_search": "study.launching",
     "load_model": "model_file",
 }
 

@@ -1,105 +1,11 @@
 import os
 import shutil
-import signal
-import subprocess
-import sys
 from contextlib import contextmanager
-from pathlib import Path
 
-import psutil
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import sync_playwright
 
-expect.set_options(timeout=90_000)
-
-
-class Server:
-    """A real `symlab` process on a free loopback port, with the store in `home`."""
-
-    def __init__(self, home, *options, data_dir=None):
-        self.home = home
-        self.env = {**os.environ, "SYMLAB_HOME": str(home), "SYMLAB_DATA_DIR": str(data_dir or "")}
-        command = [sys.executable, "-m", "symlab", "--no-browser", "--port", "0", *options]
-        self.process = subprocess.Popen(command, env=self.env, stdout=subprocess.PIPE, text=True)
-        self.link = next(line.strip() for line in self.process.stdout if line.startswith("http://"))
-        self.url = self.link.partition("/?")[0].rstrip("/")
-
-    def close(self):
-        if self.process.poll() is None:
-            for child in psutil.Process(self.process.pid).children(recursive=True):
-                if "symlab.study.worker" in child.cmdline():
-                    child.send_signal(signal.SIGTERM)
-        self.process.kill()
-        self.process.wait()
-        self.process.stdout.close()
-
-
-class Tab:
-    """A browser tab that fails its test on a traceback, a console error or a request that leaves the server."""
-
-    def __init__(self, context, server):
-        self.page, self.server, self.faults = context.new_page(), server, []
-        self.page.set_default_timeout(90_000)
-        self.page.on("pageerror", lambda error: self.faults.append(str(error)))
-        self.page.on("console", self._on_console)
-        self.page.on("request", self._on_request)
-
-    def _on_console(self, message):
-        if message.type == "error":
-            self.faults.append(f"{message.text} at {message.location['url']}")
-
-    def _on_request(self, request):
-        if request.url.startswith("http") and not request.url.startswith(self.server.url):
-            self.faults.append(f"request to {request.url}")
-
-    def open(self, path=""):
-        """Load a page anew, as a link or a reload does."""
-        self.page.goto(f"{self.server.url}/{path}")
-        self.page.get_by_test_id("stMain").locator("h1").first.wait_for()
-        self.settle()
-
-    def go(self, title):
-        """Switch page through the sidebar, which keeps the session."""
-        link = self.page.get_by_test_id("stSidebarNav").get_by_role("link", name=title)
-        link.click()
-        expect(link).to_have_attribute("aria-current", "page")
-        self.settle()
-
-    def settle(self):
-        """Wait for the script to end, and check that it ended well."""
-        self.page.wait_for_function("""() => new Promise(done => setTimeout(() => done(
-            document.querySelector('[data-test-script-state="notRunning"]')
-            && !document.querySelector('[data-stale="true"], [data-testid="stSkeleton"]')), 250))""")
-        assert self.page.get_by_test_id("stException").all_inner_texts() == []
-        assert self.page.locator(".katex-error").all_inner_texts() == []
-
-    def click(self, name, role="button"):
-        self.page.get_by_test_id("stMain").get_by_role(role, name=name).first.click()
-        self.settle()
-
-    def select(self, label, option):
-        self.page.get_by_role("combobox", name=label).first.click()
-        self.page.get_by_role("option", name=option).first.click()
-        self.settle()
-
-    def type(self, label, text):
-        field = self.page.get_by_label(label, exact=True).first
-        field.fill(text)
-        field.press("Enter")
-        self.settle()
-
-    def sees(self, text):
-        expect(
-            self.page.get_by_test_id("stMain").get_by_text(text).locator("visible=true").first
-        ).to_be_visible()
-
-    def screenshot(self, name, height=None):
-        """Save a picture in the folder that SYMLAB_SCREENSHOTS names, if it is set."""
-        if folder := os.environ.get("SYMLAB_SCREENSHOTS"):
-            self.page.set_viewport_size({"width": 1280, "height": height or 720})
-            self.page.wait_for_timeout(1000)
-            self.page.screenshot(path=Path(folder) / f"{name}.png")
-            self.page.set_viewport_size({"width": 1280, "height": 720})
+from dashboard import Server, Tab
 
 
 @pytest.fixture(scope="session")

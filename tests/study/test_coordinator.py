@@ -8,8 +8,8 @@ from symlab.errors import InputError
 from symlab.study import tasks
 from symlab.study.command import repeatable
 from symlab.study.job import Stopped
+from symlab.study.keys import FitKey
 from symlab.study.launching import store_search
-from symlab.study.records import FitKey
 from symlab.study.results import open_results
 from symlab.study.settings import Sweep, load_preset
 from symlab.study.store import Store
@@ -78,8 +78,8 @@ def test_a_sweep_takes_its_values_in_turn_with_a_new_seed_each_time():
 
 def test_a_time_limit_reaches_every_fold_and_the_run_can_be_replayed_without_a_clock():
     endless = {"generations": 10**9, "population_size": 30}
-    timed = run_inline(smooth(), trials=None, time_limit=1.0, final="training", ranges=endless)
-    assert [len(trial.fits) for trial in timed.all_trials] == [6]
+    timed = run_inline(smooth(), trials=None, time_limit=1.0, folds=3, final="training", ranges=endless)
+    assert [len(trial.fits) for trial in timed.all_trials] == [4]
     settings = repeatable(timed)
     assert settings.time_limit is None
     assert fingerprint(run_inline(smooth(), settings, slots=3)) == fingerprint(timed)
@@ -130,3 +130,9 @@ def test_a_finished_fit_never_changes():
         replace(results.all_trials[0].fits[0], state="running"), results.ledger.fit(FitKey(1, 1))
     )
     assert fingerprint(open_results(results.run.id)) == before
+
+
+def test_one_trial_without_a_number_of_generations_evolves_until_the_time_is_up_and_can_be_replayed():
+    timed = run_inline(smooth(), trials=1, time_limit=1.0, folds=2, ranges={"population_size": 20})
+    assert all(fit.cut for fit in timed.members)
+    assert fingerprint(run_inline(smooth(), repeatable(timed))) == fingerprint(timed)

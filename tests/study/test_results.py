@@ -8,7 +8,7 @@ from sklearn.linear_model import LinearRegression
 from sklearn.metrics import r2_score, root_mean_squared_error
 
 from symlab import load_model
-from symlab.study.records import FitKey
+from symlab.study.keys import FitKey
 from symlab.study.results import choose, open_results
 from symlab.study.store import Store
 

@@ -28,6 +28,7 @@ TINY = Settings(
         "parsimony_coefficient": Range(low=0, high=0.01),
     },
 )
+ENDLESS = TINY.with_changes(ranges={"population_size": 50, "generations": 10**9})
 TINY_OPTIONS = ["--method=classic", "--set=population_size=40:80", "--set=generations=4"]
 
 
@@ -89,6 +90,11 @@ def fingerprint(results):
     """Every trial's values and state, and every equation."""
     trials = [(trial.values, trial.state) for trial in results.all_trials]
     return trials, {key: results.ledger.equation(key) for key in results.scored}
+
+
+def fits_at_work(store, run_id):
+    trials = Search(store, store.run(run_id)).trials()
+    return [fit for trial in trials for fit in trial.fits.values() if fit.state == "running"]
 
 
 def symlab(*arguments, **options):

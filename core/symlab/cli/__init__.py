@@ -1,5 +1,6 @@
 """The `symlab` command. Commands import the library when they run, so that `--help` is quick."""
 
+import io
 import sys
 
 import typer
@@ -34,6 +35,9 @@ app.command(context_settings={"ignore_unknown_options": True, "help_option_names
 
 
 def main() -> None:
+    # A pipe on Windows would otherwise use a code page that lacks names such as Δt.
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")
     try:
         app(prog_name="symlab")
     except InputError as error:

@@ -1,7 +1,6 @@
 """The commands for stored runs, and how a run's progress and result are printed."""
 
 import signal
-import sys
 import time
 from contextlib import suppress
 from datetime import datetime
@@ -53,7 +52,7 @@ def report(run: RunId) -> None:
     from symlab.study.results import open_results
     from symlab.ui.report import html_report
 
-    sys.stdout.buffer.write(html_report(open_results(run)).encode())
+    print(html_report(open_results(run)))
 
 
 def stop(run: RunId) -> None:

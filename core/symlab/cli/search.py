@@ -1,5 +1,6 @@
 """`symlab search`."""
 
+import time
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
@@ -91,6 +92,7 @@ def search(
     as_json: AsJson = False,
 ) -> None:
     """Search for equations, as a stored run that the dashboard shows too. Options override the preset."""
+    asked_at = time.monotonic()
     from symlab.study.command import parse_replay
     from symlab.study.launching import start_search
     from symlab.study.ranges import with_assignments
@@ -126,7 +128,7 @@ def search(
     settings = with_assignments(settings, [*(assignments or ()), *limits])
 
     store = Store()
-    run_id = start_search(store, open_dataset(data), settings, name, workers, scheduler)
+    run_id = start_search(store, open_dataset(data), settings, name, workers, scheduler, asked_at)
     errors.print(f"Run {run_id}. {Search(store, store.run(run_id)).split.description}", soft_wrap=True)
     follow_and_report(store, run_id, out, as_json)
 

@@ -8,7 +8,7 @@ import numpy as np
 from symlab.arrays import Floats
 from symlab.engine.method import Problem
 from symlab.model import Scaling
-from symlab.study.records import FINAL_FOLDS
+from symlab.study.keys import FINAL_FOLDS
 from symlab.study.scores import Score, across_folds
 from symlab.study.search import Predictor, score_fit
 from symlab.study.tasks import Rows

@@ -9,7 +9,7 @@ from contextlib import suppress
 from typing import Any
 
 from symlab.errors import InputError
-from symlab.study.records import FitKey
+from symlab.study.keys import FitKey
 from symlab.study.tasks import Report, Rows, Task, perform
 
 _CONNECT_SECONDS = 4
@@ -18,12 +18,14 @@ _CONNECT_SECONDS = 4
 class ClusterRunner:
     """Sends the rows once and a task for each fit. Dask reruns a fit whose worker dies."""
 
-    def __init__(self, rows: Rows, address: str) -> None:
+    def __init__(self, address: str) -> None:
         self._client = _connect(address)
         self._topic = f"symlab-{uuid.uuid4().hex}"
         self._news: queue.SimpleQueue[Report] = queue.SimpleQueue()
         self._futures: dict[FitKey, Any] = {}
         self._client.subscribe_topic(self._topic, lambda event: self._news.put(pickle.loads(event[1])))
+
+    def load(self, rows: Rows) -> None:
         with warnings.catch_warnings():
             # Dask would rather we scattered large data, but scattered data dies with the workers that hold it.
             warnings.filterwarnings("ignore", "Sending large graph")

@@ -26,7 +26,15 @@ def repeatable(search: Search) -> Settings:
     """Return the search's settings with the counts that it reached in place of its clock."""
     settings = search.settings
     trials = list(takewhile(lambda trial: trial.settled, search.trials()))[: settings.trials]
-    cut = {fit.key.label: fit.generations for trial in trials for fit in trial.fits.values() if fit.cut}
+    # A fold that ended early of its own accord will do so again.
+    cut = {
+        fit.key.label: fit.generations
+        for trial in trials
+        for fit in trial.fits.values()
+        if fit.cut
+        or fit.generations > (planned := int(trial.values["generations"]))
+        or (fit.key.final and 0 < fit.generations < planned)
+    }
     return settings.with_changes(trials=max(1, len(trials)), time_limit=None, replay=settings.replay | cut)
 
 

@@ -1,46 +1,22 @@
-"""Carrying out a search: handing out fits, sharing the time, and recording what comes back."""
+"""Handing out fits, sharing the time, and recording what comes back."""
 
 import math
-import os
-from contextlib import closing
 from dataclasses import replace
-
-import psutil
 
 from symlab.engine.fitting import find_method
 from symlab.errors import InputError
 from symlab.study.job import Job, Stopped
-from symlab.study.local import LocalRunner
+from symlab.study.keys import FINAL_FOLDS, FitKey
 from symlab.study.ranges import derive_seed
-from symlab.study.records import FINAL_FOLDS, FitKey, FitRecord, rank_trials
+from symlab.study.records import FitRecord, rank_trials
 from symlab.study.schedule import Schedule
-from symlab.study.search import Search
+from symlab.study.search import Search, score_fit
 from symlab.study.settings import TRIALS_KEPT
 from symlab.study.tasks import Report, Runner, Task
 
 _POLL_SECONDS = 0.1
-# Kept back from a time limit for the last generation and for storing the result.
-_CLOSING_SHARE, _MOST_CLOSING_SECONDS = 0.05, 2.0
-
-
-def execute(job: Job) -> str:
-    search = Search(job.store, job.run)
-    if job.run.scheduler:
-        from symlab.study.cluster import ClusterRunner
-
-        runner: Runner = ClusterRunner(search.rows, job.run.scheduler)
-    else:
-        if search.settings.method != "gplearn":
-            job.await_compilation()
-        fits = (search.settings.trials or math.inf) * search.split.folds
-        runner = LocalRunner(search.rows, int(min(job.run.workers or usable_cores(), fits)))
-    with closing(runner):
-        return Coordinator(job, search, runner).run()
-
-
-def usable_cores() -> int:
-    process = psutil.Process()
-    return len(process.cpu_affinity()) if hasattr(process, "cpu_affinity") else os.cpu_count() or 1
+_UNTIL_THE_CLOCK = 10**9
+_PROGRESS_WRITES_A_SECOND = 8
 
 
 class Coordinator:
@@ -55,17 +31,17 @@ class Coordinator:
         # The latest report of each fit that is at work, or None before its first.
         self.busy: dict[FitKey, Report | None] = {}
         self._message = ""
-        limit = self.settings.time_limit
-        self.limit = limit - min(_CLOSING_SHARE * limit, _MOST_CLOSING_SECONDS) if limit else math.inf
+        self._next_write: dict[FitKey, float] = {}
+        self.limit = _time_for_fits(self.settings.time_limit, search.dataset.X.size)
 
     def run(self) -> str:
         while self._hand_out():
             if self.job.stop_requested():
-                for report in filter(None, self.busy.values()):
+                for report in filter(None, list(self.busy.values())):
                     self._record(replace(report, state="partial"))
                 raise Stopped
             for report in self.runner.reports(_POLL_SECONDS):
-                self._record(report)
+                (self._show_progress if report.state == "running" else self._record)(report)
         return self._closing_message()
 
     def _hand_out(self) -> bool:
@@ -91,7 +67,9 @@ class Coordinator:
     def _task(self, key: FitKey) -> Task:
         trial = self.trials[key.trial]
         values = dict(trial.values)
-        if key.final and any(fit.cut for fit in trial.fold_fits):
+        if self.settings.fills_time:
+            values["generations"] = _UNTIL_THE_CLOCK
+        elif key.final and any(fit.cut for fit in trial.fold_fits):
             # The cross-validated error describes fits of this length.
             values["generations"] = max(fit.generations for fit in trial.fold_fits)
         values["generations"] = self.settings.replay.get(key.label, values["generations"])
@@ -128,24 +106,23 @@ class Coordinator:
     def _settled_fits(self) -> list[FitRecord]:
         return [fit for trial in self.trials for fit in trial.fold_fits if fit.settled]
 
-    def _record(self, report: Report) -> None:
-        record = FitRecord(
-            report.key, report.state, seconds=report.seconds, cut=report.cut, error=report.error
-        )
-        if report.fit:
-            equation = report.fit.equation
-            record = replace(
-                record, generations=len(report.fit.history), nodes=equation.nodes, depth=equation.depth
-            )
-            if report.state != "running":
-                record = replace(record, **self.search.score_fit(report.key.fold, equation.predict))
-        self.search.ledger.save_fit(record, report.fit)
-        if report.state == "running":
-            self.busy[report.key] = report
+    def _show_progress(self, report: Report) -> None:
+        """Store a running fit's progress, but never so often that the store holds a large cluster up."""
+        self.busy[report.key] = report
+        now = self.job.seconds
+        if now >= self._next_write.get(report.key, 0):
+            self._next_write[report.key] = now + len(self.busy) / _PROGRESS_WRITES_A_SECOND
+            self.search.ledger.save_fit(_as_record(report), report.fit)
             self.job.report()
-            return
-        if record.settled:
-            del self.busy[report.key]
+
+    def _record(self, report: Report) -> None:
+        record = _as_record(report)
+        if report.fit:
+            record = replace(
+                record, **score_fit(self.search.rows, report.key.fold, report.fit.equation.predict)
+            )
+        self.search.ledger.save_fit(record, report.fit)
+        del self.busy[report.key]
         self.trials[report.key.trial].fits[report.key.fold] = record
         best = next((trial.validation for trial in rank_trials(self.trials)), None)
         self.job.report(summary={"trials": len(self.trials), "validation": best.metrics() if best else None})
@@ -162,3 +139,18 @@ class Coordinator:
         if failed:
             notes.append(f"{len(failed)} of the fits failed. The first: {failed[0].error}")
         return " ".join(notes)
+
+
+def _time_for_fits(time_limit: float | None, cells: int) -> float:
+    """Keep a little of the limit back for the last generation, and for scoring and reporting on every row."""
+    if time_limit is None:
+        return math.inf
+    return time_limit - min(0.05 * time_limit, 2.0) - min(0.2 * time_limit, 1.5e-7 * cells)
+
+
+def _as_record(report: Report) -> FitRecord:
+    record = FitRecord(report.key, report.state, seconds=report.seconds, cut=report.cut, error=report.error)
+    if report.fit is None:
+        return record
+    equation = report.fit.equation
+    return replace(record, generations=len(report.fit.history), nodes=equation.nodes, depth=equation.depth)

@@ -2,6 +2,7 @@
 
 from symlab.errors import InputError
 from symlab.study.launching import start_search
+from symlab.study.ranges import middle
 from symlab.study.settings import load_preset
 from symlab.study.store import Run, Store
 from symlab.tables import supercdms
@@ -19,7 +20,9 @@ def start_demo(store: Store) -> tuple[str, str]:
         dataset, obstacle = load_dataset(supercdms.NAME), ""
     except InputError as error:
         dataset, obstacle = load_dataset("simulated"), str(error)
-    settings = load_preset().with_changes(final="training", time_limit=_TIME_LIMIT)
+    quick = load_preset()
+    ranges = {"generations": middle(quick)["generations"], **quick.ranges}
+    settings = quick.with_changes(final="training", time_limit=_TIME_LIMIT, ranges=ranges)
     return start_search(store, dataset, settings, NAME), obstacle
 
 

@@ -1,5 +1,6 @@
 """Starting a search, and asking more of one that has ended."""
 
+import time
 from itertools import takewhile
 
 from symlab.engine.fitting import find_method
@@ -51,10 +52,12 @@ def start_search(
     name: str = "",
     workers: int | None = None,
     scheduler: str | None = None,
+    asked_at: float | None = None,
 ) -> str:
-    """Store a search, queue it, and return its id."""
+    """Store a search, queue it, and return its id. Its clock runs from `asked_at`, a `time.monotonic()`."""
+    asked_at = asked_at or time.monotonic()
     run_id = store_search(store, dataset, settings, name)
-    control.launch(store, run_id, workers=workers, scheduler=scheduler)
+    control.launch(store, run_id, workers=workers, scheduler=scheduler, seconds=time.monotonic() - asked_at)
     return run_id
 
 

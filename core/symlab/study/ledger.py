@@ -11,7 +11,8 @@ from symlab.engine.fitting import Fit
 from symlab.engine.method import FrontPoint, Generation
 from symlab.model import Equation
 from symlab.model_file import equation_from_json, equation_to_json
-from symlab.study.records import FitKey, FitRecord, Trial
+from symlab.study.keys import FitKey
+from symlab.study.records import FitRecord, Trial
 from symlab.study.scores import Score
 from symlab.study.store import Store
 

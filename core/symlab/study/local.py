@@ -10,7 +10,10 @@ from dataclasses import dataclass
 from multiprocessing.connection import Connection, wait
 from multiprocessing.process import BaseProcess
 
-from symlab.study.records import FitKey
+import psutil
+
+from symlab.engine.warmup import rehearse
+from symlab.study.keys import FitKey
 from symlab.study.tasks import Report, Rows, Task, perform
 
 _ATTEMPTS = 2
@@ -27,14 +30,17 @@ class _Slot:
 class LocalRunner:
     """A process for each slot, over plain pipes, so that one can be killed at any moment and replaced."""
 
-    def __init__(self, rows: Rows, slots: int) -> None:
-        self.rows, self.slots = rows, slots
-        self._slots = [_start() for _ in range(slots)]
+    def __init__(self, method: str, slots: int) -> None:
+        self.method, self.slots = method, slots
+        self._slots = [_start(method) for _ in range(slots)]
         self._attempts: Counter[FitKey] = Counter()
 
     @property
     def has_room(self) -> bool:
         return any(slot.ready and slot.task is None for slot in self._slots)
+
+    def load(self, rows: Rows) -> None:
+        self._rows = rows
 
     def submit(self, task: Task) -> None:
         slot = next(slot for slot in self._slots if slot.ready and slot.task is None)
@@ -60,7 +66,7 @@ class LocalRunner:
             return self._replace(index)
         if report is None:
             slot.ready = True
-            _send(slot, self.rows)
+            _send(slot, self._rows)
             if slot.task:
                 _send(slot, slot.task)
         elif report.state != "running":
@@ -73,7 +79,7 @@ class LocalRunner:
         dead.process.join()
         if not dead.ready and (dead.process.exitcode or 0) > 0:
             raise RuntimeError("A fit process could not start. Its traceback is in the worker's log.")
-        self._slots[index] = _start()
+        self._slots[index] = _start(self.method)
         if dead.task is None:
             return None
         self._attempts[dead.task.key] += 1
@@ -84,10 +90,15 @@ class LocalRunner:
         return Report(dead.task.key, "failed", error=cause)
 
 
-def _start() -> _Slot:
+def usable_cores() -> int:
+    process = psutil.Process()
+    return len(process.cpu_affinity()) if hasattr(process, "cpu_affinity") else os.cpu_count() or 1
+
+
+def _start(method: str) -> _Slot:
     context = multiprocessing.get_context("spawn")
     ours, theirs = context.Pipe()
-    process = context.Process(target=_serve, args=(theirs,), daemon=True)
+    process = context.Process(target=_serve, args=(theirs, method), daemon=True)
     process.start()
     theirs.close()
     return _Slot(process, ours)
@@ -99,9 +110,11 @@ def _send(slot: _Slot, message: Rows | Task) -> None:
         slot.pipe.send(message)
 
 
-def _serve(pipe: Connection) -> None:
+def _serve(pipe: Connection, method: str) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=_exit_with_parent, daemon=True).start()
+    # Loading the engine would otherwise take the first fit's share of a time limit.
+    rehearse(method, generations=1, population_size=8)
     pipe.send(None)
     rows = pipe.recv()
     while True:

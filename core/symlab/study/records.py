@@ -2,30 +2,13 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
 
 from symlab.engine.method import Value
+from symlab.study.keys import FitKey
 from symlab.study.scores import Score, across_folds
 from symlab.study.settings import TRIALS_KEPT
 
-# In place of a fold's number: one fit on all training rows, or on every row.
-FINAL_FOLDS = {"training": -1, "all": -2}
 EQUATIONS_COMBINED = 5
-
-
-class FitKey(NamedTuple):
-    trial: int
-    fold: int
-
-    @property
-    def final(self) -> bool:
-        return self.fold < 0
-
-    @property
-    def label(self) -> str:
-        """Its name for users, who count from one: `2.5` is the fifth fold of the second trial."""
-        finals = {FINAL_FOLDS["training"]: "final", FINAL_FOLDS["all"]: "all"}
-        return f"{self.trial + 1}.{finals.get(self.fold, self.fold + 1)}"
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,8 @@ from symlab.errors import InputError
 from symlab.model import Equation, Model, Uncertainty
 from symlab.study.baselines import Baseline, linear_baseline
 from symlab.study.intervals import estimate_uncertainty
-from symlab.study.records import FINAL_FOLDS, FitKey, FitRecord, Trial, choose_fits, rank_trials
+from symlab.study.keys import FINAL_FOLDS, FitKey
+from symlab.study.records import FitRecord, Trial, choose_fits, rank_trials
 from symlab.study.scores import Score, across_folds
 from symlab.study.search import Search, score_rows
 from symlab.study.store import Run, Store
@@ -92,7 +93,7 @@ class Results(Search):
         }
         model = Model(tuple(equations), data.target, data.derived, data.units, provenance)
         return model.with_ranges(
-            data.frame.loc[~self.rows.test if fitted is None else fitted, list(model.features)]
+            data.frame.loc[~self.rows.test if fitted is None else fitted, [*model.features, data.target]]
         )
 
     @cached_property
@@ -121,6 +122,8 @@ class Results(Search):
         label = f"cross-validated on {rows}" if self.final else rows
         count = len(self.best.scored_fits)
         label += f", {count} of {self.split.folds} folds" if self.best.state != "complete" else ""
+        if self.settings.starts:
+            return f"{label} (optimistic: its starting equation may have seen them)"
         selected = bool(self.chosen) or len(self.ranked) > 1
         return label + (" (optimistic: used to choose)" if selected else "")
 

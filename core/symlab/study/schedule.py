@@ -3,8 +3,9 @@
 import statistics
 from collections.abc import Callable, Collection
 
+from symlab.study.keys import FitKey
 from symlab.study.ranges import draw
-from symlab.study.records import FitKey, Trial
+from symlab.study.records import Trial
 from symlab.study.settings import TRIALS_KEPT, Settings
 
 FOLDS_BEFORE_PRUNING = 2

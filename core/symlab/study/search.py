@@ -53,9 +53,6 @@ class Search:
     def trials(self) -> list[Trial]:
         return self.ledger.trials(self.split.folds, self.split.grouped)
 
-    def score_fit(self, fold: int, predict: Predictor) -> dict[str, Any]:
-        return score_fit(self.rows, fold, predict)
-
 
 def split_rows(dataset: Dataset, split: Split) -> Rows:
     return Rows(Problem(dataset.X, dataset.y, dataset.features, split.groups, dataset.weights), split.labels)
@@ -74,7 +71,7 @@ def score_rows(rows: Rows, predicted: Floats, scored: Mask, fitted: Mask) -> Sco
     return score(y[scored], predicted[scored], fallback, None if weights is None else weights[scored])
 
 
-def score_fit(rows: Rows, fold: int, predict: Predictor) -> dict[str, Score | None]:
+def score_fit(rows: Rows, fold: int, predict: Predictor) -> dict[str, Any]:
     """Return a fit's training, validation and test scores. Rows that it was fitted on are only in the first."""
     predicted, fitted = predict(rows.table.X), rows.fitted_by(fold)
     parts = {"training": fitted, "validation": ~fitted & ~rows.test, "test": ~fitted & rows.test}

@@ -66,6 +66,11 @@ class Settings(Strict):
     sweep: Sweep | None = None
     ranges: dict[str, Range | Value] = {}
 
+    @property
+    def fills_time(self) -> bool:
+        """Whether the fits evolve until the time limit: one trial has it, and no number of generations."""
+        return self.time_limit is not None and self.trials == 1 and "generations" not in self.ranges
+
     def with_changes(self, **changes: Any) -> "Settings":
         return read_settings(self.model_dump() | changes)
 

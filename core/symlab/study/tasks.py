@@ -9,20 +9,19 @@ from typing import Protocol
 from symlab.arrays import Ints, Mask
 from symlab.engine.fitting import Fit, fit
 from symlab.engine.method import Problem, Recipe
-from symlab.study.records import FINAL_FOLDS, FitKey
-from symlab.tables.splits import TEST
+from symlab.study.keys import FINAL_FOLDS, FitKey
 
 
 @dataclass(frozen=True)
 class Rows:
-    """A run's whole table, with each row's fold. It is sent to each worker once."""
+    """A run's whole table, with each row's fold, which is negative for a test row. It is sent to each worker once."""
 
     table: Problem
     labels: Ints
 
     @property
     def test(self) -> Mask:
-        return self.labels == TEST
+        return self.labels < 0
 
     def fitted_by(self, fold: int) -> Mask:
         """Return the rows that a fold's fit, or a final fit, may see."""
@@ -66,6 +65,9 @@ class Runner(Protocol):
     @property
     def has_room(self) -> bool:
         """Whether a task would start at once."""
+
+    def load(self, rows: Rows) -> None:
+        """Take the rows, before any task."""
 
     def submit(self, task: Task) -> None: ...
 

@@ -14,7 +14,7 @@ from symlab.study.job import Job, Stopped
 from symlab.study.store import Store
 
 # Each has `execute(job) -> str`, which returns a closing message or raises `Stopped`.
-MODULES = {"search": "symlab.study.coordinator", "skeletons": "symlab.study.skeleton_run"}
+MODULES = {"search": "symlab.study.search_run", "skeletons": "symlab.study.skeleton_run"}
 
 
 def main(run_id: str) -> None:

@@ -1,11 +1,15 @@
 """What the server does around the pages."""
 
 import threading
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Iterable
 from contextlib import asynccontextmanager
 from importlib import import_module
+from importlib.resources import files
 
 from starlette.middleware import Middleware
+from starlette.requests import Request
+from starlette.responses import HTMLResponse
+from starlette.routing import Route
 
 from symlab.engine.warmup import is_compiled
 from symlab.study.job import start_compiling
@@ -19,6 +23,18 @@ _SLOW_TO_IMPORT = ("pandas", "plotly.graph_objects", "symlab.study.results", "sy
 
 def middleware() -> list[Middleware]:
     return [Middleware(Gate)]
+
+
+def routes(pages: Iterable[str]) -> list[Route]:
+    """Serve each page's link with the server's address filled in. Streamlit would guess, and log its misses."""
+    shell = (files("streamlit") / "static" / "index.html").read_text(encoding="utf-8")
+    address = "<script>window.__streamlit = {BACKEND_BASE_URL: location.origin}</script>"
+    content = shell.replace("</head>", f"{address}</head>")
+
+    async def page(request: Request) -> HTMLResponse:
+        return HTMLResponse(content, headers={"cache-control": "no-cache"})
+
+    return [Route(f"/{name}", page) for name in pages]
 
 
 @asynccontextmanager

@@ -24,6 +24,9 @@ __all__ = ["read_only", "shared"]
 
 _STYLE = """<style>
 [data-testid="stMainBlockContainer"] { padding: 2.5rem 2.5rem 4rem; max-width: 1500px; }
+[data-testid="stHeader"] { background: none; pointer-events: none; }
+[data-testid="stHeader"] * { pointer-events: none; }
+[data-testid="stHeader"] :is(button, [data-testid="stStatusWidget"]) { pointer-events: auto; }
 [data-testid="stSidebarHeader"] { height: 2rem; margin: 0.5rem 0; }
 </style>"""
 

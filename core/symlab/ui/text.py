@@ -58,12 +58,20 @@ def mean_and_spread(name: str, values: Sequence[float | None]) -> str:
     if not 0 < len(defined) == len(values):
         return "undefined"
     with np.errstate(over="ignore"):
-        spread = (
-            f"{defined.std():.4f}"
-            if name == "r2" and defined.std() < 100
-            else number(defined.std(), digits=2)
-        )
-    return f"{metric_text(name, defined.mean())} ± {spread}"
+        mean, spread = metric_text(name, defined.mean()), defined.std()
+    if "e" in mean or spread > 1e6:
+        return f"{mean} ± {number(spread, digits=2)}"
+    return f"{mean} ± {spread:.{len(mean.partition('.')[2])}f}"
+
+
+def with_error(value: float, error: float | None) -> str:
+    """Return value ± error, both to the error's second significant figure."""
+    if not (error and math.isfinite(error) and math.isfinite(value)):
+        return number(value)
+    decimals = 1 - math.floor(math.log10(error))
+    if not (-4 < decimals < 7 and abs(value) < 1e9):
+        return f"{number(value)} ± {number(error, digits=2)}"
+    return " ± ".join(f"{round(figure, decimals):.{max(0, decimals)}f}" for figure in (value, error))
 
 
 def duration(seconds: float) -> str:

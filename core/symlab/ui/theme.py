@@ -38,5 +38,6 @@ def figure(x: str = "", y: str = "", height: int = 340, **layout: Any) -> go.Fig
 
 def show(chart: go.Figure, key: str | None = None, **options: Any) -> Any:
     """Draw a figure. `options` go to `st.plotly_chart`."""
-    config = {"displaylogo": False, "toImageButtonOptions": {"format": "svg"}}
+    buttons = [["toImage", "zoom2d", "pan2d", "autoScale2d", "resetScale2d"]]
+    config = {"displaylogo": False, "modeBarButtons": buttons, "toImageButtonOptions": {"format": "svg"}}
     return st.plotly_chart(chart, key=key, config=config, **options)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from symlab.engine.method import Front
-from symlab.study.records import FitKey
+from symlab.study.keys import FitKey
 from symlab.study.search import Search, score_rows
 
 _ROUNDING_ERROR = 1e-12

@@ -7,18 +7,17 @@ from dataclasses import dataclass
 from typing import Any
 
 from symlab.engine.fitting import Fit
-from symlab.study.coordinator import usable_cores
+from symlab.study.keys import FitKey
+from symlab.study.local import usable_cores
 from symlab.study.ranges import middle
-from symlab.study.records import FitKey, Trial, rank_trials
+from symlab.study.records import Trial, rank_trials
 from symlab.study.search import Search
 from symlab.study.settings import Settings
 from symlab.study.store import Store
 from symlab.tables.splits import TEST, Split
 
 # Seconds for each program and row of a generation, until the store holds this machine's own fits.
-_FIRST_GUESS = {"refined": 4e-7, "classic": 4e-9, "gplearn": 1.4e-6}
-# Beyond this many rows, refined searches on a sample.
-_MOST_ROWS = {"refined": 5000}
+_FIRST_GUESS = {"refined": 7e-7, "classic": 4e-9, "gplearn": 1.4e-6}
 _START_SECONDS = 2.0
 _RUNS_CONSULTED = 3
 
@@ -47,7 +46,7 @@ def progress(search: Search) -> Progress:
     shown = next(iter(at_work or rank_trials(trials)), None)
     keys = [fit.key for fit in shown.fits.values() if fit.state != "failed"] if shown else []
     planned = (settings.trials or math.inf) * search.split.folds + (settings.final != "none")
-    share = sum(map(_fits_done, trials)) / planned
+    share = 0 if settings.fills_time else sum(map(_fits_done, trials)) / planned
     share = min(1.0, max(share, run.seconds / (settings.time_limit or math.inf)))
     left = run.seconds * (1 - share) / share if share > 0 and run.seconds > _START_SECONDS else None
     failures = [f"Fit {fit.key.label}: {fit.error}" for t in trials for fit in t.fits.values() if fit.error]
@@ -67,28 +66,26 @@ def estimate_seconds(
     store: Store, settings: Settings, split: Split, workers: int | None = None
 ) -> float | None:
     """Return about how long a search will take at most, or None if only its stop rule ends it."""
-    if settings.trials is None:
+    if settings.trials is None or settings.fills_time:
         return settings.time_limit
     values = middle(settings)
-    fit_seconds = (
-        _rate(store, settings.method) * _work(settings.method, values, split) * int(values["generations"])
-    )
+    fit_seconds = _rate(store, settings.method) * _work(values, split) * int(values["generations"])
     rounds = math.ceil(settings.trials * split.folds / (workers or usable_cores())) + (
         settings.final != "none"
     )
     return min(_START_SECONDS + rounds * fit_seconds, settings.time_limit or math.inf)
 
 
-def _work(method: str, values: Mapping[str, Any], split: Split) -> float:
+def _work(values: Mapping[str, Any], split: Split) -> float:
     rows = int((split.labels != TEST).sum()) * (1 - 1 / split.folds)
-    return float(values.get("population_size", 1) * min(rows, _MOST_ROWS.get(method, rows)))
+    return float(values.get("population_size", 1) * min(rows, values.get("search_rows", rows)))
 
 
 def _rate(store: Store, method: str) -> float:
     """Return the seconds for a unit of work in this method's latest runs."""
     runs = [run for run in store.runs("search") if run.settings["method"] == method and run.fits_done]
     rates = [
-        fit.seconds / fit.generations / _work(method, trial.values, search.split)
+        fit.seconds / fit.generations / _work(trial.values, search.split)
         for search in (Search(store, run) for run in runs[:_RUNS_CONSULTED])
         for trial in search.trials()[:10]
         for fit in trial.scored_fits

@@ -1,0 +1,88 @@
+"""A search at work."""
+
+import streamlit as st
+
+from symlab.study import control
+from symlab.study.analysis.progress import Progress, progress
+from symlab.study.search import Search
+from symlab.study.store import Run
+from symlab.ui import session
+from symlab.ui.equation_view import show_equation
+from symlab.ui.live_charts import show_live
+from symlab.ui.search_figures import error_title, fit_name, front_figure, histories
+from symlab.ui.text import duration, plain
+
+_REFRESH_SECONDS = 1.0
+
+
+def run_buttons(run: Run) -> None:
+    """Draw Stop for an active run, and Resume for one that ended early."""
+    if run.active:
+        st.button(
+            "Stop",
+            icon=":material/stop:",
+            disabled=session.read_only(),
+            on_click=control.stop,
+            args=(session.store(), run.id),
+        )
+    elif run.state != "finished" and st.button(
+        "Resume", icon=":material/play_arrow:", disabled=session.read_only()
+    ):
+        control.launch(session.store(), run.id)
+        st.rerun()
+
+
+def follow(run: Run) -> None:
+    """Show a run's progress, refreshed while it is active. The page reruns when it ends."""
+
+    @st.fragment(run_every=_REFRESH_SECONDS if run.active else None)
+    def refresh() -> None:
+        now = next((other for other in session.store().active_runs() if other.id == run.id), None)
+        if run.active and now is None:
+            st.rerun()
+        search = Search(session.store(), now or run)
+        search.dataset = session.load_kept(run.dataset)
+        _show(search, progress(search))
+
+    refresh()
+
+
+def _show(search: Search, state: Progress) -> None:
+    run = search.run
+    st.progress(1.0 if run.state == "finished" else state.share, plain(_status(search, state)))
+    if state.failures:
+        st.warning(plain(f"{len(state.failures)} of the fits failed. {state.failures[0]}"))
+    if state.leader is None:
+        return
+    fits = {fit_name(key): fit for key, fit in state.fits.items()}
+    leader, title = state.fits[state.leader], error_title(search)
+    figures = (
+        histories(fits, "fitness", title),
+        histories(fits, "nodes", "nodes of the best"),
+        front_figure(leader.front, title),
+    )
+    for index, (column, figure) in enumerate(zip(st.columns(3), figures, strict=True)):
+        with column:
+            show_live(figure, f"live-{index}")
+    so_far = " so far" if run.active else ""
+    st.caption(
+        f"Best equation{so_far} on its training rows: {fit_name(state.leader)}, {leader.equation.nodes} nodes"
+    )
+    show_equation(leader.equation, search.dataset.target, brief=True)
+
+
+def _status(search: Search, state: Progress) -> str:
+    run = search.run
+    if not run.active:
+        return f"{run.state.capitalize()} after {duration(run.seconds)}, with {run.fits_done} fits. {run.message}"
+    if run.state == "queued":
+        return "Queued behind earlier runs." if len(search.store.active_runs()) > 1 else "Starting…"
+    if run.message or state.trial is None:
+        return run.message or "Starting…"
+    total = f" of {search.settings.trials}" if search.settings.trials else ""
+    parts = [f"Trial {state.trial.number + 1}{total}", f"fits done: {run.fits_done}"]
+    if state.seconds_left is not None:
+        parts.append(
+            f"{'about' if search.settings.stop_r2 is None else 'at most'} {duration(state.seconds_left)} left"
+        )
+    return " · ".join(parts)

@@ -1,0 +1,155 @@
+"""A run's scores as tables of text, for the pages and the report."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+import pandas as pd
+
+from symlab.study import published
+from symlab.study.records import Trial
+from symlab.study.results import Results
+from symlab.study.scores import METRICS, Score
+from symlab.ui.text import mean_and_spread, metric_text, with_error
+
+PARTS = ("training", "validation", "test")
+NOT_SHOWN = "–"
+
+
+def unit_of(results: Results) -> str:
+    return results.dataset.units.get(results.dataset.target, "")
+
+
+def heading(metric: str, unit: str) -> str:
+    return METRICS[metric] + (f" [{unit}]" if unit and metric != "r2" else "")
+
+
+def score_cells(score: Score, unit: str) -> dict[str, str]:
+    cells = {heading(name, unit): metric_text(name, value) for name, value in score.metrics().items()}
+    return cells | ({"rows not computable": str(score.failed)} if score.failed else {})
+
+
+def _table(records: Sequence[Mapping[str, str]]) -> pd.DataFrame:
+    return pd.DataFrame(records).fillna(NOT_SHOWN)
+
+
+def model_scores(results: Results) -> pd.DataFrame:
+    """Return the model's scores beside linear regression's, and any published ones for this kind of split."""
+    unit, linear = unit_of(results), results.linear
+    rows = [("this model", results.validation_label, results.validation)]
+    rows.append(("linear regression", "the same folds", linear.validation))
+    if results.test and linear.test:
+        rows += [
+            ("this model", results.test_label, results.test),
+            ("linear regression", "the same rows", linear.test),
+        ]
+    records = [{"model": name, "rows": label, **score_cells(score, unit)} for name, label, score in rows]
+    for figure in published_beside(results):
+        cells = {heading(n, unit): metric_text(n, getattr(figure, n)) for n in METRICS if getattr(figure, n)}
+        rows_used = "the same positions" if results.split.grouped else "their own random split"
+        records.append({"model": figure.name, "rows": rows_used, **cells})
+    return _table(records)
+
+
+def published_beside(results: Results) -> list[published.Figure]:
+    """Return the published figures that were measured on this data and this kind of split."""
+    return published.figures(results.dataset, results.split) if results.test else []
+
+
+def part_title(results: Results, part: str) -> str:
+    optimistic = part == "validation" and len(results.ranked) > 1
+    return f"{part.capitalize()} rows" + " (optimistic: used to choose)" * optimistic
+
+
+def fold_scores(results: Results, trial: Trial, part: str) -> pd.DataFrame:
+    """Return one kind of score for each fold, with mean ± σ and linear regression's on the same folds."""
+    unit, fits = unit_of(results), trial.scored_fits
+    ours: list[Score] = [getattr(fit, part) for fit in fits]
+    linear = [score for fit in fits if (score := results.linear.folds[fit.key.fold][part])]
+    # A grouped fold holds so few groups that its R² means nothing.
+    pooled_only = part == "validation" and results.split.grouped
+    records = []
+    for name in METRICS:
+        cells = {
+            f"fold {fit.key.fold + 1}": metric_text(name, getattr(s, name))
+            for fit, s in zip(fits, ours, strict=True)
+        }
+        cells["mean ± σ"] = mean_and_spread(name, [getattr(score, name) for score in ours])
+        cells["linear regression"] = mean_and_spread(name, [getattr(score, name) for score in linear])
+        if pooled_only:
+            cells = dict.fromkeys(cells, NOT_SHOWN) if name == "r2" else cells
+            cells["pooled"] = metric_text(name, getattr(trial.validation, name))
+            cells["linear, pooled"] = metric_text(name, getattr(results.linear.validation, name))
+        records.append({"": heading(name, unit), **cells})
+    if any(score.failed for score in ours):
+        failed = {f"fold {fit.key.fold + 1}": str(s.failed) for fit, s in zip(fits, ours, strict=True)}
+        records.append({"": "rows not computable", **failed})
+    return _table(records)
+
+
+def fold_sizes(trial: Trial) -> pd.DataFrame:
+    records = []
+    for title, name in (
+        ("length (nodes)", "nodes"),
+        ("depth", "depth"),
+        ("generations", "generations"),
+        ("seconds", "seconds"),
+    ):
+        values = {f"fold {fit.key.fold + 1}": getattr(fit, name) for fit in trial.scored_fits}
+        cells = {fold: f"{value:.1f}" if name == "seconds" else str(value) for fold, value in values.items()}
+        records.append({"": title, **cells, "mean": f"{np.mean(list(values.values())):.1f}"})
+    return _table(records)
+
+
+def member_scores(results: Results, rows: np.ndarray) -> pd.DataFrame:
+    """Return each member's score on some rows, their mean ± σ, and the score of their averaged prediction."""
+    unit, X = unit_of(results), results.dataset.X
+    scores = [score for equation in results.equations if (score := results.score(equation.predict(X), rows))]
+    records = [
+        {"equation": f"{index} (fit {fit.key.label})", "nodes": str(fit.nodes), **score_cells(score, unit)}
+        for index, (fit, score) in enumerate(zip(results.members, scores, strict=True), start=1)
+    ]
+    others = {"linear regression": results.linear.predicted}
+    if len(scores) > 1:
+        spreads = {
+            heading(n, unit): mean_and_spread(n, [getattr(score, n) for score in scores]) for n in METRICS
+        }
+        records.append({"equation": "mean ± σ of their scores", **spreads})
+        others = {"their averaged prediction": results.predicted, **others}
+    for name, predicted in others.items():
+        if score := results.score(predicted, rows):
+            records.append({"equation": name, **score_cells(score, unit)})
+    return _table(records)
+
+
+def variable_use(results: Results) -> pd.DataFrame:
+    """Return which of the model's equations use each variable."""
+    records = [
+        {
+            "variable": name,
+            "symbol": f"X{index}",
+            **{
+                f"equation {n}": "●" if name in e.variables else ""
+                for n, e in enumerate(results.equations, start=1)
+            },
+        }
+        for index, name in enumerate(results.dataset.features)
+        if any(name in equation.variables for equation in results.equations)
+    ]
+    return _table(records)
+
+
+def group_scores(results: Results, groups: pd.DataFrame) -> pd.DataFrame:
+    """Return the table of `residuals.by_group` as text."""
+    unit = f" [{unit_of(results)}]" if unit_of(results) else ""
+    records = [
+        {
+            results.dataset.group or results.dataset.label(results.dataset.target): row["group"],
+            "rows": f"{row['rows']:,} {row['part']}",
+            "in training": ("no, extrapolated" if row["extrapolated"] else "no, interior")
+            if row["unseen"]
+            else "yes",
+            **{q + unit: with_error(row[q], row[f"{q}_error"]) for q in ("bias", "resolution")},
+        }
+        for row in groups.to_dict("records")
+    ]
+    return _table(records)

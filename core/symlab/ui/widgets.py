@@ -1,0 +1,67 @@
+"""Small widgets that several pages share."""
+
+from collections.abc import Sequence
+
+import pandas as pd
+import streamlit as st
+
+from symlab.study.keys import FitKey
+from symlab.study.results import Results
+from symlab.study.scores import METRICS
+from symlab.ui.score_tables import published_beside, unit_of
+from symlab.ui.text import number, plain
+
+
+def show_table(table: pd.DataFrame) -> None:
+    """Show a small table of text."""
+    st.table(table.astype(str).map(plain).rename(columns=plain), hide_index=True, border="horizontal")
+
+
+def open_tab(titles: Sequence[str], key: str) -> str:
+    """Draw a row of tabs and return the open one, so that only its content is computed."""
+    tabs = st.tabs(titles, key=key, on_change="rerun")
+    return next((title for title, tab in zip(titles, tabs, strict=True) if tab.open), titles[0])
+
+
+def show_headline(results: Results) -> None:
+    """Show the model's RMSE on test and validation rows, each beside what it has to beat."""
+    unit, linear = unit_of(results), results.linear
+    cards = []
+    if results.test and linear.test:
+        held = results.split.held_out
+        where = (
+            f"{len(held)} unseen positions" if held and results.dataset.group is None else results.test_label
+        )
+        beside = [f"linear regression: {number(linear.test.rmse, unit)}"]
+        beside += [f"{f.name}: {number(f.rmse, unit)}" for f in published_beside(results)[:1]]
+        cards.append((f"RMSE on {where}", results.test, beside))
+    beside = [f"linear regression: {number(linear.validation.rmse, unit)}"]
+    cards.append((f"RMSE, {results.validation_label}", results.validation, beside))
+    for column, (title, score, notes) in zip(st.columns(len(cards), border=True), cards, strict=True):
+        failed = [f"{score.failed:,} rows not computable, scored as the mean"] if score.failed else []
+        column.metric(plain(title), plain(number(score.rmse, unit)))
+        column.caption(plain(" · ".join(notes + failed)))
+
+
+def show_trials(table: pd.DataFrame) -> None:
+    """Show `tuning.trial_table`."""
+    titles = {name: f"validation {title}" for name, title in METRICS.items()} | {"noise": "± from folds"}
+    config = {
+        name: st.column_config.NumberColumn(titles.get(name), format="%.4g")
+        for name in table.select_dtypes("float")
+    }
+    st.dataframe(table, hide_index=True, column_config=config)
+
+
+def link_to_workbench(results: Results, key: FitKey, nodes: int | None = None) -> None:
+    """Link to a fit's equation, or to the point of its front with this many nodes."""
+    parameters = {"run": results.run.id, "trial": key.trial, "fold": key.fold} | (
+        {"nodes": nodes} if nodes else {}
+    )
+    query = {name: str(value) for name, value in parameters.items()}
+    st.page_link(
+        "pages/workbench.py",
+        label="Open in the workbench",
+        icon=":material/construction:",
+        query_params=query,
+    )

@@ -1,0 +1,33 @@
+"""Step through events, and see where each is reconstructed."""
+
+import streamlit as st
+
+from symlab.study.analysis.events import Events
+from symlab.ui import event_figures, session, theme
+from symlab.ui.score_tables import unit_of
+from symlab.ui.text import number, plain, with_error
+
+results = session.open_results("Events")
+events, unit = Events(results), unit_of(results)
+drawing, facts = st.columns([6, 5], gap="large")
+
+with facts:
+    with st.container(horizontal=True):
+        group = (
+            st.selectbox("Position", events.group_names, None, placeholder="any")
+            if events.group_names
+            else None
+        )
+        rows = events.rows(group)
+        place = st.number_input(
+            f"Event, of {len(rows):,}", 1, len(rows), key=f"event-{results.run.id}-{group}"
+        )
+    event = events.event(rows[place - 1])
+    reconstructed, true = st.columns(2)
+    reconstructed.metric("Reconstructed", plain(f"{with_error(event.predicted, event.half_width)} {unit}"))
+    true.metric("True", plain(number(event.true, unit)))
+    st.caption(events.describe(event))
+    theme.show(event_figures.among_its_peers(results, events, event))
+
+with drawing:
+    theme.show(event_figures.on_detector(results, events, event))

@@ -1,0 +1,58 @@
+"""What symlab does, and the demo."""
+
+import streamlit as st
+
+from symlab.study.demo import latest_demo, start_demo
+from symlab.tables import supercdms
+from symlab.ui import demo_view, live, session, theme
+from symlab.ui.detector import detector_figure
+from symlab.ui.text import plain
+
+store = session.store()
+demo = latest_demo(store)
+showing = demo and (demo.active or st.query_params.get("run") == demo.id)
+
+if demo and showing:
+    session.use_run(demo.id)
+    with st.container(horizontal=True, vertical_alignment="center"):
+        st.title("Where did the particle hit?")
+        session.say_if_simulated(session.load_kept(demo.dataset))
+        live.run_buttons(demo)
+    if obstacle := st.session_state.get("demo-obstacle"):
+        st.warning(plain(f"The demo uses the simulated detector. {obstacle}"))
+    if demo.state == "finished":
+        demo_view.conclusion(session.results(demo))
+    else:
+        live.follow(demo)
+    st.stop()
+
+words, drawing = st.columns([6, 5], gap="large", vertical_alignment="center")
+with words:
+    st.title("symlab")
+    st.subheader("Measurements in, a short equation out.", anchor=False)
+    st.markdown(
+        "A particle hits a SuperCDMS germanium detector, and five phonon channels record a pulse. "
+        "**Where did it hit?**\n\n"
+        "symlab searches 19 pulse timings for a formula that fits on a slide. It trains on ten source "
+        "positions and is judged on three that it never saw. It takes your own tables too."
+    )
+    if st.button("Run the demo", type="primary", icon=":material/play_arrow:", disabled=session.read_only()):
+        with st.spinner("Getting the data…"):
+            run_id, st.session_state["demo-obstacle"] = start_demo(store)
+        session.use_run(run_id)
+        st.rerun()
+    download = (
+        ""
+        if supercdms.is_available()
+        else " The first time, it downloads the authors' table (1.4 MB) from GitHub."
+    )
+    st.caption(f"It takes under a minute.{download}")
+    if demo and demo.state == "finished":
+        st.page_link(
+            "pages/home.py",
+            label="See the last demo's result",
+            icon=":material/history:",
+            query_params={"run": demo.id},
+        )
+with drawing:
+    theme.show(detector_figure(held_out=supercdms.HOLDOUT, height=480))

@@ -1,0 +1,20 @@
+"""Read a search's scores."""
+
+import streamlit as st
+
+from symlab.ui import result_views, session
+from symlab.ui.text import plain
+from symlab.ui.widgets import open_tab
+
+results = session.open_results("Results")
+st.caption(plain(results.split.description))
+
+VIEWS = {
+    "Overview": result_views.overview,
+    "Trials and folds": result_views.trials_and_folds,
+    "Positions": result_views.positions,
+    "Random or unseen": result_views.random_or_unseen,
+    "Stability": result_views.stability,
+    "Report and repeat": result_views.report_and_repeat,
+}
+VIEWS[open_tab(list(VIEWS), "results-tab")](results)

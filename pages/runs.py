@@ -1,0 +1,38 @@
+"""List, rename, stop, resume, delete and compare runs."""
+
+import streamlit as st
+
+from symlab.ui import run_views, session
+
+st.title("Runs")
+
+runs = {run.id: run for run in session.store().runs()}
+if not runs:
+    st.info("No run yet. Runs from the dashboard and from the command line both appear here.")
+    st.page_link("pages/search.py", label="Go to Search", icon=":material/search:")
+    st.stop()
+
+
+@st.fragment(run_every=2 if any(run.active for run in runs.values()) else None)
+def listing() -> None:
+    now = session.store().runs()
+    if [(run.id, run.state) for run in now] != [(run.id, run.state) for run in runs.values()]:
+        st.rerun()
+    run_views.listing(now)
+
+
+listing()
+st.session_state["runs-picked"] = [
+    i for i in st.session_state.get("runs-picked", list(runs)[:1]) if i in runs
+]
+picked = st.multiselect(
+    "Pick one run to manage it, or several to compare them",
+    list(runs),
+    format_func=lambda run_id: session.run_title(runs[run_id]),
+    key="runs-picked",
+    max_selections=8,
+)
+if len(picked) == 1:
+    run_views.manage(runs[picked[0]])
+elif picked:
+    run_views.compare([runs[run_id] for run_id in picked])

@@ -1,0 +1,83 @@
+"""Set up a search, launch it and watch it."""
+
+import streamlit as st
+
+from symlab.study.analysis.progress import estimate_seconds
+from symlab.study.launching import check_search, start_search
+from symlab.study.local import usable_cores
+from symlab.study.settings import from_toml
+from symlab.ui import live, session
+from symlab.ui.search_form import Form, fill
+from symlab.ui.text import code, duration, plain
+
+store, dataset_id = session.store(), session.dataset_id()
+dataset = session.load_kept(dataset_id)
+preparing = "prepared-settings" in st.session_state
+form = Form(dataset, dataset_id)
+
+st.title("Search")
+
+run = session.current_run()
+watched = run and (run.active or run.id in (st.query_params.get("run"), st.session_state.get("launched")))
+with st.container():
+    if run and watched and not preparing:
+        session.use_run(run.id)
+        with st.container(border=True):
+            with st.container(horizontal=True, vertical_alignment="center"):
+                st.markdown(f"**Run** {code(run.name)}", width="stretch")
+                session.say_if_simulated(session.load_kept(run.dataset))
+                live.run_buttons(run)
+                if not run.active:
+                    st.page_link("pages/results.py", label="See the results", icon=":material/monitoring:")
+            live.follow(run)
+        st.subheader("Another search")
+
+with st.container(horizontal=True, vertical_alignment="center"):
+    size = f"{len(dataset.features)} features in {len(dataset.y):,} rows"
+    st.markdown(f"Predict {code(dataset.target)} from {size} of {code(dataset.name)}")
+    session.say_if_simulated(dataset)
+    st.page_link("pages/data.py", label="Change the data", icon=":material/table:")
+
+form.essentials()
+form.inherited()
+verdict = st.container()
+with st.expander("Hyperparameters and functions"):
+    form.hyperparameters()
+with st.expander("Split and folds"):
+    form.splitting()
+with st.expander("Trials, stop rule and seed"):
+    form.trial_rules()
+with st.expander("Name, workers and settings file"):
+    left, middle, right = st.columns(3)
+    name = left.text_input("Name of the run", max_chars=100)
+    workers = middle.number_input("Workers", 1, usable_cores(), None, placeholder="one for each core")
+    # A visitor from another machine must not make the server contact an address.
+    scheduler = (
+        None if session.shared() else right.text_input("Dask scheduler", placeholder="tcp://host:8786")
+    )
+    file = st.file_uploader("Load settings", "toml", disabled=session.read_only(), max_upload_size=1)
+    if file and file.file_id != st.session_state.get("settings-file"):
+        with session.explained():
+            fill(from_toml(file.getvalue()))
+            st.session_state["settings-file"] = file.file_id
+            st.rerun()
+    saving = st.container()
+
+with verdict, session.explained():
+    settings = form.settings
+    saving.download_button("Save these settings", settings.to_toml(), "settings.toml", on_click="ignore")
+    split = check_search(dataset, settings)
+    seconds = estimate_seconds(store, settings, split, workers)
+    with st.container(horizontal=True, vertical_alignment="center", gap="medium"):
+        launched = st.button(
+            "Launch", type="primary", icon=":material/rocket_launch:", disabled=session.read_only()
+        )
+        bound = "Roughly" if settings.stop_r2 is None else "At most about"
+        wait = f"{bound} {duration(seconds)}." if seconds else "It runs until the stop rule is met."
+        st.caption(plain(f"{split.description} {wait}"))
+    if launched:
+        st.session_state["launched"] = start_search(
+            store, dataset, settings, name, workers, scheduler or None
+        )
+        session.use_run(st.session_state["launched"])
+        st.rerun()

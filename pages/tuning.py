@@ -1,0 +1,31 @@
+"""See what the trials say about the hyperparameters, and try the next thing."""
+
+import streamlit as st
+
+from symlab.study.analysis.tuning import trial_table, varied
+from symlab.study.settings import load_preset
+from symlab.ui import live, session, tuning_views
+from symlab.ui.widgets import open_tab
+
+results = session.open_results("Tuning")
+tuning_views.next_steps(results)
+if results.run.active:
+    with st.container(border=True):
+        live.run_buttons(results.run)
+        live.follow(results.run)
+
+VIEWS = {"History": tuning_views.history, "Size and time": tuning_views.cost}
+if varied(results.settings):
+    VIEWS |= {
+        "Each hyperparameter": tuning_views.each_hyperparameter,
+        "All together": tuning_views.all_together,
+    }
+else:
+    st.info(
+        "This run has a fixed value for every hyperparameter. Give some of them ranges to see what they do."
+    )
+    if st.button("Set up a search over ranges", type="primary"):
+        preset = "tune" if results.settings.method == "refined" else "paper"
+        session.prepare_search(results.run.dataset, load_preset(preset))
+
+VIEWS[open_tab(list(VIEWS), "tuning-tab")](results, trial_table(results.all_trials))

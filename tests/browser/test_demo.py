@@ -1,0 +1,63 @@
+import re
+
+from playwright.sync_api import expect
+
+from symlab.study.store import Store
+
+
+def test_the_demo_ends_on_a_formula_and_its_errors_and_leads_on_to_every_view(real_data, tab, tmp_path):
+    page = tab.page
+    tab.open()
+    tab.screenshot("home")
+    tab.click("Run the demo")
+    tab.sees("Best equation so far")
+    tab.screenshot("demo-live")
+    tab.sees("Step through events")
+    for text in ("3 unseen test positions", "10 left-out positions", "Published network", "1.74", "2.00"):
+        tab.sees(text)
+    expect(page.locator(".katex").first).to_be_visible()
+    tab.screenshot("demo")
+
+    tab.click("Step through events", "link")
+    tab.select("Position", "-29.5")
+    first = page.get_by_test_id("stMetricValue").first.inner_text()
+    page.get_by_test_id("stNumberInputStepUp").click()
+    expect(page.get_by_test_id("stMetricValue").first).not_to_have_text(first)
+    expect(page.get_by_test_id("stMetricValue").last).to_have_text("-29.5 mm")
+    tab.screenshot("events")
+
+    tab.go("Results")
+    tab.sees("the same positions")
+    expect(page.get_by_text("Paper, Case")).to_have_count(0)
+    tab.screenshot("unseen-results", 1000)
+    for title, text in {
+        "Positions": "no, extrapolated",
+        "Stability": "5/5",
+        "Random or unseen": "extra trees",
+    }.items():
+        tab.click(title, "tab")
+        tab.sees(text)
+        tab.screenshot(title.lower().replace(" ", "-"), 1600 if title == "Positions" else 800)
+    tab.click("Report and repeat", "tab")
+    tab.sees("symlab search supercdms")
+    with page.expect_download() as download:
+        tab.click("Download the report")
+    download.value.save_as(tmp_path / "report.html")
+
+    tab.go("Equations")
+    tab.sees("one equation, fitted on all training rows")
+    tab.screenshot("final-equation", 900)
+    tab.click("Front", "tab")
+    tab.screenshot("front", 900)
+    smallest = page.locator(".scatterlayer .point").first.bounding_box()
+    page.mouse.click(smallest["x"] + smallest["width"] / 2, smallest["y"] + smallest["height"] / 2)
+    expect(page.get_by_role("link", name="Open in the workbench")).to_have_attribute(
+        "href", re.compile("nodes=1$")
+    )
+
+    page.context.set_offline(True)
+    page.goto((tmp_path / "report.html").as_uri())
+    expect(page.locator(".scatterlayer .point").first).to_be_visible()
+    expect(page.locator("math").first).to_be_visible()
+    expect(page.get_by_text(Store().runs()[0].id)).to_be_visible()
+    tab.screenshot("report", 2600)
