@@ -3,6 +3,7 @@
 import argparse
 import statistics
 import tempfile
+import time
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
@@ -47,7 +48,8 @@ def forms(frame: pd.DataFrame) -> Iterator[tuple[str, bytes, dict[str, Any]]]:
 
 
 def seconds(load: Callable[[], object]) -> float:
-    return timed(load)[1]
+    """By the clock, since both readers use threads."""
+    return timed(load, time.perf_counter)[1]
 
 
 def main() -> None:

@@ -265,14 +265,15 @@ def test_a_row_of_totals_is_not_a_measurement():
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
-def test_chunk_boundaries_change_neither_values_nor_line_numbers(monkeypatch, encoding):
+@pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
+def test_chunk_boundaries_change_neither_values_nor_line_numbers(monkeypatch, encoding, end):
     monkeypatch.setattr(text, "FIRST_CHUNK", 50)
     monkeypatch.setattr(text, "CHUNK", 301)
     monkeypatch.setattr(text, "ENCODING_SAMPLE", 301)
     monkeypatch.setattr(text, "CHUNK_PER_COLUMN", 1)
     rows = [f'{n}.5,"µ\n{n}",{-n}' if n % 37 == 0 else f"{n}.5,µ,{-n}" for n in range(400)]
     content = "\n".join(["a,note,b", *rows[:200], "a,note,b", "", *rows[200:], "bad,µ,1"])
-    table = read(content.encode(encoding))
+    table = read(content.replace("\n", end).encode(encoding))
     assert table.numbers("a")[:-1].tolist() == [n + 0.5 for n in range(400)]
     assert [cell.place for cell in table.bad_cells(["a", "b"])] == [f"line {len(content.splitlines())}"]
 

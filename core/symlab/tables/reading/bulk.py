@@ -1,6 +1,11 @@
 """The bulk of a large text file, which is regular enough for pandas' parser."""
 
 import io
+import os
+from collections import deque
+from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -8,9 +13,9 @@ import pandas as pd
 import pyarrow as pa
 
 from symlab.arrays import Floats, Ints, Mask
-from symlab.tables.reading.builder import Builder
 from symlab.tables.reading.dialect import SCAN, Dialect
 
+THREADS = 4
 _MISSING = ["", "NA", "N/A", "n/a", "NaN", "nan", "-nan", "NULL", "null"]
 
 
@@ -23,20 +28,40 @@ class Bulk(NamedTuple):
     line_count: int
 
 
-def parse_bulk(chunk: str, dialect: Dialect, builder: Builder) -> Bulk | None:
+class Plan(NamedTuple):
+    """What the first rows showed: how many columns there are, which hold text, and the decimal mark."""
+
+    dialect: Dialect
+    width: int
+    texts: tuple[int, ...]
+    decimal: str
+
+
+def parse_ahead(chunks: Iterable[bytes], plan: Plan) -> Iterator[tuple[bytes, Bulk | None]]:
+    """Yield each chunk with its rows, in order, while threads parse the next few."""
+    with ThreadPoolExecutor(min(THREADS, os.cpu_count() or 1)) as pool:
+        jobs = ((chunk, pool.submit(_parse_bulk, chunk, plan)) for chunk in chunks)
+        ahead = deque(islice(jobs, THREADS))
+        while ahead:
+            chunk, job = ahead.popleft()
+            ahead.extend(islice(jobs, 1))
+            yield chunk, job.result()
+
+
+def _parse_bulk(data: bytes, plan: Plan) -> Bulk | None:
     """Return the rows of a chunk, or None if its lines have to be looked at one by one."""
-    if dialect.separator in (SCAN, "") or any(character in chunk for character in "#`\0"):
+    dialect, width = plan.dialect, plan.width
+    data = data.replace(b"\r\n", b"\n") if b"\r" in data else data
+    if dialect.separator in (SCAN, "") or any(code in data for code in b"#`\0\r"):
         return None
     # pandas would pad every row to the width of the first.
-    if dialect.count(chunk[: chunk.index("\n")]) > builder.layout.width + 1:
+    if dialect.count(data[: data.index(b"\n")].decode(errors="replace")) > width + 1:
         return None
-    data = chunk.encode()
-    frame = None if "/" in chunk and "//" in chunk else _parse(data, dialect, builder)
-    width = builder.layout.width
+    frame = None if b"/" in data and b"//" in data else _parse(data, plan)
     if frame is None or frame.shape[1] < width or frame.iloc[:, width:].notna().to_numpy().any():
         return None
     # A line break inside quotes would put the lines' numbers out.
-    if dialect.quote in chunk and len(frame) != len(_line_ends(data)):
+    if dialect.quote.encode() in data and len(frame) != len(_line_ends(data)):
         return None
     columns = [_cells(frame[index]) for index in range(width)]
     numeric = [cells for cells in columns if isinstance(cells, np.ndarray)]
@@ -56,15 +81,15 @@ def parse_bulk(chunk: str, dialect: Dialect, builder: Builder) -> Bulk | None:
     return Bulk(columns, lines, widths[lines], len(frame))
 
 
-def _parse(data: bytes, dialect: Dialect, builder: Builder) -> pd.DataFrame | None:
-    texts = [index for index, column in enumerate(builder.columns) if column.is_text]
-    missing = {index: [""] if index in texts else _MISSING for index in range(builder.layout.width + 1)}
+def _parse(data: bytes, plan: Plan) -> pd.DataFrame | None:
+    dialect, texts = plan.dialect, plan.texts
+    missing = {index: [""] if index in texts else _MISSING for index in range(plan.width + 1)}
     try:
         return pd.read_csv(
             io.BytesIO(data),
             sep=r"\s+" if dialect.separator == " " else dialect.separator,
             quotechar=dialect.quote,
-            decimal="," if builder.mark == "," else ".",
+            decimal=plan.decimal,
             header=None,
             dtype=dict.fromkeys(texts, str) or None,
             na_values=missing if texts else _MISSING,

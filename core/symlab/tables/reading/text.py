@@ -2,10 +2,10 @@
 
 import io
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from itertools import chain, repeat
-from typing import IO
+from typing import IO, AnyStr, NamedTuple
 
 import numpy as np
 from charset_normalizer import from_bytes
@@ -14,20 +14,32 @@ from symlab.errors import InputError
 from symlab.tables import limits
 from symlab.tables.reading import numbers
 from symlab.tables.reading.builder import Builder
-from symlab.tables.reading.bulk import parse_bulk
+from symlab.tables.reading.bulk import Plan, parse_ahead
 from symlab.tables.reading.dialect import Dialect, Format, find_format
 from symlab.tables.reading.layout import SAMPLE_ROWS
 from symlab.tables.request import Reading
 from symlab.tables.table import Table
 
 FIRST_CHUNK = 2**16
-CHUNK = 2**23
-CHUNK_PER_COLUMN = 2**14
+CHUNK = 2**22
+CHUNK_PER_COLUMN = 2**13
 ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 ENCODING_SAMPLE = 2**21
 SAMPLE_SIZE = 2**16
 MAX_HEAD = 2**22
 _CONTROL = bytes([*range(9), *range(14, 26), *range(28, 32)]).decode()
+
+
+class _Recoded(NamedTuple):
+    """Text as a stream of UTF-8 with line feeds."""
+
+    text: io.TextIOWrapper
+
+    def read(self, size: int) -> bytes:
+        return self.text.read(size).encode(errors="replace")
+
+    def readline(self, size: int) -> bytes:
+        return self.text.readline(size).encode(errors="replace")
 
 
 def read_text(name: str, stream: IO[bytes], reading: Reading) -> Table:
@@ -40,12 +52,13 @@ def read_text(name: str, stream: IO[bytes], reading: Reading) -> Table:
     found = _format(text, reading)
     _check_size(stream, found.layout.width)
     builder = Builder(found.layout, reading.decimal)
+    # Nearly every large file is in UTF-8 already, and decoding it only to encode it again takes long.
+    source = stream if encoding == "utf_8" and text.newlines in ("\n", "\r\n") else _Recoded(text)
     text.seek(0)
     for _ in range(found.layout.start - 1):
-        text.readline()
-    line = found.layout.start
-    for chunk in _chunks(text, max(CHUNK, found.layout.width * CHUNK_PER_COLUMN), found.dialect.quote):
-        line += _add_chunk(builder, chunk, line, found.dialect)
+        source.readline(-1)
+    size = max(CHUNK, found.layout.width * CHUNK_PER_COLUMN)
+    _add_chunks(builder, _chunks(source, size, found.dialect.quote.encode()), found.dialect)
     text.detach()
     table = builder.finish(name)
     detected = Reading(
@@ -111,7 +124,7 @@ def _first_lines(text: io.TextIOWrapper, skip: int) -> list[str]:
         if total > MAX_HEAD or len(lines) > limits.MAX_SKIP + SAMPLE_ROWS:
             break
     if sum(line.count('"') for line in lines) % 2:
-        lines += _rest_of_cell(text, '"')
+        lines += _rest_of_cell(lambda: _read_line(text), '"')
     return [line.rstrip("\n").lstrip("\ufeff") for line in lines]
 
 
@@ -119,6 +132,10 @@ def _read_line(text: io.TextIOWrapper) -> str:
     line = text.readline(limits.MAX_LINE + 1)
     if sum(map(line.count, _CONTROL)) > 2 + len(line) // 20:
         raise _not_text()
+    return _within_limit(line)
+
+
+def _within_limit(line: AnyStr) -> AnyStr:
     if len(line) > limits.MAX_LINE:
         raise InputError(f"a line is longer than the limit of {limits.MAX_LINE:,} characters.")
     return line
@@ -136,31 +153,43 @@ def _check_size(stream: IO[bytes], width: int) -> None:
         limits.check_shape("the table", lines - SAMPLE_ROWS, width)
 
 
-def _chunks(text: io.TextIOWrapper, size: int, quote: str) -> Iterator[str]:
+def _chunks(source: IO[bytes] | _Recoded, size: int, quote: bytes) -> Iterator[bytes]:
     """Yield whole rows, each with its line end."""
+
+    def next_line() -> bytes:
+        return _within_limit(source.readline(limits.MAX_LINE + 1))
+
     for length in chain([FIRST_CHUNK], repeat(size)):
-        if not (chunk := text.read(length)):
+        if not (chunk := source.read(length)):
             return
-        chunk += _read_line(text)
-        if quote in chunk and np.count_nonzero(np.frombuffer(chunk.encode(), np.uint8) == ord(quote)) % 2:
-            chunk += "".join(_rest_of_cell(text, quote))
-        yield chunk if chunk.endswith("\n") else chunk + "\n"
+        chunk += next_line()
+        if quote in chunk and np.count_nonzero(np.frombuffer(chunk, np.uint8) == ord(quote)) % 2:
+            chunk += b"".join(_rest_of_cell(next_line, quote))
+        yield chunk if chunk.endswith(b"\n") else chunk + b"\n"
 
 
-def _rest_of_cell(text: io.TextIOWrapper, quote: str) -> Iterator[str]:
+def _rest_of_cell(next_line: Callable[[], AnyStr], quote: AnyStr) -> Iterator[AnyStr]:
     """Yield lines up to the one that closes an open quote, unless that is far off."""
     for _ in range(100):
-        yield (line := _read_line(text))
+        yield (line := next_line())
         if not line or line.count(quote) % 2:
             return
 
 
-def _add_chunk(builder: Builder, chunk: str, line: int, dialect: Dialect) -> int:
+def _add_chunks(builder: Builder, chunks: Iterator[bytes], dialect: Dialect) -> None:
+    """The first rows are looked at one by one, for their decimal marks and their columns of text."""
+    line = builder.layout.start
+    while not builder.rows and (first := next(chunks, None)):
+        line += _add_lines(builder, first, line, dialect)
+    texts = tuple(index for index, column in enumerate(builder.columns) if column.is_text)
+    for chunk, bulk in parse_ahead(chunks, Plan(dialect, builder.layout.width, texts, builder.mark or ".")):
+        if bulk:
+            builder.add(bulk.columns, bulk.lines + line, bulk.widths)
+        line += bulk.line_count if bulk else _add_lines(builder, chunk, line, dialect)
+
+
+def _add_lines(builder: Builder, chunk: bytes, line: int, dialect: Dialect) -> int:
     """Add the rows of a chunk that starts at `line`, and return how many lines it has."""
-    # The first rows are always looked at one by one, for their decimal marks and their columns of text.
-    if builder.rows and (bulk := parse_bulk(chunk, dialect, builder)):
-        builder.add(bulk.columns, bulk.lines + line, bulk.widths)
-        return bulk.line_count
-    lines = chunk.removesuffix("\n").split("\n")
+    lines = [line.decode(errors="backslashreplace") for line in chunk.splitlines()]
     builder.add_records(dialect.split(lines, line))
     return len(lines)
