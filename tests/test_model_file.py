@@ -116,3 +116,13 @@ def test_a_save_that_fails_leaves_the_old_file_whole(tmp_path, monkeypatch):
     with pytest.raises(InputError, match="No space left"):
         model_from_text(TEXT).save(path)
     assert [file.read_text() for file in tmp_path.iterdir()] == ["old"]
+
+
+def test_saving_over_a_private_file_keeps_it_private_and_over_a_folder_is_refused(tmp_path):
+    path = tmp_path / "model.json"
+    path.touch(0o600)
+    mode = path.stat().st_mode
+    model_from_text(TEXT).save(path)
+    assert path.stat().st_mode == mode
+    with pytest.raises(InputError, match="Name a file"):
+        model_from_text(TEXT).save(tmp_path)

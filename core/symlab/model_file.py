@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shutil
 import uuid
 from collections.abc import Mapping
 from dataclasses import asdict
@@ -241,12 +242,16 @@ def save_model(model: Model, path: str | os.PathLike[str]) -> None:
     """Write a model file. Whatever goes wrong, a file that was already there stays whole."""
     text = model_to_text(model)
     final = Path(path).resolve()
+    if final.exists() and not final.is_file():
+        raise InputError(f'Cannot write the model to "{path}", which is a folder or a device. Name a file.')
     draft = final.parent / f".{uuid.uuid4().hex}.tmp"
     try:
         with draft.open("w", encoding="utf-8") as file:
             file.write(text)
             file.flush()
             os.fsync(file.fileno())
+        if final.exists():
+            shutil.copymode(final, draft)
         draft.replace(final)
     except OSError as error:
         if draft.exists():

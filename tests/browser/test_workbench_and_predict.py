@@ -5,14 +5,15 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import streamlit
 from playwright.sync_api import expect
 from programs import AWKWARD_NAMES, CLASSIC, random_program
 
 import symlab
 from symlab.export import export
-from symlab.expression.parser import parse
 from symlab.expression.program import Program
 from symlab.expression.terms import sum_of
+from symlab.expression.text import to_text
 from symlab.model import Equation, Model, Scaling
 from symlab.study.launching import run_search
 from symlab.study.settings import load_preset
@@ -22,10 +23,10 @@ from symlab.tables.dataset import Dataset
 from symlab.tables.loading import load_dataset
 
 NAMES = AWKWARD_NAMES[:13]
-# With the KaTeX that the page has loaded, which throws on an error.
-RENDER = """async latex => {
-    const url = performance.getEntriesByType("resource").map(e => e.name).find(name => /\\/katex\\..*js$/.test(name));
-    const katex = Object.values(await import(url)).find(entry => entry.renderToString);
+# The dashboard's own KaTeX, which throws on an error when it is called directly.
+KATEX = next((Path(streamlit.__file__).parent / "static").rglob("katex.*.js")).name
+RENDER = """async ([file, latex]) => {
+    const katex = Object.values(await import("/static/js/" + file)).find(entry => entry.renderToString);
     return katex.renderToString(latex, {displayMode: true, strict: "error"});
 }"""
 
@@ -143,9 +144,7 @@ def test_a_run_s_equation_opens_from_a_link_and_its_model_predicts_with_interval
     results = run_search(load_dataset("supercdms"), settings, workers=1)
     point = results.ledger.fit(results.members[2].key).front[-2].equation
     tab.open(f"workbench?run={results.run.id}&trial=0&fold=2&nodes={point.nodes}")
-    assert parse(formula(tab), point.columns).evaluate(np.ones((1, 19))) == point.program.evaluate(
-        np.ones((1, 19))
-    )
+    assert formula(tab) == to_text(point.program, point.columns)
     fold = results.rows.labels == 2
     assert rmse(tab) == float(f"{results.score(point.predict(results.dataset.X), fold).rmse:.3g}")
     tab.screenshot("workbench", 1100)
@@ -218,7 +217,7 @@ def test_large_equations_and_odd_names_fit_the_page_and_read_only_saves_nothing(
         )
         tab.screenshot("workbench-odd", 1500)
         for model in (odd, Model((large,) * 5, "y")):
-            assert "katex-display" in tab.page.evaluate(RENDER, export(model, "latex"))
+            assert "katex-display" in tab.page.evaluate(RENDER, [KATEX, export(model, "latex")])
         tab.open("predict")
         assert tab.page.locator("input[type=file]").count() == 0
         tab.sees("which the model needs")

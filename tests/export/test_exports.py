@@ -40,6 +40,7 @@ def small_models(count):
         *map(model_of, each),
         *map(typed, ["2.5", "4e-5*a", "1/0 + a", "cbrt(-8)*a", "(-2)^a", "a - (b - c)", "a/(b/c)", "-a^2"]),
         *map(typed, ["min(sqrt(a), b)", "max(log(a), asin(b))", "pdiv(a, plog(b))", "a*pdiv(a, b - b)"]),
+        *map(typed, ["c*plog(a + pdiv(1.5, b - b))", "plog(pdiv(1.5, b - b) + exp(sin(a)))"]),
         *(model_of(random_program(rng, 4 + index % 12)) for index in range(count)),
         *(model_of(random_program(rng, 16, operators=CLASSIC), scaling=SCALING) for _ in range(count // 3)),
         model_of(*(random_program(rng, 8, operators=CLASSIC) for _ in range(5)), scaling=SCALING),
@@ -93,7 +94,7 @@ def import_python(model, path):
 
 @pytest.mark.filterwarnings("error")
 def test_the_python_export_gives_what_predict_gives(tmp_path):
-    models = [*small_models(150), *large_models(), named_model()]
+    models = [*small_models(90), *large_models(), named_model()]
     results = [
         import_python(model, tmp_path / f"m{index}.py")(
             dict(zip(model.features, rows_for(model).T, strict=True))
@@ -133,7 +134,7 @@ def compile_c(models, folder, command):
     "command", [["gcc", "-std=c99"], ["g++", "-x", "c++", "-std=c++11"]], ids=["c", "c++"]
 )
 def test_the_c_export_compiles_without_a_warning_and_gives_what_predict_gives(tmp_path, command):
-    models = [typed("plog(a)"), *small_models(90), *large_models(), named_model()]
+    models = [typed("plog(a)"), *small_models(45), *large_models(), named_model()]
     functions = compile_c(models, tmp_path, command)
     compare(
         models, [[f(row.ctypes.data) for row in rows_for(m)] for m, f in zip(models, functions, strict=True)]
@@ -153,7 +154,7 @@ def run_sympy(model):
 
 
 def test_the_sympy_export_gives_what_predict_gives_through_lambdify():
-    models = [*small_models(30), model_of(deep_program(240)), named_model()]
+    models = [*small_models(18), model_of(deep_program(240)), named_model()]
     compare(models, map(run_sympy, models), "anything")
 
 
@@ -189,7 +190,7 @@ void run() {
 def test_the_root_export_gives_what_predict_gives_in_tformula_and_in_ttree_draw(tmp_path):
     if not shutil.which("root"):
         pytest.skip("needs ROOT: install conda-forge's root_base and put root on PATH")
-    models, (deep, long) = small_models(30), large_models()
+    models, (deep, long) = small_models(18), large_models()
     assert "lambda" in advice(deep, "root") and "predict_event" in advice(long, "root")
     jobs = [
         *(

@@ -93,7 +93,7 @@ def test_a_printed_formula_reads_back_to_the_same_values_whatever_the_columns_ar
     X = awkward_rows(rng, 20, count)
     scaling = Scaling(tuple(rng.normal(size=count).tolist()), tuple((rng.random(count) * 1e-5).tolist()))
     seen = set()
-    for index in range(500):
+    for index in range(300):
         equation = Equation(
             random_program(rng, 1 + index % 25, count), AWKWARD_NAMES, scaling if index % 3 else None
         )

@@ -2,6 +2,7 @@
 
 import builtins
 import keyword
+from dataclasses import replace
 
 import sympy
 
@@ -29,6 +30,11 @@ _PLAIN = Language(
     "oo",
     "nan",
 )
+# SymPy makes 0 of x - x, and cannot then compile a division by it. Above the threshold, 1e-300 changes nothing.
+_QUOTIENT = "{a}/({1} + 1e-300)"
+_STEPS = replace(
+    _PLAIN, templates={**_PLAIN.templates, "pdiv": _PLAIN.templates["pdiv"].replace("{a}/{b}", _QUOTIENT)}
+)
 
 
 def _held(function: str, *arguments: str) -> str:
@@ -49,7 +55,7 @@ _HELD = Language(
         "max": _held("Max", "{0}", "{1}"),
         "cbrt": f"({_held('sign', '{0}')}*cbrt({_held('Abs', '{0}')}))",
         "psqrt": f"sqrt({_held('Abs', '{0}')})",
-        "pdiv": f"({_held('Pow', '{a}/{b}', _above_threshold('{1}'))})",
+        "pdiv": f"({_held('Pow', _QUOTIENT, _above_threshold('{1}'))})",
         **{
             name: f"({_held('log', _held('Pow', _held('Abs', '{0}'), _above_threshold('{0}')))}{base})"
             for name, base in _BASES.items()
@@ -74,7 +80,7 @@ def write(model: Model) -> str:
     prefix = "u"
     while any(name.startswith(prefix) for name in model.features):
         prefix += "_"
-    steps, result = _PLAIN.steps(program, names, prefix, alone=_SLOW)
+    steps, result = _STEPS.steps(program, names, prefix, alone=_SLOW)
     return f"([{', '.join(f'({name}, {text})' for name, text in steps)}], {result})\n"
 
 

@@ -8,7 +8,7 @@ from symlab.expression.subtrees import Subtree, cut, distinct_subtrees
 from symlab.expression.terms import summands
 
 _SUMS = ("add", "sub")
-_DEEPEST_BRACKETS = 4
+_DEEPEST_BRACKETS = 6
 _TALLEST_FRACTION = 2
 _NARROWEST_REPEAT = 12
 # What an operator adds to its arguments' widths, where that is not its name and two brackets.

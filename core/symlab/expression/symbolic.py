@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import sympy
@@ -14,23 +14,21 @@ from symlab.expression.program import Program
 class NamedOperator(sympy.Function):
     """An operator that SymPy lacks. `lambdify` computes it, and `rewrite(Piecewise)` spells it out."""
 
-    @staticmethod
-    def definition(*arguments: sympy.Expr) -> sympy.Expr:
-        raise NotImplementedError
+    definition: ClassVar[Callable[..., sympy.Expr]]
 
     @classmethod
     def eval(cls, *arguments: sympy.Expr) -> sympy.Expr | None:
         return cls.definition(*arguments) if all(argument.is_Number for argument in arguments) else None
 
     def _eval_evalf(self, precision: int) -> sympy.Expr | None:
-        return self.definition(*self.args)._eval_evalf(precision) if self.is_number else None
+        return type(self).definition(*self.args)._eval_evalf(precision) if self.is_number else None
 
     def _eval_rewrite_as_Piecewise(self, *arguments: sympy.Expr, **_: Any) -> sympy.Expr:
-        return self.definition(*arguments)
+        return type(self).definition(*arguments)
 
     def fdiff(self, argindex: int = 1) -> sympy.Expr:
         real = [sympy.Dummy(real=True) for _ in self.args]
-        return self.definition(*real).diff(real[argindex - 1]).subs(zip(real, self.args, strict=True))
+        return type(self).definition(*real).diff(real[argindex - 1]).subs(zip(real, self.args, strict=True))
 
 
 def _named(name: str, definition: Callable[..., sympy.Expr]) -> Callable[..., sympy.Expr]:
@@ -40,7 +38,7 @@ def _named(name: str, definition: Callable[..., sympy.Expr]) -> Callable[..., sy
 
     # SymPy's own cbrt is the complex root, and `lambdify` would find that under the same name.
     label = "real_cbrt" if name == "cbrt" else name
-    members = {"definition": staticmethod(definition), "_imp_": staticmethod(compute), "operator": name}
+    members = {"definition": staticmethod(definition), "_imp_": staticmethod(compute)}
     return type(label, (NamedOperator,), {**members, "__module__": __name__})
 
 
@@ -63,7 +61,7 @@ def _log(base: int, a: sympy.Expr) -> sympy.Expr:
 
 
 # The operators that are one SymPy function each.
-FUNCTIONS: dict[str, Any] = {
+_FUNCTIONS: dict[str, Any] = {
     "min": sympy.Min,
     "max": sympy.Max,
     "abs": sympy.Abs,
@@ -87,7 +85,7 @@ FORMS: dict[str, Callable[..., sympy.Expr]] = {
     "sqrt": lambda a: _pow(a, sympy.S.Half),
     "log2": partial(_log, 2),
     "log10": partial(_log, 10),
-    **{name: partial(function, evaluate=False) for name, function in FUNCTIONS.items()},
+    **{name: partial(function, evaluate=False) for name, function in _FUNCTIONS.items()},
 }
 
 

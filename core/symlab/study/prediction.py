@@ -1,11 +1,13 @@
 """A model's predictions for a table: one for every row, each with its interval and what is wrong with it."""
 
+import io
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 import pandas as pd
+import pyarrow.csv
 
 from symlab.arrays import Floats, Ints
 from symlab.errors import InputError
@@ -14,7 +16,7 @@ from symlab.model import Model, match_columns
 from symlab.names import find_column
 from symlab.study.intervals import interval_caveat
 from symlab.study.scores import Score, score
-from symlab.tables.csv_out import safe_csv
+from symlab.tables.csv_out import defuse, safe_csv
 from symlab.tables.table import Table
 
 DEFAULT_LEVEL = 0.9
@@ -138,10 +140,9 @@ class Predictions:
     def csv(self, keep: Sequence[str] = ()) -> Iterator[str]:
         """Yield the CSV in pieces, with a line for each row of the table."""
         count = len(self.values)
-        for start in range(0, max(count, 1), _BLOCK_ROWS):
-            yield safe_csv(
-                self.frame(np.arange(start, min(start + _BLOCK_ROWS, count)), keep), header=not start
-            )
+        yield safe_csv(self.frame(np.arange(0), keep))
+        for start in range(0, count, _BLOCK_ROWS):
+            yield _csv_rows(self.frame(np.arange(start, min(start + _BLOCK_ROWS, count)), keep))
 
     def _problems(self, rows: Ints) -> pd.Categorical:
         """Return why each row has no prediction: its first bad cell, or else the first operator to fail."""
@@ -178,3 +179,13 @@ class Predictions:
                 apply,
             )
         return [reasons[number] for number in numbers]
+
+
+def _csv_rows(frame: pd.DataFrame) -> str:
+    """Return what `safe_csv` does without a header. Arrow prints numbers ten times as fast as pandas."""
+    for name in frame.select_dtypes(exclude="number"):
+        frame[name] = frame[name].map(defuse, na_action="ignore")
+    sink = io.BytesIO()
+    table = pyarrow.Table.from_pandas(frame, preserve_index=False, nthreads=1)
+    pyarrow.csv.write_csv(table, sink, pyarrow.csv.WriteOptions(include_header=False))
+    return sink.getvalue().decode()

@@ -8,7 +8,7 @@ import streamlit as st
 from symlab.errors import InputError
 from symlab.expression.text import to_text
 from symlab.model import Equation, Model
-from symlab.study.records import FitKey
+from symlab.study.keys import FitKey
 from symlab.study.results import NoResults
 from symlab.study.search import Search
 from symlab.study.workbench import edits, saved, sources

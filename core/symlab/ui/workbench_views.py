@@ -177,7 +177,7 @@ def _protections(view: View, bench: Bench) -> None:
     )
     records = [(view.text(entry.call), entry.negative, entry.small) for entry in found]
     table = pd.DataFrame(records, columns=["call", "rows with the sign dropped", "rows with a made-up value"])
-    show_table(table)
+    st.dataframe(table, hide_index=True)
 
 
 def _save_and_export(view: View) -> None:
@@ -187,9 +187,7 @@ def _save_and_export(view: View) -> None:
         name = st.text_input("Name", "my equation", max_chars=100, width=280)
         save = st.button("Save as a model", type="primary", disabled=locked)
         search = ground is not None and st.button("Start a search from it", disabled=locked)
-    st.caption(
-        "A model saved here has no intervals, because you chose it by the validation rows. A search's has."
-    )
+    st.caption("A model saved here has no intervals, because the validation rows helped to choose it.")
     if save and not locked:
         link = {"model": saved.save(model, name)}
         st.success(plain(f'Saved as "{name}".'))

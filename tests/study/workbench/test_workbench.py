@@ -202,6 +202,9 @@ def test_a_search_from_an_equation_keeps_the_split(bench):
     settings = ground.search_from(typed("2*a", Scaling((1.0, 0.0), (4.0, 1.0))))
     assert (settings.method, settings.split, settings.split_seed) == ("refined", "random", 7)
     assert settings.starts == ("0.5*(a - 1)",)
+    assert ground.search_from(typed("+".join("ab" * 40))).ranges["max_nodes"] == 159
+    with pytest.raises(InputError, match="Drop some terms"):
+        ground.search_from(typed("+".join("ab" * 400)))
 
 
 def test_saving_under_a_name_that_is_taken_overwrites_nothing():

@@ -4,12 +4,13 @@ from dataclasses import dataclass
 from typing import Any
 
 from symlab import __version__
+from symlab.engine.fitting import find_method
 from symlab.errors import InputError
 from symlab.expression.parser import parse
 from symlab.expression.program import Program
 from symlab.model import Equation, Model, Scaling
 from symlab.study import published
-from symlab.study.records import FitKey
+from symlab.study.keys import FitKey
 from symlab.study.results import Results
 from symlab.study.search import Search
 from symlab.study.settings import Settings, load_preset
@@ -45,10 +46,16 @@ class Ground:
 
     def search_from(self, equation: Equation) -> Settings:
         """Return the default search on the same split, with every fit beginning from this equation."""
-        formula = equation.in_raw_units().formula()
-        parse(formula, self.dataset.features)  # One that is past the parser's limits is refused here.
+        preset, start = load_preset(), equation.in_raw_units()
+        size = find_method(preset.method).hyperparameter("max_nodes")
+        if start.nodes > size.high:
+            raise InputError(
+                f"In raw units this equation has {start.nodes:,} nodes, and a search takes at most {size.high}. "
+                "Drop some terms, or open a smaller point of its front."
+            )
+        ranges = preset.ranges | ({"max_nodes": start.nodes} if start.nodes > int(size.default) else {})
         same_split = {name: getattr(self.settings, name) for name in _SPLIT_SETTINGS}
-        return load_preset().with_changes(**same_split, starts=(formula,))
+        return preset.with_changes(**same_split, starts=(start.formula(),), ranges=ranges)
 
 
 @dataclass(frozen=True, eq=False)
