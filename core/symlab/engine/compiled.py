@@ -16,6 +16,8 @@ import numba.extending
 
 from symlab.engine.cache import cache_folder, source_digest
 
+_OPTIONS: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True}
+
 
 @contextmanager
 def cached_with_source(function: Callable[..., Any]) -> Iterator[None]:
@@ -38,13 +40,11 @@ def compiled(function: Any = None, **options: Any) -> Any:
     if function is None:
         return partial(compiled, **options)
     with cached_with_source(function):
-        return numba.njit(
-            function, cache=True, nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options
-        )
+        return numba.njit(function, cache=True, nogil=True, **_OPTIONS, **options)
 
 
 def helper(function: Any = None, **options: Any) -> Any:
     """Compile a function for compiled callers, which hold its code. From Python it runs uncompiled."""
     if function is None:
         return partial(helper, **options)
-    return numba.extending.register_jitable(error_model="numpy", no_cfunc_wrapper=True, **options)(function)
+    return numba.extending.register_jitable(**_OPTIONS, **options)(function)

@@ -1,6 +1,7 @@
 """What `classic` and `gplearn` do alike around the evolution itself."""
 
 import math
+from abc import ABC, abstractmethod
 
 import numpy as np
 
@@ -10,7 +11,7 @@ from symlab.expression.program import Program
 from symlab.model import Equation, Scaling
 
 
-class PaperEvolution:
+class PaperEvolution(ABC):
     """Standardised inputs, a front, and gplearn's rule that the last generation's best is the result."""
 
     def __init__(self, problem: Problem, recipe: Recipe) -> None:
@@ -22,9 +23,9 @@ class PaperEvolution:
         # The result when a generation has no program that is short enough and can be computed.
         self._constant = self.equation(Program.constant(float(np.median(problem.y))))
 
+    @abstractmethod
     def best(self) -> Program | None:
         """Return the latest generation's program of lowest error, if it has a usable one."""
-        raise NotImplementedError
 
     def equation(self, program: Program) -> Equation:
         return Equation(program, self.columns, self.scaling)
