@@ -138,7 +138,7 @@ def _read_zip(name: str, stream: IO[bytes], reading: Reading, nesting: int) -> T
         if len(found) == 1:
             return read(found[0])
         for size, member in sorted((archive.getinfo(member).file_size, member) for member in found):
-            if size < 2 * CHUNK and supercdms.recognise(table := read(member)).kind:
+            if size < CHUNK and supercdms.recognise(table := read(member)).kind:
                 return table
     return read(choose("member", reading.member, members))
 

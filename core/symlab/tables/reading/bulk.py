@@ -54,20 +54,21 @@ def _parse_bulk(data: bytes, plan: Plan) -> Bulk | None:
     data = data.replace(b"\r\n", b"\n") if b"\r" in data else data
     if dialect.separator in (SCAN, "") or any(code in data for code in b"#`\0\r"):
         return None
-    # pandas would pad every row to the width of the first.
-    if dialect.count(data[: data.index(b"\n")].decode(errors="replace")) > width + 1:
+    # pandas would pad every row to the width of the first, which may have a trailing separator.
+    if not 0 < dialect.count(data[: data.index(b"\n")].decode(errors="replace")) <= width + 1:
         return None
     frame = None if b"/" in data and b"//" in data else _parse(data, plan)
-    if frame is None or frame.shape[1] < width or frame.iloc[:, width:].notna().to_numpy().any():
+    if frame is None or frame.shape[1] < width or (width in frame and frame[width].notna().any()):
         return None
     # A line break inside quotes would put the lines' numbers out.
     if dialect.quote.encode() in data and len(frame) != len(_line_ends(data)):
         return None
-    columns = [_cells(frame[index]) for index in range(width)]
+    columns = [_cells(column) for _, column in islice(frame.items(), width)]
     numeric = [cells for cells in columns if isinstance(cells, np.ndarray)]
     valueless = np.ones(len(frame), dtype=bool)
     for values in numeric:
-        valueless &= np.isnan(values)
+        if not (valueless := valueless & np.isnan(values)).any():
+            break
     # pandas pads a short row in silence.
     doubtful = valueless | frame[width - 1].isna().to_numpy()
     texts: list[pa.Array] = [cells for cells in columns if isinstance(cells, pa.Array)]
@@ -104,7 +105,8 @@ def _parse(data: bytes, plan: Plan) -> pd.DataFrame | None:
 
 def _cells(column: pd.Series) -> Floats | pa.Array:
     if column.dtype.kind in "fiu":
-        return column.to_numpy(dtype=np.float64)
+        values = column.to_numpy(dtype=np.float64)
+        return np.where(infinite, np.nan, values) if (infinite := np.isinf(values)).any() else values
     return pa.chunked_array(pa.array(column.astype("str"))).combine_chunks()
 
 

@@ -24,8 +24,8 @@ class Column:
         self._texts: list[pa.Array] = []
 
     def add_numbers(self, values: Floats) -> None:
-        infinite = np.isinf(values)
-        self._values.append(np.where(infinite, np.nan, values) if infinite.any() else values)
+        """Add numbers that are each finite or NaN."""
+        self._values.append(values)
         self._length += len(values)
 
     def add_text(self, cells: pa.Array, mark: str = ".", certain: bool = False) -> None:
@@ -33,7 +33,8 @@ class Column:
         encoded = cells.cast(pa.large_string()).fill_null("").dictionary_encode()
         texts, codes = numbers.trim(encoded.dictionary), encoded.indices.to_numpy()
         values = numbers.to_numbers(texts, mark, certain)
-        rows = np.flatnonzero((~np.isfinite(values) & numbers.matches(texts, "."))[codes])
+        values[np.isinf(values)] = np.nan
+        rows = np.flatnonzero((np.isnan(values) & numbers.matches(texts, "."))[codes])
         if len(rows):
             self._rows.append(rows + self._length)
             self._texts.append(texts.take(codes[rows]))

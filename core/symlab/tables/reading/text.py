@@ -21,7 +21,7 @@ from symlab.tables.request import Reading
 from symlab.tables.table import Table
 
 FIRST_CHUNK = 2**16
-CHUNK = 2**22
+CHUNK = 2**23
 CHUNK_PER_COLUMN = 2**13
 ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 ENCODING_SAMPLE = 2**21
