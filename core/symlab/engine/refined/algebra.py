@@ -12,6 +12,7 @@ from symlab.engine.refined.forms import (
     Product,
     Sum,
     Term,
+    alone,
     bracket,
     call,
     divided,
@@ -55,7 +56,22 @@ def simplify(form: Sum, grammar: Grammar) -> Sum:
     if not all(map(math.isfinite, weights.values())):
         raise ArithmeticError("a constant is not finite")
     terms = tuple([Term(weight, factors) for factors, weight in weights.items() if weight])
-    return _absorb_log_scales(terms) if () in weights else terms
+    return _share_weights(_absorb_log_scales(terms) if () in weights else terms)
+
+
+def _share_weights(form: Sum) -> Sum:
+    """Turn k·a - k·b into k·(a - b)."""
+    sharing: dict[float, list[Term]] = {}
+    for index, term in enumerate(form):
+        size = abs(term.weight)
+        sharing.setdefault(size if term.factors and size != 1 else -1 - index, []).append(term)
+    if len(sharing) == len(form):
+        return form
+    shared = []
+    for terms in sharing.values():
+        weight = max(term.weight for term in terms)
+        shared.append(Term(weight, (bracket(divided(tuple(terms), weight)),)) if terms[1:] else terms[0])
+    return tuple(shared)
 
 
 def _simple_terms(term: Term, grammar: Grammar) -> Sum:
@@ -76,9 +92,16 @@ def _simple_terms(term: Term, grammar: Grammar) -> Sum:
         exponents[Call("exp", (growth,))] = 1.0
     kept = [Factor(base, exponent) for base, exponent in exponents.items() if exponent]
     kept.sort(key=lambda factor: math.inf if isinstance(factor.base, Call) else factor.base)
-    if len(kept) == 1 and kept[0].exponent == 1 and (inside := contents(kept[0])):
-        return scaled(inside, weight)
-    return (_without_minus(Term(weight, tuple(kept))),)
+    return opened(opened((_without_minus(Term(weight, tuple(kept))),)))
+
+
+def opened(form: Sum) -> Sum:
+    """Return the sum with each shared weight written out for its terms."""
+    terms: list[Term] = []
+    for term in form:
+        inside = contents(term.factors[0]) if len(term.factors) == 1 and term.factors[0].exponent == 1 else ()
+        terms += scaled(inside, term.weight) or (term,)
+    return tuple(terms)
 
 
 def contents(factor: Factor) -> Sum:
@@ -107,6 +130,8 @@ def _power(value: float, exponent: float) -> float:
 def _simple_call(base: Call, exponent: float, grammar: Grammar) -> Term:
     """Return a power of a call as a weight times factors."""
     name, arguments = base.name, tuple([simplify(argument, grammar) for argument in base.arguments])
+    if name in _HOMOGENEOUS:
+        arguments = tuple(map(opened, arguments))
     varying = [term for argument in arguments for term in argument if term.factors]
     if not varying:
         values = [np.float64(sum(term.weight for term in argument)) for argument in arguments]
@@ -121,9 +146,13 @@ def _simple_call(base: Call, exponent: float, grammar: Grammar) -> Term:
     if name == BRACKET and len(arguments[0]) == 1:
         return _power_of_term(varying[0], exponent, grammar)
     multiplier = 1.0
+    if name == "log" and exponent == 1 and arguments[0] == ((1.0, varying[0].factors[:1]),):
+        inner, power = varying[0].factors[0]
+        least = 1.0 if grammar.is_positive(Factor(inner)) or power % 2 else 2.0
+        return Term(power / least, (call(name, simplify(alone(Factor(inner, least)), grammar)),))
     if name in _HOMOGENEOUS:
         multiplier = 1.0 if any(abs(term.weight) == 1 for term in varying) else abs(varying[0].weight)
-        arguments = tuple([divided(argument, multiplier) for argument in arguments])
+        arguments = tuple([_share_weights(divided(argument, multiplier)) for argument in arguments])
     if exponent.is_integer():
         sign, name, arguments = _simple_signs(name, arguments, grammar)
         multiplier *= sign
@@ -136,7 +165,9 @@ def _power_of_term(term: Term, exponent: float, grammar: Grammar) -> Term:
         return Term(_power(term.weight, exponent), raised(term.factors, exponent))
     positive = tuple(factor for factor in term.factors if grammar.is_positive(factor))
     rest = tuple(factor for factor in term.factors if factor not in positive)
-    if term.weight < 0 or len(rest) > 1 or (rest and rest[0].exponent != 1):
+    if term.weight > 0 and len(rest) == 1 and rest[0].exponent == 2 and "abs" in grammar.functions:
+        rest = (call("abs", alone(Factor(rest[0].base)), exponent=2.0),)
+    elif term.weight < 0 or len(rest) > 1 or (rest and rest[0].exponent != 1):
         rest = (bracket((Term(math.copysign(1.0, term.weight), rest),)),)
     return Term(_power(abs(term.weight), exponent), raised(positive + rest, exponent))
 
@@ -184,9 +215,29 @@ def factored(terms: Sum, common: Product) -> Term:
     return Term(1.0, (*common, bracket(tuple(Term(weight, factors + inverse) for weight, factors in terms))))
 
 
-def expanded(form: Sum, grammar: Grammar, most_terms: int = 40) -> Sum:
-    """Return the form with its outer brackets multiplied out, until it has about `most_terms` terms."""
-    while len(form) < most_terms:
+def cleared(factor: Factor) -> Factor:
+    """Return a bracket with each input's lowest power moved outside it, which clears its fractions."""
+    powers = [dict(term.factors) for term in contents(factor)]
+    bases = dict.fromkeys(base for term in powers for base in term)
+    common = tuple(Factor(base, min(term.get(base, 0.0) for term in powers)) for base in bases)
+    return bracket((factored(contents(factor), common),), factor.exponent) if powers else factor
+
+
+def completed_square(square: Term, cross: Term) -> Sum:
+    """Return a·P² + b·P·Q as a·(P + k·Q)² - a·k²·Q². Odd powers in the first term stay outside."""
+    outside = tuple(Factor(base, exponent) for base, exponent in square.factors if exponent % 2)
+    root = tuple(Factor(base, exponent / 2) for base, exponent in square.factors if not exponent % 2)
+    other = Term(cross.weight / square.weight / 2, cross.factors + raised(outside + root, -1.0))
+    return (
+        Term(square.weight, (*outside, bracket((Term(1.0, root), other), 2.0))),
+        Term(-square.weight * other.weight**2, outside + raised(other.factors, 2.0)),
+    )
+
+
+def expanded(form: Sum, grammar: Grammar, most_steps: int = 30) -> Sum:
+    """Return the form with its outer brackets multiplied out, one at a time."""
+    for _ in range(most_steps):
+        form = opened(form)
         brackets = (
             (t, f)
             for t, term in enumerate(form)

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from functools import cache
+from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
@@ -20,6 +21,8 @@ from symlab.expression.program import Program
 _POWER_COSTS = {1.0: 1.0, -1.0: 1.2, 2.0: 1.8, -2.0: 2.1, 0.5: 2.6, -0.5: 2.8, 3.0: 2.9, -3.0: 3.3, 4.0: 3.6}
 _MOST_COLUMNS = 24
 _SHELF = 256
+_ARGUMENT_CELLS = 50_000
+_STEPS = 16
 
 
 class Shelf(NamedTuple):
@@ -50,6 +53,10 @@ class Monomials:
         powers = zip(self.columns.tolist(), self.exponents[index].tolist(), strict=True)
         return tuple(Factor(column, power) for column, power in powers if power)
 
+    def sum(self, chosen: Ints, weights: Floats) -> Sum:
+        pairs = zip(weights.tolist(), chosen.tolist(), strict=True)
+        return tuple(Term(weight, self.atom(index)) for weight, index in pairs)
+
     def values(self, start: int, stop: int) -> Floats:
         exponents = self.exponents[start:stop]
         values = np.ones((len(exponents), self._table.shape[1]))
@@ -62,7 +69,9 @@ class Monomials:
         if len(self._ranked) > _MOST_COLUMNS and rng.random() < 0.3:
             columns = rng.permutation(self._ranked)[:_SHELF]
             return Shelf(self._table[columns].astype(np.float32), lambda row: (Factor(int(columns[row])),))
-        index = int((self.shelves + 1) ** (rng.random() ** 2)) - 1
+        return self.shelf(int((self.shelves + 1) ** (rng.random() ** 2)) - 1)
+
+    def shelf(self, index: int) -> Shelf:
         if index not in self._shelves:
             start = index * _SHELF
             values = self.values(start, start + _SHELF).astype(np.float32)
@@ -75,6 +84,28 @@ class Monomials:
             return (Factor(int(self._ranked[int(len(self._ranked) * rng.random() ** 1.3)])),)
         low, high = min(len(self.columns), len(self.exponents) - 1), min(len(self.exponents), 1000)
         return self.atom(int(low * (high / low) ** rng.random()))
+
+
+class Arguments:
+    """Simple things that an unknown function may depend on: monomials, and sums and differences of two."""
+
+    def __init__(self, monomials: Monomials, rows: int) -> None:
+        values = monomials.values(1, 1 + max(len(monomials.columns), _ARGUMENT_CELLS // rows))
+        self.forms = [alone(*monomials.atom(1 + index)) for index in range(len(values))]
+        rows_of_values = list(values)
+        for a, b in combinations(range(min(len(monomials.columns), 6)), 2):
+            # Quantities that are added to each other often cover similar ranges.
+            for weight in np.array([1.0, -1.0]) * values[a].std() / values[b].std():
+                self.forms.append(self.forms[a] + scaled(self.forms[b], float(weight)))
+                rows_of_values.append(values[a] + weight * values[b])
+        self._orders = np.argsort(np.reshape(rows_of_values, (-1, rows)), axis=1, kind="stable")
+
+    def gains(self, residuals: Floats, reach: Floats) -> Floats:
+        """Return what a step function of each would explain, where it moves the result by `reach`."""
+        shape = (len(self.forms), _STEPS, -1)
+        overlaps = (residuals * reach)[self._orders].reshape(shape).sum(axis=2)
+        lengths = (reach * reach)[self._orders].reshape(shape).sum(axis=2)
+        return (overlaps**2 / (lengths + 1e-300)).sum(axis=1)
 
 
 def _power_costs(column: Floats, grammar: Grammar, centred: bool) -> dict[float, float]:
@@ -95,6 +126,10 @@ def _waves(x: Floats, rng: Generator) -> tuple[Floats, Floats]:
     slopes = (np.arange(24) + rng.random()) * (0.15 if rng.random() < 0.6 else 0.4) / x.std()
     if rng.random() < 0.1:
         slopes = slopes + slopes[-1]
+    if rng.random() < 0.6:
+        # With no phase to fit, the slopes must be close enough to keep the phase at the rows.
+        slopes = (np.arange(48) + rng.random()) * 0.3 / math.sqrt(np.mean(x * x))
+        return np.tile(slopes, 2), np.repeat([0.0, math.pi / 2], 48)
     return np.tile(slopes, 4), np.repeat(np.arange(4) * math.pi / 4, 24)
 
 
@@ -123,17 +158,19 @@ def _edges(x: Floats, rng: Generator) -> tuple[Floats, Floats]:
 
 # Formula, grid, and how often it is tried.
 _SHAPES: tuple[tuple[str, _Grid, float], ...] = (
-    ("sin(u)", _waves, 6),
+    ("sin(u)", _waves, 5),
     ("cos(u)", _waves, 1),
     ("sin(u)**2", _waves, 1),
     ("1/sin(u)", _from_zero, 0.3),
-    ("1/sin(u)**2", _from_zero, 0.3),
+    ("1/sin(u)**2", _from_zero, 0.4),
     ("exp(u)", _from_zero, 3),
+    ("exp(u) - 1", _from_zero, 0.7),
     ("1/(exp(u) - 1)", _from_zero, 1),
     ("1/(exp(u) + 1)", _steps, 0.3),
     ("exp(-u**2)", _steps, 1),
     ("1/(1 + u**2)", _steps, 1),
-    ("tanh(u)", _steps, 3),
+    ("tanh(u)", _steps, 2.5),
+    ("tanh(u)", _from_zero, 0.7),
     ("atan(u)", _steps, 0.4),
     ("tan(u)", _from_zero, 0.4),
     ("sinh(u)", _from_zero, 0.3),
@@ -150,6 +187,11 @@ _SHAPES: tuple[tuple[str, _Grid, float], ...] = (
     ("log(u**2)", _corners, 0.4),
     ("log2(u)", _edges, 0.2),
     ("log10(u)", _edges, 0.2),
+    ("sqrt(1 - u**2)", _within_one, 0.4),
+    ("1/sqrt(1 - u**2)", _within_one, 0.6),
+    ("sqrt(1 + u**2)", _from_zero, 0.3),
+    ("1/sqrt(1 + u**2)", _from_zero, 0.3),
+    ("u", _edges, 0.1),
     ("sqrt(u)", _edges, 1.5),
     ("1/u", _edges, 1.5),
     ("1/sqrt(u)", _edges, 1),

@@ -1,6 +1,5 @@
-"""One refined fit: a scout and two islands, one on raw inputs and one on standardised inputs."""
+"""One refined fit: a scout, an island on raw inputs, and an island on standardised inputs."""
 
-import math
 from contextlib import suppress
 from dataclasses import replace
 
@@ -8,230 +7,169 @@ import numpy as np
 
 from symlab.engine.method import Front, Generation, Problem, Recipe
 from symlab.engine.refined.algebra import expanded
-from symlab.engine.refined.choice import Candidate, Judge
-from symlab.engine.refined.forms import Sum
+from symlab.engine.refined.choice import CLEAN, Candidate, Judge
 from symlab.engine.refined.ground import Ground
 from symlab.engine.refined.guide import Guide, is_scan, make_guide
 from symlab.engine.refined.island import FAILURES, Breeding, Island, Member
 from symlab.engine.refined.linear import fold_errors
-from symlab.engine.refined.sample import Sample
 from symlab.engine.refined.scout import Scout
 from symlab.engine.refined.tape import Tape
-from symlab.engine.refined.units import Units
 from symlab.model import Equation
 
-# Mean squared errors over the target's variance: what rounding the search's rows leaves, and the most at
-# which constants are tidied.
-_ROUNDING, _CLEAN = 1e-15, 1e-8
+# The mean squared error, over the target's variance, that rounding the search's rows can leave.
+_ROUNDING = 1e-15
 # A law may need this many more nodes until its constants have been tidied to 1.
 _SPARE_NODES = 10
-_MOST_SCOUT_NODES = 50
-# The textbook has few laws of more inputs than this.
+# Few laws have more inputs than this, so on a wider table the scout gets little of the time.
 _LAW_COLUMNS = 10
+_ALL_ROWS_PER_SEARCH_ROW = 4
 
 
 class RefinedEvolution:
+    @np.errstate(all="ignore")
     def __init__(self, problem: Problem, recipe: Recipe, seed: int) -> None:
         self._values, self._rng = recipe.values, np.random.default_rng(seed)
         exact = max(self._values["stopping_criteria"] ** 2, _ROUNDING)
         self._breeding = Breeding(self._values["max_nodes"], self._values["p_crossover"], exact)
-        self._seen: set[Member] = set()
-        self._equations: dict[Member, Equation | None] = {}
-        self._law: Equation | None = None
+        self._all_rows = _ALL_ROWS_PER_SEARCH_ROW * self._values["search_rows"]
+        self._ground = Ground(problem, recipe, self._all_rows, self._rng)
+        self._starts = [form for start in recipe.starts for form in self._ground.start_forms(start)]
+        self._islands: tuple[Island, ...] = ()
+        self._law: Candidate | None = None
         self._law_age = 0
-        with np.errstate(all="ignore"):
-            self._ground = Ground(problem, recipe, 4 * self._values["search_rows"], self._rng)
-            self._starts = [form for start in recipe.starts for form in self._ground.start_forms(start)]
-        self._guide: Guide | None = None
-        self._islands: list[Island] = []
 
     @property
     def solved(self) -> bool:
-        # A long exact form may be a very good approximation, so it waits for a shorter one.
-        waited = self._law is not None and self._law_age >= self._law.nodes // 16
+        # A long exact form may be no more than a very good approximation, so it waits for a shorter one.
+        waited = self._law is not None and self._law_age >= self._law.equation.nodes**2 // 200
         return waited and self._values["stopping_criteria"] > 0
 
     @np.errstate(all="ignore")
     def step(self) -> Generation:
         if not self._islands:
             self._begin()
-        children = self._values["population_size"]
-        columns = len(self._scout.island.sample.ranked)
-        scouted = round(children * (0.7 if columns <= _LAW_COLUMNS else 0.1))
-        if columns:
+        if columns := len(self._scout.island.sample.ranked):
+            children = self._values["population_size"]
+            scouted = round(children * (0.7 if columns <= _LAW_COLUMNS else 0.06))
             self._scout.search(scouted)
+            if self._guide and self._has_a_law_beaten(self._guide):
+                self._settle(None)
             self._migrate(self._scout.island)
             self._breed(children - scouted)
-        if self._guide and self._has_a_law_beaten(self._guide):
-            self._settle(None)
-        self._note_law()
-        return self._generation()
+        if self._islands[0].is_exact and not self._guide:
+            self._condense(self._islands[0])
+        best = min(map(self._champion, self._islands), key=lambda pair: pair[0])[1]
+        nodes = self._law.equation.nodes if self._law else best.size
+        sizes = [member.size for island in self._islands for member in island.members]
+        return Generation(self._judge.rmse(best.error), nodes, float(np.mean(sizes)))
 
     @np.errstate(all="ignore")
     def peek(self) -> tuple[Equation, Front]:
-        candidates = [
-            self._candidate(self._equation(member, island), member.error, np.array([member.fitness]), 1.0)
-            for island in self._islands
-            for member in island.front()
-        ]
-        return self._choose(candidates)
+        fronts = [(member, island.sample.units) for island in self._islands for member in island.front()]
+        return self._judge.choose(self._judge.glance(*entry) for entry in fronts)
 
     @np.errstate(all="ignore")
     def finish(self) -> tuple[Equation, Front]:
-        candidates = []
+        candidates = [self._law]
         for island in self._islands:
-            sample = self._ground.sample(self._last_rows, island.sample.units)
+            front = island.front()
             for member in island.members:
-                if member.fitness <= 1.02 * min(other.bar(member.nodes) for other in self._islands) or (
-                    member.nodes < 20 and member.fitness == island.bar(member.nodes)
+                # More rows can change the order of close rivals. Short ones cost little to check.
+                close = member.fitness < 1.02 * min(other.bar(member.size) for other in self._islands)
+                if (
+                    (member in front and member.size < 30)
+                    or (close and member.fitness > self._breeding.exact)
+                    or member is island.best
                 ):
-                    with suppress(*FAILURES):
-                        candidates.append(self._validated(member, sample))
-        return self._choose(candidates)
+                    candidates.append(self._judge.validate(member, island.sample.units))
+        return self._judge.choose(candidates)
 
     def _begin(self) -> None:
-        ground, nodes = self._ground, min(self._breeding.max_nodes + _SPARE_NODES, _MOST_SCOUT_NODES)
-        self._scout = Scout(ground.scouting_sample(), replace(self._breeding, max_nodes=nodes), self._rng)
-        guide, standard = None, ground.sample(ground.rows, ground.standard)
-        shrinkage, count = self._values["shrinkage"], 4 * self._values["search_rows"]
-        if (
-            ground.groups is not None
-            and shrinkage
-            and is_scan(ground.rows, ground.groups)
-            and len(standard.ranked)
-        ):
-            guide = make_guide(standard, ground.groups, shrinkage, count, self._rng)
-        self._settle(guide)
+        ground, guide, shrinkage = self._ground, None, self._values["shrinkage"]
+        self._scout = Scout(ground.scouting_sample(), self._breeding, self._rng)
         self._plant(self._scout.island)
+        if shrinkage and ground.groups is not None and is_scan(ground.rows, ground.groups):
+            sample = ground.sample(ground.rows, ground.standard)
+            guide = make_guide(sample, ground.groups, shrinkage, self._all_rows, self._rng)
+        self._settle(guide)
 
     def _settle(self, guide: Guide | None) -> None:
         """Found the two islands, on the guide's rows or on the measured ones."""
-        ground = self._ground
-        self._guide, self._last_rows = guide, guide.rows if guide else ground.rows
-        rows = self._last_rows.subset(self._values["search_rows"], self._rng)
-        roomy = replace(self._breeding, max_nodes=self._breeding.max_nodes + _SPARE_NODES)
-        self._islands = [
+        ground, breeding, self._guide = self._ground, self._breeding, guide
+        self._judge = Judge(ground, guide, breeding, self._values["parsimony_coefficient"])
+        self._migrated: set[Member] = set()
+        rows = self._judge.rows.subset(self._values["search_rows"], self._rng)
+        roomy = replace(breeding, max_size=breeding.max_size + _SPARE_NODES)
+        self._islands = (
             Island(ground.sample(rows, ground.raw), roomy, self._rng),
-            Island(ground.sample(rows, ground.standard), self._breeding, self._rng),
-        ]
-        size = len(ground.rows.y)
-        self._judge = Judge(ground.raw.target, size, self._values["parsimony_coefficient"], rows.grouped)
-        self._seen.clear()
+            Island(ground.sample(rows, ground.standard), breeding, self._rng),
+        )
         for island in self._islands:
             self._plant(island)
-        self._migrate(self._scout.island)
+            if not self._scout.island.is_exact:
+                island.plant_sums()
 
     def _plant(self, island: Island) -> None:
         for form, units in self._starts:
             if units.centred == island.sample.units.centred:
-                island.plant(island.sample.units.adopt(form, units))
+                with suppress(*FAILURES):
+                    island.plant(island.sample.units.adopt(form, units))
 
     def _breed(self, children: int) -> None:
-        leader, other = sorted(self._islands, key=lambda island: self._leader(island)[0])
-        for child in range(children):
-            (other if child % 6 == 5 else leader).breed(0.6)
+        """Breed on both islands, mostly on the one that is ahead."""
+        ahead, behind = sorted(self._islands, key=lambda island: self._champion(island)[0])
+        if self._guide:
+            # A guide is a quadratic of standardised inputs.
+            ahead = behind = self._islands[1]
+        for child in range(0 if self._islands[0].is_exact else children):
+            (behind if child % 8 == 7 else ahead).breed()
         self._migrate(self._islands[1])
 
-    def _leader(self, island: Island) -> tuple[float, Member]:
+    def _champion(self, island: Island) -> tuple[float, Member]:
         """Return the score and the member that the island would put forward now."""
-        floor, centred = self._guide.unseen_error if self._guide else 0.0, island.sample.units.centred
-        allowed = [member for member in island.front() if member.nodes <= self._breeding.max_nodes]
-        scored = [
-            (self._judge.score(member.fitness + floor, member.nodes, centred), member) for member in allowed
-        ]
+        centred = island.sample.units.centred
+        allowed = [member for member in island.front() if member.size <= self._breeding.max_size]
+        scored = [(self._judge.score(member.fitness, member.size, centred), member) for member in allowed]
         return min(scored, key=lambda pair: pair[0])
 
     def _migrate(self, source: Island) -> None:
         """Offer the new members of an island's front to the raw island, where they look promising."""
         raw, units = self._islands[0], source.sample.units
         for member in source.front():
-            if member not in self._seen:
-                self._seen.add(member)
-                with suppress(*FAILURES):
-                    form = raw.sample.units.adopt(member.form, units)
-                    error = float(np.square(Tape(form).residuals(raw.sample.table)).sum())
-                    if (
-                        error <= (0.7 if units.centred else 1.3) * raw.bar(member.nodes)
-                        or member.error < _CLEAN
-                    ):
-                        raw.develop(form)
-                        if units.centred:
-                            raw.develop(expanded(form, raw.sample.units.grammar))
+            if member in self._migrated or (units.centred and member.size > 25 and member.error > CLEAN):
+                continue
+            self._migrated.add(member)
+            with suppress(*FAILURES):
+                form = raw.sample.units.adopt(member.form, units)
+                error = np.square(Tape(form).residuals(raw.sample.table)).sum()
+                if error < 1.3 * raw.bar(member.size) or member.error < CLEAN:
+                    raw.develop(form)
+                    if units.centred:
+                        raw.develop(expanded(form, raw.sample.units.grammar))
 
     def _has_a_law_beaten(self, guide: Guide) -> bool:
         """Whether the scout has a form with few constants that does far better on unseen groups."""
-        ground, scout = self._ground, self._scout.island
-        assert ground.groups is not None
-        for member in scout.front():
-            tape = Tape(ground.raw.adopt(member.form, scout.sample.units)).hold_ones()
-            if np.count_nonzero(tape.free) <= max(2, (ground.groups.max() + 1) // 2):
-                sample = ground.sample(ground.rows, ground.raw)
-                tape.fit(sample.table, 4)
+        sample = self._scout.island.sample
+        for member in self._scout.island.front():
+            tape = Tape(member.form).hold_ones()
+            if np.count_nonzero(tape.free) <= max(2, len(sample.bounds) // 2) or member.error < CLEAN:
                 with suppress(*FAILURES):
-                    error = fold_errors(tape.linearise(sample.table), sample.bounds).sum()
-                    return bool(error < min(0.25 * guide.unseen_error, guide.training_error))
+                    folds = fold_errors(tape.linearise(sample.table), sample.bounds)
+                    error = folds.sum() * (sample.units.target / self._ground.raw.target) ** 2
+                    return bool(error < max(0.2 * guide.unseen_error, 0.8 * guide.training_error))
         return False
 
-    def _note_law(self) -> None:
-        """Keep the shortest exact equation that validates, and count the generations it has stood."""
+    def _condense(self, island: Island) -> None:
+        """Look for shorter ways to write an exact form, and keep the shortest that validates."""
         self._law_age += 1
-        raw = self._islands[0]
-        if self._guide or raw.best.fitness > self._breeding.exact:
-            return
-        for _ in range(self._values["population_size"] * (self._law is None and len(raw.sample.ranked) > 0)):
-            raw.breed(1.0)
-        sample = self._ground.sample(self._last_rows, raw.sample.units)
-        for member in [member for member in raw.members[:6] if member.fitness <= self._breeding.exact]:
-            with suppress(*FAILURES):
-                law = self._validated(member, sample)
-                fits = law and law.folds.sum() <= self._breeding.exact
-                if law and fits and (self._law is None or law.equation.nodes < self._law.nodes):
-                    self._law, self._law_age = law.equation, 0
-
-    def _generation(self) -> Generation:
-        best = min(map(self._leader, self._islands), key=lambda pair: pair[0])[1]
-        error = best.error + (self._guide.training_error if self._guide else 0.0)
-        sizes = [member.nodes for island in self._islands for member in island.members]
-        return Generation(
-            self._judge.unit * math.sqrt(error), (self._law or best).nodes, float(np.mean(sizes))
-        )
-
-    def _equation(self, member: Member, island: Island) -> Equation | None:
-        if member not in self._equations:
-            self._equations[member] = self._written(member.form, island.sample.units, member.error)
-        return self._equations[member]
-
-    def _written(self, form: Sum, units: Units, error: float) -> Equation | None:
-        with suppress(*FAILURES):
-            return self._ground.equation(form, units, error < _CLEAN and not self._guide)
-        return None
-
-    def _validated(self, member: Member, sample: Sample) -> Candidate | None:
-        """Refit a member on all the rows, and validate it by leaving out each fold."""
-        tape = Tape(member.form).hold_ones()
-        error = tape.fit(sample.table, 6)
-        folds = fold_errors(tape.linearise(sample.table), sample.bounds)
-        return self._candidate(self._written(tape.form, sample.units, error), error, folds, member.risk)
-
-    def _candidate(
-        self, equation: Equation | None, error: float, folds: np.ndarray, risk: float
-    ) -> Candidate | None:
-        if (
-            equation is None
-            or equation.nodes > self._breeding.max_nodes
-            or not np.isfinite(folds.sum() + error)
-        ):
-            return None
-        if self._guide:
-            return Candidate(
-                equation,
-                error + self._guide.training_error,
-                folds + self._guide.unseen_error / len(folds),
-                risk,
+        for _ in range(4 * island.best.size * (island.best.size > 3)):
+            island.condense()
+        for member in island.members[:6]:
+            law = (
+                self._judge.validate(member, island.sample.units)
+                if member.error <= self._breeding.exact
+                else None
             )
-        if folds.sum() <= self._breeding.exact:
-            return Candidate(equation, error, np.full(len(folds), self._breeding.exact / len(folds)), 1.0)
-        return Candidate(equation, error, folds, risk)
-
-    def _choose(self, candidates: list[Candidate | None]) -> tuple[Equation, Front]:
-        return self._judge.choose([candidate for candidate in candidates if candidate])
+            shorter = law and (self._law is None or law.equation.nodes < self._law.equation.nodes)
+            if law and shorter and law.folds.sum() <= self._breeding.exact:
+                self._law, self._law_age = law, 0

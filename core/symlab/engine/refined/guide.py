@@ -10,7 +10,6 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.random import Generator
-from scipy.linalg import block_diag
 
 from symlab.arrays import Floats, Ints
 from symlab.engine.refined.sample import Rows, Sample
@@ -19,16 +18,20 @@ _MOST_COLUMNS = 24
 _MOST_GROUPS = 60
 # The share of the target's variance that may lie within the groups of a scan.
 _WITHIN_SHARE = 0.02
-# An unseen group's offsets, as multiples of the inputs' covariance within groups and of its diagonal.
-_JOINT, _SEPARATE = 1.5, 0.3
+# An unseen group's offsets are taken to have the inputs' covariance within groups, plus this much of its
+# diagonal.
+_SEPARATE = 0.1
 # The ridge on the weights of the squares and of the other products of standardised inputs.
-_ON_SQUARES, _ON_PRODUCTS = 0.2, 0.2
-_SPREAD = 2.0
+_ON_SQUARES, _ON_PRODUCTS = 0.03, 0.4
+_MOST_STRETCH = 1.1
+# Made-up rows move along the scan by this share of the target's standard deviation. They scatter by these
+# shares of the offsets' covariance, and of the variance of the groups' centres about a smooth path.
+_ALONG, _SCATTERED, _ROUGH = 0.25, 0.5, 0.2
 
 
-def is_scan(rows: Rows, groups: Ints | None) -> bool:
+def is_scan(rows: Rows, groups: Ints) -> bool:
     """Whether the target is all but constant within each of a few groups of several rows."""
-    if groups is None or groups.max() >= min(_MOST_GROUPS, len(groups) // 3):
+    if groups.max() >= min(_MOST_GROUPS, len(groups) // 3) or not np.ptp(rows.X, axis=0).any():
         return False
     y = rows.y / np.abs(rows.y).max()
     within = y - (np.bincount(groups, y) / np.bincount(groups))[groups]
@@ -43,6 +46,15 @@ class Guide(NamedTuple):
     unseen_error: float
 
 
+def _scatter(Z: Floats) -> Floats:
+    """Return the covariance of one group's inputs about their medians."""
+    deviations = Z - np.median(Z, axis=0)
+    # Tails say nothing of how the bulk of another group may be shifted.
+    limits = 3.7 * np.median(np.abs(deviations), axis=0)
+    limits = np.where(limits > 0, limits, np.inf)
+    return np.atleast_2d(np.cov(np.clip(deviations, -limits, limits).T, bias=True))
+
+
 class _Quadratic:
     """A quadratic of standardised inputs, penalised by how far offsets in them would move it."""
 
@@ -51,18 +63,24 @@ class _Quadratic:
         self._pairs = np.triu_indices(Z.shape[1])
         members = [np.flatnonzero(groups == group) for group in range(groups.max() + 1)]
         self.centres = np.array([Z[rows].mean(axis=0) for rows in members])
-        clipped = np.clip(Z, *self._limits)
-        scatter = np.mean([np.atleast_2d(np.cov(clipped[rows].T, bias=True)) for rows in members], axis=0)
-        self.offsets = _JOINT * scatter + _SEPARATE * np.diag(scatter.diagonal())
-        self._penalty = shrinkage * self._sensitivity(clipped.T @ clipped / len(Z))
+        scatter = np.mean([_scatter(Z[rows]) for rows in members], axis=0)
+        self.offsets = scatter + _SEPARATE * np.diag(scatter.diagonal())
         table = np.column_stack([self._terms(Z), y])
         # Every group counts alike, since its rows share their offsets.
         moments = np.array([(table[r].T * weights[r]) @ table[r] / weights[r].sum() for r in members])
-        self._weights = self._solve(moments.mean(axis=0))
-        self.training_error = _error(self._weights, moments.mean(axis=0))
+        self._penalty = shrinkage * self._sensitivity(moments.mean(axis=0))
         others = (moments.sum(axis=0) - moments) / (len(moments) - 1)
-        errors = [_error(self._solve(rest), own) for rest, own in zip(others, moments, strict=True)]
-        self.unseen_error = float(np.mean(errors))
+        blind = np.array([self._solve(rest) for rest in others])
+        self.unseen_error = float(np.mean([_error(*pair) for pair in zip(blind, moments, strict=True)]))
+
+        # Unseen groups are drawn towards the middle of the range. Half of what validation shows is undone.
+        targets, predicted = moments[:, 0, -1], (moments[:, 0, :-1] * blind).sum(axis=1)
+        self.targets = targets
+        slope = np.cov(targets, predicted)[0, 1] / np.var(targets, ddof=1)
+        stretch = min((1 + 1 / np.clip(slope, 0.5, 1)) / 2, _MOST_STRETCH)
+        self._weights = stretch * self._solve(moments.mean(axis=0))
+        self._weights[0] += (1 - stretch) * targets.mean()
+        self.training_error = _error(self._weights, moments.mean(axis=0))
 
     def predict(self, Z: Floats) -> Floats:
         return self._terms(Z) @ self._weights
@@ -75,9 +93,12 @@ class _Quadratic:
     def _sensitivity(self, moments: Floats) -> Floats:
         """Return the matrix of the mean of (gradient · offset)², plus a ridge on curvature."""
         i, j = self._pairs
-        orders = ((i, j), (j, i))
-        curved = sum(self.offsets[np.ix_(a, c)] * moments[np.ix_(b, d)] for a, b in orders for c, d in orders)
-        return block_diag(0.0, self.offsets, curved + np.diag(np.where(i == j, _ON_SQUARES, _ON_PRODUCTS)))
+        orders, inputs = ((i, j), (j, i)), slice(1, 1 + len(self.offsets))
+        means, seconds = moments[0, inputs], moments[inputs, inputs]
+        mixed = self.offsets[:, i] * means[j] + self.offsets[:, j] * means[i]
+        curved = sum(self.offsets[np.ix_(a, c)] * seconds[np.ix_(b, d)] for a, b in orders for c, d in orders)
+        ridge = np.diag(np.where(i == j, _ON_SQUARES, _ON_PRODUCTS))
+        return np.pad(np.block([[self.offsets, mixed], [mixed.T, curved + ridge]]), (1, 0))
 
     def _solve(self, moments: Floats) -> Floats:
         gram, overlap = moments[:-1, :-1], moments[:-1, -1]
@@ -92,20 +113,37 @@ def _error(weights: Floats, moments: Floats) -> float:
     return float(abs(mix @ moments @ mix))
 
 
+def _invent(quadratic: _Quadratic, Z: Floats, groups: Ints, rng: Generator) -> Floats:
+    """Return the rows `Z` as other groups might have given them: further along the scan, and offset."""
+    centres, targets = quadratic.centres, quadratic.targets
+    order = np.argsort(targets, kind="stable")
+    place = np.argsort(order)[groups] + rng.choice([-1, 1], len(Z))
+    between = (
+        (centres[order[np.clip(place, 0, len(order) - 1)]] - centres[groups]) * rng.random((len(Z), 1)) / 2
+    )
+
+    targets = (targets - targets.mean()) / targets.std()
+    powers = np.vander(targets, 3 if len(targets) > 4 else 2)
+    path = np.linalg.lstsq(powers, centres)[0]
+    moved = np.vander(targets[groups] + _ALONG * rng.standard_normal(len(Z)), len(path))
+    roughness = np.square(centres - powers @ path).sum(axis=0) / (len(targets) - len(path))
+    spread = _SCATTERED * quadratic.offsets + np.diag(_ROUGH * roughness + 1e-12)
+    return (
+        Z
+        + between
+        + (moved - powers[groups]) @ path
+        + rng.standard_normal(Z.shape) @ np.linalg.cholesky(spread).T
+    )
+
+
 def make_guide(sample: Sample, groups: Ints, shrinkage: float, count: int, rng: Generator) -> Guide:
     """Return the guide for a scan, with `count` made-up rows. The sample's units are the standardised ones."""
     real, units, columns = sample.rows, sample.units, np.sort(sample.ranked[:_MOST_COLUMNS])
     Z, y = sample.table[columns, : len(groups)].T, sample.table[-2, : len(groups)]
     quadratic = _Quadratic(Z, y, groups, real.weights, shrinkage)
-
     sizes = np.bincount(groups)
     drawn = rng.choice(len(groups), count, p=1 / sizes[groups] / len(sizes))
-    order = np.argsort(np.bincount(groups, y) / sizes, kind="stable")
-    place = np.argsort(order)[groups[drawn]]
-    neighbour = order[np.clip(place + rng.choice([-1, 1], count), 0, len(order) - 1)]
-    towards = (quadratic.centres[neighbour] - quadratic.centres[groups[drawn]]) * rng.random((count, 1)) / 2
-    root = np.linalg.cholesky(_SPREAD * quadratic.offsets + 1e-12 * np.eye(len(columns)))
-    made_up = Z[drawn] + towards + rng.standard_normal(towards.shape) @ root.T
+    made_up = _invent(quadratic, Z[drawn], groups[drawn], rng)
 
     # Columns that the guide ignores come from other rows, so that they tell the search nothing.
     X = real.X[rng.permutation(drawn)]

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 
@@ -15,7 +16,9 @@ from symlab.engine.refined.linear import fold_errors, shorten
 from symlab.engine.refined.moves import GROWING, MOVES, SHORTENING, Mover
 from symlab.engine.refined.programs import to_program
 from symlab.engine.refined.sample import Sample
-from symlab.engine.refined.tape import EXPONENT, Tape
+from symlab.engine.refined.sparse import sparse_fit
+from symlab.engine.refined.tape import Tape
+from symlab.expression.program import Program
 
 # What a wild candidate can raise on its way to being discarded.
 FAILURES = (ArithmeticError, np.linalg.LinAlgError)
@@ -29,7 +32,7 @@ class Member:
     """A fitted form. `fitness` is its mean squared error, on left-out groups if any, times its `risk`."""
 
     form: Sum
-    nodes: int
+    size: int
     error: float
     fitness: float
     risk: float
@@ -37,11 +40,15 @@ class Member:
 
 @dataclass(frozen=True)
 class Breeding:
-    """How islands breed. Errors below `exact` count as equal, so that the shortest exact form wins."""
+    """How an island breeds. Errors below `exact` count as equal, so that the shortest exact form wins.
 
-    max_nodes: int
+    A form's size is its nodes, plus `surcharge` for each fitted constant and each function.
+    """
+
+    max_size: int
     p_crossover: float
     exact: float
+    surcharge: int = 0
 
 
 class Island:
@@ -53,39 +60,48 @@ class Island:
         self._mover = Mover(sample, self.monomials, rng)
         # A form with a constant for every row would fit anything.
         self._most_constants = max(1, len(sample.rows.y) - 1)
+        # An exact law is worth following down a long valley; on many rows, more children pay better.
+        self._rounds = 30 if sample.table.shape[1] <= 1024 else 7
         self.clear()
 
     def clear(self) -> None:
         """Forget every member but the constant."""
         self.members: list[Member] = []
-        self._bars = np.full(self._breeding.max_nodes + 1, math.inf)
-        self.develop((Term(1.0),))
+        self._bars = np.full(self._breeding.max_size + 1, math.inf)
+        tape = Tape((Term(1.0),))
+        error = tape.fit(self.sample.table, 3)
+        self._offer(tape, Program.constant(1), 1, error)
 
     @property
     def best(self) -> Member:
         return self.members[0]
 
+    @property
+    def is_exact(self) -> bool:
+        return self.best.fitness <= self._breeding.exact
+
     def front(self) -> list[Member]:
-        """Return the members that no other beats on both nodes and fitness, the best first."""
+        """Return the members that no other beats on both size and fitness, the best first."""
         front: list[Member] = []
         for member in self.members:
-            if not front or member.nodes < front[-1].nodes:
+            if not front or member.size < front[-1].size:
                 front.append(member)
         return front
 
-    def bar(self, nodes: int) -> float:
-        """Return the best fitness within this many nodes."""
-        return float(self._bars[min(nodes, len(self._bars) - 1)])
+    def bar(self, size: int) -> float:
+        """Return the best fitness within this size."""
+        return float(self._bars[max(0, min(size, len(self._bars) - 1))])
 
-    def breed(self, short: float) -> None:
-        """Make one child. The higher `short` is, from 1 up, the more often its parent is a short one."""
-        if self.best.fitness <= self._breeding.exact and self._rng.random() < 0.8:
-            parent, move = self._select(self.best.nodes + 6), MOVES[self._rng.integers(len(MOVES))]
-            move = SHORTENING[self._rng.integers(len(SHORTENING))] if self._rng.random() < 0.6 else move
-            self.attempt(partial(move, self._mover, parent.form), parent.error)
-            return
-        parent = self._select(3 + self._breeding.max_nodes * 1.1 * self._rng.random() ** short)
-        self.attempt(partial(self._vary, parent.form), parent.error)
+    def breed(self) -> None:
+        """Make one child of a member that is good for its size."""
+        parent = self._select()
+        self.attempt(partial(self._vary, parent.form), parent)
+
+    def condense(self) -> None:
+        """Try one way to write an exact member more briefly."""
+        parent = self._favour([member for member in self.members if member.fitness <= self._breeding.exact])
+        moves = SHORTENING if self._rng.random() < 0.75 else MOVES
+        self.attempt(partial(moves[self._rng.integers(len(moves))], self._mover, parent.form), parent)
 
     def plant(self, form: Sum) -> None:
         """Develop a form whose constants may be rough, from several guesses at them."""
@@ -93,68 +109,83 @@ class Island:
         for _ in range(8):
             self.attempt(partial(self._mover.shake, form))
 
-    def attempt(self, make: Callable[[], Sum], parent_error: float = math.inf) -> None:
-        """Develop the form that `make` returns, unless its arithmetic breaks down."""
-        try:
-            self.develop(make(), parent_error)
-        except FAILURES:
-            return
+    def plant_sums(self) -> None:
+        """Develop the best sums of the simplest monomials, of a few lengths."""
+        table, monomials = self.sample.table, self.monomials
+        rows = slice(None, None, max(1, table.shape[1] // 1024))
+        atoms = (monomials.values(0, 256) * table[-1])[:, rows]
+        for terms in (3, self._breeding.max_size // 6, min(self._breeding.max_size // 2, 40)):
+            with suppress(*FAILURES):
+                chosen, weights = sparse_fit(atoms, (table[-2] * table[-1])[rows], terms)
+                self.develop(monomials.sum(chosen, weights))
 
-    def develop(self, form: Sum, parent_error: float = math.inf) -> None:
+    def attempt(self, make: Callable[[], Sum], parent: Member | None = None) -> None:
+        """Develop the form that `make` returns, unless that is the parent or its arithmetic breaks down."""
+        with suppress(*FAILURES):
+            form = make()
+            if parent is None or form is not parent.form:
+                self.develop(form, parent.error + self._breeding.exact if parent else math.inf)
+
+    def develop(self, form: Sum, bar: float = math.inf) -> None:
         """Fit a form and offer it for membership; then do the same with ever shorter versions of it."""
-        table = self.sample.table
+        table, (max_size, exact) = self.sample.table, (self._breeding.max_size, self._breeding.exact)
         tolerance = 10 ** self._rng.uniform(-2.5, -0.3)
-        for stage in range(8):
+        for stage in range(12):
             tape = Tape(form).hold_ones() if self._centred else Tape(form)
-            error = tape.fit(table, 20, 2 * parent_error + self._breeding.exact if stage else parent_error)
+            error = tape.fit(table, self._rounds, 2 * bar if stage else bar)
             if error == math.inf or not (form := simplify(tape.form, self._grammar)):
                 return
-            program = to_program(form, self._grammar.functions)
-            tape = Tape(form).hold_ones()
-            nodes = program.nodes if program else 2 * len(tape.steps)
-            if program and np.count_nonzero(tape.free) <= self._most_constants:
-                self._offer(form, nodes, error, tape, partial(self.sample.probes.risk, program))
-            loose = np.count_nonzero(tape.free & (tape.roles == EXPONENT))
-            excess = nodes - self._breeding.max_nodes
-            if error > max(self.bar(nodes - 4 - 4 * loose), self._breeding.exact):
+            program, tape = to_program(form, self._grammar.functions), Tape(form).hold_ones()
+            size = (program.nodes if program else len(tape.steps)) + self._breeding.surcharge * tape.choices
+            powers = tape.fitted_powers
+            # A power next to 0 is a logarithm in disguise.
+            if program and size <= max_size and all(abs(powers) > 0.02):
+                self._offer(tape, program, size, error)
+            if error > max(self.bar(size - 4 - (4 + self._breeding.surcharge) * len(powers)), exact):
                 return
-            force = max(-(-loose // 3), -(-excess // 8))
-            allowance = tolerance * error + self._breeding.exact / 4
-            if not shorten(tape, table, allowance, force, self._centred, self._rng):
+            force = max(
+                8 * len(powers), (size - max_size + 1) // 2 if size > max_size + 8 else size - max_size
+            )
+            if not shorten(tape, table, tolerance * error + exact / 4, force, self._centred, self._rng):
                 return
             form = simplify(tape.form, self._grammar)
 
-    def _offer(self, form: Sum, nodes: int, error: float, tape: Tape, risk: Callable[[], float]) -> None:
-        if nodes > self._breeding.max_nodes or error > max(self.bar(nodes * 2 // 3), self._breeding.exact):
+    def _offer(self, tape: Tape, program: Program, size: int, error: float) -> None:
+        exact = self._breeding.exact
+        if error > max(self.bar(size * 2 // 3), exact) or np.count_nonzero(tape.free) > self._most_constants:
             return
-        rivals = [member for member in self.members if member.nodes == nodes]
-        exact = error <= self._breeding.exact
+        rivals = [member for member in self.members if member.size == size]
         worst = rivals[-1].fitness if len(rivals) == _KEPT_OF_EACH_SIZE else math.inf
-        # Forms with the same error are the same function; one of a size is enough.
-        if error > worst or any(abs(member.error / (error + 1e-300) - 1) < 1e-4 for member in rivals):
+        # Forms with the same error are the same function, and one of a size is enough until it is exact.
+        if error > worst or (error > exact and any(abs(rival.error / error - 1) < 1e-4 for rival in rivals)):
             return
-        fitness, factor = error, risk()
-        if self.sample.rows.grouped and nodes > 1:
+        fitness, risk = error, self.sample.probes.risk(program)
+        if self.sample.rows.grouped:
             fitness = float(fold_errors(tape.linearise(self.sample.table), self.sample.bounds).sum())
-        fitness = self._breeding.exact if exact and factor < math.inf else fitness * factor
-        if not (fitness <= worst and fitness < math.inf):
-            return
-        if worst < math.inf:
-            self.members.remove(rivals[-1])
-        self.members.insert(0, Member(form, nodes, error, fitness, factor))
-        self.members.sort(key=lambda member: (member.fitness, member.nodes))
-        self._bars[nodes:] = np.minimum(self._bars[nodes:], fitness)
+        fitness = exact if error <= exact and risk < math.inf else fitness * risk
+        if fitness <= worst and fitness < math.inf:
+            if worst < math.inf:
+                self.members.remove(rivals[-1])
+            self.members.insert(0, Member(tape.form, size, error, fitness, risk))
+            self.members.sort(key=lambda member: (member.fitness, member.size))
+            self._bars[size:] = np.minimum(self._bars[size:], fitness)
 
-    def _select(self, most_nodes: float) -> Member:
-        """Return one of the best few members within a size."""
-        eligible = [member for member in self.members if member.nodes <= most_nodes]
-        return eligible[(int(self._rng.geometric(0.35)) - 1) % len(eligible)]
+    def _select(self) -> Member:
+        """Return one of the best few members, at a random price on size or within a random size."""
+        if self._breeding.surcharge:
+            price = 0.25 * 8 ** self._rng.random()
+            return self._favour(sorted(self.members, key=lambda m: math.log(m.fitness) + price * m.size))
+        most = 3 + self._breeding.max_size * 1.1 * self._rng.random() ** 0.6
+        return self._favour([member for member in self.members if member.size <= most])
+
+    def _favour(self, ranked: list[Member]) -> Member:
+        return ranked[(int(self._rng.geometric(0.25)) - 1) % len(ranked)]
 
     def _vary(self, form: Sum) -> Sum:
         draw = self._rng.random()
         if draw < self._breeding.p_crossover:
             return self._mover.cross(form, self.members[self._rng.integers(len(self.members))].form)
-        if draw > 0.8 and not self._centred:
+        if draw > 0.85 and not self._centred:
             # With its powers free, a form cannot mistake a wrong power for a missing term.
             return GROWING[self._rng.integers(len(GROWING))](self._mover, self._mover.relax(form))
         return MOVES[self._rng.integers(len(MOVES))](self._mover, form)

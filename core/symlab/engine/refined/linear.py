@@ -1,12 +1,13 @@
 """What a form's linearisation says: which atom it lacks, which constants it can spare, how it validates."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 from numpy.random import Generator
 
 from symlab.arrays import Floats, Ints
-from symlab.engine.refined.tape import EXPONENT, INNER, Linearised, Tape
+from symlab.engine.refined.tape import EXPONENT, INNER, OUTER, Linearised, Tape
 
 _RIDGE = 1e-12
 
@@ -26,12 +27,12 @@ class Projection:
         self._root = _inverse_root(slopes)
         self._basis = self._root @ slopes
         self._explained = self._basis @ residuals
-        self._left = residuals - self._explained @ self._basis
+        self.left = residuals - self._explained @ self._basis
 
     def gains(self, atoms: np.ndarray, reach: Floats) -> Floats:
         """Return the fall in squared error if each atom were added where it moves the result by `reach`."""
         reach = reach / np.abs(reach).max()
-        overlaps = atoms @ (np.vstack([self._left, self._basis]) * reach).astype(atoms.dtype).T
+        overlaps = atoms @ (np.vstack([self.left, self._basis]) * reach).astype(atoms.dtype).T
         lengths = np.square(atoms) @ np.square(reach).astype(atoms.dtype)
         fresh = lengths - np.einsum("ij,ij->i", overlaps[:, 1:], overlaps[:, 1:])
         gains = overlaps[:, 0] ** 2 / fresh
@@ -42,39 +43,71 @@ class Projection:
         """Return the least-squares weight of a new column, and the change in the present constants."""
         overlap = self._basis @ column
         fresh = column - overlap @ self._basis
-        weight = float(fresh @ self._left / (fresh @ fresh))
+        weight = float(fresh @ self.left / (fresh @ fresh))
         return weight, (self._explained - weight * overlap) @ self._root
 
 
-def shorten(tape: Tape, table: Floats, allowance: float, force: int, to_ones: bool, rng: Generator) -> bool:
+class _Wishes(NamedTuple):
+    """Conditions that would save nodes: `constants[first] - sign·constants[second] == target`."""
+
+    first: Ints
+    second: Ints
+    sign: Floats
+    target: Floats
+    saving: Floats
+
+
+def _wishes(tape: Tape, sharing: bool) -> _Wishes:
+    """Weights may go to 0 and exponents to round numbers; with `sharing`, weights to ±1 or to each other."""
+    constants, roles, spans = tape.constants[tape.free], tape.roles[tape.free], tape.spans[tape.free]
+    # Halves are rarer than whole powers, and a fitted power is worth much less than its nodes.
+    rounded = np.where(
+        abs(constants - constants.round()) < 0.35, constants.round(), (2 * constants).round() / 2
+    )
+    each, is_power = np.arange(len(constants)), roles == EXPONENT
+    wishes = [(each, each, 0.0 * each, rounded * is_power, np.where(is_power, 25.0, 2.0 + 2 * spans))]
+    if sharing:
+        inner = np.flatnonzero((roles == INNER) & (spans > 0))
+        wishes.append((inner, inner, 0.0 * inner, np.sign(constants[inner]), np.full(len(inner), 2.0)))
+        outer = np.flatnonzero((roles == OUTER) & (spans > 0))
+        outer = outer[np.argsort(abs(constants[outer]), kind="stable")]
+        low, high = outer[:-1], outer[1:]
+        wishes.append(
+            (low, high, np.sign(constants[low] * constants[high]), 0.0 * low, np.full(len(low), 2.0))
+        )
+    return _Wishes(*map(np.concatenate, zip(*wishes, strict=True)))
+
+
+def shorten(tape: Tape, table: Floats, allowance: float, force: float, sharing: bool, rng: Generator) -> bool:
     """Move the constants that matter least to where they cost no node, and let the others make up for it.
 
-    Weights go to 0, or with `to_ones` inner ones to ±1, and exponents to round numbers. At least `force`
-    move, and more while the mean squared error should rise by less than `allowance`. Returns whether any did.
+    It saves about `force` nodes, and more while the mean squared error should rise by less than
+    `allowance`. Returns whether any constant moved.
     """
     root = _inverse_root(tape.linearise(table).slopes)
-    covariance = root.T @ root
-    constants, roles = tape.constants[tape.free], tape.roles[tape.free]
-    targets = np.where(roles == EXPONENT, np.round(2 * constants) / 2, 0.0)
-    if to_ones:
-        targets = np.where((roles == INNER) & (np.abs(constants) > 0.5), np.sign(constants), targets)
-    # Halves are rarer than whole powers, and a fitted power is worth less than a term.
-    whole = np.round(constants)
-    targets = np.where((roles == EXPONENT) & (np.abs(constants - whole) < 0.35), whole, targets)
-    prices = np.where(roles == EXPONENT, 0.2, 1.0) * np.exp(rng.normal(0, 0.5, len(roles)))
-    moved = np.zeros(len(constants), dtype=bool)
-    while not moved.all():
-        rises = (constants - targets) ** 2 / np.abs(covariance.diagonal()) * prices
-        index = int(np.argmin(np.where(moved, math.inf, rises)))
-        allowance -= rises[index]
-        if not allowance >= 0 and moved.sum() >= force:
+    first, second, sign, target, saving = _wishes(tape, sharing)
+    constants = tape.constants[tape.free]
+    # In these coordinates the rise in error is a squared distance, and each wish is a plane.
+    normals = root.T[first] - sign[:, None] * root.T[second]
+    prices = rng.lognormal(0, 0.4, len(first)) / saving
+    granted = []
+    while np.isfinite(prices).any():
+        gaps, lengths = constants[first] - sign * constants[second] - target, (normals**2).sum(axis=1)
+        index = int(np.argmin(np.where(np.isfinite(prices), gaps**2 / lengths * prices, math.inf)))
+        allowance -= gaps[index] ** 2 / lengths[index] * prices[index] * 4
+        if not (allowance >= 0 or (force > 0 and math.isfinite(allowance))):
             break
-        lever = covariance[index] / covariance[index, index]
-        constants = constants - lever * (constants[index] - targets[index])
-        covariance = covariance - np.outer(lever, covariance[index])
-        moved[index] = True
-    tape.constants[tape.free] = np.where(moved, targets, constants)
-    return bool(moved.any())
+        constants = constants - normals[index] @ root * gaps[index] / lengths[index]
+        normals = normals - np.outer(normals @ normals[index] / lengths[index], normals[index])
+        touched = (first[index], second[index])
+        prices[
+            (first == touched[0]) | (first == touched[1]) | (second == touched[0]) | (second == touched[1])
+        ] = math.inf
+        force -= saving[index]
+        granted.append(index)
+    constants[first[granted]] = target[granted] + sign[granted] * constants[second[granted]]
+    tape.constants[tape.free] = constants
+    return bool(granted)
 
 
 def fold_errors(linearised: Linearised, bounds: Ints) -> Floats:

@@ -4,14 +4,16 @@ Most open a hole, a term of weight 0. The slope of that weight tells how anythin
 result, so a few matrix products score hundreds of atoms, and only a good one is fitted.
 """
 
+import math
 from collections.abc import Callable, Sequence
 from typing import NamedTuple, TypeVar
 
 import numpy as np
 from numpy.random import Generator
 
-from symlab.engine.refined.algebra import contents, factored, multiplied_out
-from symlab.engine.refined.atoms import Monomials, Shelf, shapes
+from symlab.arrays import Floats
+from symlab.engine.refined.algebra import cleared, completed_square, contents, factored, multiplied_out
+from symlab.engine.refined.atoms import Arguments, Monomials, Shelf, shapes
 from symlab.engine.refined.forms import (
     Call,
     Factor,
@@ -22,6 +24,7 @@ from symlab.engine.refined.forms import (
     alone,
     bracket,
     call,
+    inputs,
     is_round,
     replaced,
     scaled,
@@ -38,6 +41,7 @@ T = TypeVar("T")
 _HOLE = Term(0.0)
 # Small enough to change no value, and large enough to make a constant a fitted one.
 _HAIR = 1e-4
+_SLICES = 8
 
 
 class Site(NamedTuple):
@@ -63,23 +67,86 @@ class Mover:
         self.sample, self.monomials, self.rng = sample, monomials, rng
         self.grammar = sample.units.grammar
         self.shapes = shapes(self.grammar.functions)
+        rows = sample.table.shape[1]
+        self.arguments = Arguments(monomials, rows)
+        self._shapes_at_once = 7 if rows <= 512 else 3
 
     def add(self, form: Sum) -> Sum:
         """Add a term to one of the sums."""
         path, inside = ((), form) if self._chance(0.4) else self._pick(list(sums(form)))
-        return self._fill(with_sum(form, path, (*inside, _HOLE)), self._shelves(form))
+        return self._fill(with_sum(form, path, (*inside, _HOLE)))
 
     def add_relative(self, form: Sum) -> Sum:
         """Add a term that shares factors with one that is there."""
         site = self._site(form)
         shared = site.term.factors if self._chance(0.5) else self._split(site.term.factors)[0]
-        return self._fill(site.put(site.term, Term(0.0, shared)), self._shelves(form))
+        return self._fill(site.put(site.term, Term(0.0, shared)))
+
+    def modulate(self, form: Sum) -> Sum:
+        """Add a monomial times a shape, where neither would help without the other."""
+        path, inside = ((), form) if self._chance(0.5) else self._pick(list(sums(form)))
+        tape = Tape(with_sum(form, path, (*inside, _HOLE)))
+        residuals, slopes = tape.linearise(self.sample.table)
+        reach = slopes[tape.constants[tape.free] == 0][0]
+        inner = alone(*self.monomials.draw(self.rng))
+        # The best monomial is the one that explains most when it may have a weight for each slice of `inner`.
+        ranks = values(inner, self.sample.plain).argsort(kind="stable").argsort()
+        slices = ((ranks * _SLICES // len(ranks) == np.arange(_SLICES)[:, None]) * reach).astype(np.float32)
+        shelves = [self.monomials.shelf(index) for index in range(min(self.monomials.shelves, 4))]
+        atoms = np.vstack([shelf.values for shelf in shelves])
+        gains = ((atoms @ (slices * residuals.astype(np.float32)).T) ** 2 / (atoms**2 @ slices.T**2)).sum(
+            axis=1
+        )
+        hole = Term(0.0, self.monomials.atom(self._good(np.nan_to_num(gains, posinf=0.0))))
+        return self._fill(with_sum(form, path, (*inside, hole)), inner)
 
     def swap(self, form: Sum) -> Sum:
         """Exchange some of a term's factors for others."""
         site = self._site(form)
         kept = site.term.factors if self._chance(0.3) else self._split(site.term.factors)[0]
-        return self._fill(site.put(site.term, Term(0.0, kept)), self._shelves(form), site.term)
+        return self._fill(site.put(site.term, Term(0.0, kept)), leaving=site.term)
+
+    def redo(self, form: Sum) -> Sum:
+        """Replace a tangle, with all else that its term says about the same inputs, by one shape."""
+        tangles = [
+            (Site(form, path, without(inside, index), term), factor)
+            for path, inside in sums(form)
+            for index, term in enumerate(inside)
+            for factor in term.factors
+            if isinstance(factor.base, Call) or not is_round(factor.exponent)
+        ]
+        if not tangles:
+            return form
+        site, tangle = self._pick(
+            [pair for pair in tangles if not pair[0].path or self._chance(0.3)] or tangles
+        )
+        columns = set(inputs(alone(tangle))) if self._chance(0.7) else set()
+        kept = tuple(f for f in site.term.factors if f is not tangle and not set(inputs(alone(f))) <= columns)
+        products = [term.factors for _, inside in sums(alone(tangle)) for term in inside]
+        monomials = [
+            tuple(Factor(b, float(round(p) or 1)) for b, p in f if isinstance(b, int)) for f in products
+        ]
+        inner = alone(*self._pick([monomial for monomial in monomials if monomial] or [()]))
+        if self._chance(0.3):
+            inner = alone(*(Factor(base, math.copysign(1.0, power)) for base, power in inner[0].factors))
+        offset = (Term(_HAIR, kept),) * self._chance(0.3)
+        return self._fill(
+            site.put(*offset, site.term, Term(0.0, kept)), inner * self._chance(0.75), site.term
+        )
+
+    def straighten(self, form: Sum) -> Sum:
+        """Replace a function by the straight line through its values."""
+        site = self._site(form)
+        calls = [factor for factor in site.term.factors if isinstance(factor.base, Call)]
+        if not calls:
+            return form
+        factor = self._pick(calls)
+        assert isinstance(factor.base, Call)
+        argument = self._pick(factor.base.arguments)
+        x, y = values(argument, self.sample.plain), values(alone(factor), self.sample.plain)
+        slope = float((x - x.mean()) @ y / x.var() / len(x))
+        line = bracket((*scaled(argument, slope), Term(float(y.mean() - slope * x.mean()))))
+        return site.with_factors(tuple(line if other is factor else other for other in site.term.factors))
 
     def wrap(self, form: Sum) -> Sum:
         """Put some of a term's factors inside a function, or give their argument another function."""
@@ -88,11 +155,10 @@ class Mover:
         inside = alone(*inner)
         if len(inner) == 1 and isinstance(inner[0].base, Call) and self._chance(0.8):
             inside = tuple(term for term in inner[0].base.arguments[0] if term.factors)
-        if not (inner and self.shapes):
+        if not inner:
             return form
         offset = (Term(_HAIR, kept),) * self._chance(0.4)
-        shelves = [self._shaped(inside) for _ in range(3)]
-        return self._fill(site.put(*offset, site.term, Term(0.0, kept)), shelves, site.term)
+        return self._fill(site.put(*offset, site.term, Term(0.0, kept)), inside, site.term)
 
     def correct(self, form: Sum) -> Sum:
         """Multiply a term by a power of (1 + something), or by an exponential."""
@@ -100,7 +166,7 @@ class Mover:
         correction = bracket((Term(1.0), _HOLE), self._pick((1.0, -1.0, -1.0, -1.0, -0.5, 0.5, 2.0, -2.0)))
         if "exp" in self.grammar.functions and self._chance(0.2):
             correction = call("exp", (_HOLE,))
-        return self._fill(site.with_factors((*site.term.factors, correction)), self._shelves(form))
+        return self._fill(site.with_factors((*site.term.factors, correction)))
 
     def shift(self, form: Sum) -> Sum:
         """Turn a factor x into (x + something)."""
@@ -111,10 +177,10 @@ class Mover:
         base, exponent = site.term.factors[index]
         inner = self._pick((1.0, 1.0, 2.0, exponent))
         shifted = bracket((*alone(Factor(base, inner)), _HOLE), exponent / inner)
-        return self._fill(site.with_factors(replaced(site.term.factors, index, shifted)), self._shelves(form))
+        return self._fill(site.with_factors(replaced(site.term.factors, index, shifted)))
 
     def relax(self, form: Sum) -> Sum:
-        """Let a term's powers be fitted, those of the positive inputs that it lacks too."""
+        """Let a term's weight and powers be fitted, those of the positive inputs that it lacks too."""
         site = self._site(form, bundle=0.15)
         factors = tuple(
             Factor(factor.base, factor.exponent + _HAIR) if self._can_be_fitted(factor) else factor
@@ -135,16 +201,13 @@ class Mover:
         return site.with_factors(replaced(site.term.factors, index, Factor(base, power)))
 
     def drop(self, form: Sum) -> Sum:
-        """Remove a term, a factor, or the function around an argument."""
+        """Remove a term or a factor."""
         site = self._site(form)
         if not site.term.factors or (site.others and self._chance(0.4)):
             return site.put()
         index = self._pick(range(len(site.term.factors)))
-        base, exponent = site.term.factors[index]
-        if isinstance(base, Call) and self._chance(0.5):
-            bare = bracket(self._pick(base.arguments), self._pick((1.0, exponent)))
-            return site.with_factors(replaced(site.term.factors, index, bare))
-        return site.with_factors(without(site.term.factors, index))
+        typical = float(values(alone(site.term.factors[index]), self.sample.plain).mean())
+        return site.put(Term(site.term.weight * typical, without(site.term.factors, index)))
 
     def factorise(self, form: Sum) -> Sum:
         """Take factors of one term out of all the terms that have one of them, or out of the whole sum."""
@@ -165,6 +228,8 @@ class Mover:
         brackets = [index for index, factor in enumerate(site.term.factors) if contents(factor)]
         if not brackets:
             return form
+        if self._chance(0.25):
+            return site.with_factors(tuple(map(cleared, site.term.factors)))
         index = self._pick(brackets)
         factor = site.term.factors[index]
         if factor.exponent in (1, 2) and self._chance(0.5):
@@ -173,6 +238,17 @@ class Mover:
         common = common if self._chance(0.5) else self._split(common)[1]
         moved = bracket((factored(contents(factor), common),), factor.exponent)
         return site.with_factors(replaced(site.term.factors, index, moved))
+
+    def complete(self, form: Sum) -> Sum:
+        """Complete the square on a term and one that shares a factor with it."""
+        site = self._site(form)
+        squared = {base for base, exponent in site.term.factors if not exponent % 2}
+        crosses = [term for term in site.others if any(base in squared for base, _ in term.factors)]
+        if not crosses:
+            return form
+        cross = self._pick(crosses)
+        rest = tuple(term for term in site.others if term is not cross)
+        return with_sum(form, site.path, rest + completed_square(site.term, cross))
 
     def shake(self, form: Sum) -> Sum:
         """Move the weights of an inner sum, to leave a local minimum."""
@@ -194,6 +270,10 @@ class Mover:
 
     def _pick(self, choices: Sequence[T]) -> T:
         return choices[int(self.rng.random() * len(choices))]
+
+    def _good(self, gains: np.ndarray) -> int:
+        """Return the index of the best gain, or of a near one."""
+        return int(np.argmax(gains * self.rng.random(len(gains)) ** self._pick((0.0, 0.1, 0.5))))
 
     def _site(self, form: Sum, bundle: float = 0.0) -> Site:
         """Pick a term. With the chance `bundle` it is made of all the terms of a sum, or of some."""
@@ -220,32 +300,37 @@ class Mover:
             )
         return is_round(factor.exponent) and factor.base in self.grammar.positive
 
-    def _shelves(self, form: Sum) -> list[Shelf]:
-        """Return some atoms to try: monomials, or shapes of monomials and of pieces of the form."""
-        if not self.shapes or self._chance(0.55):
+    def _shelves(self, form: Sum, inner: Sum, left: Floats, reach: Floats) -> list[Shelf]:
+        """Return atoms to try: shapes of `inner`, or else monomials or shapes of a likely argument."""
+        if not self.shapes or (not inner and self._chance(0.5)):
             return [self.monomials.draw_shelf(self.rng)]
-        inners = [alone(*self.monomials.draw(self.rng)) for _ in range(4)]
-        if self._chance(0.5) and (piece := self._split(self._site(form, bundle=0.3).term.factors)[1]):
-            inners[0] = alone(*piece)
-        return [self._shaped(inner) for inner in inners]
+        if not inner and self._chance(0.25):
+            inner = alone(*self._split(self._site(form, bundle=0.3).term.factors)[1])
+        elif not inner and self._chance(0.25):
+            inner = alone(*self.monomials.draw(self.rng))
+        elif not inner:
+            inner = self.arguments.forms[self._good(self.arguments.gains(left, reach))]
+        x = values(inner, self.sample.plain)
+        chosen = dict.fromkeys(self._pick(self.shapes) for _ in range(self._shapes_at_once))
+        return [shape.shelf(inner, x, self.rng) for shape in chosen]
 
-    def _shaped(self, inner: Sum) -> Shelf:
-        return self._pick(self.shapes).shelf(inner, values(inner, self.sample.plain), self.rng)
-
-    def _fill(self, form: Sum, shelves: list[Shelf], leaving: Term | None = None) -> Sum:
+    def _fill(self, form: Sum, inner: Sum = (), leaving: Term | None = None) -> Sum:
         """Put one of the best atoms in the form's hole. `leaving`, the term before the hole, makes way."""
         tape = Tape(form)
         hole = int(np.flatnonzero(tape.free & (tape.constants == 0))[0])
+        first = hole - (len(Tape((leaving,)).constants) - 1 if leaving else 0)
+        if self.sample.units.centred:
+            tape.hold_ones().free[first] = True
         residuals, slopes = tape.linearise(self.sample.table)
         slope = dict(zip(np.flatnonzero(tape.free).tolist(), slopes, strict=True))
-        first = hole - (len(Tape((leaving,)).constants) - 1 if leaving else 0)
         if leaving:
             residuals = residuals + leaving.weight * slope[first]
         staying = np.array([not first <= index <= hole for index in slope])
         projection = Projection(residuals, slopes[staying])
 
+        shelves = self._shelves(form, inner, projection.left, slope[hole])
         gains = np.concatenate([projection.gains(shelf.values, slope[hole]) for shelf in shelves])
-        row = int(np.argmax(gains * self.rng.random(len(gains)) ** self._pick((0.0, 0.1, 0.5))))
+        row = self._good(gains)
         for shelf in shelves:
             if row < len(shelf.values):
                 break
@@ -274,13 +359,21 @@ def _plug(form: Sum, weight: float, atom: Product, replacing: bool) -> Sum:
 Move = Callable[[Mover, Sum], Sum]
 
 # Each move is listed in proportion to how often it is tried.
-SHORTENING: tuple[Move, ...] = (Mover.drop, Mover.factorise, Mover.rebalance)
+SHORTENING: tuple[Move, ...] = (
+    Mover.drop,
+    Mover.straighten,
+    Mover.factorise,
+    Mover.rebalance,
+    Mover.complete,
+)
 GROWING: tuple[Move, ...] = (
     *[Mover.add] * 4,
     *[Mover.swap] * 4,
     *[Mover.wrap] * 3,
     *[Mover.correct] * 3,
     *[Mover.add_relative] * 2,
+    *[Mover.modulate] * 2,
+    *[Mover.redo] * 4,
     Mover.shift,
 )
 MOVES: tuple[Move, ...] = (

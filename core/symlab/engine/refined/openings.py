@@ -5,16 +5,19 @@ multiplied by a denominator.
 """
 
 import math
+from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 from numpy.random import Generator
 
-from symlab.arrays import Floats
-from symlab.engine.refined.atoms import Monomials
-from symlab.engine.refined.forms import Factor, Product, Sum, Term, bracket, call
+from symlab.arrays import Floats, Ints
+from symlab.engine.refined.atoms import Monomials, shapes
+from symlab.engine.refined.forms import Factor, Product, Sum, Term, alone, bracket, call, raised
 from symlab.engine.refined.sample import Sample
+from symlab.engine.refined.sparse import sparse_fit
 
-_ROWS = 128
+_ROWS = 192
 _POWERS = (1.0, 1.0, 1.0, 2.0, -1.0, -2.0, 0.5, -0.5)
 
 
@@ -27,34 +30,80 @@ class Openings:
         self._columns = [column for column in monomials.columns[:12].tolist() if self._X[column].all()]
         self._logs = np.vstack([np.ones(len(rows)), np.log(np.abs(self._X[self._columns]))])
         self._log_y = np.log(np.maximum(np.abs(self._y), 1e-30))
+        self._basis = np.linalg.qr(self._logs.T)[0]
+        self._shapes = tuple(dict.fromkeys(shapes(sample.units.grammar.functions)))
         self._positive = sample.units.grammar.positive
-        self._most_terms = max(1, min(12, len(rows) // 4))
+        self._sign = math.copysign(1.0, np.median(self._y))
+        whole, up = (monomials.exponents % 1 == 0).all(axis=1), (monomials.exponents >= 0).all(axis=1)
+        self._families = [np.flatnonzero(family) for family in (whole & up, whole, np.ones_like(up))]
+        self._bends = self._find_bends()
+
+    def first(self) -> list[Callable[[], Sum]]:
+        """Return the openings that every search tries."""
+        sums = [partial(self._polynomial, power, count) for power in (1.0, 2.0) for count in (30, 300)]
+        sums += [partial(self._sum, family[:2000], (), 1.0) for family in self._families[1:]]
+        shaped = [partial(self._shaped, inner) for inner in self._bends * 2]
+        ratios = [partial(self._ratio, family[:88], (), 1.0) for family in self._families[:2]]
+        return [self.monomial, *sums, *shaped, *ratios]
 
     def monomial(self) -> Sum:
         """Return the product of powers that a regression of logarithms gives."""
         return (Term(1.0, self._product(self._power_law()[0])),)
 
-    def plain(self, count: int) -> Sum:
-        """Return the best short sum among the `count` simplest monomials."""
-        return self._terms(*self._sparse(self._atoms[:count] * self._weights, self._y * self._weights))
+    def _polynomial(self, power: float, count: int) -> Sum:
+        """Return the root of a short sum, from the `count` simplest monomials with no divisor or root."""
+        return self._sum(self._families[0][:count], (), power)
 
     def draw(self) -> Sum:
         """Return an opening of a random kind, from the simplest monomials or from many."""
-        count = int(30 * (len(self._atoms) / 30 + 1) ** self._rng.random())
         kind = self._rng.random()
-        if kind < 0.15:
-            return self._exponential(count)
-        prefix, values = self._prefix()
-        y, weights = self._y / values, self._weights * np.abs(values)
-        if kind < 0.45:
-            return (Term(1.0, (*prefix, *self._rational(y, weights, min(count, 1000)))),)
-        power = _POWERS[self._rng.integers(len(_POWERS))]
-        sign = math.copysign(1.0, np.median(y))
-        transformed = (sign * y) ** power if power.is_integer() else np.abs(y) ** power
-        # To first order, an error in the transformed target then counts as it would in the target.
-        weights = weights * np.abs(y) ** (1 - power)
-        inside = self._terms(*self._sparse(self._atoms[:count] * weights, transformed * weights))
-        return (Term(sign, (*prefix, bracket(inside, 1 / power))),)
+        if kind < 0.1 and self._bends:
+            return self._shaped(self._bends[self._rng.integers(len(self._bends))])
+        if kind < 0.25:
+            return self._shaped(self._monomials.draw(self._rng))
+        family = self._families[self._rng.integers(len(self._families))]
+        among = family[: int(20 * min(len(family) / 20 + 1, 100) ** self._rng.random())]
+        if kind < 0.35:
+            return self._exponential(among)
+        if kind < 0.65:
+            return self._ratio(among[:500], self._prefix(), 1.0 if self._rng.random() < 0.7 else 2.0)
+        return self._sum(among, self._prefix(), _POWERS[self._rng.integers(len(_POWERS))])
+
+    def _find_bends(self) -> list[Product]:
+        """Return monomials along which the target departs from a power law.
+
+        If y is a monomial times a function of another, log y curves in one direction of the log inputs.
+        """
+        if not self._columns:
+            return []
+        logs = self._logs[1:] - self._logs[1:].mean(axis=1, keepdims=True)
+        spreads = logs.std(axis=1) + 1e-9
+        logs, (i, j) = logs / spreads[:, None], np.triu_indices(len(logs))
+        curvature = np.zeros((len(logs), len(logs)))
+        curvature[i, j] = np.linalg.lstsq(np.vstack([logs[i] * logs[j], self._logs]).T, self._log_y)[0][
+            : len(i)
+        ]
+        sizes, directions = np.linalg.eigh(curvature + curvature.T)
+        direction = directions[:, np.abs(sizes).argmax()] / spreads
+        direction /= direction[np.abs(direction).argmax()]
+        plain, doubled = self._product(np.round(direction)), self._product(np.round(2 * direction))
+        return [raised(monomial, sign) for monomial in (plain, doubled) for sign in (1.0, -1.0)]
+
+    def _shaped(self, inner: Product) -> Sum:
+        """Return a monomial times a shape of the monomial `inner`, one of the best by their logarithms."""
+        found = []
+        for shape in self._shapes:
+            shelf = shape.shelf(alone(*inner), self._values(inner), self._rng)
+            rests = self._log_y - np.log(np.abs(shelf.values))
+            # Absolute errors, since the logarithm of a wave is wild near its zeros.
+            errors = np.nan_to_num(np.abs(self._unexplained(rests)).mean(axis=1), nan=math.inf)
+            row = int(errors.argmin())
+            found.append((errors[row] * self._rng.lognormal(0, 0.4), len(found), rests[row], shelf, row))
+        if not found or not (best := min(found))[0] < 1e30:
+            raise ArithmeticError("no shape has a value on every row")
+        _, _, rest, shelf, row = best
+        exponents = np.linalg.lstsq(self._logs.T, rest)[0][1:]
+        return (Term(1.0, self._product(exponents) + shelf.atom(row)),)
 
     def _power_law(self) -> tuple[Floats, Floats]:
         """Return each column's exponent and its standard error."""
@@ -68,93 +117,52 @@ class Openings:
         rounded = ((c, power if c in self._positive else float(round(power))) for c, power in powers)
         return tuple(Factor(column, power) for column, power in rounded if power)
 
-    def _prefix(self) -> tuple[Product, Floats]:
-        """Return a monomial to divide out, and its values: powers that the target seems to follow."""
+    def _prefix(self) -> Product:
+        """Return a monomial to divide out: powers that the target seems to follow."""
         exponents, errors = self._power_law()
         near = np.abs(exponents - np.round(2 * exponents) / 2) < 2.5 * errors + 1e-6
-        taken = self._rng.random(len(near)) < np.where(near, 0.9, 0.3) * (self._rng.random() < 0.75)
-        prefix = self._product(np.where(near, np.round(2 * exponents) / 2, np.round(exponents)) * taken)
-        return prefix, math.prod(
-            (self._X[base] ** power for base, power in prefix), start=np.ones(len(self._y))
+        taken = self._rng.random(len(near)) < np.where(near, 0.9, 0.3) * (self._rng.random() < 0.6)
+        return self._product(np.where(near, np.round(2 * exponents) / 2, np.round(exponents)) * taken)
+
+    def _values(self, monomial: Product) -> Floats:
+        return math.prod((self._X[base] ** power for base, power in monomial), start=np.ones(len(self._y)))
+
+    def _unexplained(self, logs: Floats) -> Floats:
+        """Return what no product of powers accounts for in some logarithms."""
+        return logs - logs @ self._basis @ self._basis.T
+
+    def _exponential(self, among: Ints) -> Sum:
+        """Return a monomial times the exponential of a sum."""
+        among = among[1:]
+        chosen, weights = self._sparse(self._unexplained(self._atoms[among]), self._unexplained(self._log_y))
+        exponents = np.linalg.lstsq(self._logs.T, self._log_y - weights @ self._atoms[among[chosen]])[0]
+        factors = (*self._product(exponents[1:]), call("exp", self._monomials.sum(among[chosen], weights)))
+        return (Term(math.copysign(math.exp(exponents[0]), self._sign), factors),)
+
+    def _sum(self, among: Ints, prefix: Product, power: float) -> Sum:
+        """Return `prefix` times a root of a sum."""
+        target, weights = self._transformed(prefix, power)
+        chosen, found = self._sparse(self._atoms[among] * weights, target * weights)
+        return (Term(self._sign, (*prefix, bracket(self._monomials.sum(among[chosen], found), 1 / power))),)
+
+    def _ratio(self, among: Ints, prefix: Product, power: float) -> Sum:
+        """Return `prefix` times a root of P/(1 + Q), which is linear in P and Q once multiplied out."""
+        target, weights = self._transformed(prefix, power)
+        atoms = self._atoms[among]
+        chosen, found = self._sparse(np.vstack([atoms, -target * atoms[1:]]) * weights, target * weights)
+        over = chosen < len(atoms)
+        above = self._monomials.sum(among[chosen[over]], found[over])
+        below = (Term(1.0), *self._monomials.sum(among[chosen[~over] - len(atoms) + 1], found[~over]))
+        return (Term(self._sign, (*prefix, bracket(alone(bracket(above), bracket(below, -1.0)), 1 / power))),)
+
+    def _transformed(self, prefix: Product, power: float) -> tuple[Floats, Floats]:
+        """Return a power of the target over `prefix`, and weights that undo its distortion of the errors."""
+        values = self._values(prefix)
+        y = self._sign * self._y / values
+        size = np.abs(y) + (0.05 * np.median(np.abs(y)) if power > 1 else 0.0)
+        return (y if power.is_integer() else size) ** power, self._weights * np.abs(values) * size ** (
+            1 - power
         )
 
-    def _exponential(self, count: int) -> Sum:
-        """Return a monomial times the exponential of a sum."""
-        basis = np.linalg.qr(self._logs.T)[0]
-        atoms = self._atoms[:count] - self._atoms[:count] @ basis @ basis.T
-        atoms[0] = 0.0
-        chosen, weights = self._sparse(atoms, self._log_y - self._log_y @ basis @ basis.T)
-        exponents = np.linalg.lstsq(self._logs.T, self._log_y - weights @ self._atoms[chosen])[0]
-        factors = (*self._product(exponents[1:]), call("exp", self._terms(chosen, weights)))
-        return (Term(math.copysign(math.exp(exponents[0]), np.median(self._y)), factors),)
-
-    def _rational(self, y: Floats, weights: Floats, count: int) -> Product:
-        """Return P/(1 + Q), from y = P - y·Q."""
-        atoms = self._atoms[:count]
-        chosen, found = self._sparse(np.vstack([atoms, -y * atoms[1:]]) * weights, y * weights)
-        above = chosen < len(atoms)
-        below = (Term(1.0), *self._terms(chosen[~above] - len(atoms) + 1, found[~above]))
-        return bracket(self._terms(chosen[above], found[above])), bracket(below, -1.0)
-
-    def _terms(self, chosen: np.ndarray, weights: Floats) -> Sum:
-        pairs = zip(weights.tolist(), chosen.tolist(), strict=True)
-        return tuple(Term(weight, self._monomials.atom(index)) for weight, index in pairs)
-
-    def _sparse(self, atoms: Floats, target: Floats) -> tuple[np.ndarray, Floats]:
-        return sparse_fit(atoms, target, self._most_terms, int(self._rng.integers(1, 6)))
-
-
-def sparse_fit(atoms: Floats, target: Floats, most: int, inexact: int) -> tuple[np.ndarray, Floats]:
-    """Return a few rows of `atoms` and their weights: up to `most` if they give `target`, else `inexact`.
-
-    Similar atoms mislead a greedy choice, so it takes too many, gives the weakest back, and repeats.
-    """
-    lengths = np.linalg.norm(atoms, axis=1)
-    if not (np.isfinite(target).all() and target.any()):
-        raise ArithmeticError("there is nothing to fit")
-    atoms = np.where(((lengths > 0) & (lengths < math.inf))[:, None], atoms / lengths[:, None], 0.0)
-    exact = 1e-14 * (target @ target)
-    chosen: list[int] = []
-    for kept in (most // 3, most // 2, inexact):
-        chosen, error = _extend(atoms, target, chosen, 2 * most, exact)
-        chosen = _trim(atoms, target, chosen, most if error <= exact else max(1, kept), 10 * exact)
-        if error <= exact:
-            break
-    return np.array(chosen), np.linalg.lstsq(atoms[chosen].T, target)[0] / lengths[chosen]
-
-
-def _extend(
-    atoms: Floats, left: Floats, start: list[int], size: int, exact: float
-) -> tuple[list[int], float]:
-    """Take `start`, and then each time the atom that lowers the error most."""
-    chosen: list[int] = []
-    basis, fresh, overlaps = np.empty((0, len(left))), np.ones(len(atoms)), atoms @ left
-    preference = 1 - 0.1 * np.arange(len(atoms)) / len(atoms)
-    while len(chosen) < size and left @ left > exact:
-        gains = np.where(fresh > 1e-11, overlaps**2 / fresh * preference, 0.0)
-        if not gains.any():
-            break
-        index = start[len(chosen)] if len(chosen) < len(start) else int(gains.argmax())
-        direction = atoms[index] - (basis @ atoms[index]) @ basis
-        direction -= (basis @ direction) @ basis
-        direction /= np.linalg.norm(direction)
-        along, share = atoms @ direction, direction @ left
-        basis, left = np.vstack([basis, direction]), left - share * direction
-        fresh, overlaps = fresh - along**2, overlaps - share * along
-        chosen.append(index)
-    if not chosen:
-        raise ArithmeticError("no atom helps")
-    return chosen, float(left @ left)
-
-
-def _trim(atoms: Floats, target: Floats, chosen: list[int], size: int, negligible: float) -> list[int]:
-    """Give back the atom that is missed least, down to `size` and then while one is not missed at all."""
-    chosen = list(chosen)
-    while len(chosen) > 1:
-        basis, triangle = np.linalg.qr(atoms[chosen].T)
-        inverse = np.linalg.inv(triangle)
-        rises = (inverse @ (target @ basis)) ** 2 / np.square(inverse).sum(axis=1)
-        if len(chosen) <= size and rises.min() > negligible:
-            break
-        chosen.pop(int(rises.argmin()))
-    return chosen
+    def _sparse(self, atoms: Floats, target: Floats) -> tuple[Ints, Floats]:
+        return sparse_fit(atoms, target, int(self._rng.integers(2, 6)), thorough=True)

@@ -1,4 +1,4 @@
-"""How close a program comes to a pole or to the edge of its domain."""
+"""What counts against a program besides its error: poles, domain edges, and functions of functions."""
 
 import math
 from typing import NamedTuple
@@ -7,10 +7,10 @@ import numpy as np
 
 from symlab.arrays import Floats, Ints
 from symlab.expression.operators import Operator
-from symlab.expression.program import Program
+from symlab.expression.program import Program, Variable
 
 # Factors on the mean squared error. A law that is much better than its rivals still wins.
-_POLE_AMONG_ROWS, _TROUBLE_NEARBY = 1.5, 1.1
+_POLE_AMONG_ROWS, _TROUBLE_NEARBY, _NESTED_FUNCTION = 1.5, 1.1, 1.01
 _STRETCH = 0.15
 
 
@@ -26,13 +26,36 @@ def stretched(X: Floats) -> Floats:
     return np.where(X.max(axis=0) <= 0, np.minimum(moved, X / 2), moved)
 
 
+def _nested_functions(program: Program) -> int:
+    """Return how many functions have another among their arguments."""
+
+    def count(operator: Operator, *arguments: tuple[bool, int]) -> tuple[bool, int]:
+        inside = any(has_function for has_function, _ in arguments)
+        is_function = not operator.symbol and operator.name not in ("neg", "square", "sqrt")
+        return inside or is_function, sum(nested for _, nested in arguments) + (inside and is_function)
+
+    return program.fold(lambda _: (False, 0), lambda _: (False, 0), count)[1]
+
+
 class Probes(NamedTuple):
-    """Measured rows, the extreme ones among them, and then as many stretched ones."""
+    """Measured rows, the extreme ones among them, and then as many stretched ones.
+
+    `suspicion` is a factor for each use of each input.
+    """
 
     X: Floats
+    suspicion: Floats
 
     def risk(self, program: Program) -> float:
-        """Return 1 for a safe program, more for one near trouble, and infinity if a measured row fails."""
+        """Return 1 for a plain and safe program, more for others, and infinity if a measured row fails."""
+        uses = [node.index for node in program.postfix if isinstance(node, Variable)]
+        return (
+            self._hazard(program)
+            * float(self.suspicion[uses].prod())
+            * _NESTED_FUNCTION ** _nested_functions(program)
+        )
+
+    def _hazard(self, program: Program) -> float:
         divisors = []
 
         def call(operator: Operator, *arguments: Floats) -> Floats:

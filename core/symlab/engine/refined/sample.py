@@ -15,6 +15,7 @@ from symlab.engine.refined.units import Units, coarse
 
 _MOST_FOLDS = 20
 _FEWEST_GROUPS = 3
+_CHANCE_PER_USE = 6.0
 
 
 class Rows(NamedTuple):
@@ -81,7 +82,15 @@ class Sample:
 
     @cached_property
     def probes(self) -> Probes:
-        return Probes(np.asfortranarray(self.units.inputs(self.outskirts)))
+        return Probes(np.asfortranarray(self.units.inputs(self.outskirts)), self._suspicion())
+
+    def _suspicion(self) -> Floats:
+        """An input that hardly varies within groups can fit their few offsets by chance, so it costs more."""
+        X = self.table[:-2, : len(self.rows.y)]
+        parts = np.split(X, self.bounds[1:-1], axis=1)
+        within = np.mean([part.var(axis=1) for part in parts], axis=0)
+        names_groups = self.rows.grouped & (within < 0.1 * X.var(axis=1)) & (len(parts) < _MOST_FOLDS)
+        return np.exp(names_groups * _CHANCE_PER_USE / len(parts))
 
     @cached_property
     def bounds(self) -> Ints:

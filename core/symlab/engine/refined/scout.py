@@ -1,8 +1,7 @@
 """The scout: a small island that looks for an exact law, and starts afresh whenever it is stuck."""
 
 import math
-import os
-from functools import partial
+from dataclasses import replace
 
 from numpy.random import Generator
 
@@ -10,32 +9,36 @@ from symlab.engine.refined.island import Breeding, Island
 from symlab.engine.refined.openings import Openings
 from symlab.engine.refined.sample import Sample
 
-_PATIENCE = int(os.environ.get("PAT", 300))
-_SHORT = float(os.environ.get("SHORT", 1.5))
+# Children without progress before a fresh start.
+_PATIENCE = 200
+# Laws have many inputs but few constants and functions; approximations are the other way round.
+_MAX_SIZE, _SURCHARGE = 60, 2
+# Progress is a logarithm of the error that falls by more than this for each unit of size.
+_PRICE = 0.5
 
 
 class Scout:
     def __init__(self, sample: Sample, breeding: Breeding, rng: Generator) -> None:
-        self.island = Island(sample, breeding, rng)
-        self._openings = Openings(sample, self.island.monomials, rng)
-        self._exact, self._rng = breeding.exact, rng
+        self.island = Island(sample, replace(breeding, max_size=_MAX_SIZE, surcharge=_SURCHARGE), rng)
+        self._openings, self._rng = Openings(sample, self.island.monomials, rng), rng
         self._record, self._idle = math.inf, 0
-        self.island.attempt(self._openings.monomial)
-        for count in (40, 400, 4000):
-            self.island.attempt(partial(self._openings.plain, count))
+        for opening in self._openings.first():
+            if not self.island.is_exact:
+                self.island.attempt(opening)
 
     def search(self, children: int) -> None:
         island = self.island
-        if self._idle > _PATIENCE and island.best.fitness > self._exact:
+        if self._idle > _PATIENCE and not island.is_exact:
             island.clear()
             self._record, self._idle = math.inf, 0
-            island.attempt(self._openings.monomial if self._rng.random() < 0.5 else self._openings.draw)
+            island.attempt(self._openings.monomial if self._rng.random() < 0.3 else self._openings.draw)
         for _ in range(children):
-            if self._rng.random() < 0.04:
+            if island.is_exact:
+                return
+            if self._rng.random() < 0.05:
                 island.attempt(self._openings.draw)
             else:
-                island.breed(_SHORT)
-        # Progress is an error that falls faster than more nodes alone would make it.
-        merit = min(math.log(member.fitness + 1e-300) + 0.25 * member.nodes for member in island.front())
-        self._idle = 0 if merit < self._record - 0.3 else self._idle + children
+                island.breed()
+        merit = min(math.log(member.fitness) + _PRICE * member.size for member in island.front())
+        self._idle = 0 if merit < self._record - _PRICE else self._idle + children
         self._record = min(self._record, merit)

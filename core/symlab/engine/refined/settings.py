@@ -4,16 +4,16 @@ from symlab.engine.method import Evolution, Hyperparameter, Method, Problem, Rec
 
 _DEFAULT_FUNCTIONS = (
     *("add", "sub", "mul", "div", "neg", "pow", "square", "sqrt"),
-    *("exp", "log", "sin", "cos", "tan", "tanh", "asin", "atan", "abs"),
+    *("exp", "log", "sin", "cos", "tan", "tanh", "asin", "atan", "sinh", "cosh", "abs"),
 )
-_OTHER_FUNCTIONS = ("min", "max", "cbrt", "log2", "log10", "acos", "sinh", "cosh")
+_OTHER_FUNCTIONS = ("min", "max", "cbrt", "log2", "log10", "acos")
 
 _HYPERPARAMETERS = (
-    Hyperparameter("generations", 40, "Rounds of improvement. An exact law ends the fit sooner.", low=1),
+    Hyperparameter("generations", 25, "Rounds of improvement. An exact law ends the fit sooner.", low=1),
     Hyperparameter(
         "max_nodes", 60, "The longest equation allowed, counting operators, variables and constants.", 1, 500
     ),
-    Hyperparameter("population_size", 200, "Equations bred in each generation.", 4, 100_000),
+    Hyperparameter("population_size", 100, "Equations bred in each generation.", 4, 100_000),
     Hyperparameter(
         "parsimony_coefficient",
         0.001,

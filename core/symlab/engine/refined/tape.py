@@ -8,7 +8,7 @@ import numpy as np
 from symlab.arrays import Floats, Mask
 from symlab.engine.kernels import OPCODES
 from symlab.engine.refined.descent import ADD_SCALED, BLOCK, INPUT, NONE, POWER, TIMES, descend, sweep
-from symlab.engine.refined.forms import BRACKET, Call, Factor, Sum, Term, is_round, with_constants
+from symlab.engine.refined.forms import BRACKET, Call, Factor, Sum, Term, with_constants
 
 # What a constant is: the weight of one of the form's own terms, a weight further in, or an exponent.
 OUTER, INNER, EXPONENT = range(3)
@@ -38,18 +38,29 @@ class Tape:
         self._steps: list[int] = []
         self._values: list[float] = []
         self._roles: list[int] = []
-        self._free: list[bool] = []
+        self._spans: list[int] = []
         self._sum(form, OUTER)
         self.steps = np.array(self._steps, dtype=np.int64).reshape(-1, 4)
         # A spare constant at the end is what steps without one point to.
         self.constants = np.array([*self._values, 0.0])
         self.roles = np.array([*self._roles, EXPONENT])
-        self.free: Mask = np.array([*self._free, False])
+        # For a weight, the number of factors that it multiplies, however deep.
+        self.spans = np.array([*self._spans, 0])
+        self.free: Mask = (self.roles != EXPONENT) | (self.constants % 0.5 != 0)
 
     @property
     def form(self) -> Sum:
         """The form with the constants as they are now."""
         return with_constants(self._form, iter(self.constants.tolist()))
+
+    @property
+    def choices(self) -> int:
+        """The number of fitted constants and functions."""
+        return int(np.count_nonzero(self.free) + np.count_nonzero(self.steps[:, 0] >= 0))
+
+    @property
+    def fitted_powers(self) -> Floats:
+        return self.constants[self.free & (self.roles == EXPONENT)]
 
     def hold_ones(self) -> "Tape":
         """Hold the inner weights that are ±1, which cost no node."""
@@ -80,10 +91,10 @@ class Tape:
         self._steps += (operation, a, b, constant)
         return len(self._steps) // 4 - 1
 
-    def _constant(self, value: float, role: int, free: bool) -> int:
+    def _constant(self, value: float, role: int) -> int:
         self._values.append(value)
         self._roles.append(role)
-        self._free.append(free)
+        self._spans.append(0)
         return len(self._values) - 1
 
     def _sum(self, form: Sum, role: int) -> int:
@@ -93,10 +104,11 @@ class Tape:
         return total if form else self._step(ADD_SCALED)
 
     def _add(self, total: int, term: Term, role: int) -> int:
-        weight, product = self._constant(term.weight, role, True), NONE
+        weight, product = self._constant(term.weight, role), NONE
         for factor in term.factors:
             step = self._factor(factor)
             product = step if product == NONE else self._step(TIMES, product, step)
+        self._spans[weight] = self._roles[weight:].count(EXPONENT)
         return self._step(ADD_SCALED, total, product, weight)
 
     def _factor(self, factor: Factor) -> int:
@@ -106,7 +118,7 @@ class Tape:
             step = arguments[0] if base.name == BRACKET else self._step(OPCODES[base.name], *arguments)
         else:
             step = self._step(INPUT, base)
-        index = self._constant(exponent, EXPONENT, not is_round(exponent))
+        index = self._constant(exponent, EXPONENT)
         return step if exponent == 1 else self._step(POWER, step, NONE, index)
 
 
