@@ -7,6 +7,7 @@ from collections.abc import Callable
 import numpy as np
 from pyoperon.sklearn import SymbolicRegressor
 
+from common import timed
 from symlab.engine.fitting import fit
 from symlab.engine.refined.settings import REFINED
 from symlab.expression.parser import parse
@@ -32,6 +33,7 @@ def refined_alone(study: SkeletonStudy, seconds: float) -> Program:
 def operon(study: SkeletonStudy, seconds: float) -> Program:
     """Return the point of Operon's front that does best on the validation rows, at a small price a node."""
     rows, data = study.training, study.dataset
+    X, y = rows.X[:_ROWS_FOR_OPERON], rows.y[:_ROWS_FOR_OPERON]
     regressor = SymbolicRegressor(
         allowed_symbols=_SYMBOLS,
         objectives=["r2", "length"],
@@ -47,9 +49,11 @@ def operon(study: SkeletonStudy, seconds: float) -> Program:
     )
     # Its own limit is by the wall clock, so on a busy machine it goes on until it has had its time.
     end = time.process_time() + seconds
-    while (left := end - time.process_time()) > 0.5:
-        regressor.set_params(max_time=math.ceil(left - 0.5))
-        regressor.fit(rows.X[:_ROWS_FOR_OPERON], rows.y[:_ROWS_FOR_OPERON])
+    while (left := end - time.process_time()) > 0.3:
+        regressor.set_params(max_time=math.ceil(left))
+        _, took = timed(lambda: regressor.fit(X, y), time.monotonic)
+        if took < left - 1:  # It has an exact fit.
+            break
     held = study.split.labels == VALIDATION_FOLD
 
     def cost(program: Program) -> float:

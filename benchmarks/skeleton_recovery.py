@@ -6,6 +6,7 @@ problem's outcome is kept in results/skeleton_recovery.jsonl as it ends, and is 
 
 import argparse
 import json
+import re
 from collections.abc import Sequence
 from itertools import product
 from typing import Any
@@ -74,6 +75,12 @@ def kept_or_run(method: str, problem: Problem, noise: float, seed: int, limit: f
     return outcome
 
 
+def has_spare_function(skeleton: Outcome) -> bool:
+    """The authors' score also passes a form that holds the true one as a special case or a limit."""
+    found, true = (len(re.findall("sin|cos|exp|log|sqrt|tanh", skeleton[side])) for side in ("found", "true"))
+    return found > true
+
+
 def tally(outcomes: Sequence[Outcome]) -> str:
     return f"{sum(outcome['right'] for outcome in outcomes)} of {len(outcomes)}"
 
@@ -84,6 +91,9 @@ def summarise(outcomes: dict[str, list[Outcome]]) -> Outcome:
     seconds = np.array([(o["skeleton seconds"], o["seconds"]) for o in ours])
     return {
         "skeletons": tally([each for _, _, each in skeletons]),
+        "right, with a spare function": ", ".join(
+            f"{name} x{i}" for name, i, each in skeletons if each["right"] and has_spare_function(each)
+        ),
         **{method: tally(each) for method, each in outcomes.items()},
         "longest s (skeletons, merge)": "{:.0f}, {:.0f}".format(*seconds.max(axis=0)),
         "missed skeletons": ", ".join(f"{name} x{i}" for name, i, each in skeletons if not each["right"]),

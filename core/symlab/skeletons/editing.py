@@ -84,9 +84,15 @@ def _tidy_call(call: Call) -> Term:
         return terms[0]
     if call.function == "exp" and not terms[-1].factors:
         return Term(np.exp(terms[-1].scale), (Call("exp", terms[:-1]),))
+    match call:
+        case Call("sqrt", (Term(None, (Power(variable, 2),)),)):
+            return Term(None, (Call("abs", (Term(None, (Power(variable, 1),)),)),))
+        case Call("abs", (Term(None, (Power(_, 2 | 4),)) as even,)):
+            return even
     lead = terms[0].scale
     if call.function in _MULTIPLICATIVE and _can_lose_scale(call):
-        return Term(function(lead), (Call(call.function, _monic(terms)),))
+        rest = _tidy_call(Call(call.function, _monic(terms)))
+        return Term(function(lead) * rest.scale, rest.factors)
     return Term(None, (call,))
 
 

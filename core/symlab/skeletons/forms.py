@@ -15,6 +15,8 @@ MAX_OPERATORS = 5
 MAX_TOKENS = 2 * MAX_OPERATORS + 1
 # Scaling the argument of these only scales the result, so its first term needs no weight.
 HOMOGENEOUS = ("abs", "inv", "square", "mul")
+# Over a short range one of these is easily taken for another.
+_INTERCHANGEABLE = ("sin", "exp", "log", "sqrt", "tanh", "inv")
 
 
 class Form(NamedTuple):
@@ -54,3 +56,14 @@ def from_prefix(tokens: Iterable[str]) -> Form:
         return combine(token, [read(stream) for _ in range(ARITY[token])])
 
     return read(iter(tokens))
+
+
+def relatives(form: Form, depth: int = 0) -> Iterator[Form]:
+    """Yield the forms in which one function is another, or in which a function wraps the whole."""
+    if form.token in FUNCTIONS:
+        yield from (Form(other, form.arguments) for other in _INTERCHANGEABLE if other != form.token)
+    for index, argument in enumerate(form.arguments):
+        before, after = form.arguments[:index], form.arguments[index + 1 :]
+        yield from (combine(form.token, (*before, each, *after)) for each in relatives(argument, depth + 1))
+    if not depth and sum(token in FUNCTIONS for token in form.prefix()) == 1:
+        yield from (Form(function, (form,)) for function in _INTERCHANGEABLE)

@@ -96,7 +96,7 @@ def _pieces(variable: int, explanation: Explanation) -> list[Feature]:
     """Return the variable itself, and the terms at any depth of its best skeletons."""
     assert explanation.sets
     pieces: dict[Hashable, Feature] = {(Power(variable, 1),): (Power(variable, 1),)}
-    for candidate in explanation.candidates[:2]:
+    for candidate in explanation.candidates[:3]:
         tree = _placed(candidate.tree, variable, _typical_first(candidate.tree, explanation.sets)[0])
         for term in (term for _, _, terms in walk(tree) for term in terms if term.factors):
             pieces.setdefault(editing.shape(term.factors), term.factors)

@@ -1,13 +1,13 @@
 """From the transformer's proposals to fitted skeletons, in order of fit and simplicity."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from symlab.arrays import Floats
 from symlab.skeletons import editing
 from symlab.skeletons.fitting import Curves, Fitted, descend, fit_form, improve
-from symlab.skeletons.forms import Form
+from symlab.skeletons.forms import Form, relatives
 from symlab.skeletons.predictor import propose
 from symlab.skeletons.sets import Sets
 from symlab.skeletons.sums import ONE, Power, Sum, Term, constants, evaluate, replaced, walk
@@ -25,14 +25,13 @@ _SHOWN = 6
 class Candidate:
     """A skeleton with each set's constants. `error` and `correlation` are against the sets' curves.
 
-    `score` is what ranks it, lowest first. `proposal` is its form's place in the transformer's list, from 1.
+    `score` is what ranks it, lowest first.
     """
 
     tree: Sum
     score: float
     error: float
     correlation: float
-    proposal: int
 
     @property
     def skeleton(self) -> str:
@@ -44,12 +43,18 @@ def rank_skeletons(sets: Sets, rng: np.random.Generator, proposals: int = PROPOS
     curves = sets.curves()
     forms = list(dict.fromkeys([*propose(sets.pairs(), proposals), Form("x")]))
     fits = [fit_form(form, curves, rng) for form in forms]
+    for index in _leaders(fits, curves, 2, 0):
+        more = [form for form in dict.fromkeys(relatives(forms[index])) if form not in forms][
+            : proposals // 3
+        ]
+        forms += more
+        fits += [fit_form(form, curves, rng) for form in more]
     # A first fit may miss a frequency, so the transformer's favourites go on whatever their score.
     for count, favourites in ((2 * _FINALISTS, 6), (_FINALISTS, 3), (_FINALISTS // 2, 3)):
         for index in _leaders(fits, curves, count, favourites):
             fits[index] = improve(fits[index], curves, rng)
     finalists = [
-        _describe(_polish(fits[index].tree, curves, rng), sets, index + 1)
+        _describe(_polish(fits[index].tree, curves, rng), sets)
         for index in _leaders(fits, curves, _FINALISTS, 2)
     ]
     return _distinct([each for each in finalists if np.isfinite(each.score)], curves)[:_SHOWN]
@@ -59,11 +64,8 @@ def _distinct(candidates: list[Candidate], curves: Curves) -> list[Candidate]:
     """Return them best first, without those that only spell a better one's curves another way."""
     kept: list[Candidate] = []
     for candidate in sorted(candidates, key=lambda each: each.score):
-        twin = next((index for index, other in enumerate(kept) if _alike(candidate, other, curves)), None)
-        if twin is None:
+        if not any(_alike(candidate, other, curves) for other in kept):
             kept.append(candidate)
-        else:
-            kept[twin] = replace(kept[twin], proposal=min(kept[twin].proposal, candidate.proposal))
     return kept
 
 
@@ -119,7 +121,7 @@ def _extensions(tree: Sum) -> list[Sum]:
     ]
 
 
-def _describe(tree: Sum, sets: Sets, proposal: int) -> Candidate:
+def _describe(tree: Sum, sets: Sets) -> Candidate:
     curves = sets.curves()
     fitted = evaluate(tree, curves.X)
     inside = np.isfinite(sets.y)
@@ -128,7 +130,7 @@ def _describe(tree: Sum, sets: Sets, proposal: int) -> Candidate:
         correlation = np.median(
             [_correlation(*each) for each in zip(fitted, sets.y, curves.weights, strict=True)]
         )
-    return Candidate(tree, _score(tree, curves), error, float(correlation), proposal)
+    return Candidate(tree, _score(tree, curves), error, float(correlation))
 
 
 def _correlation(fitted: Floats, y: Floats, weights: Floats) -> float:

@@ -84,7 +84,8 @@ def _show_model(model: Model, dataset: Dataset, run: Run) -> None:
         session.use_dataset(run.dataset)
         address = {"model": saved.save(model, f"merged {run.name}"), "member": "0"}
         st.switch_page("pages/workbench.py", query_params=address)
-    show_downloads(model, run.name, "skeleton-model")
+    with st.expander("Download and export"):
+        show_downloads(model, run.name, "skeleton-model")
 
 
 def _score_table(scores: Scores, unit: str) -> pd.DataFrame:
@@ -132,7 +133,7 @@ def _show_variable(explanation: Explanation, dataset: Dataset, key: str) -> None
     left, right = st.columns([6, 5], gap="medium")
     candidates, chosen = explanation.candidates, 0
     with right:
-        st.markdown(f"**{code(dataset.target)} against** $x$ = {code(explanation.column)}")
+        st.subheader(plain(f"{dataset.target} against {explanation.column}"), anchor=False)
         if explanation.remark:
             st.info(explanation.remark)
         if candidates:
@@ -160,7 +161,7 @@ def _choose_candidate(explanation: Explanation, unit: str, key: str) -> int:
         for each in candidates
     ]
     return st.radio(
-        "Candidates, best first",
+        f"Candidates, best first, with $x$ for {code(explanation.column)}",
         range(len(candidates)),
         format_func=lambda index: _mathematics(to_skeleton(candidates[index].tree)),
         captions=captions,
