@@ -175,7 +175,7 @@ def main() -> None:
         for name in medians
     }
     report(
-        "dashboard",
+        "responsiveness",
         [{"step": n, "seconds": s, "over the empty app": s / peers[n]} for n, s in medians.items()],
     )
     print(f"Console errors: {faults or 'none'}")

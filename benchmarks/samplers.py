@@ -79,7 +79,7 @@ def main() -> None:
                     relative_errors(runs["random"], runs["random"].all_trials[:count])
                 )
             print(seed, {name: values[-1] for name, values in errors.items()}, flush=True)
-    report("tuning", [summarise(name, values) for name, values in errors.items()])
+    report("samplers", [summarise(name, values) for name, values in errors.items()])
 
 
 if __name__ == "__main__":
