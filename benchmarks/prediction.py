@@ -26,7 +26,7 @@ from symlab.tables.loading import load_dataset
 def five_equations(data: Dataset, preset: str) -> Model:
     """Return a model of the preset's usual size, fitted on few rows, since its accuracy does not matter here."""
     settings = load_preset(preset)
-    recipe = find_method(settings.method).recipe(settings.ranges)
+    recipe = find_method(settings.method).recipe({"generations": 5, **settings.ranges})
     fits = (
         fit(Problem(data.X[seed::10], data.y[seed::10], data.features), recipe, seed) for seed in range(5)
     )

@@ -152,6 +152,9 @@ def _apply_linked_edit(work: Work) -> None:
 def _write_link(work: Work) -> None:
     """Keep a short edit in the address bar, so that a reload or a copied link has it."""
     link, equation = dict(work.address), work.equation
+    # A link has no room for a scaling, so any but the opened equation's own is written into the formula.
+    if equation.scaling != work.opened.equation.scaling:
+        equation = equation.in_raw_units()
     if (
         work.history
         and len(text := to_text(equation.program, equation.columns)) <= _LONGEST_FORMULA_IN_A_LINK
