@@ -34,7 +34,7 @@ def relative_errors(results: Results, trials: Sequence[Trial]) -> tuple[float, f
     equations = tuple(results.ledger.equation(fit.key) for fit in choose_fits(ranked))
     test = results.score(Model(equations, "y").predict(results.dataset.X), results.rows.test)
     assert test and results.linear.test and ranked[0].validation
-    return ranked[0].validation.rmse / results.linear.validation.rmse, test.rmse / results.linear.test.rmse
+    return ranked[0].validation.rmse / results.linear_validation.rmse, test.rmse / results.linear.test.rmse
 
 
 def within(results: Results, seconds: float) -> list[Trial]:

@@ -5,6 +5,7 @@ import streamlit as st
 from symlab.study.analysis.progress import estimate_seconds
 from symlab.study.launching import check_search, start_search
 from symlab.study.local import usable_cores
+from symlab.study.ranges import check_ranges
 from symlab.study.settings import from_toml
 from symlab.ui import live, session
 from symlab.ui.search_form import Form, fill
@@ -58,7 +59,8 @@ with st.expander("Name, workers and settings file"):
     file = st.file_uploader("Load settings", "toml", disabled=session.read_only(), max_upload_size=1)
     if file and file.file_id != st.session_state.get("settings-file"):
         with session.explained():
-            fill(from_toml(file.getvalue()))
+            check_ranges(loaded := from_toml(file.getvalue()))
+            fill(loaded)
             st.session_state["settings-file"] = file.file_id
             st.rerun()
     saving = st.container()

@@ -2,8 +2,7 @@
 
 import streamlit as st
 
-from symlab.study.analysis.tuning import trial_table, varied
-from symlab.study.settings import load_preset
+from symlab.study.analysis.tuning import over_ranges, trial_table, varied
 from symlab.ui import live, session, tuning_views
 from symlab.ui.widgets import open_tab
 
@@ -25,7 +24,6 @@ else:
         "This run has a fixed value for every hyperparameter. Give some of them ranges to see what they do."
     )
     if st.button("Set up a search over ranges", type="primary"):
-        preset = "tune" if results.settings.method == "refined" else "paper"
-        session.prepare_search(results.run.dataset, load_preset(preset))
+        session.prepare_search(results.run.dataset, over_ranges(results.settings))
 
 VIEWS[open_tab(list(VIEWS), "tuning-tab")](results, trial_table(results.all_trials))

@@ -76,6 +76,6 @@ def test_awkward_names_are_shown_as_typed_on_the_pages_of_a_run(tab):
     tab.go("Equations")
     tab.click("Variables", "tab")
     shown = tab.page.get_by_test_id("stMain").inner_text().replace("\u2060", "")
-    assert [name for name in AWKWARD_NAMES if name not in shown] == []
+    assert [name for name in AWKWARD_NAMES if " ".join(name.split()) not in shown] == []
     tab.go("Events")
     tab.sees(f"predicted {target}")

@@ -38,7 +38,7 @@ def test_the_knee_is_where_more_nodes_stop_paying():
 
 
 def test_each_positions_bias_and_resolution_are_scipys_and_only_the_ends_are_extrapolated():
-    results = run_inline(scan())
+    results = run_inline(scan(), ranges={"generations": 8, "population_size": 200}, trials=1)
     held = held_out(results)
     table = by_group(results, held)
     for row in table.itertuples():

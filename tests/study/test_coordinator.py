@@ -136,3 +136,13 @@ def test_one_trial_without_a_number_of_generations_evolves_until_the_time_is_up_
     timed = run_inline(smooth(), trials=1, time_limit=1.0, folds=2, ranges={"population_size": 20})
     assert all(fit.cut for fit in timed.members)
     assert fingerprint(run_inline(smooth(), repeatable(timed))) == fingerprint(timed)
+
+
+def test_resuming_gives_back_the_time_of_the_fits_that_it_redoes_and_retries_failed_ones():
+    results = run_inline(smooth(), trials=1, folds=2)
+    with Store().transaction() as connection:
+        connection.execute(
+            "UPDATE fits SET state = iif(fold, 'failed', 'partial'), summary = json_set(summary, '$.seconds', 590)"
+        )
+    Store().update(results.run.id, seconds=600, settings=dict(results.run.settings, time_limit=600))
+    assert fingerprint(carry_out(results.run.id)) == fingerprint(run_inline(smooth(), trials=1, folds=2))

@@ -11,7 +11,6 @@ from searches import ENDLESS, TINY, fingerprint, fits_at_work, run_inline, smoot
 
 from symlab.errors import InputError
 from symlab.study import control
-from symlab.study.database import DiskFull
 from symlab.study.launching import start_search
 from symlab.study.results import open_results
 from symlab.study.store import Store
@@ -78,7 +77,7 @@ def test_a_full_disk_gives_a_clear_message_and_damages_nothing(small_disk):
             filler.write(bytes(4096))
     run = control.wait(store, run_id)
     assert run.state != "finished" and "is full" in run.message and run.fits_done >= done
-    with pytest.raises(DiskFull):
+    with pytest.raises(InputError, match="No space left"):
         start_search(store, smooth(seed=1), TINY)
     (small_disk / "filler").unlink()
     assert symlab("resume", run_id).returncode == 0

@@ -91,3 +91,27 @@ def test_a_constant_target_has_a_null_r2_in_json():
     summary = run_inline(replace(data, frame=data.frame.assign(y=2.5))).summary()
     assert json.loads(json.dumps(summary, allow_nan=False))["test"]["r2"] is None
     assert summary["equations"][0] == {"formula": "2.5", "nodes": 1}
+
+
+def test_linear_regression_is_scored_on_the_same_folds_as_the_model_and_picking_folds_is_optimistic():
+    results = run_inline(smooth(), trials=1, folds=10)
+    X, y, labels = results.dataset.X, results.dataset.y, results.split.labels
+    errors = []
+    for fold in (fit.key.fold for fit in results.members):
+        linear = LinearRegression().fit(X[~np.isin(labels, [-1, fold])], y[~np.isin(labels, [-1, fold])])
+        errors.append(root_mean_squared_error(y[labels == fold], linear.predict(X[labels == fold])))
+    assert len(errors) == 5 and results.linear_validation.rmse == pytest.approx(np.mean(errors))
+    assert "optimistic" in results.validation_label
+
+
+def test_one_grouped_fold_has_no_r2():
+    run_id = run_inline(scan()).run.id
+    choose(Store(), run_id, [FitKey(0, 1), FitKey(1, 1)])
+    assert open_results(run_id).validation.r2 is None
+
+
+def test_a_final_fit_that_was_stopped_is_not_the_model():
+    results = run_inline(scan(), final="training")
+    with Store().transaction() as connection:
+        connection.execute("UPDATE fits SET state = 'partial' WHERE fold < 0")
+    assert len(open_results(results.run.id).equations) == 5

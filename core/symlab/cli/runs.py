@@ -152,7 +152,7 @@ def _report(store: "Store", run: "Run", out: Path | None, as_json: bool) -> None
 def _print_results(results: "Results") -> None:
     from rich.table import Column, Table
 
-    from symlab.study.scores import METRICS
+    from symlab.study.scores import METRICS, heading
 
     target = results.dataset.target
     console.print(results.origin)
@@ -162,11 +162,12 @@ def _print_results(results: "Results") -> None:
         )
     rows = [
         ("model", results.validation_label, results.validation),
-        ("linear", "the same", results.linear.validation),
+        ("linear", "the same", results.linear_validation),
     ]
     if results.test and results.linear.test:
         rows += [("model", results.test_label, results.test), ("linear", "the same", results.linear.test)]
-    table = Table("", "rows", *(Column(title, justify="right") for title in METRICS.values()), box=None)
+    unit = results.dataset.units.get(target, "")
+    table = Table("", "rows", *(Column(heading(name, unit), justify="right") for name in METRICS), box=None)
     for model, label, score in rows:
         failed = f"; {score.failed} not computable" if score.failed else ""
         figures = ("undefined" if value is None else f"{value:.5g}" for value in score.metrics().values())

@@ -1,7 +1,8 @@
 """The models that an equation has to beat."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -20,11 +21,13 @@ _MOST_ROWS_FOR_TREES = 20_000
 class Baseline:
     """Scores on a run's own folds, and on its test rows after a fit on all training rows."""
 
-    folds: tuple[dict[str, Score | None], ...]
-    validation: Score
+    folds: tuple[dict[str, Any], ...]
+    grouped: bool
     test: Score | None
-    out_of_fold: Floats
     predicted: Floats
+
+    def validation(self, folds: Sequence[int]) -> Score:
+        return across_folds([(fold, self.folds[fold]["validation"]) for fold in folds], self.grouped)
 
 
 def linear_regression(problem: Problem) -> Predictor:
@@ -57,13 +60,9 @@ def score_on_test(rows: Rows, learn: Callable[[Problem], Predictor]) -> Score | 
 
 
 def linear_baseline(rows: Rows) -> Baseline:
-    folds, out_of_fold = [], np.full(len(rows.labels), np.nan)
-    for fold in range(rows.labels.max() + 1):
-        predict = linear_regression(rows.problem(fold))
-        folds.append(score_fit(rows, fold, predict))
-        out_of_fold[rows.labels == fold] = predict(rows.table.X[rows.labels == fold])
-    scores = [fold["validation"] for fold in folds if fold["validation"]]
+    folds = [
+        score_fit(rows, fold, linear_regression(rows.problem(fold))) for fold in range(rows.labels.max() + 1)
+    ]
     predict = linear_regression(rows.problem(FINAL_FOLDS["training"]))
     test = score_fit(rows, FINAL_FOLDS["training"], predict)["test"]
-    validation = across_folds(scores, rows.table.groups is not None)
-    return Baseline(tuple(folds), validation, test, out_of_fold, predict(rows.table.X))
+    return Baseline(tuple(folds), rows.table.groups is not None, test, predict(rows.table.X))

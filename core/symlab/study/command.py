@@ -5,6 +5,7 @@ from itertools import takewhile
 
 from symlab.engine.fitting import find_method
 from symlab.errors import InputError
+from symlab.study.results import Results
 from symlab.study.search import Search
 from symlab.study.settings import Range, Settings, load_preset, preset_names
 
@@ -26,16 +27,22 @@ def repeatable(search: Search) -> Settings:
     """Return the search's settings with the counts that it reached in place of its clock."""
     settings = search.settings
     trials = list(takewhile(lambda trial: trial.settled, search.trials()))[: settings.trials]
-    # A fold that ended early of its own accord will do so again.
-    cut = {
+    done = [(trial, fit) for trial in trials for fit in trial.fits.values() if fit.state == "done"]
+    clocked = settings.time_limit or settings.replay or any(fit.cut for _, fit in done)
+    replay = {
         fit.key.label: fit.generations
-        for trial in trials
-        for fit in trial.fits.values()
-        if fit.cut
-        or fit.generations > (planned := int(trial.values["generations"]))
-        or (fit.key.final and 0 < fit.generations < planned)
+        for trial, fit in done
+        if clocked and (fit.key.final or fit.generations != trial.values["generations"])
     }
-    return settings.with_changes(trials=max(1, len(trials)), time_limit=None, replay=settings.replay | cut)
+    return settings.with_changes(trials=max(1, len(trials)), time_limit=None, replay=replay)
+
+
+def repeat_promise(results: Results) -> str:
+    """Return a sentence on what `repeat_command` gives."""
+    if results.run.state != "finished":
+        return f"This run is {results.run.state}. The command runs whole trials, so its model may differ."
+    chosen = ", but not the choice among them that was made by hand" if results.chosen else ""
+    return f"This command gives the same equations with any number of workers{chosen}."
 
 
 def repeat_command(search: Search) -> str:

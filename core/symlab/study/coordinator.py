@@ -22,6 +22,8 @@ _PROGRESS_WRITES_A_SECOND = 8
 class Coordinator:
     def __init__(self, job: Job, search: Search, runner: Runner) -> None:
         self.job, self.search, self.runner, self.settings = job, search, runner, search.settings
+        unfinished = [fit for trial in search.trials() for fit in trial.fits.values() if not fit.settled]
+        job.give_back(max((fit.seconds for fit in unfinished), default=0))
         search.ledger.discard_unfinished()
         split = search.split
         self.trials = search.trials()
@@ -52,6 +54,8 @@ class Coordinator:
                 return bool(self.busy)
             self.runner.submit(self._task(key))
             self.busy[key] = None
+        if not self.runner.slots and self.job.seconds > self.limit:
+            raise InputError("The time limit passed while the cluster had no workers.")
         message = "" if self.runner.slots else "Waiting for the cluster's workers."
         if message != self._message:
             self._message = message
@@ -69,7 +73,7 @@ class Coordinator:
         values = dict(trial.values)
         if self.settings.fills_time:
             values["generations"] = _UNTIL_THE_CLOCK
-        elif key.final and any(fit.cut for fit in trial.fold_fits):
+        elif key.final and any(fit.cut or fit.key.label in self.settings.replay for fit in trial.fold_fits):
             # The cross-validated error describes fits of this length.
             values["generations"] = max(fit.generations for fit in trial.fold_fits)
         values["generations"] = self.settings.replay.get(key.label, values["generations"])

@@ -8,7 +8,7 @@ from symlab.study.store import Run, Store
 from symlab.tables import supercdms
 from symlab.tables.loading import load_dataset
 
-NAME = "demo"
+_NAME = "demo"
 
 # A slow machine cuts the fits short, so that the demo still ends within a minute.
 _TIME_LIMIT = 50
@@ -23,8 +23,11 @@ def start_demo(store: Store) -> tuple[str, str]:
     quick = load_preset()
     ranges = {"generations": middle(quick)["generations"], **quick.ranges}
     settings = quick.with_changes(final="training", time_limit=_TIME_LIMIT, ranges=ranges)
-    return start_search(store, dataset, settings, NAME), obstacle
+    run_id = start_search(store, dataset, settings, _NAME)
+    store.attach(run_id, _NAME, b"yes")
+    return run_id, obstacle
 
 
 def latest_demo(store: Store) -> Run | None:
-    return next((run for run in store.runs("search") if run.name == NAME), None)
+    demos = (run for run in store.runs("search") if run.name == _NAME)
+    return next((run for run in demos if store.attachment(run.id, _NAME)), None)

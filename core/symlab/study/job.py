@@ -31,6 +31,10 @@ class Job:
     def seconds(self) -> float:
         return time.monotonic() - self._origin
 
+    def give_back(self, seconds: float) -> None:
+        """Turn the clock back, for work that has to be done again."""
+        self._origin += seconds
+
     def request_stop(self) -> None:
         self._stop = True
 

@@ -6,7 +6,7 @@ from itertools import takewhile
 from symlab.engine.fitting import find_method
 from symlab.errors import InputError
 from symlab.study import control
-from symlab.study.database import explaining_full_disk
+from symlab.study.keys import FitKey
 from symlab.study.ranges import check_ranges
 from symlab.study.results import Results, choose, open_results
 from symlab.study.search import Search, starting_equations
@@ -38,8 +38,7 @@ def check_search(dataset: Dataset, settings: Settings) -> Split:
 def store_search(store: Store, dataset: Dataset, settings: Settings, name: str = "") -> str:
     """Store a search with its data and its split, which is fixed from here on, and return its id."""
     split = check_search(dataset, settings)
-    with explaining_full_disk(store.folder):
-        dataset_id = shelf.keep(dataset)
+    dataset_id = shelf.keep(dataset)
     name = name.strip() or f"{settings.method} on {dataset.name}"
     fields = settings.model_dump(mode="json")
     return store.create("search", name, dataset_id, dataset.name, fields, {"split": split.to_bytes()})
@@ -86,6 +85,16 @@ def finalise(store: Store, run_id: str, rows: str = "training") -> None:
 
 
 def _continue(search: Search, **changes: object) -> None:
-    settings = search.settings.with_changes(time_limit=None, **changes)
+    # Without its clock, a trial that was stopped takes the generations that its longest fit had reached.
+    trials = search.trials() if search.settings.time_limit else []
+    reached = {
+        FitKey(trial.number, fold).label: max(fit.generations for fit in trial.scored_fits)
+        for trial in trials
+        for fold in range(trial.folds)
+        if trial.scored_fits and not (fold in trial.fits and trial.fits[fold].settled)
+    }
+    settings = search.settings.with_changes(
+        time_limit=None, replay=search.settings.replay | reached, **changes
+    )
     control.launch(search.store, search.run.id, settings=settings.model_dump(mode="json"))
     choose(search.store, search.run.id, [])

@@ -68,9 +68,7 @@ class Ledger:
 
     def discard_unfinished(self) -> None:
         with self.store.transaction() as connection:
-            connection.execute(
-                "DELETE FROM fits WHERE run = ? AND state IN ('running', 'partial')", (self.run_id,)
-            )
+            connection.execute("DELETE FROM fits WHERE run = ? AND state != 'done'", (self.run_id,))
 
     def equation(self, key: FitKey) -> Equation:
         return equation_from_json(json.loads(self._column("equation", key)))

@@ -13,6 +13,7 @@ from multiprocessing.process import BaseProcess
 import psutil
 
 from symlab.engine.warmup import rehearse
+from symlab.errors import InputError
 from symlab.study.keys import FitKey
 from symlab.study.tasks import Report, Rows, Task, perform
 
@@ -34,6 +35,7 @@ class LocalRunner:
         self.method, self.slots = method, slots
         self._slots = [_start(method) for _ in range(slots)]
         self._attempts: Counter[FitKey] = Counter()
+        self._failed_starts = 0
 
     @property
     def has_room(self) -> bool:
@@ -77,8 +79,9 @@ class LocalRunner:
         """Start a process in place of one that died, and give its fit another try."""
         dead = self._slots[index]
         dead.process.join()
-        if not dead.ready and (dead.process.exitcode or 0) > 0:
-            raise RuntimeError("A fit process could not start. Its traceback is in the worker's log.")
+        self._failed_starts = 0 if dead.ready else self._failed_starts + 1
+        if self._failed_starts > _ATTEMPTS * self.slots:
+            raise InputError(f"The fit processes die as they start, with exit code {dead.process.exitcode}.")
         self._slots[index] = _start(self.method)
         if dead.task is None:
             return None

@@ -68,8 +68,8 @@ class Trial:
         return "complete" if self.settled else "partial"
 
     def validation_up_to(self, folds: int) -> Score | None:
-        scores = [fit.validation for fit in self.fold_fits if fit.validation and fit.key.fold < folds]
-        return across_folds(scores, self.grouped) if scores else None
+        fits = [fit for fit in self.scored_fits if fit.key.fold < folds]
+        return combined_validation(fits, self.grouped) if fits else None
 
     @property
     def validation(self) -> Score | None:
@@ -78,6 +78,10 @@ class Trial:
     @property
     def seconds(self) -> float:
         return sum(fit.seconds for fit in self.fold_fits)
+
+
+def combined_validation(fits: Iterable[FitRecord], grouped: bool) -> Score:
+    return across_folds([(fit.key.fold, fit.validation) for fit in fits if fit.validation], grouped)
 
 
 def rank_trials(trials: Iterable[Trial]) -> list[Trial]:

@@ -14,8 +14,8 @@ from symlab.model import Equation, Model, Uncertainty
 from symlab.study.baselines import Baseline, linear_baseline
 from symlab.study.intervals import estimate_uncertainty
 from symlab.study.keys import FINAL_FOLDS, FitKey
-from symlab.study.records import FitRecord, Trial, choose_fits, rank_trials
-from symlab.study.scores import Score, across_folds
+from symlab.study.records import FitRecord, Trial, choose_fits, combined_validation, rank_trials
+from symlab.study.scores import Score
 from symlab.study.search import Search, score_rows
 from symlab.study.store import Run, Store
 
@@ -45,7 +45,8 @@ class Results(Search):
         """The finalised fit, if that is the model."""
         if self.chosen or self.settings.final == "none":
             return None
-        return self.scored.get(FitKey(self.best.number, FINAL_FOLDS[self.settings.final]))
+        fit = self.best.fits.get(FINAL_FOLDS[self.settings.final])
+        return fit if fit and fit.state == "done" else None
 
     @property
     def members(self) -> list[FitRecord]:
@@ -110,11 +111,19 @@ class Results(Search):
         """Score some rows of a prediction for every row."""
         return score_rows(self.rows, predicted, rows, self.fitted)
 
+    @property
+    def _validated(self) -> list[FitRecord]:
+        return self.best.scored_fits if self.final else self.members
+
     @cached_property
     def validation(self) -> Score:
         """The members' scores on their own validation rows; for a final equation, its trial's."""
-        fits = self.best.scored_fits if self.final else self.members
-        return across_folds([fit.validation for fit in fits if fit.validation], self.split.grouped)
+        return combined_validation(self._validated, self.split.grouped)
+
+    @cached_property
+    def linear_validation(self) -> Score:
+        """Linear regression's score on the very folds that `validation` is from."""
+        return self.linear.validation([fit.key.fold for fit in self._validated])
 
     @property
     def validation_label(self) -> str:
@@ -124,7 +133,7 @@ class Results(Search):
         label += f", {count} of {self.split.folds} folds" if self.best.state != "complete" else ""
         if self.settings.starts:
             return f"{label} (optimistic: its starting equation may have seen them)"
-        selected = bool(self.chosen) or len(self.ranked) > 1
+        selected = bool(self.chosen) or len(self.ranked) > 1 or len(self._validated) < count
         return label + (" (optimistic: used to choose)" if selected else "")
 
     @cached_property
@@ -134,7 +143,8 @@ class Results(Search):
 
     @property
     def test_label(self) -> str:
-        return "test rows of unseen groups" if self.split.grouped else "test rows"
+        label = "test rows of unseen groups" if self.split.grouped else "test rows"
+        return label + " (its starting equation may have seen them)" * bool(self.settings.starts)
 
     @cached_property
     def linear(self) -> Baseline:
@@ -160,7 +170,6 @@ class Results(Search):
 
     def summary(self) -> dict[str, Any]:
         """Return what `symlab search --json` prints."""
-        linear = self.linear
         return {
             "run": self.run.id,
             "state": self.run.state,
@@ -171,8 +180,8 @@ class Results(Search):
             "validation": _metrics(self.validation, self.validation_label),
             "test": _metrics(self.test, self.test_label),
             "linear": {
-                "validation": _metrics(linear.validation),
-                "test": _metrics(self.test and linear.test),
+                "validation": _metrics(self.linear_validation),
+                "test": _metrics(self.test and self.linear.test),
             },
         }
 
@@ -184,7 +193,7 @@ def open_results(run_id: str, store: Store | None = None) -> Results:
 
 def choose(store: Store, run_id: str, keys: Sequence[FitKey]) -> None:
     """Make these fits' equations the run's model; with none, the default choice returns."""
-    store.attach(run_id, "chosen", json.dumps(list(keys)).encode())
+    store.attach(store.run(run_id).id, "chosen", json.dumps(list(keys)).encode())
 
 
 def _best_without(trials: Sequence[Trial], fold: int) -> FitRecord | None:

@@ -36,6 +36,10 @@ class Score:
         return {name: getattr(self, name) for name in METRICS}
 
 
+def heading(metric: str, unit: str) -> str:
+    return METRICS[metric] + (f" [{unit}]" if unit and metric != "r2" else "")
+
+
 def score(y: Floats, predicted: Floats, fallback: float, weights: Floats | None = None) -> Score:
     """Score predictions; a row without one is counted and scored as `fallback`, the training mean."""
     computed = np.isfinite(predicted)
@@ -83,9 +87,12 @@ def averaged(scores: Sequence[Score]) -> Score:
     )
 
 
-def across_folds(scores: Sequence[Score], grouped: bool) -> Score:
-    """Combine validation scores. A fold of two groups has no meaningful R², so grouped folds are pooled."""
-    return pooled(scores) if grouped else averaged(scores)
+def across_folds(scores: Sequence[tuple[int, Score]], grouped: bool) -> Score:
+    """Combine validation scores, each given with its fold. One grouped fold has too few groups for an R²."""
+    folds, parts = zip(*scores, strict=True)
+    if not grouped:
+        return averaged(parts)
+    return pooled(parts) if len(set(folds)) > 1 else replace(pooled(parts), r2=None)
 
 
 def _root_mean_square(values: Floats, share: Floats) -> float:

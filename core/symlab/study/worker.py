@@ -4,7 +4,7 @@ import os
 import signal
 import sys
 import traceback
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager, nullcontext, suppress
 from importlib import import_module
 
 from filelock import FileLock
@@ -29,7 +29,9 @@ def main(run_id: str) -> None:
 
 
 def _answer_launcher() -> None:
-    """Close the pipe that the launcher waits on; later output goes to the log."""
+    """Send the line that the launcher waits for; later output goes to the log."""
+    with suppress(OSError):  # It may have been killed meanwhile.
+        os.write(sys.stdout.fileno(), b"\n")
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
 
 

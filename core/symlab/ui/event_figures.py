@@ -19,8 +19,8 @@ def on_detector(results: Results, events: Events, event: Event) -> go.Figure:
     """Draw the event on the detector or, for any other table, on the parity plot."""
     data = results.dataset
     if supercdms.has_columns(data.frame) and data.target == supercdms.TARGET and events.group_names:
-        tested = np.unique(data.y[results.rows.test]) if results.split.grouped else []
-        figure, x = detector_figure(np.unique(data.y)[:100].tolist(), list(tested), _HEIGHT), float(_ASIDE)
+        tested = np.unique(data.y[results.rows.test]).tolist() if results.split.grouped else []
+        figure, x = detector_figure(np.unique(data.y)[:100].tolist(), tested, _HEIGHT), float(_ASIDE)
         ring = {"symbol": "circle-open", "size": 18, "color": theme.GREEN, "line": {"width": 3}}
         figure.add_scatter(x=[0], y=[event.true], mode="markers", marker=ring, name="true")
     else:
@@ -42,7 +42,9 @@ def among_its_peers(results: Results, events: Events, event: Event) -> go.Figure
     peers = "events at this position" if events.group_names else "events"
     figure = theme.figure(error_title(results, "reconstructed − true"), peers, 270)
     if len(residuals):
-        counts, edges = np.histogram(residuals, 40, tuple(np.percentile(residuals, [0.2, 99.8])))
+        low, high = np.percentile(residuals, [0.2, 99.8])
+        margin = 1e-9 * abs(high)  # An exact law leaves residuals that differ only by rounding.
+        counts, edges = np.histogram(residuals, 40, (low - margin, high + margin))
         figure.add_bar(x=(edges[1:] + edges[:-1]) / 2, y=counts, marker_color=theme.SKY)
     if np.isfinite(event.predicted):
         figure.add_vline(

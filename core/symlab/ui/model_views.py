@@ -18,7 +18,7 @@ _FINAL_ROWS = {"training": "All training rows", "all": "Every row, which leaves 
 
 def members(results: Results) -> None:
     unit = score_tables.unit_of(results)
-    ours, linear = (number(score.rmse, unit) for score in (results.validation, results.linear.validation))
+    ours, linear = (number(score.rmse, unit) for score in (results.validation, results.linear_validation))
     st.markdown(
         plain(f"{results.origin} RMSE, {results.validation_label}: {ours}. Linear regression: {linear}.")
     )
@@ -95,12 +95,9 @@ def choose_or_finalise(results: Results) -> None:
 
 
 def _choose_button(label: str, results: Results, keys: list[FitKey], enabled: bool) -> None:
-    st.button(
-        label,
-        disabled=session.read_only() or not enabled,
-        on_click=choose,
-        args=(session.store(), results.run.id, keys),
-    )
+    if st.button(label, disabled=session.read_only() or not enabled):
+        choose(session.store(), results.run.id, keys)
+        st.rerun()
 
 
 def _finalise(results: Results) -> None:

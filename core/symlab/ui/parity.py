@@ -41,7 +41,11 @@ def add_clouds(figure: go.Figure, x: Floats, y: Floats, parts: Parts) -> None:
     for name, (rows, colour) in parts.items():
         rows = rows & np.isfinite(x) & np.isfinite(y)
         some, dense = _sample(rows), rows.sum() > 300
-        marker = {"color": colour, "size": 4 if dense else 7, "opacity": 0.3 if dense else 0.8}
+        marker: dict[str, object] = {
+            "color": colour,
+            "size": 4 if dense else 7,
+            "opacity": 0.3 if dense else 0.8,
+        }
         style = {"mode": "markers", "name": name, "legendgroup": name}
         figure.add_scatter(x=(x + jitter)[some], y=y[some], marker=marker, showlegend=not discrete, **style)
         if discrete and rows.any():

@@ -11,7 +11,7 @@ from symlab.study import published
 from symlab.study.analysis.comparison import described
 from symlab.study.analysis.residuals import by_group, held_out
 from symlab.study.analysis.tuning import trial_table
-from symlab.study.command import repeat_command
+from symlab.study.command import repeat_command, repeat_promise
 from symlab.study.results import Results
 from symlab.tables import supercdms
 from symlab.tables.summary import overview, remarks, statistics
@@ -37,7 +37,7 @@ def html_report(results: Results) -> str:
         "Folds of the best trial": _folds(results),
         "Data": _data(results),
         "Settings": _settings(results),
-        "To repeat this run": f"<pre>{escape(repeat_command(results))}</pre>",
+        "To repeat this run": f"<p>{repeat_promise(results)}</p><pre>{escape(repeat_command(results))}</pre>",
         "Sources": _sources(results),
     }
     title = escape(run.name) + " (simulated data)" * (results.dataset.kind == "simulated")

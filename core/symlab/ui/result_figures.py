@@ -9,9 +9,10 @@ import plotly.graph_objects as go
 from symlab.study.analysis.residuals import HeldOut
 from symlab.study.records import Trial
 from symlab.study.results import Results
+from symlab.study.scores import heading
 from symlab.ui import theme
 from symlab.ui.parity import GUIDE, Parts, add_clouds, frame_the_bulk, parity_figure
-from symlab.ui.score_tables import PARTS, heading, published_beside, unit_of
+from symlab.ui.score_tables import PARTS, published_beside, unit_of
 from symlab.ui.text import axis_title, in_figure, number
 
 COLOURS = {"training": theme.TRAINING, "validation": theme.VALIDATION, "test": theme.TEST}
@@ -145,7 +146,7 @@ def against_peers(results: Results, height: int) -> go.Figure:
         f"{held} unseen test positions",
         f"{len(results.split.names) - held} left-out positions",
     )
-    ours, linear = {left_out: results.validation.rmse}, {left_out: results.linear.validation.rmse}
+    ours, linear = {left_out: results.validation.rmse}, {left_out: results.linear_validation.rmse}
     if results.test and results.linear.test:
         ours, linear = {tested: results.test.rmse} | ours, {tested: results.linear.test.rmse} | linear
     bars = [("symlab", theme.GREEN, ours), ("linear regression", theme.LINEAR, linear)]

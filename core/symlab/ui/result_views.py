@@ -10,7 +10,7 @@ from symlab.study.analysis import comparison
 from symlab.study.analysis.residuals import by_group, held_out
 from symlab.study.analysis.stability import recurring_terms, variable_importance
 from symlab.study.analysis.tuning import trial_table
-from symlab.study.command import repeat_command, repeatable
+from symlab.study.command import repeat_command, repeat_promise, repeatable
 from symlab.study.launching import check_search, start_search
 from symlab.study.results import Results
 from symlab.study.scores import METRICS
@@ -156,5 +156,5 @@ def report_and_repeat(results: Results) -> None:
         st.download_button(
             "Download the settings", repeatable(results).to_toml(), f"{name}.toml", on_click="ignore"
         )
-    st.markdown("This command gives the same equations, with any number of workers:")
+    st.markdown(repeat_promise(results))
     st.code(repeat_command(results), "bash", wrap_lines=True)

@@ -116,6 +116,6 @@ def _scores(results: Results) -> dict[str, str]:
         "run": _name(results),
         "rows": results.validation_label,
         **{METRICS[name]: metric_text(name, value) for name, value in results.validation.metrics().items()},
-        "linear RMSE": metric_text("rmse", results.linear.validation.rmse),
+        "linear RMSE": metric_text("rmse", results.linear_validation.rmse),
         "nodes": ", ".join(str(fit.nodes) for fit in results.members),
     }

@@ -8,7 +8,7 @@ import pandas as pd
 from symlab.study import published
 from symlab.study.records import Trial
 from symlab.study.results import Results
-from symlab.study.scores import METRICS, Score
+from symlab.study.scores import METRICS, Score, heading
 from symlab.ui.text import mean_and_spread, metric_text, with_error
 
 PARTS = ("training", "validation", "test")
@@ -17,10 +17,6 @@ NOT_SHOWN = "–"
 
 def unit_of(results: Results) -> str:
     return results.dataset.units.get(results.dataset.target, "")
-
-
-def heading(metric: str, unit: str) -> str:
-    return METRICS[metric] + (f" [{unit}]" if unit and metric != "r2" else "")
 
 
 def score_cells(score: Score, unit: str) -> dict[str, str]:
@@ -36,7 +32,7 @@ def model_scores(results: Results) -> pd.DataFrame:
     """Return the model's scores beside linear regression's, and any published ones for this kind of split."""
     unit, linear = unit_of(results), results.linear
     rows = [("this model", results.validation_label, results.validation)]
-    rows.append(("linear regression", "the same folds", linear.validation))
+    rows.append(("linear regression", "the same folds", results.linear_validation))
     if results.test and linear.test:
         rows += [
             ("this model", results.test_label, results.test),
@@ -78,7 +74,9 @@ def fold_scores(results: Results, trial: Trial, part: str) -> pd.DataFrame:
         if pooled_only:
             cells = dict.fromkeys(cells, NOT_SHOWN) if name == "r2" else cells
             cells["pooled"] = metric_text(name, getattr(trial.validation, name))
-            cells["linear, pooled"] = metric_text(name, getattr(results.linear.validation, name))
+            cells["linear, pooled"] = metric_text(
+                name, getattr(results.linear.validation([fit.key.fold for fit in fits]), name)
+            )
         records.append({"": heading(name, unit), **cells})
     if any(score.failed for score in ours):
         failed = {f"fold {fit.key.fold + 1}": str(s.failed) for fit, s in zip(fits, ours, strict=True)}
@@ -144,7 +142,8 @@ def group_scores(results: Results, groups: pd.DataFrame) -> pd.DataFrame:
     records = [
         {
             results.dataset.group or results.dataset.label(results.dataset.target): row["group"],
-            "rows": f"{row['rows']:,} {row['part']}",
+            "rows": f"{row['rows']:,} {row['part']}"
+            + f", {row['failed']:,} not computable" * bool(row["failed"]),
             "in training": ("no, extrapolated" if row["extrapolated"] else "no, interior")
             if row["unseen"]
             else "yes",

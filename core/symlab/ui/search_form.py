@@ -153,8 +153,9 @@ class Form:
         if entry.choices:
             index = entry.choices.index(str(entry.check(given)))
             return first.selectbox(entry.name, entry.choices, index, **hidden, **self._kept(name))
-        span = given if isinstance(given, Range) else Range(low=entry.check(given), high=entry.check(given))
-        kind = type(entry.default)
+        kind: Any = type(entry.default)
+        fixed = kind(given.low if isinstance(given, Range) else entry.check(given))
+        span = given if isinstance(given, Range) else Range(low=fixed, high=fixed)
         hidden |= {} if kind is int else {"format": "%g"}
         drawn = switch.toggle("range", isinstance(given, Range), **self._kept(f"{name}-drawn"))
         low = first.number_input(entry.name, value=kind(span.low), **hidden, **self._kept(f"{name}-low"))

@@ -35,7 +35,7 @@ def show_headline(results: Results) -> None:
         beside = [f"linear regression: {number(linear.test.rmse, unit)}"]
         beside += [f"{f.name}: {number(f.rmse, unit)}" for f in published_beside(results)[:1]]
         cards.append((f"RMSE on {where}", results.test, beside))
-    beside = [f"linear regression: {number(linear.validation.rmse, unit)}"]
+    beside = [f"linear regression: {number(results.linear_validation.rmse, unit)}"]
     cards.append((f"RMSE, {results.validation_label}", results.validation, beside))
     for column, (title, score, notes) in zip(st.columns(len(cards), border=True), cards, strict=True):
         failed = [f"{score.failed:,} rows not computable, scored as the mean"] if score.failed else []

@@ -48,15 +48,14 @@ def by_group(results: Results, held: HeldOut) -> pd.DataFrame:
     """
     assert held.groups is not None
     y, labels, records = results.dataset.y, results.rows.labels, []
-    usable = np.isfinite(held.predicted)
-    if not results.split.grouped:
-        usable &= held.parts.get("test", held.parts["validation"])
+    usable = held.parts.get("test", held.parts["validation"])
+    if results.split.grouped:
+        usable = usable | held.parts["validation"]
     levels = np.bincount(held.groups, y) / np.bincount(held.groups)
     for group in np.unique(held.groups[usable]):
         rows = usable & (held.groups == group)
-        residuals, fold = held.residuals[rows], int(labels[rows][0])
+        residuals, fold = pd.Series(held.residuals[rows]).dropna(), int(labels[rows][0])
         seen = levels[np.unique(held.groups[results.rows.fitted_by(fold)])]
-        resolution = residuals.std(ddof=1) if len(residuals) > 1 else np.nan
         records.append(
             {
                 "label": group,
@@ -65,11 +64,12 @@ def by_group(results: Results, held: HeldOut) -> pd.DataFrame:
                 "part": "test" if "test" in held.parts and held.parts["test"][rows].all() else "validation",
                 "unseen": results.split.grouped,
                 "extrapolated": results.split.grouped and not seen.min() <= levels[group] <= seen.max(),
-                "rows": len(residuals),
+                "rows": rows.sum(),
+                "failed": rows.sum() - len(residuals),
                 "bias": residuals.mean(),
-                "bias_error": resolution / np.sqrt(len(residuals)),
-                "resolution": resolution,
-                "resolution_error": resolution / np.sqrt(2 * max(1, len(residuals) - 1)),
+                "bias_error": residuals.sem(),
+                "resolution": residuals.std(),
+                "resolution_error": residuals.std() / np.sqrt(2 * max(1, len(residuals) - 1)),
             }
         )
     return pd.DataFrame(records).sort_values("level", ignore_index=True)

@@ -11,7 +11,7 @@ from symlab.engine.method import Value
 from symlab.errors import InputError
 from symlab.study.ranges import drawn_ranges, optuna_study
 from symlab.study.records import Trial, rank_trials
-from symlab.study.settings import Range, Settings, Sweep
+from symlab.study.settings import Range, Settings, Sweep, load_preset
 
 FEWEST_TRIALS_TO_JUDGE = 6
 
@@ -26,7 +26,8 @@ def varied(settings: Settings) -> list[str]:
 
 
 def trial_table(trials: Sequence[Trial]) -> pd.DataFrame:
-    """Return a row for each trial. `noise` is the standard error of its RMSE from fold to fold."""
+    """Return a row for each trial, varied values first. `noise` is its RMSE's standard error over folds."""
+    names = sorted(trials[0].values, key=lambda name: len({trial.values[name] for trial in trials}) == 1)
     records = []
     for trial in trials:
         fits, score = trial.scored_fits, trial.validation
@@ -35,7 +36,14 @@ def trial_table(trials: Sequence[Trial]) -> pd.DataFrame:
         nodes = pd.Series([fit.nodes for fit in fits], dtype=float).mean()
         with np.errstate(all="ignore"):
             figures = {**metrics, "noise": errors.sem(), "nodes": nodes, "seconds": trial.seconds}
-        records.append({"trial": trial.number + 1, "state": trial.state, **figures, **trial.values})
+        records.append(
+            {
+                "trial": trial.number + 1,
+                "state": trial.state,
+                **figures,
+                **{n: trial.values[n] for n in names},
+            }
+        )
     return pd.DataFrame(records)
 
 
@@ -51,6 +59,12 @@ def importances(settings: Settings, trials: Sequence[Trial]) -> dict[str, float]
         warnings.simplefilter("ignore")
         evaluator = PedAnovaImportanceEvaluator(target_quantile=_BEST_SHARE)
         return dict(get_param_importances(study, evaluator=evaluator))
+
+
+def over_ranges(settings: Settings) -> Settings:
+    """Return settings on the same split whose trials are drawn from the method's usual ranges."""
+    usual = load_preset("tune" if settings.method == "refined" else "paper")
+    return settings.with_changes(replay={}, **usual.model_dump(include={"ranges", "trials", "sampler"}))
 
 
 def narrowed(settings: Settings, trials: Sequence[Trial]) -> Settings:
@@ -87,6 +101,12 @@ def swept(settings: Settings, base: Trial, name: str, values: Sequence[Value], s
     if not values:
         raise InputError(f"Give the values of {name} to try, separated by commas.")
     ranges = {other: value for other, value in base.values.items() if other != name}
-    changes = {"time_limit": None, "stop_r2": None, "prune": False, "replay": {}, "final": "none"}
+    changes: dict[str, object] = {
+        "time_limit": None,
+        "stop_r2": None,
+        "prune": False,
+        "replay": {},
+        "final": "none",
+    }
     sweep = Sweep(name=name, values=tuple(values))
     return settings.with_changes(ranges=ranges, sweep=sweep, trials=len(values) * seeds, **changes)
