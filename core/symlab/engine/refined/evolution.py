@@ -1,7 +1,6 @@
 """One refined fit: a scout, an island on raw inputs, and an island on standardised inputs."""
 
 from contextlib import suppress
-from dataclasses import replace
 
 import numpy as np
 
@@ -18,8 +17,6 @@ from symlab.model import Equation
 
 # The mean squared error, over the target's variance, that rounding the search's rows can leave.
 _ROUNDING = 1e-15
-# A law may need this many more nodes until its constants have been tidied to 1.
-_SPARE_NODES = 10
 # Few laws have more inputs than this, so on a wider table the scout gets little of the time.
 _LAW_COLUMNS = 10
 _ALL_ROWS_PER_SEARCH_ROW = 4
@@ -34,6 +31,7 @@ class RefinedEvolution:
         self._all_rows = _ALL_ROWS_PER_SEARCH_ROW * self._values["search_rows"]
         self._ground = Ground(problem, recipe, self._all_rows, self._rng)
         self._starts = [form for start in recipe.starts for form in self._ground.start_forms(start)]
+        self._is_wide = len(problem.columns) > _LAW_COLUMNS
         self._islands: tuple[Island, ...] = ()
         self._law: Candidate | None = None
         self._law_age = 0
@@ -48,9 +46,9 @@ class RefinedEvolution:
     def step(self) -> Generation:
         if not self._islands:
             self._begin()
-        if columns := len(self._scout.island.sample.ranked):
+        if len(self._scout.island.sample.ranked):
             children = self._values["population_size"]
-            scouted = round(children * (0.7 if columns <= _LAW_COLUMNS else 0.06))
+            scouted = round(children * (0.06 if self._is_wide else 0.7))
             self._scout.search(scouted)
             if self._guide and self._has_a_law_beaten(self._guide):
                 self._settle(None)
@@ -99,15 +97,16 @@ class RefinedEvolution:
         self._judge = Judge(ground, guide, breeding, self._values["parsimony_coefficient"])
         self._migrated: set[Member] = set()
         rows = self._judge.rows.subset(self._values["search_rows"], self._rng)
-        roomy = replace(breeding, max_size=breeding.max_size + _SPARE_NODES)
         self._islands = (
-            Island(ground.sample(rows, ground.raw), roomy, self._rng),
+            Island(ground.sample(rows, ground.raw), breeding, self._rng),
             Island(ground.sample(rows, ground.standard), breeding, self._rng),
         )
         for island in self._islands:
             self._plant(island)
             if not self._scout.island.is_exact:
-                island.plant_sums()
+                # A guide is a long sum, but measurements are often fitted best by functions of short ones.
+                for terms in (3, 6, min(breeding.max_size // 2, 40)) if guide else (3, 6):
+                    island.plant_sum(terms)
 
     def _plant(self, island: Island) -> None:
         for form, units in self._starts:
@@ -117,7 +116,9 @@ class RefinedEvolution:
 
     def _breed(self, children: int) -> None:
         """Breed on both islands, mostly on the one that is ahead."""
-        ahead, behind = sorted(self._islands, key=lambda island: self._champion(island)[0])
+        # On a wide table the raw island has a head start from the scout, but standardised inputs go further.
+        lead = self._champion(self._islands[1])[0] - self._champion(self._islands[0])[0]
+        ahead, behind = self._islands if lead > (0.25 if self._is_wide else 0.0) else self._islands[::-1]
         if self._guide:
             # A guide is a quadratic of standardised inputs.
             ahead = behind = self._islands[1]

@@ -21,11 +21,11 @@ _WITHIN_SHARE = 0.02
 # An unseen group's offsets are taken to have the inputs' covariance within groups, plus this much of its
 # diagonal.
 _SEPARATE = 0.1
-# The ridge on the weights of the squares and of the other products of standardised inputs.
-_ON_SQUARES, _ON_PRODUCTS = 0.03, 0.4
+# The ridge on a square or another product, times the variance of the noise in each of its two inputs.
+_ON_SQUARES, _ON_PRODUCTS = 20.0, 60.0
 _MOST_STRETCH = 1.1
 # Made-up rows move along the scan by this share of the target's standard deviation. They scatter by these
-# shares of the offsets' covariance, and of the variance of the groups' centres about a smooth path.
+# shares of the offsets' covariance and of the roughness.
 _ALONG, _SCATTERED, _ROUGH = 0.25, 0.5, 0.2
 
 
@@ -46,8 +46,37 @@ class Guide(NamedTuple):
     unseen_error: float
 
 
+class _Scan:
+    """Where the groups lie among the standardised inputs, and how the inputs scatter and jump."""
+
+    def __init__(self, Z: Floats, y: Floats, groups: Ints) -> None:
+        self.members = [np.flatnonzero(groups == group) for group in range(groups.max() + 1)]
+        self._centres = np.array([Z[rows].mean(axis=0) for rows in self.members])
+        targets = np.array([y[rows].mean() for rows in self.members])
+        self._places = (targets - targets.mean()) / targets.std()
+        scatter = np.mean([_scatter(Z[rows]) for rows in self.members], axis=0)
+        self.offsets = scatter + _SEPARATE * np.diag(scatter.diagonal())
+        # The roughness is the variance of the groups' centres about a smooth path.
+        powers = np.vander(self._places, 3 if len(targets) > 4 else 2)
+        self._path = np.linalg.lstsq(powers, self._centres)[0]
+        jumps = self._centres - powers @ self._path
+        self._roughness = np.square(jumps).sum(axis=0) / (len(targets) - len(self._path))
+        self.noise = scatter.diagonal() + self._roughness
+
+    def invent(self, Z: Floats, groups: Ints, rng: Generator) -> Floats:
+        """Return the rows as other groups might have given them: elsewhere along the scan, and offset."""
+        order = np.argsort(self._places, kind="stable")
+        beside = np.clip(np.argsort(order)[groups] + rng.choice([-1, 1], len(Z)), 0, len(order) - 1)
+        between = (self._centres[order[beside]] - self._centres[groups]) * rng.random((len(Z), 1)) / 2
+        here = self._places[groups]
+        there = here + _ALONG * rng.standard_normal(len(Z))
+        along = (np.vander(there, len(self._path)) - np.vander(here, len(self._path))) @ self._path
+        spread = _SCATTERED * self.offsets + np.diag(_ROUGH * self._roughness + 1e-12)
+        return Z + between + along + rng.standard_normal(Z.shape) @ np.linalg.cholesky(spread).T
+
+
 def _scatter(Z: Floats) -> Floats:
-    """Return the covariance of one group's inputs about their medians."""
+    """Return the covariance of one group's inputs, without their tails."""
     deviations = Z - np.median(Z, axis=0)
     # Tails say nothing of how the bulk of another group may be shifted.
     limits = 3.7 * np.median(np.abs(deviations), axis=0)
@@ -58,47 +87,42 @@ def _scatter(Z: Floats) -> Floats:
 class _Quadratic:
     """A quadratic of standardised inputs, penalised by how far offsets in them would move it."""
 
-    def __init__(self, Z: Floats, y: Floats, groups: Ints, weights: Floats, shrinkage: float) -> None:
-        self._limits = np.quantile(Z, [0.005, 0.995], axis=0)
+    def __init__(self, Z: Floats, y: Floats, weights: Floats, scan: _Scan, shrinkage: float) -> None:
+        self._limits = 1.5 * np.quantile(Z, [0.005, 0.995], axis=0)
         self._pairs = np.triu_indices(Z.shape[1])
-        members = [np.flatnonzero(groups == group) for group in range(groups.max() + 1)]
-        self.centres = np.array([Z[rows].mean(axis=0) for rows in members])
-        scatter = np.mean([_scatter(Z[rows]) for rows in members], axis=0)
-        self.offsets = scatter + _SEPARATE * np.diag(scatter.diagonal())
         table = np.column_stack([self._terms(Z), y])
         # Every group counts alike, since its rows share their offsets.
-        moments = np.array([(table[r].T * weights[r]) @ table[r] / weights[r].sum() for r in members])
-        self._penalty = shrinkage * self._sensitivity(moments.mean(axis=0))
-        others = (moments.sum(axis=0) - moments) / (len(moments) - 1)
-        blind = np.array([self._solve(rest) for rest in others])
+        moments = np.array([(table[r].T * weights[r]) @ table[r] / weights[r].sum() for r in scan.members])
+        pooled = moments.mean(axis=0)
+        self._penalty = shrinkage * self._sensitivity(pooled, scan)
+        blind = np.array([self._solve((len(moments) * pooled - own) / (len(moments) - 1)) for own in moments])
         self.unseen_error = float(np.mean([_error(*pair) for pair in zip(blind, moments, strict=True)]))
 
         # Unseen groups are drawn towards the middle of the range. Half of what validation shows is undone.
         targets, predicted = moments[:, 0, -1], (moments[:, 0, :-1] * blind).sum(axis=1)
-        self.targets = targets
         slope = np.cov(targets, predicted)[0, 1] / np.var(targets, ddof=1)
         stretch = min((1 + 1 / np.clip(slope, 0.5, 1)) / 2, _MOST_STRETCH)
-        self._weights = stretch * self._solve(moments.mean(axis=0))
+        self._weights = stretch * self._solve(pooled)
         self._weights[0] += (1 - stretch) * targets.mean()
-        self.training_error = _error(self._weights, moments.mean(axis=0))
+        self.training_error = _error(self._weights, pooled)
 
     def predict(self, Z: Floats) -> Floats:
         return self._terms(Z) @ self._weights
 
     def _terms(self, Z: Floats) -> Floats:
         first, second = self._pairs
-        clipped = np.clip(Z, *(self._limits * 1.5))
+        clipped = np.clip(Z, *self._limits)
         return np.column_stack([np.ones(len(Z)), Z, clipped[:, first] * clipped[:, second]])
 
-    def _sensitivity(self, moments: Floats) -> Floats:
-        """Return the matrix of the mean of (gradient · offset)², plus a ridge on curvature."""
-        i, j = self._pairs
-        orders, inputs = ((i, j), (j, i)), slice(1, 1 + len(self.offsets))
+    def _sensitivity(self, moments: Floats, scan: _Scan) -> Floats:
+        """Return the matrix of the mean of (gradient · offset)², plus a ridge on curvature in noisy inputs."""
+        (i, j), offsets = self._pairs, scan.offsets
+        orders, inputs = ((i, j), (j, i)), slice(1, 1 + len(offsets))
         means, seconds = moments[0, inputs], moments[inputs, inputs]
-        mixed = self.offsets[:, i] * means[j] + self.offsets[:, j] * means[i]
-        curved = sum(self.offsets[np.ix_(a, c)] * seconds[np.ix_(b, d)] for a, b in orders for c, d in orders)
-        ridge = np.diag(np.where(i == j, _ON_SQUARES, _ON_PRODUCTS))
-        return np.pad(np.block([[self.offsets, mixed], [mixed.T, curved + ridge]]), (1, 0))
+        mixed = offsets[:, i] * means[j] + offsets[:, j] * means[i]
+        curved = sum(offsets[np.ix_(a, c)] * seconds[np.ix_(b, d)] for a, b in orders for c, d in orders)
+        ridge = np.diag(np.where(i == j, _ON_SQUARES, _ON_PRODUCTS) * scan.noise[i] * scan.noise[j])
+        return np.pad(np.block([[offsets, mixed], [mixed.T, curved + ridge]]), (1, 0))
 
     def _solve(self, moments: Floats) -> Floats:
         gram, overlap = moments[:-1, :-1], moments[:-1, -1]
@@ -113,41 +137,18 @@ def _error(weights: Floats, moments: Floats) -> float:
     return float(abs(mix @ moments @ mix))
 
 
-def _invent(quadratic: _Quadratic, Z: Floats, groups: Ints, rng: Generator) -> Floats:
-    """Return the rows `Z` as other groups might have given them: further along the scan, and offset."""
-    centres, targets = quadratic.centres, quadratic.targets
-    order = np.argsort(targets, kind="stable")
-    place = np.argsort(order)[groups] + rng.choice([-1, 1], len(Z))
-    between = (
-        (centres[order[np.clip(place, 0, len(order) - 1)]] - centres[groups]) * rng.random((len(Z), 1)) / 2
-    )
-
-    targets = (targets - targets.mean()) / targets.std()
-    powers = np.vander(targets, 3 if len(targets) > 4 else 2)
-    path = np.linalg.lstsq(powers, centres)[0]
-    moved = np.vander(targets[groups] + _ALONG * rng.standard_normal(len(Z)), len(path))
-    roughness = np.square(centres - powers @ path).sum(axis=0) / (len(targets) - len(path))
-    spread = _SCATTERED * quadratic.offsets + np.diag(_ROUGH * roughness + 1e-12)
-    return (
-        Z
-        + between
-        + (moved - powers[groups]) @ path
-        + rng.standard_normal(Z.shape) @ np.linalg.cholesky(spread).T
-    )
-
-
 def make_guide(sample: Sample, groups: Ints, shrinkage: float, count: int, rng: Generator) -> Guide:
     """Return the guide for a scan, with `count` made-up rows. The sample's units are the standardised ones."""
     real, units, columns = sample.rows, sample.units, np.sort(sample.ranked[:_MOST_COLUMNS])
     Z, y = sample.table[columns, : len(groups)].T, sample.table[-2, : len(groups)]
-    quadratic = _Quadratic(Z, y, groups, real.weights, shrinkage)
+    scan = _Scan(Z, y, groups)
+    quadratic = _Quadratic(Z, y, real.weights, scan, shrinkage)
     sizes = np.bincount(groups)
     drawn = rng.choice(len(groups), count, p=1 / sizes[groups] / len(sizes))
-    made_up = _invent(quadratic, Z[drawn], groups[drawn], rng)
 
     # Columns that the guide ignores come from other rows, so that they tell the search nothing.
     X = real.X[rng.permutation(drawn)]
-    X[:, columns] = made_up * units.scale[columns] + units.center[columns]
+    X[:, columns] = scan.invent(Z[drawn], groups[drawn], rng) * units.scale[columns] + units.center[columns]
     low, high = real.X.min(axis=0), real.X.max(axis=0)
     X = np.clip(X, np.where(low >= 0, low / 2, -np.inf), np.where(high <= 0, high / 2, np.inf))
     target = quadratic.predict(units.inputs(X)[:, columns]) * units.target

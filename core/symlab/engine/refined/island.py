@@ -24,6 +24,10 @@ from symlab.expression.program import Program
 FAILURES = (ArithmeticError, np.linalg.LinAlgError)
 
 _KEPT_OF_EACH_SIZE = 3
+# A law may need this many more nodes until its constants have been tidied to 1.
+_SPARE_NODES = 10
+# The walker's share of the children, the usual rise in fitness that it accepts, and the most in all.
+_WALKING, _TEMPERATURE, _LEASH = 0.6, 0.015, 1.15
 _CELLS_OF_MONOMIALS = 1_500_000
 
 
@@ -67,10 +71,13 @@ class Island:
     def clear(self) -> None:
         """Forget every member but the constant."""
         self.members: list[Member] = []
-        self._bars = np.full(self._breeding.max_size + 1, math.inf)
+        # The fitness under which a form becomes the walker.
+        self._stride = 0.0
+        self._bars = np.full(self._breeding.max_size + _SPARE_NODES + 1, math.inf)
         tape = Tape((Term(1.0),))
         error = tape.fit(self.sample.table, 3)
         self._offer(tape, Program.constant(1), 1, error)
+        self._walker = self.best
 
     @property
     def best(self) -> Member:
@@ -93,9 +100,17 @@ class Island:
         return float(self._bars[max(0, min(size, len(self._bars) - 1))])
 
     def breed(self) -> None:
-        """Make one child of a member that is good for its size."""
-        parent = self._select()
+        """Make one child, of the walker or of a member that is good for its size."""
+        if self._breeding.surcharge or self._rng.random() > _WALKING:
+            parent = self._select()
+        else:
+            # The walker may step to a slightly worse form, and so leave a local optimum that the best cannot.
+            if self._walker.fitness > self.best.fitness * _LEASH:
+                self._walker = self.best
+            parent = self._walker
+            self._stride = parent.fitness * (1 + self._rng.exponential(_TEMPERATURE))
         self.attempt(partial(self._vary, parent.form), parent)
+        self._stride = 0.0
 
     def condense(self) -> None:
         """Try one way to write an exact member more briefly."""
@@ -109,15 +124,12 @@ class Island:
         for _ in range(8):
             self.attempt(partial(self._mover.shake, form))
 
-    def plant_sums(self) -> None:
-        """Develop the best sums of the simplest monomials, of a few lengths."""
-        table, monomials = self.sample.table, self.monomials
+    def plant_sum(self, terms: int) -> None:
+        """Develop the best sum of this many of the simplest monomials."""
+        table = self.sample.table
         rows = slice(None, None, max(1, table.shape[1] // 1024))
-        atoms = (monomials.values(0, 256) * table[-1])[:, rows]
-        for terms in (3, self._breeding.max_size // 6, min(self._breeding.max_size // 2, 40)):
-            with suppress(*FAILURES):
-                chosen, weights = sparse_fit(atoms, (table[-2] * table[-1])[rows], terms)
-                self.develop(monomials.sum(chosen, weights))
+        atoms, target = self.monomials.shelf(0).values * table[-1], table[-2] * table[-1]
+        self.attempt(lambda: self.monomials.sum(*sparse_fit(atoms[:, rows], target[rows], terms)))
 
     def attempt(self, make: Callable[[], Sum], parent: Member | None = None) -> None:
         """Develop the form that `make` returns, unless that is the parent or its arithmetic breaks down."""
@@ -127,8 +139,12 @@ class Island:
                 self.develop(form, parent.error + self._breeding.exact if parent else math.inf)
 
     def develop(self, form: Sum, bar: float = math.inf) -> None:
-        """Fit a form and offer it for membership; then do the same with ever shorter versions of it."""
-        table, (max_size, exact) = self.sample.table, (self._breeding.max_size, self._breeding.exact)
+        """Fit a form and offer it for membership; then do the same with ever shorter versions of it.
+
+        Fitting gives up early on a form that will not get under `bar`.
+        """
+        table, breeding = self.sample.table, self._breeding
+        sharing = self._centred and self._rng.random() < 0.6
         tolerance = 10 ** self._rng.uniform(-2.5, -0.3)
         for stage in range(12):
             tape = Tape(form).hold_ones() if self._centred else Tape(form)
@@ -136,39 +152,47 @@ class Island:
             if error == math.inf or not (form := simplify(tape.form, self._grammar)):
                 return
             program, tape = to_program(form, self._grammar.functions), Tape(form).hold_ones()
-            size = (program.nodes if program else len(tape.steps)) + self._breeding.surcharge * tape.choices
-            powers = tape.fitted_powers
+            size = (program.nodes if program else len(tape.steps)) + breeding.surcharge * tape.choices
+            powers, excess = tape.fitted_powers, size - breeding.max_size
             # A power next to 0 is a logarithm in disguise.
-            if program and size <= max_size and all(abs(powers) > 0.02):
+            if program and all(abs(powers) > 0.02):
                 self._offer(tape, program, size, error)
-            if error > max(self.bar(size - 4 - (4 + self._breeding.surcharge) * len(powers)), exact):
+            goal = self.bar(size - 4 - (4 + breeding.surcharge) * len(powers))
+            if error > max(goal, self._stride * (excess > 0), breeding.exact):
                 return
-            force = max(
-                8 * len(powers), (size - max_size + 1) // 2 if size > max_size + 8 else size - max_size
-            )
-            if not shorten(tape, table, tolerance * error + exact / 4, force, self._centred, self._rng):
+            force = max(8 * len(powers), excess // 2 if excess > 12 else excess)
+            if not shorten(tape, table, tolerance * error + breeding.exact / 4, force, sharing, self._rng):
                 return
             form = simplify(tape.form, self._grammar)
 
     def _offer(self, tape: Tape, program: Program, size: int, error: float) -> None:
-        exact = self._breeding.exact
-        if error > max(self.bar(size * 2 // 3), exact) or np.count_nonzero(tape.free) > self._most_constants:
+        """Let a form join if it is among the best of its size, and let the walker step to it."""
+        exact, excess = self._breeding.exact, size - self._breeding.max_size
+        if excess > _SPARE_NODES * (error <= exact) or np.count_nonzero(tape.free) > self._most_constants:
             return
         rivals = [member for member in self.members if member.size == size]
         worst = rivals[-1].fitness if len(rivals) == _KEPT_OF_EACH_SIZE else math.inf
         # Forms with the same error are the same function, and one of a size is enough until it is exact.
-        if error > worst or (error > exact and any(abs(rival.error / error - 1) < 1e-4 for rival in rivals)):
+        is_new = error <= exact or all(abs(rival.error / error - 1) > 1e-4 for rival in rivals)
+        may_join = is_new and error <= min(worst, max(self.bar(size * 2 // 3), exact))
+        if not (may_join or error < self._stride):
             return
+        member = self._member(tape, program, size, error)
+        if member.fitness < self._stride:
+            self._walker = member
+        if may_join and member.fitness <= worst and member.fitness < math.inf:
+            if worst < math.inf:
+                self.members.remove(rivals[-1])
+            self.members.insert(0, member)
+            self.members.sort(key=lambda member: (member.fitness, member.size))
+            self._bars[size:] = np.minimum(self._bars[size:], member.fitness)
+
+    def _member(self, tape: Tape, program: Program, size: int, error: float) -> Member:
         fitness, risk = error, self.sample.probes.risk(program)
         if self.sample.rows.grouped:
             fitness = float(fold_errors(tape.linearise(self.sample.table), self.sample.bounds).sum())
-        fitness = exact if error <= exact and risk < math.inf else fitness * risk
-        if fitness <= worst and fitness < math.inf:
-            if worst < math.inf:
-                self.members.remove(rivals[-1])
-            self.members.insert(0, Member(tape.form, size, error, fitness, risk))
-            self.members.sort(key=lambda member: (member.fitness, member.size))
-            self._bars[size:] = np.minimum(self._bars[size:], fitness)
+        is_exact = error <= self._breeding.exact and risk < math.inf
+        return Member(tape.form, size, error, self._breeding.exact if is_exact else fitness * risk, risk)
 
     def _select(self) -> Member:
         """Return one of the best few members, at a random price on size or within a random size."""

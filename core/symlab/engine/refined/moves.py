@@ -319,7 +319,7 @@ class Mover:
         tape = Tape(form)
         hole = int(np.flatnonzero(tape.free & (tape.constants == 0))[0])
         first = hole - (len(Tape((leaving,)).constants) - 1 if leaving else 0)
-        if self.sample.units.centred:
+        if self.sample.units.centred and self._chance(0.6):
             tape.hold_ones().free[first] = True
         residuals, slopes = tape.linearise(self.sample.table)
         slope = dict(zip(np.flatnonzero(tape.free).tolist(), slopes, strict=True))

@@ -43,7 +43,10 @@ class Openings:
         sums = [partial(self._polynomial, power, count) for power in (1.0, 2.0) for count in (30, 300)]
         sums += [partial(self._sum, family[:2000], (), 1.0) for family in self._families[1:]]
         shaped = [partial(self._shaped, inner) for inner in self._bends * 2]
-        ratios = [partial(self._ratio, family[:88], (), 1.0) for family in self._families[:2]]
+        plain, whole, _ = self._families
+        ratios = [
+            partial(self._ratio, *sides, (), 1.0) for sides in ((plain[:88],) * 2, (plain[:12], whole[:160]))
+        ]
         return [self.monomial, *sums, *shaped, *ratios]
 
     def monomial(self) -> Sum:
@@ -66,7 +69,8 @@ class Openings:
         if kind < 0.35:
             return self._exponential(among)
         if kind < 0.65:
-            return self._ratio(among[:500], self._prefix(), 1.0 if self._rng.random() < 0.7 else 2.0)
+            over = among[:500] if self._rng.random() < 0.4 else self._families[0][: self._rng.integers(8, 40)]
+            return self._ratio(over, among[:500], self._prefix(), 1.0 if self._rng.random() < 0.7 else 2.0)
         return self._sum(among, self._prefix(), _POWERS[self._rng.integers(len(_POWERS))])
 
     def _find_bends(self) -> list[Product]:
@@ -145,14 +149,14 @@ class Openings:
         chosen, found = self._sparse(self._atoms[among] * weights, target * weights)
         return (Term(self._sign, (*prefix, bracket(self._monomials.sum(among[chosen], found), 1 / power))),)
 
-    def _ratio(self, among: Ints, prefix: Product, power: float) -> Sum:
+    def _ratio(self, over: Ints, under: Ints, prefix: Product, power: float) -> Sum:
         """Return `prefix` times a root of P/(1 + Q), which is linear in P and Q once multiplied out."""
         target, weights = self._transformed(prefix, power)
-        atoms = self._atoms[among]
-        chosen, found = self._sparse(np.vstack([atoms, -target * atoms[1:]]) * weights, target * weights)
-        over = chosen < len(atoms)
-        above = self._monomials.sum(among[chosen[over]], found[over])
-        below = (Term(1.0), *self._monomials.sum(among[chosen[~over] - len(atoms) + 1], found[~over]))
+        atoms = np.vstack([self._atoms[over], -target * self._atoms[under[1:]]])
+        chosen, found = self._sparse(atoms * weights, target * weights)
+        monomials, in_p = np.concatenate([over, under[1:]])[chosen], chosen < len(over)
+        above = self._monomials.sum(monomials[in_p], found[in_p])
+        below = (Term(1.0), *self._monomials.sum(monomials[~in_p], found[~in_p]))
         return (Term(self._sign, (*prefix, bracket(alone(bracket(above), bracket(below, -1.0)), 1 / power))),)
 
     def _transformed(self, prefix: Product, power: float) -> tuple[Floats, Floats]:
