@@ -8,7 +8,7 @@ from symlab.engine.method import Front, Generation, Problem, Recipe
 from symlab.engine.refined.algebra import expanded
 from symlab.engine.refined.choice import CLEAN, Candidate, Judge
 from symlab.engine.refined.ground import Ground
-from symlab.engine.refined.guide import Guide, is_scan, make_guide
+from symlab.engine.refined.guide import Caution, Guide, is_scan, make_guide
 from symlab.engine.refined.island import FAILURES, Breeding, Island, Member
 from symlab.engine.refined.linear import fold_errors
 from symlab.engine.refined.scout import Scout
@@ -83,12 +83,13 @@ class RefinedEvolution:
         return self._judge.choose(candidates)
 
     def _begin(self) -> None:
-        ground, guide, shrinkage = self._ground, None, self._values["shrinkage"]
+        ground, guide = self._ground, None
+        caution = Caution(self._values["shrinkage"], self._values["stiffness"])
         self._scout = Scout(ground.scouting_sample(), self._breeding, self._rng)
         self._plant(self._scout.island)
-        if shrinkage and ground.groups is not None and is_scan(ground.rows, ground.groups):
+        if caution.shrinkage and ground.groups is not None and is_scan(ground.rows, ground.groups):
             sample = ground.sample(ground.rows, ground.standard)
-            guide = make_guide(sample, ground.groups, shrinkage, self._all_rows, self._rng)
+            guide = make_guide(sample, ground.groups, caution, self._all_rows, self._rng)
         self._settle(guide)
 
     def _settle(self, guide: Guide | None) -> None:

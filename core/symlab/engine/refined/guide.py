@@ -22,7 +22,7 @@ _WITHIN_SHARE = 0.02
 # diagonal.
 _SEPARATE = 0.1
 # The ridge on a square or another product, times the variance of the noise in each of its two inputs.
-_ON_SQUARES, _ON_PRODUCTS = 20.0, 60.0
+_ON_SQUARES, _ON_PRODUCTS = 12.0, 30.0
 _MOST_STRETCH = 1.1
 # Made-up rows move along the scan by this share of the target's standard deviation. They scatter by these
 # shares of the offsets' covariance and of the roughness.
@@ -36,6 +36,13 @@ def is_scan(rows: Rows, groups: Ints) -> bool:
     y = rows.y / np.abs(rows.y).max()
     within = y - (np.bincount(groups, y) / np.bincount(groups))[groups]
     return bool(within.var() < _WITHIN_SHARE * y.var())
+
+
+class Caution(NamedTuple):
+    """Factors on the two penalties: that on the effect of offsets, and that on curvature."""
+
+    shrinkage: float
+    stiffness: float
 
 
 class Guide(NamedTuple):
@@ -54,7 +61,7 @@ class _Scan:
         self._centres = np.array([Z[rows].mean(axis=0) for rows in self.members])
         targets = np.array([y[rows].mean() for rows in self.members])
         self._places = (targets - targets.mean()) / targets.std()
-        scatter = np.mean([_scatter(Z[rows]) for rows in self.members], axis=0)
+        scatter = _scatter([Z[rows] for rows in self.members])
         self.offsets = scatter + _SEPARATE * np.diag(scatter.diagonal())
         # The roughness is the variance of the groups' centres about a smooth path.
         powers = np.vander(self._places, 3 if len(targets) > 4 else 2)
@@ -75,26 +82,28 @@ class _Scan:
         return Z + between + along + rng.standard_normal(Z.shape) @ np.linalg.cholesky(spread).T
 
 
-def _scatter(Z: Floats) -> Floats:
-    """Return the covariance of one group's inputs, without their tails."""
-    deviations = Z - np.median(Z, axis=0)
+def _scatter(groups: list[Floats]) -> Floats:
+    """Return the mean covariance of the inputs within groups, without their tails."""
+    deviations = [Z - np.median(Z, axis=0) for Z in groups]
     # Tails say nothing of how the bulk of another group may be shifted.
-    limits = 3.7 * np.median(np.abs(deviations), axis=0)
+    limits = 3.7 * np.median(np.abs(np.vstack(deviations)), axis=0)
     limits = np.where(limits > 0, limits, np.inf)
-    return np.atleast_2d(np.cov(np.clip(deviations, -limits, limits).T, bias=True))
+    return np.atleast_2d(
+        np.mean([np.cov(np.clip(d, -limits, limits).T, bias=True) for d in deviations], axis=0)
+    )
 
 
 class _Quadratic:
     """A quadratic of standardised inputs, penalised by how far offsets in them would move it."""
 
-    def __init__(self, Z: Floats, y: Floats, weights: Floats, scan: _Scan, shrinkage: float) -> None:
+    def __init__(self, Z: Floats, y: Floats, weights: Floats, scan: _Scan, caution: Caution) -> None:
         self._limits = 1.5 * np.quantile(Z, [0.005, 0.995], axis=0)
         self._pairs = np.triu_indices(Z.shape[1])
         table = np.column_stack([self._terms(Z), y])
         # Every group counts alike, since its rows share their offsets.
         moments = np.array([(table[r].T * weights[r]) @ table[r] / weights[r].sum() for r in scan.members])
         pooled = moments.mean(axis=0)
-        self._penalty = shrinkage * self._sensitivity(pooled, scan)
+        self._penalty = self._penalise(pooled, scan, caution)
         blind = np.array([self._solve((len(moments) * pooled - own) / (len(moments) - 1)) for own in moments])
         self.unseen_error = float(np.mean([_error(*pair) for pair in zip(blind, moments, strict=True)]))
 
@@ -114,15 +123,15 @@ class _Quadratic:
         clipped = np.clip(Z, *self._limits)
         return np.column_stack([np.ones(len(Z)), Z, clipped[:, first] * clipped[:, second]])
 
-    def _sensitivity(self, moments: Floats, scan: _Scan) -> Floats:
+    def _penalise(self, moments: Floats, scan: _Scan, caution: Caution) -> Floats:
         """Return the matrix of the mean of (gradient · offset)², plus a ridge on curvature in noisy inputs."""
-        (i, j), offsets = self._pairs, scan.offsets
+        (i, j), offsets = self._pairs, caution.shrinkage * scan.offsets
         orders, inputs = ((i, j), (j, i)), slice(1, 1 + len(offsets))
         means, seconds = moments[0, inputs], moments[inputs, inputs]
         mixed = offsets[:, i] * means[j] + offsets[:, j] * means[i]
         curved = sum(offsets[np.ix_(a, c)] * seconds[np.ix_(b, d)] for a, b in orders for c, d in orders)
         ridge = np.diag(np.where(i == j, _ON_SQUARES, _ON_PRODUCTS) * scan.noise[i] * scan.noise[j])
-        return np.pad(np.block([[offsets, mixed], [mixed.T, curved + ridge]]), (1, 0))
+        return np.pad(np.block([[offsets, mixed], [mixed.T, curved + caution.stiffness * ridge]]), (1, 0))
 
     def _solve(self, moments: Floats) -> Floats:
         gram, overlap = moments[:-1, :-1], moments[:-1, -1]
@@ -137,12 +146,12 @@ def _error(weights: Floats, moments: Floats) -> float:
     return float(abs(mix @ moments @ mix))
 
 
-def make_guide(sample: Sample, groups: Ints, shrinkage: float, count: int, rng: Generator) -> Guide:
+def make_guide(sample: Sample, groups: Ints, caution: Caution, count: int, rng: Generator) -> Guide:
     """Return the guide for a scan, with `count` made-up rows. The sample's units are the standardised ones."""
     real, units, columns = sample.rows, sample.units, np.sort(sample.ranked[:_MOST_COLUMNS])
     Z, y = sample.table[columns, : len(groups)].T, sample.table[-2, : len(groups)]
     scan = _Scan(Z, y, groups)
-    quadratic = _Quadratic(Z, y, real.weights, scan, shrinkage)
+    quadratic = _Quadratic(Z, y, real.weights, scan, caution)
     sizes = np.bincount(groups)
     drawn = rng.choice(len(groups), count, p=1 / sizes[groups] / len(sizes))
 

@@ -102,7 +102,7 @@ class Island:
     def breed(self) -> None:
         """Make one child, of the walker or of a member that is good for its size."""
         if self._breeding.surcharge or self._rng.random() > _WALKING:
-            parent = self._select()
+            parent = self.select()
         else:
             # The walker may step to a slightly worse form, and so leave a local optimum that the best cannot.
             if self._walker.fitness > self.best.fitness * _LEASH:
@@ -194,7 +194,7 @@ class Island:
         is_exact = error <= self._breeding.exact and risk < math.inf
         return Member(tape.form, size, error, self._breeding.exact if is_exact else fitness * risk, risk)
 
-    def _select(self) -> Member:
+    def select(self) -> Member:
         """Return one of the best few members, at a random price on size or within a random size."""
         if self._breeding.surcharge:
             price = 0.25 * 8 ** self._rng.random()

@@ -5,17 +5,19 @@ multiplied by a denominator.
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
+from itertools import product
 
 import numpy as np
 from numpy.random import Generator
 
 from symlab.arrays import Floats, Ints
 from symlab.engine.refined.atoms import Monomials, shapes
-from symlab.engine.refined.forms import Factor, Product, Sum, Term, alone, bracket, call, raised
+from symlab.engine.refined.forms import Call, Factor, Product, Sum, Term, alone, bracket, call, raised, sums
 from symlab.engine.refined.sample import Sample
 from symlab.engine.refined.sparse import sparse_fit
+from symlab.engine.refined.tape import values
 
 _ROWS = 192
 _POWERS = (1.0, 1.0, 1.0, 2.0, -1.0, -2.0, 0.5, -0.5)
@@ -25,55 +27,83 @@ class Openings:
     def __init__(self, sample: Sample, monomials: Monomials, rng: Generator) -> None:
         self._monomials, self._rng = monomials, rng
         rows = np.sort(rng.permutation(len(sample.rows.y))[:_ROWS])
+        self._rows, self._plain = rows, sample.plain
         self._X, self._y, self._weights = sample.table[:-2, rows], *sample.table[-2:, rows]
         self._atoms = monomials.values(0, len(monomials.exponents))[:, rows]
         self._columns = [column for column in monomials.columns[:12].tolist() if self._X[column].all()]
         self._logs = np.vstack([np.ones(len(rows)), np.log(np.abs(self._X[self._columns]))])
         self._log_y = np.log(np.maximum(np.abs(self._y), 1e-30))
-        self._basis = np.linalg.qr(self._logs.T)[0]
+        self._regression = np.linalg.pinv(self._logs.T)
         self._shapes = tuple(dict.fromkeys(shapes(sample.units.grammar.functions)))
         self._positive = sample.units.grammar.positive
         self._sign = math.copysign(1.0, np.median(self._y))
         whole, up = (monomials.exponents % 1 == 0).all(axis=1), (monomials.exponents >= 0).all(axis=1)
         self._families = [np.flatnonzero(family) for family in (whole & up, whole, np.ones_like(up))]
-        self._bends = self._find_bends()
+        self._bends = self._find_bends(self._log_y)
 
-    def first(self) -> list[Callable[[], Sum]]:
-        """Return the openings that every search tries."""
-        sums = [partial(self._polynomial, power, count) for power in (1.0, 2.0) for count in (30, 300)]
-        sums += [partial(self._sum, family[:2000], (), 1.0) for family in self._families[1:]]
-        shaped = [partial(self._shaped, inner) for inner in self._bends * 2]
-        plain, whole, _ = self._families
-        ratios = [
-            partial(self._ratio, *sides, (), 1.0) for sides in ((plain[:88],) * 2, (plain[:12], whole[:160]))
-        ]
-        return [self.monomial, *sums, *shaped, *ratios]
+    def first(self) -> Iterator[Callable[[], Sum]]:
+        """Yield the openings that every search tries, the cheapest first."""
+        plain, whole, every = self._families
+        yield self.monomial
+        for among, power in product((plain[:30], plain[:170]), (1.0, 2.0)):
+            yield partial(self._sum, among, (), power)
+        for among in (whole[:2000], every[:2000]):
+            yield partial(self._sum, among, (), 1.0)
+        for inner in self._bends:
+            for form in self._shaped(inner, self._log_y)[:6]:
+                yield partial(tuple, form)
+        for (over, under), power in product(((70, 106), (12, 160)), (1.0, 2.0)):
+            yield partial(self._ratio, plain[:over], whole[:under], (), power)
 
     def monomial(self) -> Sum:
         """Return the product of powers that a regression of logarithms gives."""
         return (Term(1.0, self._product(self._power_law()[0])),)
 
-    def _polynomial(self, power: float, count: int) -> Sum:
-        """Return the root of a short sum, from the `count` simplest monomials with no divisor or root."""
-        return self._sum(self._families[0][:count], (), power)
-
     def draw(self) -> Sum:
         """Return an opening of a random kind, from the simplest monomials or from many."""
-        kind = self._rng.random()
-        if kind < 0.1 and self._bends:
-            return self._shaped(self._bends[self._rng.integers(len(self._bends))])
+        kind, rng = self._rng.random(), self._rng
         if kind < 0.25:
-            return self._shaped(self._monomials.draw(self._rng))
-        family = self._families[self._rng.integers(len(self._families))]
-        among = family[: int(20 * min(len(family) / 20 + 1, 100) ** self._rng.random())]
+            bent = kind < 0.1 and self._bends
+            inner = self._bends[rng.integers(len(self._bends))] if bent else self._monomials.draw(rng)
+            forms = self._shaped(inner, self._log_y)
+            return forms[(rng.geometric(0.4) - 1) % len(forms)] if forms else self.monomial()
+        prefix, families = self._prefix(), self._families
+        if rng.random() < 0.5:
+            # An input whose power is right need appear nowhere else, which leaves far fewer monomials.
+            spent = np.isin(self._monomials.columns, [factor.base for factor in prefix])
+            families = [
+                family[~self._monomials.exponents[family][:, spent].any(axis=1)] for family in families
+            ]
+        family = families[rng.integers(len(families))]
+        among = family[: int(20 * min(len(family) / 20 + 1, 100) ** rng.random())]
         if kind < 0.35:
             return self._exponential(among)
         if kind < 0.65:
-            over = among[:500] if self._rng.random() < 0.4 else self._families[0][: self._rng.integers(8, 40)]
-            return self._ratio(over, among[:500], self._prefix(), 1.0 if self._rng.random() < 0.7 else 2.0)
-        return self._sum(among, self._prefix(), _POWERS[self._rng.integers(len(_POWERS))])
+            over = among[:500] if rng.random() < 0.5 else families[0][: rng.integers(8, 70)]
+            return self._ratio(over, among[:500], prefix, 1.0 if rng.random() < 0.6 else 2.0)
+        return self._sum(among, prefix, _POWERS[rng.integers(len(_POWERS))])
 
-    def _find_bends(self) -> list[Product]:
+    def around(self, form: Sum) -> list[Sum]:
+        """Take a piece of a form for a factor of the law, and return guesses at the rest."""
+        pieces = [
+            alone(f)
+            for _, inside in sums(form)
+            for t in inside
+            for f in t.factors
+            if isinstance(f.base, Call)
+        ]
+        pieces += [inside[:count] for _, inside in sums(form) for count in {2, len(inside)} if inside[1:]]
+        if not pieces:
+            return []
+        piece = pieces[self._rng.integers(len(pieces))]
+        log_rest = self._log_y - np.log(np.abs(values(piece, self._plain)[self._rows]))
+        if not np.isfinite(log_rest).all():
+            return []
+        inners = self._find_bends(log_rest)[:2]
+        rests = [rest for inner in inners for rest in self._shaped(inner, log_rest)[:3]]
+        return [alone(bracket(piece), *rest[0].factors) for rest in rests]
+
+    def _find_bends(self, log_y: Floats) -> list[Product]:
         """Return monomials along which the target departs from a power law.
 
         If y is a monomial times a function of another, log y curves in one direction of the log inputs.
@@ -84,37 +114,31 @@ class Openings:
         spreads = logs.std(axis=1) + 1e-9
         logs, (i, j) = logs / spreads[:, None], np.triu_indices(len(logs))
         curvature = np.zeros((len(logs), len(logs)))
-        curvature[i, j] = np.linalg.lstsq(np.vstack([logs[i] * logs[j], self._logs]).T, self._log_y)[0][
-            : len(i)
-        ]
+        curvature[i, j] = np.linalg.lstsq(np.vstack([logs[i] * logs[j], self._logs]).T, log_y)[0][: len(i)]
         sizes, directions = np.linalg.eigh(curvature + curvature.T)
         direction = directions[:, np.abs(sizes).argmax()] / spreads
         direction /= direction[np.abs(direction).argmax()]
         plain, doubled = self._product(np.round(direction)), self._product(np.round(2 * direction))
         return [raised(monomial, sign) for monomial in (plain, doubled) for sign in (1.0, -1.0)]
 
-    def _shaped(self, inner: Product) -> Sum:
-        """Return a monomial times a shape of the monomial `inner`, one of the best by their logarithms."""
+    def _shaped(self, inner: Product, log_y: Floats) -> list[Sum]:
+        """Return for each shape of `inner` its best product with a monomial, by logarithms; the best first."""
         found = []
         for shape in self._shapes:
             shelf = shape.shelf(alone(*inner), self._values(inner), self._rng)
-            rests = self._log_y - np.log(np.abs(shelf.values))
+            rests = log_y - np.log(np.abs(shelf.values))
             # Absolute errors, since the logarithm of a wave is wild near its zeros.
             errors = np.nan_to_num(np.abs(self._unexplained(rests)).mean(axis=1), nan=math.inf)
-            row = int(errors.argmin())
-            found.append((errors[row] * self._rng.lognormal(0, 0.4), len(found), rests[row], shelf, row))
-        if not found or not (best := min(found))[0] < 1e30:
-            raise ArithmeticError("no shape has a value on every row")
-        _, _, rest, shelf, row = best
-        exponents = np.linalg.lstsq(self._logs.T, rest)[0][1:]
-        return (Term(1.0, self._product(exponents) + shelf.atom(row)),)
+            if errors[row := int(errors.argmin())] < 1e30:
+                monomial = self._product(self._regression[1:] @ rests[row])
+                found.append((errors[row], alone(*monomial, *shelf.atom(row))))
+        return [form for _, form in sorted(found, key=lambda pair: pair[0])]
 
     def _power_law(self) -> tuple[Floats, Floats]:
         """Return each column's exponent and its standard error."""
-        inverse = np.linalg.pinv(self._logs.T)
-        exponents = inverse @ self._log_y
+        exponents = self._regression @ self._log_y
         scatter = np.std(self._log_y - exponents @ self._logs)
-        return exponents[1:], scatter * np.linalg.norm(inverse, axis=1)[1:]
+        return exponents[1:], scatter * np.linalg.norm(self._regression, axis=1)[1:]
 
     def _product(self, exponents: Floats) -> Product:
         powers = zip(self._columns, exponents.tolist(), strict=True)
@@ -133,13 +157,13 @@ class Openings:
 
     def _unexplained(self, logs: Floats) -> Floats:
         """Return what no product of powers accounts for in some logarithms."""
-        return logs - logs @ self._basis @ self._basis.T
+        return logs - logs @ self._regression.T @ self._logs
 
     def _exponential(self, among: Ints) -> Sum:
         """Return a monomial times the exponential of a sum."""
         among = among[1:]
         chosen, weights = self._sparse(self._unexplained(self._atoms[among]), self._unexplained(self._log_y))
-        exponents = np.linalg.lstsq(self._logs.T, self._log_y - weights @ self._atoms[among[chosen]])[0]
+        exponents = self._regression @ (self._log_y - weights @ self._atoms[among[chosen]])
         factors = (*self._product(exponents[1:]), call("exp", self._monomials.sum(among[chosen], weights)))
         return (Term(math.copysign(math.exp(exponents[0]), self._sign), factors),)
 
@@ -161,10 +185,10 @@ class Openings:
 
     def _transformed(self, prefix: Product, power: float) -> tuple[Floats, Floats]:
         """Return a power of the target over `prefix`, and weights that undo its distortion of the errors."""
-        values = self._values(prefix)
-        y = self._sign * self._y / values
+        divisor = self._values(prefix)
+        y = self._sign * self._y / divisor
         size = np.abs(y) + (0.05 * np.median(np.abs(y)) if power > 1 else 0.0)
-        return (y if power.is_integer() else size) ** power, self._weights * np.abs(values) * size ** (
+        return (y if power.is_integer() else size) ** power, self._weights * np.abs(divisor) * size ** (
             1 - power
         )
 

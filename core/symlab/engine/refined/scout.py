@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import replace
+from functools import partial
 
 from numpy.random import Generator
 
@@ -23,8 +24,9 @@ class Scout:
         self._openings, self._rng = Openings(sample, self.island.monomials, rng), rng
         self._record, self._idle = math.inf, 0
         for opening in self._openings.first():
-            if not self.island.is_exact:
-                self.island.attempt(opening)
+            self.island.attempt(opening)
+            if self.island.is_exact:
+                break
 
     def search(self, children: int) -> None:
         island = self.island
@@ -35,8 +37,12 @@ class Scout:
         for _ in range(children):
             if island.is_exact:
                 return
-            if self._rng.random() < 0.05:
+            draw = self._rng.random()
+            if draw < 0.04:
                 island.attempt(self._openings.draw)
+            elif draw < 0.075:
+                for form in self._openings.around(island.select().form):
+                    island.attempt(partial(tuple, form))
             else:
                 island.breed()
         merit = min(math.log(member.fitness) + _PRICE * member.size for member in island.front())

@@ -27,6 +27,12 @@ _HYPERPARAMETERS = (
         high=1000,
     ),
     Hyperparameter(
+        "stiffness",
+        1.0,
+        "In a calibration scan: how far to prefer a straight response to a curved one.",
+        high=1e6,
+    ),
+    Hyperparameter(
         "p_crossover",
         0.05,
         "The chance that a child takes a term from a second parent.",

@@ -16,7 +16,7 @@ def sparse_fit(atoms: Floats, target: Floats, inexact: int, thorough: bool = Fal
     among them, gives the weakest back, and tries once more.
     """
     lengths = np.linalg.norm(atoms, axis=1)
-    if not (np.isfinite(target).all() and target.any()):
+    if not (len(atoms) and np.isfinite(target).all() and target.any()):
         raise ArithmeticError("there is nothing to fit")
     atoms = np.where(((lengths > 0) & (lengths < math.inf))[:, None], atoms / lengths[:, None], 0.0)
     exact, most = 1e-15 * (target @ target), max(1, min(len(target) // 2, 64))
