@@ -30,7 +30,7 @@ class RefinedEvolution:
         self._breeding = Breeding(self._values["max_nodes"], self._values["p_crossover"], exact)
         self._all_rows = _ALL_ROWS_PER_SEARCH_ROW * self._values["search_rows"]
         self._ground = Ground(problem, recipe, self._all_rows, self._rng)
-        self._starts = [form for start in recipe.starts for form in self._ground.start_forms(start)]
+        self._starts = [self._ground.start_form(start) for start in recipe.starts]
         self._is_wide = len(problem.columns) > _LAW_COLUMNS
         self._islands: tuple[Island, ...] = ()
         self._law: Candidate | None = None
@@ -68,19 +68,20 @@ class RefinedEvolution:
 
     @np.errstate(all="ignore")
     def finish(self) -> tuple[Equation, Front]:
-        candidates = [self._law]
-        for island in self._islands:
-            front = island.front()
-            for member in island.members:
-                # More rows can change the order of close rivals. Short ones cost little to check.
-                close = member.fitness < 1.02 * min(other.bar(member.size) for other in self._islands)
-                if (
-                    (member in front and member.size < 30)
-                    or (close and member.fitness > self._breeding.exact)
-                    or member is island.best
-                ):
-                    candidates.append(self._judge.validate(member, island.sample.units))
-        return self._judge.choose(candidates)
+        finalists = [
+            (member, island.sample.units) for island in self._islands for member in self._finalists(island)
+        ]
+        return self._judge.choose([self._law, *(self._judge.validate(*entry) for entry in finalists)])
+
+    def _finalists(self, island: Island) -> list[Member]:
+        """Return the members that more rows might put on the front, and short ones, which cost little."""
+        sure = [island.best, *(member for member in island.front() if member.size < 30)]
+
+        def is_close(member: Member) -> bool:
+            bar = min(other.bar(member.size) for other in self._islands)
+            return self._breeding.exact < member.fitness < 1.02 * bar
+
+        return [member for member in island.members if member in sure or is_close(member)]
 
     def _begin(self) -> None:
         ground, guide = self._ground, None
@@ -110,10 +111,9 @@ class RefinedEvolution:
                     island.plant_sum(terms)
 
     def _plant(self, island: Island) -> None:
-        for form, units in self._starts:
-            if units.centred == island.sample.units.centred:
-                with suppress(*FAILURES):
-                    island.plant(island.sample.units.adopt(form, units))
+        for form in self._starts:
+            with suppress(*FAILURES):
+                island.plant(island.sample.units.adopt(form, self._ground.users))
 
     def _breed(self, children: int) -> None:
         """Breed on both islands, mostly on the one that is ahead."""
@@ -123,7 +123,9 @@ class RefinedEvolution:
         if self._guide:
             # A guide is a quadratic of standardised inputs.
             ahead = behind = self._islands[1]
-        for child in range(0 if self._islands[0].is_exact else children):
+        # An exact form ends the breeding, unless condensing has shown that it is too long or does not validate.
+        done = self._islands[0].is_exact and (self._law or not self._law_age)
+        for child in range(0 if done else children):
             (behind if child % 8 == 7 else ahead).breed()
         self._migrate(self._islands[1])
 
@@ -166,12 +168,8 @@ class RefinedEvolution:
         self._law_age += 1
         for _ in range(4 * island.best.size * (island.best.size > 3)):
             island.condense()
-        for member in island.members[:6]:
-            law = (
-                self._judge.validate(member, island.sample.units)
-                if member.error <= self._breeding.exact
-                else None
-            )
+        for member in [member for member in island.members[:6] if member.error <= self._breeding.exact]:
+            law = self._judge.validate(member, island.sample.units)
             shorter = law and (self._law is None or law.equation.nodes < self._law.equation.nodes)
             if law and shorter and law.folds.sum() <= self._breeding.exact:
                 self._law, self._law_age = law, 0

@@ -15,13 +15,12 @@ from symlab.engine.refined.tape import make_table
 from symlab.engine.refined.tidy import tidy
 from symlab.engine.refined.units import Units, magnitude
 from symlab.errors import InputError
-from symlab.expression.program import Program
 from symlab.model import Equation
 from symlab.names import quoted
 
 _SCOUT_ROWS = 256
 _PROBE_ROWS = 200
-_MOST_START_NODES = 500
+_MOST_START_NODES, _MOST_START_DEPTH = 1000, 100
 
 
 class Ground:
@@ -67,28 +66,22 @@ class Ground:
         program = to_program(form, units.grammar.functions)
         return program and Equation(program, self._columns)
 
-    def start_forms(self, start: Equation) -> list[tuple[Sum, Units]]:
-        """Return an equation to start from as a form in raw units, and in standardised ones if it has them."""
+    def start_form(self, start: Equation) -> Sum:
+        """Return an equation to start from as a form in the user's units."""
         if missing := [name for name in start.variables if name not in self._columns]:
             raise InputError(
                 f"The equation to start from uses {quoted(missing)}, which is not a feature here."
             )
-        if start.nodes > _MOST_START_NODES:
+        program = start.raw_program()
+        if program.nodes > _MOST_START_NODES or program.depth > _MOST_START_DEPTH:
             raise InputError(
-                f"The equation to start from has {start.nodes} nodes; the limit is {_MOST_START_NODES}."
+                f"The equation to start from has {program.nodes} nodes and is {program.depth} deep; "
+                f"the limits are {_MOST_START_NODES} and {_MOST_START_DEPTH}."
             )
-
-        def read(program: Program) -> Sum:
-            return substituted(
-                from_program(program), lambda i: alone(Factor(self._columns.index(start.columns[i])))
-            )
-
+        form = substituted(
+            from_program(program), lambda i: alone(Factor(self._columns.index(start.columns[i])))
+        )
         try:
-            forms = [(self.raw.adopt(read(start.raw_program()), self.users), self.raw)]
-            if start.scaling:
-                # Its scaling differs a little from this fit's, and refitting makes up for that.
-                form = simplify(scaled(read(start.program), 1 / self.standard.target), self.standard.grammar)
-                forms.append((form, self.standard))
+            return simplify(form, self.users.grammar)
         except ArithmeticError:
             raise InputError("The equation to start from has a constant part with no finite value.") from None
-        return forms

@@ -11,9 +11,11 @@ from numpy.random import Generator
 
 from symlab.engine.refined.algebra import simplify
 from symlab.engine.refined.atoms import Monomials
+from symlab.engine.refined.dice import Dice
+from symlab.engine.refined.edits import Edits
 from symlab.engine.refined.forms import Sum, Term
+from symlab.engine.refined.growth import Growth
 from symlab.engine.refined.linear import fold_errors, shorten
-from symlab.engine.refined.moves import GROWING, MOVES, SHORTENING, Mover
 from symlab.engine.refined.programs import to_program
 from symlab.engine.refined.sample import Sample
 from symlab.engine.refined.sparse import sparse_fit
@@ -61,7 +63,8 @@ class Island:
         self._grammar, self._centred = sample.units.grammar, sample.units.centred
         count = min(_CELLS_OF_MONOMIALS // sample.table.shape[1], 4096)
         self.monomials = Monomials(sample.table, sample.ranked, self._grammar, self._centred, count)
-        self._mover = Mover(sample, self.monomials, rng)
+        self._growth, self._edits = Growth(sample, self.monomials, Dice(rng)), Edits(sample, Dice(rng))
+        self._moves = (*self._growth.moves, *self._edits.moves)
         # A form with a constant for every row would fit anything.
         self._most_constants = max(1, len(sample.rows.y) - 1)
         # An exact law is worth following down a long valley; on many rows, more children pay better.
@@ -115,14 +118,14 @@ class Island:
     def condense(self) -> None:
         """Try one way to write an exact member more briefly."""
         parent = self._favour([member for member in self.members if member.fitness <= self._breeding.exact])
-        moves = SHORTENING if self._rng.random() < 0.75 else MOVES
-        self.attempt(partial(moves[self._rng.integers(len(moves))], self._mover, parent.form), parent)
+        moves = self._edits.shortening if self._rng.random() < 0.75 else self._moves
+        self.attempt(partial(moves[self._rng.integers(len(moves))], parent.form), parent)
 
     def plant(self, form: Sum) -> None:
         """Develop a form whose constants may be rough, from several guesses at them."""
         self.attempt(lambda: form)
         for _ in range(8):
-            self.attempt(partial(self._mover.shake, form))
+            self.attempt(partial(self._edits.shake, form))
 
     def plant_sum(self, terms: int) -> None:
         """Develop the best sum of this many of the simplest monomials."""
@@ -208,8 +211,8 @@ class Island:
     def _vary(self, form: Sum) -> Sum:
         draw = self._rng.random()
         if draw < self._breeding.p_crossover:
-            return self._mover.cross(form, self.members[self._rng.integers(len(self.members))].form)
+            return self._edits.cross(form, self.members[self._rng.integers(len(self.members))].form)
         if draw > 0.85 and not self._centred:
             # With its powers free, a form cannot mistake a wrong power for a missing term.
-            return GROWING[self._rng.integers(len(GROWING))](self._mover, self._mover.relax(form))
-        return MOVES[self._rng.integers(len(MOVES))](self._mover, form)
+            return self._growth.moves[self._rng.integers(len(self._growth.moves))](self._edits.relax(form))
+        return self._moves[self._rng.integers(len(self._moves))](form)

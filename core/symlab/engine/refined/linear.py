@@ -99,10 +99,8 @@ def shorten(tape: Tape, table: Floats, allowance: float, force: float, sharing: 
             break
         constants = constants - normals[index] @ root * gaps[index] / lengths[index]
         normals = normals - np.outer(normals @ normals[index] / lengths[index], normals[index])
-        touched = (first[index], second[index])
-        prices[
-            (first == touched[0]) | (first == touched[1]) | (second == touched[0]) | (second == touched[1])
-        ] = math.inf
+        for touched in (first[index], second[index]):
+            prices[(first == touched) | (second == touched)] = math.inf
         force -= saving[index]
         granted.append(index)
     constants[first[granted]] = target[granted] + sign[granted] * constants[second[granted]]
