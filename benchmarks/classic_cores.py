@@ -6,6 +6,8 @@ import tempfile
 import time
 from typing import Any
 
+import psutil
+
 from common import report
 from symlab.engine.warmup import warm_up
 from symlab.study import control
@@ -16,9 +18,13 @@ from symlab.study.settings import load_preset
 from symlab.study.store import Store
 from symlab.tables.loading import load_dataset
 
+CORES = psutil.Process().cpu_affinity() if hasattr(psutil.Process, "cpu_affinity") else []
+
 
 def measure(preset: str, workers: int) -> tuple[dict[str, Any], list[str]]:
-    """Return a run's times, and all its equations."""
+    """Return a run's times, and all its equations. Where the system allows, it is held to `workers` cores."""
+    if CORES:
+        psutil.Process().cpu_affinity(CORES[:workers])
     store, dataset, settings = Store(), load_dataset("supercdms"), load_preset(preset).with_changes(trials=4)
     start, first_progress = time.monotonic(), None
     for run in control.watch(store, start_search(store, dataset, settings, workers=workers)):

@@ -32,13 +32,18 @@ def measure(case: int, times: int, generations: int, seeds: int) -> dict[str, An
     problem, process, done = enlarged(times), psutil.Process(), threading.Event()
     megabytes: list[float] = []
 
+    def sample() -> bool:
+        megabytes.append((process.memory_info().rss - problem.X.nbytes - problem.y.nbytes) / 1e6)
+        return False
+
+    # Memory is read after each generation, and from a thread within them.
     def watch() -> None:
         while not done.wait(0.02):
-            megabytes.append((process.memory_info().rss - problem.X.nbytes - problem.y.nbytes) / 1e6)
+            sample()
 
     threading.Thread(target=watch).start()
     recipe = case_recipe(case, generations=generations)
-    fits, seconds = timed(lambda: [fit(problem, recipe, seed) for seed in range(seeds)])
+    fits, seconds = timed(lambda: [fit(problem, recipe, seed, stop=sample) for seed in range(seeds)])
     done.set()
     return {
         "case": case,

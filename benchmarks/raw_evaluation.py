@@ -23,7 +23,8 @@ from symlab.expression.operators import Operator
 from symlab.expression.program import Program
 from symlab.model import Scaling
 
-OPERON = {"pdiv": "Div", "min": "Fmin", "max": "Fmax", "psqrt": "Sqrtabs"}
+# In pyoperon 0.6, Fmax gives the minimum and Fmin the maximum.
+OPERON = {"pdiv": "Div", "min": "Fmax", "max": "Fmin", "psqrt": "Sqrtabs"}
 OPERON |= dict.fromkeys(["plog", "plog2", "plog10"], "Logabs")
 
 Evaluation = Callable[[], object]

@@ -1,14 +1,14 @@
-"""Ten five-fold trials of each of the paper's cases, beside its Table 7. Target: within 15% of its means."""
+"""Ten seeds of each of the paper's cases, beside its Table 7. Target: within 15% of its mean test errors."""
 
 import argparse
-import sys
 from typing import Any
 
 import numpy as np
 
-from common import report
+from common import report, timed
 from paper_cases import CASES, case_recipe, paper_split
 from symlab.engine.fitting import fit
+from symlab.engine.warmup import rehearse
 from symlab.study import published
 from symlab.study.reproduce import TOLERANCE
 from symlab.study.search import score_fit
@@ -16,49 +16,37 @@ from symlab.study.search import score_fit
 FOLDS = 5
 
 
-def trial(case: int, seed: int) -> list[dict[str, Any]]:
-    """Return the test errors and size of each fold's equation. Each seed has its own split."""
-    rows, records = paper_split(seed), []
-    for fold in range(FOLDS):
-        equation = fit(rows.problem(fold), case_recipe(case), seed * FOLDS + fold).equation
-        test = score_fit(rows, fold, equation.predict)["test"]
-        assert test
-        records.append({"rmse": test.rmse, "mae": test.mae, "nodes": equation.nodes})
-    print(f"case {case}, seed {seed}: {records}", file=sys.stderr, flush=True)
-    return records
+def one_fit(case: int, seed: int, fold: int) -> tuple[float, ...]:
+    """Return an equation's test RMSE and MAE, its nodes and its seconds. Each seed has its own split."""
+    rows, recipe = paper_split(seed), case_recipe(case)
+    result, seconds = timed(lambda: fit(rows.problem(fold), recipe, seed * FOLDS + fold))
+    test = score_fit(rows, fold, result.equation.predict)["test"]
+    assert test
+    return test.rmse, test.mae, result.equation.nodes, seconds
 
 
-def compare(case: int, seeds: int) -> list[dict[str, Any]]:
-    paper, trials, rows = published.cases()[case - 1], [trial(case, seed) for seed in range(seeds)], []
-    means = {
-        "rmse": paper.test_mean["rmse"],
-        "mae": paper.test_mean["mae"],
-        "nodes": float(np.mean(paper.nodes)),
-    }
-    for name, theirs in means.items():
-        ours = np.array([[record[name] for record in records] for records in trials], dtype=float)
-        close = np.abs(ours.mean(axis=1) / theirs - 1) <= TOLERANCE
-        rows.append(
-            {
-                "case": case,
-                "figure": name,
-                "paper": theirs,
-                "mean": ours.mean(),
-                "mean / paper": ours.mean() / theirs,
-                "median fit": np.median(ours),
-                "best trial": ours.mean(axis=1).min(),
-                "trials within 15%": f"{close.sum()} of {seeds}",
-                "fits at most 15% above": f"{(ours <= theirs * (1 + TOLERANCE)).sum()} of {ours.size}",
-            }
-        )
+def compare(case: int, seeds: int, folds: int) -> list[dict[str, Any]]:
+    paper = published.cases()[case - 1]
+    fits = np.array([one_fit(case, seed, fold) for seed in range(seeds) for fold in range(folds)])
+    theirs = [paper.test_mean["rmse"], paper.test_mean["mae"], float(np.mean(paper.nodes)), None]
+    rows = []
+    for name, ours, mean in zip(("test RMSE", "test MAE", "nodes", "s a fit"), fits.T, theirs, strict=True):
+        row = {"case": case, "figure": name, "mean": ours.mean(), "median": np.median(ours)}
+        row |= {"lowest": ours.min(), "highest": ours.max()}
+        if mean:
+            close = f"{(ours <= mean * (1 + TOLERANCE)).sum()} of {len(ours)}"
+            row |= {"paper": mean, "mean / paper": ours.mean() / mean, "fits at most 15% above": close}
+        rows.append(row)
     return rows
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seeds", type=int, default=10)
-    seeds = parser.parse_args().seeds
-    report("reproduction", [row for case in CASES for row in compare(case, seeds)])
+    parser.add_argument("--folds", type=int, default=FOLDS, help="how many of a seed's five folds to fit")
+    options = parser.parse_args()
+    rehearse("classic")
+    report("reproduction", [row for case in CASES for row in compare(case, options.seeds, options.folds)])
 
 
 if __name__ == "__main__":

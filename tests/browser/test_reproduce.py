@@ -21,6 +21,7 @@ def test_one_button_lays_our_tables_beside_the_papers(real_data, tab):
         tab.sees(figure)
         ours = tab.page.get_by_role("cell", name="symlab", exact=True)
         expect(ours).to_have_count({4: 0, 5: 9, 6: 6, 7: 9, 8: 3}[table])
+        tab.screenshot(f"reproduce-table-{table}")
 
 
 def test_without_the_real_data_it_shows_the_published_figures_and_leads_to_the_data(tab):
