@@ -65,7 +65,7 @@ def test_columns_are_found_by_name_and_a_missing_one_is_named():
 def test_it_works_in_a_pipeline_inside_a_grid_search():
     pipeline = make_pipeline(FunctionTransformer(np.log), SymbolicRegressor(generations=3, random_state=0))
     search = GridSearchCV(
-        pipeline, {"symbolicregressor__max_nodes": [3, 9]}, cv=GroupKFold(2), error_score="raise"
+        pipeline, {"symbolicregressor__max_nodes": [1, 9]}, cv=GroupKFold(2), error_score="raise"
     )
     groups = np.repeat(list("abcdefgh"), 15)
     search.fit(FRAME, np.log(TARGET), groups=groups, symbolicregressor__groups=groups)
