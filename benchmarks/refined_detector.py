@@ -15,13 +15,20 @@ import peers
 from common import report
 from symlab.engine.method import Problem
 from symlab.engine.warmup import warm_up
+from symlab.model import Equation
 from symlab.study.baselines import linear_regression
 from symlab.tables import supercdms
 from symlab.tables.dataset import Dataset
 from symlab.tables.loading import load_dataset
 from symlab.tables.splits import TEST, Split, make_split
 
-METHODS = {"refined": peers.refined, "operon": peers.operon, "classic": peers.classic}
+METHODS: dict[str, Callable[..., list[Equation]]] = {
+    "refined": peers.refined,
+    "operon": peers.operon,
+    "classic": peers.classic,
+    "refined-stiff": partial(peers.refined, stiffness=6),
+    "refined-supple": partial(peers.refined, stiffness=0.1),
+}
 _TRIPLES_A_SEED = 6
 # Five folds share two cores, in three rounds.
 _ROUNDS = 3
@@ -82,7 +89,7 @@ def main() -> None:
     parser.add_argument("--seconds", type=float, default=60)
     parser.add_argument("--seeds", type=int, default=5)
     parser.add_argument("--tests", nargs="+", choices=tests, default=list(tests))
-    parser.add_argument("--methods", nargs="+", choices=METHODS, default=list(METHODS))
+    parser.add_argument("--methods", nargs="+", choices=METHODS, default=["refined", "operon", "classic"])
     parser.add_argument("--resume", action="store_true", help="keep the fits of earlier runs")
     options = parser.parse_args()
     warm_up()

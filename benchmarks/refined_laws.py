@@ -3,6 +3,7 @@
 import argparse
 import time
 import zlib
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -18,7 +19,7 @@ from symlab.expression.program import Program
 from symlab.model import Equation
 from textbook import DEVELOPMENT, RESERVED, Law
 
-METHODS = {
+METHODS: dict[str, Callable[..., list[Equation]]] = {
     "refined": peers.refined,
     "operon": partial(peers.operon, standardise=False),
     "classic": peers.classic,
@@ -59,7 +60,7 @@ def attempt(method: str, law: Law, seconds: float, seed: int) -> dict[str, Any]:
     rng = np.random.default_rng([seed, zlib.crc32(law.name.encode())])
     problem = Problem(*law.draw(_ROWS, rng), law.columns)
     start = time.process_time()
-    equations: list[Equation] = METHODS[method](problem, seconds, _MAX_NODES, seed)[:5]
+    equations = METHODS[method](problem, seconds, _MAX_NODES, seed)[:5]
     took = time.process_time() - start
     programs = [equation.raw_program() for equation in equations]
     if method != "refined":

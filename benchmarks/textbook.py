@@ -21,7 +21,9 @@ class Law(NamedTuple):
 
     def draw(self, rows: int, rng: np.random.Generator, margin: float = 0.0) -> tuple[Floats, Floats]:
         """Return inputs and the law's values. `margin` widens each range by that share of its ends."""
-        low, high = np.array([word.split(":")[1:] or [1, 5] for word in self.inputs.split()], dtype=float).T
+        low, high = np.array(
+            [word.split(":")[1:] or ["1", "5"] for word in self.inputs.split()], dtype=float
+        ).T
         X = rng.uniform(low - margin * abs(low), high + margin * abs(high), (rows, len(low)))
         return X, parse(self.formula, self.columns).evaluate(X)
 
@@ -70,7 +72,7 @@ DEVELOPMENT = (
     Law("Charging capacitor", "V*(1 - exp(-t/(R*C)))", "V t R C"),
 )
 
-# These were written down with the others, and first run once the method was fixed.
+# These were written down with the others, and not run until the search was tuned.
 RESERVED = (
     Law("Poiseuille flow", "pi*p*r**4/(8*eta*L)", "p r eta L"),
     Law("Kepler's third law", "2*pi*sqrt(a**3/(G*(m1 + m2)))", "a G m1 m2"),

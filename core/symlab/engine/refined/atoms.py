@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 from itertools import combinations
 from typing import NamedTuple
 
@@ -211,7 +211,10 @@ class Shape(NamedTuple):
             argument = scaled(inner, float(slopes[row])) + (Term(float(offsets[row])),) * bool(offsets[row])
             return (bracket(substituted(from_program(self.program), lambda _: argument)),)
 
-        return Shelf(self.program.fold(lambda _: u, float, lambda op, *args: op.numpy(*args)), atom)
+        values = self.program.fold(
+            lambda _: u, partial(np.array, dtype=np.float32), lambda op, *a: op.numpy(*a)
+        )
+        return Shelf(values, atom)
 
 
 @cache

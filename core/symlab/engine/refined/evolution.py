@@ -34,13 +34,17 @@ class RefinedEvolution:
         self._is_wide = len(problem.columns) > _LAW_COLUMNS
         self._islands: tuple[Island, ...] = ()
         self._law: Candidate | None = None
-        self._law_age = 0
+        self._law_age = self._condensed_size = 0
 
     @property
     def solved(self) -> bool:
-        # A long exact form may be no more than a very good approximation, so it waits for a shorter one.
-        waited = self._law is not None and self._law_age >= self._law.equation.nodes**2 // 200
-        return waited and self._values["stopping_criteria"] > 0
+        if self._law is None or not self._values["stopping_criteria"]:
+            return False
+        # A long form waits for a shorter one, and far longer if it may be only a very good approximation.
+        equation, rows = self._law.equation, self._ground.rows
+        error = np.std((equation.predict(rows.X) - rows.y) / self._ground.raw.target)
+        is_sure = error < 1e-4 * self._values["stopping_criteria"] or self._breeding.exact > CLEAN
+        return self._law_age >= equation.nodes**2 // (200 if is_sure else 20)
 
     @np.errstate(all="ignore")
     def step(self) -> Generation:
@@ -166,8 +170,10 @@ class RefinedEvolution:
     def _condense(self, island: Island) -> None:
         """Look for shorter ways to write an exact form, and keep the shortest that validates."""
         self._law_age += 1
-        for _ in range(4 * island.best.size * (island.best.size > 3)):
+        is_fresh = self._law is None or self._law_age < 4 or island.best.size != self._condensed_size
+        for _ in range(4 * island.best.size if is_fresh and island.best.size > 3 else 0):
             island.condense()
+        self._condensed_size = island.best.size
         for member in [member for member in island.members[:6] if member.error <= self._breeding.exact]:
             law = self._judge.validate(member, island.sample.units)
             shorter = law and (self._law is None or law.equation.nodes < self._law.equation.nodes)

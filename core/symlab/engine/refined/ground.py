@@ -59,12 +59,14 @@ class Ground:
         """Return a form as an equation of raw values, with tidy constants if it fits `clean` data."""
         if units.centred and inputs(form):
             program = to_program(scaled(form, units.target), units.grammar.functions)
-            return program and Equation(program, self._columns, units.scaling)
+            return Equation(program, self._columns, units.scaling) if program else None
         form = self.users.adopt(form, units)
         if clean:
-            form = tidy(form, make_table(self._few.X, self._few.y, self._few.weights), self.users.grammar)
+            table = make_table(self._few.X, self._few.y, self._few.weights)
+            # A term that the first pass removes can leave constants to merge.
+            form = tidy(tidy(form, table, self.users.grammar), table, self.users.grammar)
         program = to_program(form, units.grammar.functions)
-        return program and Equation(program, self._columns)
+        return Equation(program, self._columns) if program else None
 
     def start_form(self, start: Equation) -> Sum:
         """Return an equation to start from as a form in the user's units."""

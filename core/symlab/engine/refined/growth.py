@@ -196,7 +196,8 @@ class Growth:
 
         # The step is right to first order only, and a long one may leave an operator's domain.
         moving = np.flatnonzero(tape.free)[staying]
-        start, tried = tape.constants[moving], []
+        start = tape.constants[moving]
+        tried: list[tuple[float, int, Sum]] = []
         for length in (1.0,) if leaving else (1.0, 0.4, 0.1):
             tape.constants[moving] = start + length * step
             child = _plug(tape.form, length * weight, atom, bool(leaving))

@@ -23,6 +23,7 @@ class Scout:
         self.island = Island(sample, replace(breeding, max_size=_MAX_SIZE, surcharge=_SURCHARGE), rng)
         self._openings, self._rng = Openings(sample, self.island.monomials, rng), rng
         self._record, self._idle = math.inf, 0
+        self._handed_over = False
         for opening in self._openings.first():
             self.island.attempt(opening)
             if self.island.is_exact:
@@ -30,13 +31,14 @@ class Scout:
 
     def search(self, children: int) -> None:
         island = self.island
-        if self._idle > _PATIENCE and not island.is_exact:
+        # If the fit goes on after an exact form was handed over, there may be a better one.
+        if self._idle > _PATIENCE or self._handed_over:
             island.clear()
             self._record, self._idle = math.inf, 0
             island.attempt(self._openings.monomial if self._rng.random() < 0.3 else self._openings.draw)
         for _ in range(children):
             if island.is_exact:
-                return
+                break
             draw = self._rng.random()
             if draw < 0.04:
                 island.attempt(self._openings.draw)
@@ -45,6 +47,7 @@ class Scout:
                     island.attempt(partial(tuple, form))
             else:
                 island.breed()
+        self._handed_over = island.is_exact
         merit = min(math.log(member.fitness) + _PRICE * member.size for member in island.front())
         self._idle = 0 if merit < self._record - _PRICE else self._idle + children
         self._record = min(self._record, merit)
