@@ -1,34 +1,38 @@
 """How often the skeletons and the merged equation are the true ones, from 10,000 rows and through the surrogate.
 
-The merge, `refined` alone and Operon get the same rows and the same limit, in seconds of one core. Each
-problem's outcome is kept in results/skeleton_recovery.jsonl as it ends, and is not run again.
+The merge, `refined` alone and Operon get the same rows and the same limit, in seconds of one core. Every
+skeleton, score and formula goes to results/skeleton_recovery.jsonl.
 """
 
 import argparse
-import json
 import re
 from collections.abc import Sequence
+from functools import partial
 from itertools import product
 from typing import Any
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from common import RESULTS, report, timed
+import peers
+from common import report, timed
 from skeleton_judging import is_true_equation, judge_skeleton
-from skeleton_peers import after, operon, refined_alone
 from skeleton_problems import random_problems
 from symlab.engine.warmup import warm_up
 from symlab.expression.program import Program
 from symlab.expression.text import to_text
+from symlab.model import Equation
 from symlab.skeletons.truth import true_skeleton
 from symlab.skeletons.writing import skeleton_text
-from symlab.study.skeleton_study import SkeletonStudy
+from symlab.study.skeleton_study import VALIDATION_FOLD, SkeletonStudy
 from symlab.tables.describing import describe
 from symlab.tables.problems import PROBLEMS, Problem
 
-OUTCOMES = RESULTS / "skeleton_recovery.jsonl"
-PEERS = {"refined alone": refined_alone, "Operon": operon}
+# Operon counts its length otherwise, and is given more room.
+PEERS = {
+    "refined alone": partial(peers.refined, max_nodes=60),
+    "Operon": partial(peers.operon, max_nodes=100, standardise=False),
+}
 SUITES = {
     "paper": lambda: [problem for name, problem in PROBLEMS.items() if name != "custom"],
     "custom": lambda: [PROBLEMS["custom"]],
@@ -52,27 +56,27 @@ def judge_equation(program: Program, seconds: float, problem: Problem) -> Outcom
     return {"right": is_true_equation(program, problem), "seconds": round(seconds, 1), "formula": formula}
 
 
+def choose(front: Sequence[Equation], study: SkeletonStudy) -> Program:
+    """Return the equation that does best on the validation rows, at a small price a node."""
+    held = study.split.labels == VALIDATION_FOLD
+    X, y = study.dataset.X[held], study.dataset.y[held]
+    costs = [np.log(peers.rmse(each.predict(X), y) + 1e-6 * y.std()) + 0.002 * each.nodes for each in front]
+    return front[int(np.argmin(costs))].raw_program()
+
+
 def run(method: str, problem: Problem, noise: float, seed: int, limit: float) -> Outcome:
     study = SkeletonStudy(describe(problem.table(seed=seed, noise=noise)), seed=seed)
     if method in PEERS:
-        return judge_equation(*timed(lambda: PEERS[method](study, limit)), problem)
+        equations, seconds = timed(lambda: PEERS[method](study.training, limit, seed=seed))
+        return judge_equation(choose(equations, study), seconds, problem)
     _, explaining = timed(study.skeletons)
-    model, merging = timed(lambda: study.merge(stop=after(limit)))
+    model, merging = timed(lambda: study.merge(stop=peers.after(limit)))
     return judge_equation(model.raw_program(), merging, problem) | {
+        "problem": problem.name,
+        "true": problem.formula,
         "skeleton seconds": round(explaining, 1),
         "skeletons": [judge_variable(study, problem, index) for index in range(len(problem.columns))],
     }
-
-
-def kept_or_run(method: str, problem: Problem, noise: float, seed: int, limit: float) -> Outcome:
-    key = {"method": method, "problem": problem.name, "noise": noise, "seed": seed, "limit": limit}
-    kept = map(json.loads, OUTCOMES.read_text(encoding="utf-8").splitlines() if OUTCOMES.exists() else ())
-    outcome = next((each for each in kept if each.items() >= key.items()), None)
-    if outcome is None:
-        outcome = key | {"true": problem.formula} | run(method, problem, noise, seed, limit)
-        with OUTCOMES.open("a", encoding="utf-8") as file:
-            print(json.dumps(outcome), file=file)
-    return outcome
 
 
 def has_spare_function(skeleton: Outcome) -> bool:
@@ -108,15 +112,21 @@ def main() -> None:
     parser.add_argument("--peer-noise", nargs="*", type=float, help="run the peers at these levels only")
     parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("--limit", type=float, default=120.0, help="seconds for the merge and for each peer")
+    parser.add_argument("--resume", action="store_true", help="keep the outcomes of an earlier run")
     options = parser.parse_args()
+    notebook = peers.Notebook("skeleton_recovery", options.resume)
+
+    def outcome(method: str, problem: Problem, noise: float, seed: int) -> Outcome:
+        key = f"{method}, {problem.name}, noise {noise:g}, seed {seed}, {options.limit:g} s"
+        return notebook.result(key, lambda: run(method, problem, noise, seed, options.limit))
+
     warm_up()
     rows = []
     for noise, suite in product(options.noise, options.suites):
         methods = ["merge", *(PEERS if options.peer_noise is None or noise in options.peer_noise else ())]
         cases = list(product(SUITES[suite](), range(options.seeds)))
         outcomes = {
-            method: [kept_or_run(method, problem, noise, seed, options.limit) for problem, seed in cases]
-            for method in methods
+            method: [outcome(method, problem, noise, seed) for problem, seed in cases] for method in methods
         }
         rows.append({"suite": suite, "noise": noise, **summarise(outcomes)})
     report("skeleton_recovery", rows)
