@@ -67,13 +67,8 @@ class Openings:
             inner = self._bends[rng.integers(len(self._bends))] if bent else self._monomials.draw(rng)
             forms = self._shaped(inner, self._log_y)
             return forms[(rng.geometric(0.4) - 1) % len(forms)] if forms else self.monomial()
-        prefix, families = self._prefix(), self._families
-        if rng.random() < 0.5:
-            # An input whose power is right need appear nowhere else, which leaves far fewer monomials.
-            spent = np.isin(self._monomials.columns, [factor.base for factor in prefix])
-            families = [
-                family[~self._monomials.exponents[family][:, spent].any(axis=1)] for family in families
-            ]
+        prefix = self._prefix()
+        families = self._without([factor.base for factor in prefix] if rng.random() < 0.5 else [])
         family = families[rng.integers(len(families))]
         among = family[: int(20 * min(len(family) / 20 + 1, 100) ** rng.random())]
         if kind < 0.35:
@@ -82,6 +77,26 @@ class Openings:
             over = among[:500] if rng.random() < 0.5 else families[0][: rng.integers(8, 70)]
             return self._ratio(over, among[:500], prefix, 1.0 if rng.random() < 0.6 else 2.0)
         return self._sum(among, prefix, _POWERS[rng.integers(len(_POWERS))])
+
+    def angled(self) -> Sum:
+        """Take one input for an angle, and return a sum of monomials of the others times waves of it."""
+        rng, columns = self._rng, self._monomials.columns
+        angle = int(columns[rng.integers(len(columns))])
+        prefix = tuple(factor for factor in self._prefix() if factor.base != angle)
+        spent = [factor.base for factor in prefix if rng.random() < 0.8]
+        among = self._without([angle, *spent])[rng.integers(1, 3)][: int(30 * 10 ** rng.random())]
+        slope, power = (
+            0.4 * 4 ** rng.random() / float(self._X[angle].std()),
+            (1.0, 1.0, -1.0)[rng.integers(3)],
+        )
+        argument = (Term(slope, (Factor(angle),)),)
+        waves = ((), (call("cos", argument),), (call("sin", argument),))
+        u, (target, weights) = slope * self._X[angle], self._transformed(prefix, power)
+        atoms = np.vstack([self._atoms[among] * wave for wave in (1.0, np.cos(u), np.sin(u))])
+        chosen, found = sparse_fit(atoms * weights, target * weights, int(rng.integers(3, 7)), most=9)
+        terms = zip(self._monomials.sum(among[chosen % len(among)], found), chosen // len(among), strict=True)
+        inside = tuple(Term(term.weight, term.factors + waves[kind]) for term, kind in terms)
+        return (Term(self._sign, (*prefix, bracket(inside, 1 / power))),)
 
     def around(self, form: Sum) -> list[Sum]:
         """Take a piece of a form for a factor of the law, and return guesses at the rest."""
@@ -102,6 +117,11 @@ class Openings:
         inners = self._find_bends(log_rest)[:2]
         rests = [rest for inner in inners for rest in self._shaped(inner, log_rest)[:3]]
         return [alone(bracket(piece), *rest[0].factors) for rest in rests]
+
+    def _without(self, spent: list[int | Call]) -> list[Ints]:
+        """Return the families without some inputs. One whose power is right need appear nowhere else."""
+        gone = self._monomials.exponents[:, [column in spent for column in self._monomials.columns.tolist()]]
+        return [family[~gone[family].any(axis=1)] for family in self._families]
 
     def _find_bends(self, log_y: Floats) -> list[Product]:
         """Return monomials along which the target departs from a power law.

@@ -24,6 +24,7 @@ class Scout:
         self._openings, self._rng = Openings(sample, self.island.monomials, rng), rng
         self._record, self._idle = math.inf, 0
         self._handed_over = False
+        self._has_angles = len(sample.ranked) <= 8 and {"sin", "cos"} <= sample.units.grammar.functions
         for opening in self._openings.first():
             self.island.attempt(opening)
             if self.island.is_exact:
@@ -45,6 +46,8 @@ class Scout:
             elif draw < 0.075:
                 for form in self._openings.around(island.select().form):
                     island.attempt(partial(tuple, form))
+            elif draw < 0.13 and self._has_angles:
+                island.attempt(self._openings.angled)
             else:
                 island.breed()
         self._handed_over = island.is_exact

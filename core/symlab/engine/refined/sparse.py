@@ -10,7 +10,9 @@ _MOST_EXACT_TERMS = 14
 
 
 @np.errstate(all="ignore")
-def sparse_fit(atoms: Floats, target: Floats, inexact: int, thorough: bool = False) -> tuple[Ints, Floats]:
+def sparse_fit(
+    atoms: Floats, target: Floats, inexact: int, thorough: bool = False, most: int = 64
+) -> tuple[Ints, Floats]:
     """Return a few rows of `atoms` and their weights: those that give `target` exactly, else `inexact` ones.
 
     Similar atoms mislead a greedy choice. So it takes far too many, in the hope that the right ones are
@@ -20,7 +22,7 @@ def sparse_fit(atoms: Floats, target: Floats, inexact: int, thorough: bool = Fal
     if not (len(atoms) and np.isfinite(target).all() and target.any()):
         raise ArithmeticError("there is nothing to fit")
     atoms = np.where(((lengths > 0) & (lengths < math.inf))[:, None], atoms / lengths[:, None], 0.0)
-    exact, most = 1e-15 * float(target @ target), max(1, min(len(target) // 2, 64))
+    exact, most = 1e-15 * float(target @ target), max(1, min(len(target) // 2, most))
     # With more rows than atoms it can take them all, and then it cannot miss.
     most = len(atoms) if len(atoms) < 0.92 * len(target) and thorough else most
     chosen: list[int] = []
