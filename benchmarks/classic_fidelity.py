@@ -55,8 +55,9 @@ def main() -> None:
     parser.add_argument("--rows", type=int, default=300)
     parser.add_argument("--population", type=int, default=200)
     parser.add_argument("--generations", type=int, default=25)
+    parser.add_argument("--cases", type=int, nargs="+", default=CASES)
     options = parser.parse_args()
-    report("classic_fidelity", [row for case in CASES for row in compare(case, options)])
+    report("classic_fidelity", [row for case in options.cases for row in compare(case, options)])
 
 
 if __name__ == "__main__":

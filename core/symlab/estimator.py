@@ -16,14 +16,13 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from symlab.arrays import Floats, Ints
 from symlab.engine import fitting
+from symlab.engine.classic.settings import PAIRS
 from symlab.engine.method import Method, Problem, Recipe
 from symlab.engine.warmup import warm_up
 from symlab.errors import InputError
 from symlab.model import Model
 from symlab.names import find_column, quoted
 
-# gplearn's parameters that are pairs, and the two hyperparameters that each stands for.
-_PAIRS = {"init_depth": ("init_depth_min", "init_depth_max"), "const_range": ("const_min", "const_max")}
 _HYPERPARAMETERS = {entry.name for method in fitting.METHODS.values() for entry in method.hyperparameters}
 
 
@@ -173,9 +172,9 @@ class SymbolicRegressor(RegressorMixin, BaseEstimator):
         known, ignored = {entry.name for entry in method.hyperparameters}, []
         values: dict[str, Any] = {}
         for name, value in given.items():
-            if name in _PAIRS and np.shape(value) != (2,):
+            if name in PAIRS and np.shape(value) != (2,):
                 raise InputError(f"{name} is {value!r}, but must be a pair: (lowest, highest).")
-            parts = dict(zip(_PAIRS[name], value, strict=True)) if name in _PAIRS else {name: value}
+            parts = dict(zip(PAIRS[name], value, strict=True)) if name in PAIRS else {name: value}
             if parts.keys() <= known:
                 values |= parts
             elif parts.keys() <= _HYPERPARAMETERS:

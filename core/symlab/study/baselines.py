@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from symlab.arrays import Floats
+from symlab.arrays import Floats, Mask
 from symlab.engine.method import Problem
 from symlab.model import Scaling
 from symlab.study.keys import FINAL_FOLDS
@@ -31,13 +31,22 @@ class Baseline:
 
 
 def linear_regression(problem: Problem) -> Predictor:
-    """Fit least squares through the Gram matrix, which is quick on millions of rows."""
     scaling = Scaling.standard(problem.X)
-    weights = np.ones(len(problem.y)) if problem.weights is None else problem.weights
-    design = np.column_stack([np.ones(len(weights)), scaling.apply(problem.X)])
-    weighted = design.T * weights
-    solution = np.linalg.lstsq(weighted @ design, weighted @ problem.y, rcond=1e-13)[0]
-    return lambda X: solution[0] + scaling.apply(X) @ solution[1:]
+    return _solved(_moments(problem, scaling, slice(None)), scaling)
+
+
+def _moments(problem: Problem, scaling: Scaling, rows: Mask | slice) -> Floats:
+    """Return the weighted products of 1, the scaled inputs and the target. They add up over folds."""
+    y = problem.y[rows]
+    table = np.column_stack([np.ones(len(y)), scaling.apply(problem.X[rows]), y])
+    return (table.T if problem.weights is None else table.T * problem.weights[rows]) @ table
+
+
+def _solved(moments: Floats, scaling: Scaling) -> Predictor:
+    solution = np.linalg.lstsq(moments[:-1, :-1], moments[:-1, -1], rcond=1e-13)[0]
+    slopes = solution[1:] / scaling.scale
+    intercept = solution[0] - slopes @ scaling.center
+    return lambda X: X @ slopes + intercept
 
 
 def extra_trees(problem: Problem) -> Predictor:
@@ -60,9 +69,13 @@ def score_on_test(rows: Rows, learn: Callable[[Problem], Predictor]) -> Score | 
 
 
 def linear_baseline(rows: Rows) -> Baseline:
-    folds = [
-        score_fit(rows, fold, linear_regression(rows.problem(fold))) for fold in range(rows.labels.max() + 1)
-    ]
-    predict = linear_regression(rows.problem(FINAL_FOLDS["training"]))
+    """Fit every fold from one pass over the rows, which keeps it quick on millions of them."""
+    scaling = Scaling.standard(rows.table.X[~rows.test])
+    moments = np.array(
+        [_moments(rows.table, scaling, rows.labels == fold) for fold in range(rows.labels.max() + 1)]
+    )
+    others = [np.delete(moments, fold, axis=0).sum(axis=0) for fold in range(len(moments))]
+    folds = [score_fit(rows, fold, _solved(training, scaling)) for fold, training in enumerate(others)]
+    predict = _solved(moments.sum(axis=0), scaling)
     test = score_fit(rows, FINAL_FOLDS["training"], predict)["test"]
     return Baseline(tuple(folds), rows.table.groups is not None, test, predict(rows.table.X))

@@ -5,13 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from symlab.engine.classic.settings import PROBABILITIES
+from symlab.engine.classic.settings import PAIRS, PROBABILITIES
 from symlab.engine.fitting import find_method
 from symlab.engine.method import Value
 from symlab.errors import InputError
 from symlab.study.settings import Range, Settings
-
-PAIRS = {"init_depth": ("init_depth_min", "init_depth_max"), "const_range": ("const_min", "const_max")}
 
 _JUST_UNDER_ONE = 1 - 1e-9
 _RANDOM_TRIALS_BEFORE_TPE = 5

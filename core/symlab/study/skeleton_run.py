@@ -17,7 +17,6 @@ from symlab.skeletons.merging import GENERATIONS
 from symlab.skeletons.storing import explanation_from_json, explanation_to_json
 from symlab.skeletons.surrogate import STEPS
 from symlab.study import control
-from symlab.study.database import explaining_full_disk
 from symlab.study.job import Job, Stopped
 from symlab.study.skeleton_study import Scores, SkeletonStudy, as_surrogate, split_for_skeletons
 from symlab.study.store import Run, Store
@@ -48,8 +47,7 @@ def start_skeletons(
     if surrogate:
         as_surrogate(surrogate, dataset).predict(dataset.X[:1])  # Names any column that is missing.
         attachments["surrogate"] = model_to_text(surrogate).encode()
-    with explaining_full_disk(store.folder):
-        dataset_id = shelf.keep(dataset)
+    dataset_id = shelf.keep(dataset)
     name = f"skeletons of {dataset.name}"
     run_id = store.create(KIND, name, dataset_id, dataset.name, asdict(settings), attachments)
     control.launch(store, run_id)

@@ -9,8 +9,8 @@ import pandas as pd
 from symlab.study import published, reproduce
 from symlab.study.records import FitRecord
 from symlab.study.results import Results
-from symlab.study.scores import METRICS, Score, averaged
-from symlab.ui.score_tables import NOT_SHOWN, heading
+from symlab.study.scores import METRICS, Score, averaged, heading
+from symlab.ui.score_tables import NOT_SHOWN
 from symlab.ui.text import mean_and_spread, metric_text
 
 UNIT = "mm"

@@ -12,13 +12,13 @@ from symlab.expression.program import Program
 from symlab.expression.terms import merge_constants
 from symlab.expression.text import to_text
 from symlab.model import Equation
+from symlab.study.scores import heading
 from symlab.study.workbench import edits, insight, saved
 from symlab.study.workbench.bench import Bench
 from symlab.study.workbench.refit import Constant
 from symlab.ui import session, theme
 from symlab.ui.equation_downloads import show_downloads
 from symlab.ui.equation_view import display_names
-from symlab.ui.score_tables import heading
 from symlab.ui.text import plain
 from symlab.ui.widgets import show_table
 from symlab.ui.workbench_figures import MOST_TREE_NODES, curves_figure, tree_dot

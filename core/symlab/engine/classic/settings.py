@@ -12,6 +12,8 @@ PAPER_FUNCTIONS = (
     *("min", "max", "log", "log2", "log10"),
 )
 PROBABILITIES = ("p_crossover", "p_subtree_mutation", "p_hoist_mutation", "p_point_mutation")
+# gplearn's parameters that are pairs, and the two hyperparameters that each stands for.
+PAIRS = {"init_depth": ("init_depth_min", "init_depth_max"), "const_range": ("const_min", "const_max")}
 
 # A generation of this many nodes still fits, with the next one, in a worker's gigabyte.
 MAX_POPULATION_NODES = 20_000_000
