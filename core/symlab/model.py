@@ -178,7 +178,7 @@ class Model:
 
     def predict(self, data: Any) -> Floats:
         """Return a value, or NaN, for each row of a table or of an array in `features` order."""
-        return _predict(self.raw_program(), self.features, data)
+        return _predict(self.raw_program(), self.features, data, self.target)
 
     def with_ranges(self, training_rows: Any) -> "Model":
         """Return the model with `ranges` from a table of its features, and `target_mean` if the target is there."""
@@ -198,7 +198,7 @@ def match_columns(columns: Sequence[str], used: Iterable[int], names: Sequence[s
     """Return which of a table's `names` holds each of the `used` columns, or say which are missing."""
     found = {}
     for index in used:
-        # A model with the columns "e" and "E" must not read both from a table's "E".
+        # A model with the columns "e" and "E" must not read both from a table's "E", nor "t" from its target "T".
         candidates = [name for name in names if name == columns[index] or name not in columns]
         found[index] = find_column(columns[index], candidates)
     if missing := [columns[index] for index, name in found.items() if name is None]:
@@ -206,8 +206,8 @@ def match_columns(columns: Sequence[str], used: Iterable[int], names: Sequence[s
     return {index: name for index, name in found.items() if name is not None}
 
 
-def _predict(program: Program, columns: Sequence[str], data: Any) -> Floats:
-    rows, inputs = _inputs(data, columns, program.variables)
+def _predict(program: Program, columns: Sequence[str], data: Any, *target: str) -> Floats:
+    rows, inputs = _inputs(data, columns, program.variables, *target)
     parts = [program]
     if rows > _BLOCK_ROWS:
         subtrees = distinct_subtrees(program)
@@ -225,7 +225,9 @@ def _predict(program: Program, columns: Sequence[str], data: Any) -> Floats:
     return values
 
 
-def _inputs(data: Any, columns: Sequence[str], used: Sequence[int]) -> tuple[int, dict[int, Floats]]:
+def _inputs(
+    data: Any, columns: Sequence[str], used: Sequence[int], *target: str
+) -> tuple[int, dict[int, Floats]]:
     """Return the number of rows and each used column. Whatever names its columns is read by name."""
     names = _column_names(data)
     if names is None:
@@ -233,7 +235,7 @@ def _inputs(data: Any, columns: Sequence[str], used: Sequence[int]) -> tuple[int
         if X.ndim != 2 or X.shape[1] != len(columns):
             raise InputError(f"Expected an array with {len(columns)} columns, but its shape is {X.shape}.")
         return len(X), {index: X[:, index] for index in used}
-    found = match_columns(columns, used, names)
+    found = match_columns((*columns, *target), used, names)
     inputs = {index: np.atleast_1d(_numbers(data[name], f'Column "{name}"')) for index, name in found.items()}
     shapes = {column.shape for column in inputs.values()} or {(np.size(data[names[0]]) if names else 0,)}
     if len(shapes) > 1 or len(shape := shapes.pop()) > 1:

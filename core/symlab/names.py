@@ -16,6 +16,11 @@ def find_column(name: str, columns: Iterable[str]) -> str | None:
     return close[0] if close else None
 
 
+def with_unit(name: str, unit: str | None) -> str:
+    """Return a column's name with its unit, as an axis shows it."""
+    return f"{name} [{unit}]" if unit and not name.endswith((f"[{unit}]", f"({unit})")) else name
+
+
 def quoted(names: Iterable[str], limit: int = 30) -> str:
     """Return names in quotes for a message, cut off after `limit` of them."""
     names = list(names)

@@ -7,7 +7,7 @@ from searches import run_inline, scan, smooth
 from sklearn.linear_model import LinearRegression
 from sklearn.metrics import r2_score, root_mean_squared_error
 
-from symlab import load_model
+from symlab import __version__, load_model
 from symlab.study.keys import FitKey
 from symlab.study.results import choose, open_results
 from symlab.study.store import Store
@@ -48,6 +48,13 @@ def test_the_test_score_is_the_saved_models_and_honours_weights(tmp_path):
     assert results.test.rmse == pytest.approx(
         root_mean_squared_error(test.y, predicted, sample_weight=test.w)
     )
+    record = load_model(tmp_path / "model.json").provenance
+    assert (record["data"]["hash"], record["seed"], record["version"]) == (
+        results.run.dataset,
+        0,
+        __version__,
+    )
+    assert record["settings"]["trials"] == 2
     linear = LinearRegression().fit(train[["a", "b"]], train.y, train.w).predict(test[["a", "b"]])
     assert results.linear.test.rmse == pytest.approx(
         root_mean_squared_error(test.y, linear, sample_weight=test.w)

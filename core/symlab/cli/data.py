@@ -57,10 +57,10 @@ def takes_table(command: Command) -> Command:
 def open_dataset(data: DataRequest) -> "Dataset":
     """Load a command's dataset, and say on standard error whatever was assumed or left out."""
     from symlab.tables.loading import load_dataset
-    from symlab.tables.summary import remarks
+    from symlab.tables.summary import overview, remarks
 
     dataset = load_dataset(data)
-    for remark in remarks(dataset):
+    for remark in (overview(dataset), *remarks(dataset)):
         errors.print(remark, soft_wrap=True)
     return dataset
 
@@ -111,9 +111,8 @@ def inspect(
 def _show(dataset: "Dataset") -> None:
     from rich.table import Column, Table
 
-    from symlab.tables.summary import how_read, overview, statistics
+    from symlab.tables.summary import how_read, statistics
 
-    console.print(overview(dataset), soft_wrap=True)
     if dataset.table is not None and (reading := how_read(dataset.table.detected)):
         console.print(f"Read with {reading}.", soft_wrap=True)
     stats = statistics(dataset)

@@ -21,6 +21,7 @@ from symlab.tables.table import Table
 
 DEFAULT_LEVEL = 0.9
 _BLOCK_ROWS = 50_000
+_LARGEST_EXACT = 2**53
 # Reading a bad cell's text is slow, so only this many in a block are quoted.
 _MOST_QUOTED_CELLS = 500
 _FAILURES = {
@@ -39,11 +40,12 @@ class Predictions:
     model: Model
     table: Table
     level: float = DEFAULT_LEVEL
+    weights: Floats | None = None
 
     @cached_property
     def sources(self) -> dict[str, str]:
         """The table's column for each feature that the model reads."""
-        features = self.model.features
+        features = (*self.model.features, self.model.target)
         found = match_columns(features, self.model.raw_program().variables, self.table.columns)
         return {features[index]: column for index, column in found.items()}
 
@@ -93,7 +95,9 @@ class Predictions:
             return None
         known = np.isfinite(self.truth)
         mean = self.truth[known].mean() if self.model.target_mean is None else self.model.target_mean
-        return score(self.truth[known], self.values[known], mean)
+        return score(
+            self.truth[known], self.values[known], mean, None if self.weights is None else self.weights[known]
+        )
 
     @property
     def coverage(self) -> float | None:
@@ -134,12 +138,26 @@ class Predictions:
             name = column
             while name in columns:
                 name += "_input"
-            columns[name] = self.table.frame[column].to_numpy()[rows]
+            columns[name] = self._copied(column, rows)
         return pd.DataFrame(columns)
+
+    def _copied(self, column: str, rows: Ints) -> object:
+        """Return a column's cells, with whole numbers, such as an event's, in all their digits."""
+        cells = self.table.frame[column].to_numpy()[rows]
+        whole = (
+            self.table.is_numeric(column) and not ((cells % 1 > 0) | (np.abs(cells) > _LARGEST_EXACT)).any()
+        )
+        return pd.array(cells, dtype="Int64") if whole else cells
 
     def csv(self, keep: Sequence[str] = ()) -> Iterator[str]:
         """Yield the CSV in pieces, with a line for each row of the table."""
         count = len(self.values)
+        for column in map(self.table.column, keep):
+            sizes = np.abs(self.table.numbers(column))
+            if self.table.is_numeric(column) and sizes.size and _LARGEST_EXACT < np.nanmax(sizes) < 2.0**64:
+                raise InputError(
+                    f'"{column}" has more digits than can be copied exactly. Leave --keep out and join by row.'
+                )
         yield safe_csv(self.frame(np.arange(0), keep))
         for start in range(0, count, _BLOCK_ROWS):
             yield _csv_rows(self.frame(np.arange(start, min(start + _BLOCK_ROWS, count)), keep))

@@ -14,6 +14,7 @@ from symlab.model import Equation, Model, Uncertainty
 from symlab.study.baselines import Baseline, linear_baseline
 from symlab.study.intervals import estimate_uncertainty
 from symlab.study.keys import FINAL_FOLDS, FitKey
+from symlab.study.provenance import provenance
 from symlab.study.records import FitRecord, Trial, choose_fits, combined_validation, rank_trials
 from symlab.study.scores import Score
 from symlab.study.search import Search, score_rows
@@ -78,21 +79,15 @@ class Results(Search):
         scores = {"validation": {"rows": self.validation_label, **self.validation.metrics()}}
         if self.test:
             scores["test"] = {"rows": self.test_label, **self.test.metrics()}
-        provenance = {**model.provenance, "fits": [fit.key.label for fit in self.members], "scores": scores}
-        return replace(model, provenance=provenance, uncertainty=self.uncertainty)
+        record = {**model.provenance, "fits": [fit.key.label for fit in self.members], "scores": scores}
+        return replace(model, provenance=record, uncertainty=self.uncertainty)
 
     def model_of(self, equations: Sequence[Equation], fitted: Mask | None = None) -> Model:
         """Return a model of any equations over this run's features, without scores or intervals."""
         data = self.dataset
-        provenance = {
-            "run": self.run.id,
-            "data": data.name,
-            "data_hash": self.run.dataset,
-            "split": self.split.description,
-            "seed": self.settings.seed,
-            "settings": self.settings.model_dump(mode="json"),
-        }
-        model = Model(tuple(equations), data.target, data.derived, data.units, provenance)
+        record = provenance(data, self.run.dataset, self.run.id, self.settings.model_dump(mode="json"))
+        record["split"] = self.split.description
+        model = Model(tuple(equations), data.target, data.derived, data.units, record)
         return model.with_ranges(
             data.frame.loc[~self.rows.test if fitted is None else fitted, [*model.features, data.target]]
         )

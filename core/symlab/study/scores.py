@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from symlab.arrays import Floats
+from symlab.names import with_unit
 
 METRICS = {"r2": "R²", "mae": "MAE", "rmse": "RMSE"}
 
@@ -37,7 +38,7 @@ class Score:
 
 
 def heading(metric: str, unit: str) -> str:
-    return METRICS[metric] + (f" [{unit}]" if unit and metric != "r2" else "")
+    return with_unit(METRICS[metric], None if metric == "r2" else unit)
 
 
 def score(y: Floats, predicted: Floats, fallback: float, weights: Floats | None = None) -> Score:

@@ -18,6 +18,7 @@ from symlab.skeletons.storing import explanation_from_json, explanation_to_json
 from symlab.skeletons.surrogate import STEPS
 from symlab.study import control
 from symlab.study.job import Job, Stopped
+from symlab.study.provenance import provenance
 from symlab.study.skeleton_study import Scores, SkeletonStudy, as_surrogate, split_for_skeletons
 from symlab.study.store import Run, Store
 from symlab.tables import shelf
@@ -147,7 +148,7 @@ def execute(job: Job) -> str:
         advance("Merging the skeletons", 5 + len(columns))
         model = study.merge(settings.generations, job.stop_requested)
         advance("Merging the skeletons", total)
-        origin = {"run": job.run.id, "data_hash": job.run.dataset, "settings": asdict(settings)}
+        origin = provenance(dataset, job.run.dataset, job.run.id, asdict(settings))
         keep("model", model_to_text(replace(model, provenance={**model.provenance, **origin})))
         job.report(summary={"validation": model.provenance["scores"]["validation"]})
     return ""

@@ -141,7 +141,7 @@ class SkeletonStudy:
             equation = merge(self.terrain, explanations, self.training, self.seed, generations, stop)
         provenance = {
             "origin": "merged skeletons",
-            "data": data.name,
+            "data": {"name": data.name, "kind": data.kind},
             "split": self.split.description,
             "seed": self.seed,
             "skeletons": self.skeletons(),

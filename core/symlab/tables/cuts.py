@@ -18,13 +18,20 @@ def _equal(a: Floats, b: Floats) -> Mask:
     return np.where(whole, a == b, np.isclose(a, b, rtol=TOLERANCE / 2, atol=0))
 
 
+def _less(a: Floats, b: Floats) -> Mask:
+    """A single-precision 13.95 is neither below 13.95 nor above it."""
+    with np.errstate(over="ignore"):
+        rounded = (a.astype(np.float32) == b) | (b.astype(np.float32) == a)
+    return (a < b) & ~(rounded & _equal(a, b))
+
+
 _COMPARISONS: dict[str, Callable[[Floats, Floats], Mask]] = {
-    "<": np.less,
-    "<=": np.less_equal,
-    "≤": np.less_equal,
-    ">": np.greater,
-    ">=": np.greater_equal,
-    "≥": np.greater_equal,
+    "<": _less,
+    "<=": lambda a, b: ~_less(b, a),
+    "≤": lambda a, b: ~_less(b, a),
+    ">": lambda a, b: _less(b, a),
+    ">=": lambda a, b: ~_less(a, b),
+    "≥": lambda a, b: ~_less(a, b),
     "==": _equal,
     "=": _equal,
     "!=": lambda a, b: ~_equal(a, b),
@@ -53,6 +60,7 @@ class _Condition(Parser):
 
     def __init__(self, text: str, table: Table) -> None:
         super().__init__(text, table.columns)
+        self.numbered = 0  # X0, X1, … are the features, which are chosen only after the cuts.
         self.table = table
         self.used: list[str] = []
 

@@ -9,6 +9,7 @@ import pandas as pd
 
 from symlab.arrays import Floats
 from symlab.model import Derived
+from symlab.names import with_unit
 from symlab.tables.request import DataRequest
 from symlab.tables.table import BadCell, Table
 
@@ -61,6 +62,4 @@ class Dataset:
         return None
 
     def label(self, column: str) -> str:
-        """Return a column's name with its unit, as an axis shows it."""
-        unit = self.units.get(column)
-        return f"{column} [{unit}]" if unit and not column.endswith((f"[{unit}]", f"({unit})")) else column
+        return with_unit(column, self.units.get(column))

@@ -48,7 +48,8 @@ def _parse(definition: str, table: Table) -> tuple[str, Program]:
     if name in table.columns:
         raise InputError(f'There is already a column "{name}". Give the derived column another name.')
     try:
-        program = parse(match[3].strip() if match else definition, table.columns)
+        # X0, X1, … are the features, which are chosen only later, so here columns go by name.
+        program = parse(match[3].strip() if match else definition, (), table.columns)
     except FormulaError as error:
         raise InputError(f'In the derived column "{name[:60]}": {error}') from error
     sources = [table.columns[index] for index in program.variables]

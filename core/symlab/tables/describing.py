@@ -153,7 +153,10 @@ def _choose_features(
         if supercdms.has_columns(table.columns):
             chosen = [column for column in (*supercdms.FEATURES, *sources) if column in free]
             reasons = {c: "not among the paper's 19 features" for c in free if c not in chosen} | reasons
-        reasons |= dict.fromkeys(sources.get(roles.target, ()), "the target is computed from it")
+        origins = sources.get(roles.target, ())
+        reasons |= dict.fromkeys(origins, "the target is computed from it")
+        related = [name for name in free if set(origins) & set(sources.get(name, ()))]
+        reasons |= dict.fromkeys(related, "computed from what the target is computed from")
         frame = table.frame if rows.all() else table.frame[rows]
         candidates = [column for column in chosen if column not in reasons and column not in leaks]
         reasons |= defaults.unfit_columns(frame, candidates, roles.target, roles.group)

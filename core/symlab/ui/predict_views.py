@@ -5,8 +5,10 @@ import plotly.graph_objects as go
 import streamlit as st
 
 from symlab.model import Model
+from symlab.names import with_unit
 from symlab.study.intervals import interval_caveat
 from symlab.study.prediction import DEFAULT_LEVEL, Predictions
+from symlab.study.provenance import data_of
 from symlab.study.scores import METRICS
 from symlab.tables.summary import counted
 from symlab.tables.table import Table
@@ -54,8 +56,7 @@ def _link_to(choice: Choice) -> None:
 
 
 def say_if_trained_on_simulation(model: Model) -> None:
-    data = model.provenance.get("data")
-    if isinstance(data, dict) and "simulated" in str(data.get("name")).lower():
+    if data_of(model.provenance).get("kind") == "simulated":
         st.badge(
             "Trained on the simulated detector, not on measured data",
             icon=":material/science:",
@@ -113,7 +114,9 @@ def predictions_for(model: Model, table: Table, level: float) -> Predictions:
     """Return the predictions, which this tab keeps until the model, the table or the level changes."""
     kept: Predictions | None = st.session_state.get("predictions")
     if kept is None or kept.table is not table or kept.level != level or kept.model != model:
-        kept = st.session_state["predictions"] = Predictions(model, table, level)
+        dataset = session.dataset()
+        weights = dataset.weights if table.frame is dataset.frame else None
+        kept = st.session_state["predictions"] = Predictions(model, table, level, weights)
     return kept
 
 
@@ -151,11 +154,7 @@ def show_scores(predictions: Predictions) -> None:
 
 def show_figures(predictions: Predictions) -> None:
     model, truth = predictions.model, predictions.truth
-    label = (
-        f"{model.target} [{unit}]"
-        if (unit := model.units.get(model.target, "")) not in model.target
-        else model.target
-    )
+    label = with_unit(model.target, model.units.get(model.target))
     places = st.columns(1 if truth is None else 2)
     with places[0]:
         theme.show(_histogram(predictions, label), "histogram")

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
 
+from symlab.names import with_unit
 from symlab.study.analysis.residuals import HeldOut
 from symlab.study.records import Trial
 from symlab.study.results import Results
@@ -19,7 +20,7 @@ COLOURS = {"training": theme.TRAINING, "validation": theme.VALIDATION, "test": t
 
 
 def _in_units(title: str, results: Results) -> str:
-    return in_figure(f"{title} [{unit}]" if (unit := unit_of(results)) else title)
+    return in_figure(with_unit(title, unit_of(results)))
 
 
 def _part_name(results: Results, part: str) -> str:

@@ -7,6 +7,7 @@ import plotly.graph_objects as go
 
 from symlab.engine.fitting import Fit, find_method
 from symlab.engine.method import Front
+from symlab.names import with_unit
 from symlab.study.analysis.fronts import knee
 from symlab.study.keys import FitKey
 from symlab.study.search import Search
@@ -20,7 +21,7 @@ def error_title(search: Search, measure: str = "") -> str:
     """Return the title of an axis of errors; by default, the method's own measure on training rows."""
     unit = search.dataset.units.get(search.dataset.target)
     measure = measure or f"training {find_method(search.settings.method).fitness}"
-    return in_figure(f"{measure} [{unit}]" if unit else measure)
+    return in_figure(with_unit(measure, unit))
 
 
 def fit_name(key: FitKey) -> str:

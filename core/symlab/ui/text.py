@@ -65,13 +65,14 @@ def mean_and_spread(name: str, values: Sequence[float | None]) -> str:
 
 
 def with_error(value: float, error: float | None) -> str:
-    """Return value ± error, both to the error's second significant figure."""
+    """Return value ± error, both to the decimal place of the error's second figure."""
     if not (error and math.isfinite(error) and math.isfinite(value)):
         return number(value)
-    decimals = 1 - math.floor(math.log10(error))
-    if not (-4 < decimals < 7 and abs(value) < 1e9):
-        return f"{number(value)} ± {number(error, digits=2)}"
-    return " ± ".join(f"{round(figure, decimals):.{max(0, decimals)}f}" for figure in (value, error))
+    size = math.floor(math.log10(max(abs(value), error)))
+    power = 0 if -3 <= size <= 4 and error < 100 else size
+    decimals = min(1 - math.floor(math.log10(error)) + power, 10)
+    pair = f"{value / 10.0**power:.{decimals}f} ± {error / 10.0**power:.{decimals}f}"
+    return f"({pair})e{power:+03d}" if power else pair
 
 
 def duration(seconds: float) -> str:

@@ -17,7 +17,7 @@ BLUE, ORANGE, GREEN, PINK, SKY, RED, YELLOW, GREY = PALETTE = (
 )
 # What a colour means, on every page.
 TRAINING, VALIDATION, TEST, LINEAR, PUBLISHED = SKY, BLUE, ORANGE, GREY, PINK
-SEQUENTIAL, DIVERGING = "Viridis", "RdBu_r"
+DIVERGING = "RdBu_r"
 
 
 def figure(x: str = "", y: str = "", height: int = 340, **layout: Any) -> go.Figure:

@@ -1,5 +1,6 @@
 """The equation that a tab has open in the workbench, its history of edits, and the link that names it."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
@@ -10,7 +11,6 @@ from symlab.expression.text import to_text
 from symlab.model import Equation, Model
 from symlab.study.keys import FitKey
 from symlab.study.results import NoResults
-from symlab.study.search import Search
 from symlab.study.workbench import edits, saved, sources
 from symlab.study.workbench.bench import Bench
 from symlab.study.workbench.refit import Refit
@@ -53,6 +53,8 @@ class Work:
         return edits.in_standard_units(self.equation, self.bench.scaling) if self.bench else self.equation
 
     def change(self, equation: Equation, message: str = "", refit: Refit | None = None) -> None:
+        if not all(math.isfinite(node) for node in equation.program.postfix if isinstance(node, float)):
+            equation, message, refit = self.equation, "That would make a constant too large to hold.", None
         if equation != self.equation:
             self.history.append(equation)
         self.message, self.refit, self.serial = message, refit, self.serial + 1
@@ -111,7 +113,8 @@ def _open(address: Mapping[str, str]) -> Opened:
     if "model" in address:
         model = saved.load(address["model"])
         name = str(model.provenance.get("name", "a model file"))
-        return sources.from_model(model, _whole(address, "member") or 0, name, _ground_of_model(model))
+        ground = sources.ground_of_model(session.store(), model, _ground_of_dataset(session.dataset_id()))
+        return sources.from_model(model, _whole(address, "member") or 0, name, ground)
     if "run" in address:
         results = session.results(session.store().run(address["run"]))
         trial, fold = _whole(address, "trial"), _whole(address, "fold")
@@ -124,13 +127,6 @@ def _open(address: Mapping[str, str]) -> Opened:
 def _ground_of_dataset(dataset_id: str) -> Ground:
     run_id = st.session_state.get("run-search")
     return sources.ground_of_dataset(session.store(), dataset_id, session.load_kept(dataset_id), run_id)
-
-
-def _ground_of_model(model: Model) -> Ground:
-    """Use the run that made the model if it is here, and otherwise the dataset in use."""
-    store = session.store()
-    run = next((run for run in store.runs("search") if run.id == model.provenance.get("run")), None)
-    return sources.ground_of_run(Search(store, run)) if run else _ground_of_dataset(session.dataset_id())
 
 
 def _whole(address: Mapping[str, str], name: str) -> int | None:

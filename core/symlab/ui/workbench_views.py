@@ -19,7 +19,7 @@ from symlab.study.workbench.refit import Constant
 from symlab.ui import session, theme
 from symlab.ui.equation_downloads import show_downloads
 from symlab.ui.equation_view import display_names
-from symlab.ui.text import plain
+from symlab.ui.text import plain, with_error
 from symlab.ui.widgets import show_table
 from symlab.ui.workbench_figures import MOST_TREE_NODES, curves_figure, tree_dot
 from symlab.ui.workbench_state import Work
@@ -153,17 +153,10 @@ def _constants(view: View) -> None:
 
 
 def _with_error(constant: Constant) -> str:
-    """Return the value to the decimal place of its error's second figure."""
     value, error = constant.value, constant.error
     if error is None:
         return f"{value:.5g}, not determined by the data"
-    if not error:
-        return f"{value:.10g} ± 0"
-    size = math.floor(math.log10(max(abs(value), error)))
-    power = 0 if -3 <= size <= 4 and error < 100 else size
-    decimals = min(1 - math.floor(math.log10(error)) + power, 10)
-    pair = f"{value / 10.0**power:.{decimals}f} ± {error / 10.0**power:.{decimals}f}"
-    return f"({pair})e{power:+03d}" if power else pair
+    return with_error(value, error) if error else f"{value:.10g} ± 0"
 
 
 def _protections(view: View, bench: Bench) -> None:

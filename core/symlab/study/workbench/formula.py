@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from symlab.errors import InputError
 from symlab.expression.parser import parse
 from symlab.model import Equation, Scaling
 from symlab.study.scores import Score, score
@@ -16,7 +17,14 @@ def evaluate_formula(
     others = [
         name for name in frame.select_dtypes("number") if name not in (*dataset.features, dataset.target)
     ]
-    program, columns = parse(formula, dataset.features, others), (*dataset.features, *others)
+    program, columns = (
+        parse(formula, dataset.features, [*others, dataset.target]),
+        (*dataset.features, *others),
+    )
+    if len(columns) in program.variables:
+        raise InputError(
+            f'"{dataset.target}" is the target, so the formula cannot use it. Choose another with --target.'
+        )
     X = frame[list(columns)].to_numpy(dtype=np.float64)
     scaling = Scaling.standard(X) if standardize else None
     equation = Equation(program.protected() if protected else program, columns, scaling)

@@ -56,7 +56,7 @@ def _candidates(equation: Equation, seconds: float) -> tuple[list[Equation], boo
     request = json.dumps(equation_to_json(equation)).encode()
     try:
         output = subprocess.run(
-            command, input=request, capture_output=True, timeout=seconds, check=True
+            command, input=request, capture_output=True, timeout=seconds, check=False
         ).stdout
         timed_out = False
     except subprocess.TimeoutExpired as expired:

@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 from typing import Any
 
-from symlab import __version__
 from symlab.engine.fitting import find_method
 from symlab.errors import InputError
 from symlab.expression.parser import parse
@@ -11,6 +10,8 @@ from symlab.expression.program import Program
 from symlab.model import Equation, Model, Scaling
 from symlab.study import published
 from symlab.study.keys import FitKey
+from symlab.study.launching import check_search
+from symlab.study.provenance import data_of, provenance
 from symlab.study.results import Results
 from symlab.study.search import Search
 from symlab.study.settings import Settings, load_preset
@@ -35,14 +36,8 @@ class Ground:
     run: str | None = None
 
     def provenance(self, origin: str) -> dict[str, Any]:
-        return {
-            "version": __version__,
-            "origin": f"{origin}, in the workbench",
-            "run": self.run,
-            "data": {"name": self.dataset.name, "hash": self.dataset_id},
-            "seed": self.settings.seed,
-            "settings": self.settings.model_dump(mode="json"),
-        }
+        record = provenance(self.dataset, self.dataset_id, self.run, self.settings.model_dump(mode="json"))
+        return record | {"origin": f"{origin}, in the workbench"}
 
     def search_from(self, equation: Equation) -> Settings:
         """Return the default search on the same split, with every fit beginning from this equation."""
@@ -85,6 +80,19 @@ def ground_of_dataset(store: Store, dataset_id: str, dataset: Dataset, run_id: s
     search = Search(store, next((run for run in runs if run.id == run_id), runs[0]))
     search.dataset = dataset
     return ground_of_run(search)
+
+
+def ground_of_model(store: Store, model: Model, at_hand: Ground) -> Ground:
+    """Return the split that the model was made on if its run or its data is here, and else the one at hand."""
+    origin = model.provenance
+    if run := next((run for run in store.runs("search") if run.id == origin.get("run")), None):
+        return ground_of_run(Search(store, run))
+    if data_of(origin).get("hash") != at_hand.dataset_id or not isinstance(origin.get("settings"), dict):
+        return at_hand
+    settings = load_preset().with_changes(
+        **{k: v for k, v in origin["settings"].items() if k in _SPLIT_SETTINGS}
+    )
+    return Ground(at_hand.dataset_id, at_hand.dataset, check_search(at_hand.dataset, settings), settings)
 
 
 def from_fit(results: Results, key: FitKey, nodes: int | None = None) -> Opened:

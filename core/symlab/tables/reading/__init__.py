@@ -93,7 +93,7 @@ def _read(name: str, stream: IO[bytes], reading: Reading, nesting: int) -> Table
     if is_zip:
         return _read_zip(name, stream, reading, nesting)
     if is_parquet:
-        return read_parquet(name, stream)
+        return read_parquet(name, stream, reading)
     if is_root:
         return read_root(name, stream, reading)
     if head[257:262] == b"ustar":

@@ -76,7 +76,7 @@ class Builder:
         # A trailing separator makes a column with neither a name nor a value.
         kept = [i for i, (values, _) in enumerate(finished) if self.names[i] or values.notna().any()]
         names = dict(zip(kept, self._distinct_names(kept), strict=True))
-        spoilt = self._spoilt([values for values, _ in finished])
+        spoilt = self._ragged([values for values, _ in finished]) | self._summary_row(finished)
         columns = {names[index]: finished[index][0] for index in kept}
         for values in columns.values() if spoilt else ():
             values.iloc[list(spoilt)] = np.nan
@@ -143,7 +143,7 @@ class Builder:
             self.notes[f"repeated {name}"] = f'Several columns are called "{name}", so they are numbered.'
         return distinct
 
-    def _spoilt(self, columns: Sequence[pd.Series]) -> dict[int, str]:
+    def _ragged(self, columns: Sequence[pd.Series]) -> dict[int, str]:
         """A row with too many cells, or without a cell for some number, may have any cell out of place."""
         filled = [i for i, values in enumerate(columns) if values.dtype == float and values.notna().any()]
         widths, width = np.concatenate(self.widths), self.layout.width
@@ -159,15 +159,20 @@ class Builder:
         }
         if self.rows - 1 in spoilt and widths[-1] < width:
             spoilt[self.rows - 1] += ", as if the file were cut off"
-        for values in columns:
-            last = values.iloc[-1]
+        return spoilt
+
+    def _summary_row(self, finished: Sequence[tuple[pd.Series, pd.Series | None]]) -> dict[int, str]:
+        """Find a last row labelled Total or the like, in a column of text or among a column's numbers."""
+        for values, unread in finished:
+            texts = values if unread is None else unread
+            last = texts.get(self.rows - 1)
             if (
                 isinstance(last, str)
                 and last.lower().rstrip(":") in _SUMMARIES
-                and (values == last).sum() == 1
+                and (texts == last).sum() == 1
             ):
-                spoilt[self.rows - 1] = f'the row is labelled "{last}", so it is not a measurement'
-        return spoilt
+                return {self.rows - 1: f'the row is labelled "{last}", so it is not a measurement'}
+        return {}
 
 
 def distinct_names(names: Sequence[str]) -> list[str]:

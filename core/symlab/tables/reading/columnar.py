@@ -11,9 +11,9 @@ import pyarrow.compute as pc
 from symlab.errors import InputError
 from symlab.names import quoted
 from symlab.tables import limits
-from symlab.tables.reading.builder import distinct_names
+from symlab.tables.reading.builder import Builder, distinct_names
 from symlab.tables.reading.choice import choose, record_choice
-from symlab.tables.reading.column import Column
+from symlab.tables.reading.layout import Layout, Record
 from symlab.tables.request import Reading
 from symlab.tables.table import Table
 
@@ -23,7 +23,7 @@ _ROOT_NUMBERS = {"bool", "float", "double", "Float16_t", "Double32_t"} | {
 }
 
 
-def read_parquet(name: str, stream: IO[bytes]) -> Table:
+def read_parquet(name: str, stream: IO[bytes], reading: Reading) -> Table:
     from pyarrow import parquet
 
     try:
@@ -42,7 +42,7 @@ def read_parquet(name: str, stream: IO[bytes]) -> Table:
             cells = file.read([column], use_threads=False).column(column)
             size += _text_size(cells)
             limits.check_bytes("the file", size, unpacked=True)
-            columns.append(_from_arrow(cells))
+            columns.append(_from_arrow(column, cells, reading.decimal))
     except (pa.ArrowException, OSError) as error:
         raise InputError("the Parquet file is damaged or cut off.") from error
     return _table(name, flat, columns, schema.names)
@@ -85,15 +85,19 @@ def _text_size(cells: pa.ChunkedArray) -> int:
     return sum(pc.sum(size).as_py() or 0 for size in sizes)
 
 
-def _from_arrow(cells: pa.ChunkedArray) -> tuple[pd.Series, pd.Series | None]:
+def _from_arrow(name: str, cells: pa.ChunkedArray, decimal: str | None) -> tuple[pd.Series, pd.Series | None]:
     kind = cells.type.value_type if pa.types.is_dictionary(cells.type) else cells.type
     tests = (pa.types.is_integer, pa.types.is_floating, pa.types.is_boolean, pa.types.is_null)
     if any(test(kind) for test in tests):
         return cells.cast(kind).cast(pa.float64(), safe=False).to_pandas(), None
-    column = Column()
     # As for a text file, digits in a column of strings are numbers. Decimals too round correctly that way.
-    column.add_text(cells.cast(kind).cast(pa.large_string()).combine_chunks())
-    return column.finish()
+    builder, rows = (
+        Builder(Layout(1, 1, Record(0, [name])), None if pa.types.is_decimal(kind) else decimal),
+        len(cells),
+    )
+    text = cells.cast(kind).cast(pa.large_string()).combine_chunks()
+    builder.add([text], np.arange(1, rows + 1), np.ones(rows, dtype=np.int64))
+    return builder.columns[0].finish()
 
 
 def _table(

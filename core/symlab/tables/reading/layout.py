@@ -19,6 +19,7 @@ _SYMBOL = (
 )
 UNIT = rf"({_SYMBOL})(\^?-?[0-9²³])?([/*· ]({_SYMBOL})(\^?-?[0-9²³])?){{0,4}}"
 _UNIT_CELL = re.compile(rf"\[.*\]|\(.*\)|{UNIT}")
+_PROSE = re.compile(r"\S+ \S+ \S|^[0-9]+ | [0-9]+$")
 
 
 class Record(NamedTuple):
@@ -149,7 +150,7 @@ def _find_header(records: Sequence[Record], first: Record, body: _Body) -> Recor
         candidates = [record for record in above if body.is_header(record)]
         if (
             len(candidates) > 1
-            and _is_units(candidates[-1])
+            and _is_units(candidates[-1], candidates[-2], body)
             and candidates[-2].line + 1 == candidates[-1].line
         ):
             return candidates[-2]
@@ -160,19 +161,32 @@ def _find_header(records: Sequence[Record], first: Record, body: _Body) -> Recor
     return None
 
 
-def _is_units(record: Record) -> bool:
-    known = sum(_UNIT_CELL.fullmatch(cell) is not None for cell in record.filled)
-    return 2 * known >= len(record.filled) and set(filter(is_number, record.cells)) <= {"1"}
+def _is_units(record: Record, above: Record, body: _Body) -> bool:
+    known = [cell for cell in record.filled if _UNIT_CELL.fullmatch(cell)]
+    real = [
+        cell for i, cell in enumerate(record.cells) if i in body.numeric and cell in set(known) - {"-", "1"}
+    ]
+    if not real or 2 * len(known) < len(record.filled) or set(filter(is_number, record.cells)) - {"1"}:
+        return False
+    # Single letters, such as L and T, may as well be the names below a title.
+    below_title = any(_PROSE.search(cell) for cell in above.filled)
+    return any(len(cell) > 1 for cell in real) or (len(known) == len(record.filled) and not below_title)
 
 
 def _with_header(header: Record, records: Sequence[Record], body: _Body) -> Layout:
     below = next((record for record in records if record.line > header.line), None)
-    is_units = below and _is_units(below) and below.numbers < len(below.filled) and not body.is_data(below)
+    is_units = (
+        below
+        and _is_units(below, header, body)
+        and below.numbers < len(below.filled)
+        and not body.is_data(below)
+    )
     units = below if is_units else None
     width = max(header.extent, body.extent, min(len(header.cells), body.width))
     start = next((r.line for r in records if r.line > (units or header).line), records[-1].line + 1)
     rivals = [r for r in records if r.line == header.line - 1 and not r.comment and body.is_header(r)]
     notes = tuple(f"Line {header.line} is taken as the header, and line {r.line} as a title." for r in rivals)
+    notes += (f"Line {units.line} is taken as the units.",) if units else ()
     layout = Layout(start, width, header, units, notes=notes)
     return layout if body.fits(header) else replace(layout, problem=_mismatch(header, body))
 
