@@ -16,7 +16,7 @@ from symlab.model import Equation
 
 METHODS = {method.name: method for method in (REFINED, CLASSIC, GPLEARN)}
 
-_SECONDS_BETWEEN_REPORTS = 0.5
+_SECONDS_BETWEEN_REPORTS = 1.0
 
 
 @dataclass(frozen=True)

@@ -102,7 +102,7 @@ class Evolution(Protocol):
         """Make and score the next generation; the first call makes the initial one."""
 
     def peek(self) -> tuple[Equation, Front]:
-        """Return the best equation and the front so far, cheaply enough to ask twice a second."""
+        """Return the best equation and the front so far, cheaply enough to ask every second."""
 
     def finish(self) -> tuple[Equation, Front]:
         """Return the chosen equation and the front."""
