@@ -3,9 +3,8 @@ import shutil
 from contextlib import contextmanager
 
 import pytest
-from playwright.sync_api import sync_playwright
-
 from dashboard import Server, Tab
+from playwright.sync_api import sync_playwright
 
 
 @pytest.fixture(scope="session")

@@ -8,11 +8,11 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 
+from dashboard import Tab
 from playwright.sync_api import expect
 from processes import alive, worker_of
 from searches import ENDLESS, TINY, TINY_OPTIONS, fingerprint, run_inline, smooth, symlab, wait_until
 
-from dashboard import Tab
 from symlab.study import control
 from symlab.study.launching import store_search
 from symlab.study.results import open_results
