@@ -14,7 +14,7 @@ def test_a_test_problem_is_explained_merged_and_opened_in_the_workbench(tab, ser
     tab.sees("optimistic: used to choose")
     expect(tab.page.get_by_text("True skeleton")).to_have_count(2)
     expect(tab.page.locator(".js-plotly-plot")).to_have_count(2)
-    best = tab.page.get_by_test_id("stRadio").first.locator("annotation").first
+    best = tab.page.get_by_test_id("stRadio").first.get_by_role("radiogroup").locator("annotation").first
     assert "c_{0}" in best.text_content() and "c_{1}" in best.text_content()
     tab.screenshot("skeletons", 1300)
 

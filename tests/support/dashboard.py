@@ -5,6 +5,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+from playwright.sync_api import TimeoutError as PlaywrightTimeout
 from playwright.sync_api import expect
 
 expect.set_options(timeout=90_000)
@@ -70,7 +71,7 @@ class Tab:
         """Wait for the script to end, and check that it ended well."""
         self.page.wait_for_function("""() => new Promise(done => setTimeout(() => done(
             document.querySelector('[data-test-script-state="notRunning"]')
-            && !document.querySelector('[data-stale="true"], [data-testid="stSkeleton"]')), 250))""")
+            && !document.querySelector('[data-stale="true"], [data-testid^="stSkeleton"]')), 250))""")
         assert self.page.get_by_test_id("stException").all_inner_texts() == []
         assert self.page.locator(".katex-error").all_inner_texts() == []
 
@@ -79,8 +80,19 @@ class Tab:
         self.settle()
 
     def select(self, label, option):
-        self.page.get_by_role("combobox", name=label).first.click()
-        self.page.get_by_role("option", name=option).first.click()
+        box = self.page.get_by_role("combobox", name=label).first
+        wanted = self.page.get_by_role("option", name=option).first
+        # A list closes when the page scrolls or shifts, as it does while its parts are still loading.
+        for last in (False,) * 5 + (True,):
+            box.scroll_into_view_if_needed()
+            box.click()
+            try:
+                wanted.click(timeout=5000)
+                break
+            except PlaywrightTimeout:
+                if last:
+                    raise
+                self.page.keyboard.press("Escape")
         self.settle()
 
     def type(self, label, text):

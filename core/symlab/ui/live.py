@@ -12,7 +12,7 @@ from symlab.ui.live_charts import show_live
 from symlab.ui.search_figures import error_title, fit_name, front_figure, histories
 from symlab.ui.text import duration, plain
 
-_REFRESH_SECONDS = 1.0
+_REFRESH_SECONDS, _REFRESH_SECONDS_AT_FIRST = 1.0, 0.3
 
 
 def run_buttons(run: Run) -> None:
@@ -35,14 +35,20 @@ def run_buttons(run: Run) -> None:
 def follow(run: Run) -> None:
     """Show a run's progress, refreshed while it is active. The page reruns when it ends."""
 
-    @st.fragment(run_every=_REFRESH_SECONDS if run.active else None)
+    starting = not any(trial.fits for trial in Search(session.store(), run).trials())
+    pause = _REFRESH_SECONDS_AT_FIRST if starting else _REFRESH_SECONDS
+
+    @st.fragment(run_every=pause if run.active else None)
     def refresh() -> None:
         now = next((other for other in session.store().active_runs() if other.id == run.id), None)
         if run.active and now is None:
             st.rerun()
         search = Search(session.store(), now or run)
         search.dataset = session.load_kept(run.dataset)
-        _show(search, progress(search))
+        state = progress(search)
+        if starting and state.fits:
+            st.rerun()
+        _show(search, state)
 
     refresh()
 

@@ -16,7 +16,7 @@ def show_live(figure: go.Figure, key: str) -> None:
     chart = {
         "animation": False,
         "color": list(theme.PALETTE),
-        "grid": {"left": 56, "right": 12, "top": 46, "bottom": 42},
+        "grid": {"left": 4, "right": 8, "top": 44, "bottom": 4},
         "legend": {"top": 0, "itemWidth": 14, "itemHeight": 10},
         "tooltip": {"show": False},
         "xAxis": _axis(layout.xaxis, gap=26) | {"minInterval": 1, "splitLine": {"show": False}},

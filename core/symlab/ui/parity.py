@@ -14,7 +14,7 @@ Parts = Mapping[str, tuple[Mask, str]]
 
 GUIDE = {"color": theme.GREY, "width": 1, "dash": "dash"}
 
-_MOST_POINTS = 800
+_MOST_POINTS = 400
 _ONE_SIGMA = (15.87, 50, 84.13)
 
 

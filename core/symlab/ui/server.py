@@ -18,7 +18,15 @@ from symlab.ui.access import Gate, read_only
 # An emoji is drawn by the browser, where a Material icon would be fetched from the internet.
 ICON = "⚛️"
 
-_SLOW_TO_IMPORT = ("pandas", "plotly.graph_objects", "symlab.study.results", "sympy", "optuna")
+_SLOW_TO_IMPORT = (
+    *(
+        "symlab.ui.data_views",
+        "symlab.ui.data_describing",
+        "symlab.ui.result_views",
+        "symlab.ui.workbench_views",
+    ),
+    *("pyarrow.parquet", "symlab.expression.typeset", "optuna.importance", "scipy.stats"),
+)
 
 
 def middleware() -> list[Middleware]:

@@ -23,7 +23,7 @@ def plain(text: str) -> str:
     """Return a sentence that may hold users' text, for anywhere that Streamlit reads Markdown."""
     escaped = re.sub(r"([!-/:-@\[-`{-~])", r"\\\1", text)
     # Streamlit finds :emoji:, :material/icon: and arrows after the escapes are gone, so break those up.
-    return re.sub(r"(?<=\\:)(?=\S)|(?<=\\[-<>~])(?=\\[-=>])", "\u2060", escaped)
+    return re.sub(r"(?<=\\:)(?=[^\s:]+:)|(?<=\\[-<>~])(?=\\[-=>])", "\u2060", escaped)
 
 
 def in_figure(text: str) -> str:

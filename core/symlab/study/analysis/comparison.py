@@ -18,11 +18,13 @@ from symlab.tables.splits import Split
 def described(settings: Settings) -> dict[str, str]:
     """Return every setting and hyperparameter as text, defaults included."""
     method = find_method(settings.method)
-    fields = settings.model_dump(mode="json", exclude={"ranges", "description"})
+    fields = settings.model_dump(mode="json", exclude={"ranges", "description", "sweep"})
     fields["functions"] = settings.functions or method.default_functions
     ranges = {entry.name: entry.default for entry in method.hyperparameters} | settings.ranges
+    swept = {settings.sweep.name: settings.sweep.values} if settings.sweep else {}
     return {
-        name: "" if value in (None, {}) else value_text(value) for name, value in (fields | ranges).items()
+        name: "" if value in (None, {}) else value_text(value)
+        for name, value in (fields | ranges | swept).items()
     }
 
 
