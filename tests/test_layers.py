@@ -7,7 +7,7 @@ import pytest
 
 PACKAGE = Path(__file__).parents[1] / "core" / "symlab"
 LAYERS = [
-    {"arrays", "errors", "names", "paths"},
+    {"arrays", "errors", "files", "names", "paths"},
     {"expression"},
     {"model", "model_file", "tables"},
     {"engine", "export"},

@@ -1,7 +1,7 @@
 """Equations and models: what takes raw measurements and predicts."""
 
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import reduce
 from typing import TYPE_CHECKING, Any
@@ -10,19 +10,16 @@ import numpy as np
 
 from symlab.arrays import Floats
 from symlab.errors import InputError
+from symlab.expression.blocks import evaluate_in_blocks
 from symlab.expression.program import Program
-from symlab.expression.subtrees import cut, distinct_subtrees
 from symlab.expression.terms import merge_constants
 from symlab.expression.text import to_text
-from symlab.names import find_column, quoted
+from symlab.names import match_columns, quoted
 
 if TYPE_CHECKING:
     import sympy
 
     from symlab.expression.typeset import Typeset
-
-# Few enough rows for a program's intermediate values to stay in the processor's cache.
-_BLOCK_ROWS = 16_384
 
 
 @dataclass(frozen=True)
@@ -98,7 +95,8 @@ class Equation:
 
     def predict(self, data: Any) -> Floats:
         """Return a value, or NaN, for each row of a table or of an array in `columns` order."""
-        return _predict(self.raw_program(), self.columns, data)
+        program = self.raw_program()
+        return evaluate_in_blocks(program, *_inputs(data, self.columns, program.variables))
 
     def to_sympy(self) -> "sympy.Expr":
         """Return it unevaluated, in raw values, over plain symbols that have the columns' names."""
@@ -178,7 +176,8 @@ class Model:
 
     def predict(self, data: Any) -> Floats:
         """Return a value, or NaN, for each row of a table or of an array in `features` order."""
-        return _predict(self.raw_program(), self.features, data, self.target)
+        program = self.raw_program()
+        return evaluate_in_blocks(program, *_inputs(data, self.features, program.variables, self.target))
 
     def with_ranges(self, training_rows: Any) -> "Model":
         """Return the model with `ranges` from a table of its features, and `target_mean` if the target is there."""
@@ -192,37 +191,6 @@ class Model:
         from symlab.model_file import save_model
 
         save_model(self, path)
-
-
-def match_columns(columns: Sequence[str], used: Iterable[int], names: Sequence[str]) -> dict[int, str]:
-    """Return which of a table's `names` holds each of the `used` columns, or say which are missing."""
-    found = {}
-    for index in used:
-        # A model with the columns "e" and "E" must not read both from a table's "E", nor "t" from its target "T".
-        candidates = [name for name in names if name == columns[index] or name not in columns]
-        found[index] = find_column(columns[index], candidates)
-    if missing := [columns[index] for index, name in found.items() if name is None]:
-        raise InputError(f"The table lacks {quoted(missing)}, which the model needs. It has {quoted(names)}.")
-    return {index: name for index, name in found.items() if name is not None}
-
-
-def _predict(program: Program, columns: Sequence[str], data: Any, *target: str) -> Floats:
-    rows, inputs = _inputs(data, columns, program.variables, *target)
-    parts = [program]
-    if rows > _BLOCK_ROWS:
-        subtrees = distinct_subtrees(program)
-        parts = cut(subtrees, {tree for tree in subtrees if tree.uses > 1 and tree.children}, len(columns))
-    values = np.empty(rows)
-    block = np.empty((min(rows, _BLOCK_ROWS), len(columns) + len(parts)), order="F")
-    for start in range(0, rows, _BLOCK_ROWS):
-        X, some = block[: rows - start], slice(start, start + _BLOCK_ROWS)
-        for index, column in inputs.items():
-            X[:, index] = column[some]
-        for index, part in enumerate(parts, len(columns)):
-            X[:, index] = part.evaluate(X)
-        # The inputs count too: a protected operator would turn a missing one into an ordinary number.
-        values[some] = np.where(np.isfinite(X[:, [*inputs, -1]]).all(axis=1), X[:, -1], np.nan)
-    return values
 
 
 def _inputs(

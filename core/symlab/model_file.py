@@ -3,11 +3,10 @@
 import json
 import os
 import re
-import shutil
-import uuid
 from collections.abc import Mapping
 from dataclasses import asdict
 from pathlib import Path
+from sys import float_info
 from typing import Annotated, Any, Self
 
 from pydantic import (
@@ -24,6 +23,7 @@ from symlab import __version__
 from symlab.errors import InputError
 from symlab.expression.operators import OPERATORS
 from symlab.expression.program import Node, Program, Variable
+from symlab.files import replacing
 from symlab.model import Derived, Equation, Model, Scaling, Uncertainty
 
 FORMAT = "symlab-model"
@@ -31,7 +31,6 @@ VERSION = 1
 MAX_BYTES = 20_000_000
 MAX_NODES = 500_000
 
-_LARGEST = 1.7976931348623157e308
 _VARIABLE = re.compile("x([0-9]{1,6})")
 
 
@@ -41,7 +40,7 @@ def _node(token: object) -> Node:
             return token
         if match := _VARIABLE.fullmatch(token):
             return Variable(int(match[1]))
-    elif isinstance(token, int | float) and not isinstance(token, bool) and abs(token) <= _LARGEST:
+    elif isinstance(token, int | float) and not isinstance(token, bool) and abs(token) <= float_info.max:
         return float(token)
     raise ValueError(f"{token!r:.40} is not an operator, a variable or a finite number")
 
@@ -232,7 +231,7 @@ def model_from_text(text: str | bytes, name: str = "The file") -> Model:
 def load_model(path: str | os.PathLike[str]) -> Model:
     """Return the model in a file."""
     try:
-        with Path(path).open("rb") as file:
+        with Path(path).expanduser().open("rb") as file:
             return model_from_text(file.read(MAX_BYTES + 1), f'"{path}"')
     except OSError as error:
         raise InputError(f'Cannot read the model file "{path}": {error.strerror}.') from None
@@ -241,21 +240,13 @@ def load_model(path: str | os.PathLike[str]) -> Model:
 def save_model(model: Model, path: str | os.PathLike[str]) -> None:
     """Write a model file. Whatever goes wrong, a file that was already there stays whole."""
     text = model_to_text(model)
-    final = Path(path).resolve()
+    final = Path(path).expanduser().resolve()
     if final.exists() and not final.is_file():
         raise InputError(f'Cannot write the model to "{path}", which is a folder or a device. Name a file.')
-    draft = final.parent / f".{uuid.uuid4().hex}.tmp"
     try:
-        with draft.open("w", encoding="utf-8") as file:
-            file.write(text)
-            file.flush()
-            os.fsync(file.fileno())
-        if final.exists():
-            shutil.copymode(final, draft)
-        draft.replace(final)
+        with replacing(final) as file:
+            file.write(text.encode())
     except OSError as error:
-        if draft.exists():
-            draft.unlink()
         raise InputError(f'Cannot write the model file "{path}": {error.strerror}.') from None
 
 

@@ -1,6 +1,6 @@
 """Matching a column name as someone typed or saved it."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from symlab.errors import InputError
 
@@ -14,6 +14,18 @@ def find_column(name: str, columns: Iterable[str]) -> str | None:
     if len(close) > 1:
         raise InputError(f'"{name}" could be any of the columns {quoted(close)}. Spell it exactly.')
     return close[0] if close else None
+
+
+def match_columns(columns: Sequence[str], used: Iterable[int], names: Sequence[str]) -> dict[int, str]:
+    """Return which of a table's `names` holds each of the `used` columns, or say which are missing."""
+    found = {}
+    for index in used:
+        # A model with the columns "e" and "E" must not read both from a table's "E", nor "t" from its target "T".
+        candidates = [name for name in names if name == columns[index] or name not in columns]
+        found[index] = find_column(columns[index], candidates)
+    if missing := [columns[index] for index, name in found.items() if name is None]:
+        raise InputError(f"The table lacks {quoted(missing)}, which the model needs. It has {quoted(names)}.")
+    return {index: name for index, name in found.items() if name is not None}
 
 
 def with_unit(name: str, unit: str | None) -> str:

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from symlab.errors import InputError
-from symlab.tables import shelf
+from symlab.tables import shelf, stored
 from symlab.tables.describing import describe
 from symlab.tables.loading import load_dataset
 
@@ -75,7 +75,7 @@ def test_a_write_that_fails_leaves_nothing_behind(dataset, home, monkeypatch):
     def fail(*_, **__):
         raise OSError("disk full")
 
-    monkeypatch.setattr(json, "dump", fail)
+    monkeypatch.setattr(stored, "write_record", fail)
     with pytest.raises(InputError, match="disk full"):
         shelf.keep(dataset)
     assert shelf.listed() == list(home.rglob("*.parquet")) == []
@@ -92,7 +92,7 @@ def test_damaged_rows_are_explained_and_mended_by_keeping_them_again(dataset, ho
 def test_a_newer_format_is_explained_and_never_purged(dataset, home):
     id = shelf.keep(dataset)
     record = home / "datasets" / id / "dataset.json"
-    record.write_text(json.dumps({"format": shelf.FORMAT + 1}))
+    record.write_text(json.dumps({"format": stored.FORMAT + 1}))
     shelf.purge(in_use=())
     with pytest.raises(InputError, match="newer symlab"):
         shelf.load(id)

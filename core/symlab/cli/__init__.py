@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from symlab.cli import data, models, runs, search, serve, skeletons
+from symlab.cli import inspect, models, runs, search, serve, skeletons
 from symlab.errors import InputError
 
 app = typer.Typer(
@@ -15,7 +15,7 @@ app = typer.Typer(
 )
 app.callback(invoke_without_command=True)(serve.serve)
 for command in (
-    data.inspect,
+    inspect.inspect,
     search.search,
     skeletons.skeletons,
     models.predict,
@@ -35,9 +35,9 @@ app.command(context_settings={"ignore_unknown_options": True, "help_option_names
 
 
 def main() -> None:
-    # A pipe on Windows would otherwise use a code page that lacks names such as Δt.
+    # A pipe on Windows would otherwise use a code page that lacks names such as Δt, and change line ends.
     if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(encoding="utf-8")
+        sys.stdout.reconfigure(encoding="utf-8", newline="\n")
     try:
         app(prog_name="symlab")
     except InputError as error:

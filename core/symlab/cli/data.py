@@ -1,14 +1,13 @@
-"""DATA and its options, which every command that reads a table shares, and the `inspect` command."""
+"""DATA and its options, which every command that reads a table shares."""
 
 import functools
-import inspect as introspection
+import inspect
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from symlab.cli.options import AsJson
-from symlab.cli.output import console, errors, print_json
+from symlab.cli.output import errors
 from symlab.tables.request import DECIMALS, SEPARATORS, DataRequest
 
 if TYPE_CHECKING:
@@ -67,13 +66,13 @@ def open_dataset(data: DataRequest) -> "Dataset":
 
 def _expand(command: Command, panels: dict[str, dict[str, tuple[Any, str, str]]]) -> Command:
     """Typer reads a command's options from its signature, so put ours there in place of `data`."""
-    keyword = functools.partial(introspection.Parameter, kind=introspection.Parameter.KEYWORD_ONLY)
+    keyword = functools.partial(inspect.Parameter, kind=inspect.Parameter.KEYWORD_ONLY)
     data = Annotated[list[str], typer.Argument(metavar="DATA", help=_DATA_HELP, show_default=False)]
     parameters = [
         keyword("sources", annotation=data)
         if name == "data"
         else parameter.replace(kind=parameter.KEYWORD_ONLY)
-        for name, parameter in introspection.signature(command).parameters.items()
+        for name, parameter in inspect.signature(command).parameters.items()
     ]
     shared = ["sources"]
     for panel, options in panels.items():
@@ -88,37 +87,6 @@ def _expand(command: Command, panels: dict[str, dict[str, tuple[Any, str, str]]]
         request = DataRequest.from_fields({name: given.pop(name, None) for name in shared})
         command(data=request, **given)
 
-    vars(run)["__signature__"] = introspection.Signature(parameters)
+    vars(run)["__signature__"] = inspect.Signature(parameters)
     run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
     return run
-
-
-@takes_data
-def inspect(
-    data: DataRequest,
-    as_json: AsJson = False,
-) -> None:
-    """Show how a table is read, and the statistics of its features and target."""
-    from symlab.tables.summary import inspection
-
-    dataset = open_dataset(data)
-    if as_json:
-        print_json(inspection(dataset))
-    else:
-        _show(dataset)
-
-
-def _show(dataset: "Dataset") -> None:
-    from rich.table import Column, Table
-
-    from symlab.tables.summary import how_read, statistics
-
-    if dataset.table is not None and (reading := how_read(dataset.table.detected)):
-        console.print(f"Read with {reading}.", soft_wrap=True)
-    stats = statistics(dataset)
-    numbers = [Column(name, justify="right", no_wrap=True) for name in stats.columns]
-    table = Table("", Column("column", overflow="fold"), *numbers, box=None)
-    for index, (name, row) in enumerate(stats.iterrows()):
-        symbol = "target" if name == dataset.target else f"X{index}"
-        table.add_row(symbol, dataset.label(str(name)), *(f"{value:.5g}" for value in row))
-    console.print(table)

@@ -1,7 +1,6 @@
 """The commands that use a model or a formula: `predict`, `export` and `evaluate`."""
 
 import sys
-from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated
 
@@ -35,7 +34,7 @@ def predict(
     from symlab.tables.loading import load_table
 
     predictions = Predictions(load_model(model), load_table(data), level / 100)
-    _write(predictions.csv(keep or ()))
+    sys.stdout.writelines(predictions.csv(keep or ()))
     for remark in predictions.remarks():
         errors.print(remark, soft_wrap=True)
 
@@ -58,7 +57,7 @@ def export(
         if equation > len(loaded.equations):
             raise InputError(f"--equation is {equation}, but the model has only {len(loaded.equations)}.")
         loaded = replace(loaded, equations=(loaded.equations[equation - 1],))
-    _write([exports.export(loaded, format.lower())])
+    sys.stdout.write(exports.export(loaded, format.lower()))
     if advice := exports.advice(loaded, format.lower()):
         errors.print(advice, soft_wrap=True)
 
@@ -91,10 +90,3 @@ def evaluate(
     console.print(f"Entire dataset, {score.rows:,} rows, including any that the formula was fitted on:")
     for name, value in score.metrics().items():
         console.print(f"  {METRICS[name]:<5}{'undefined' if value is None else f'{value:.6g}'}")
-
-
-def _write(pieces: Iterable[str]) -> None:
-    """Write UTF-8 whatever the terminal's encoding, since the output is meant for a file."""
-    for piece in pieces:
-        sys.stdout.buffer.write(piece.encode())
-    sys.stdout.flush()

@@ -1,4 +1,4 @@
-"""The commands for stored runs, and how a run's progress and result are printed."""
+"""The commands for stored runs, and following one to its end."""
 
 import signal
 import time
@@ -11,10 +11,10 @@ import typer
 
 from symlab.cli.options import AsJson, Out, RunId, Scheduler, Workers
 from symlab.cli.output import console, errors, print_json
+from symlab.cli.results import print_run
 from symlab.errors import InputError
 
 if TYPE_CHECKING:
-    from symlab.study.results import Results
     from symlab.study.store import Run, Store
 
 _EXIT_AFTER_CTRL_C = 130
@@ -44,7 +44,7 @@ def show(run: RunId, out: Out = None, as_json: AsJson = False) -> None:
     from symlab.study.store import Store
 
     store = Store()
-    _report(store, store.run(run), out, as_json)
+    print_run(store, store.run(run), out, as_json)
 
 
 def report(run: RunId) -> None:
@@ -111,10 +111,10 @@ def follow_and_report(store: "Store", run_id: str, out: Path | None, as_json: bo
 
     run = follow(store, run_id)
     if run.state == "finished":
-        return _report(store, run, out, as_json)
+        return print_run(store, run, out, as_json)
     errors.print(f"To go on: symlab resume {run.id}")
     with suppress(NoResults):
-        _report(store, run, out, as_json)
+        print_run(store, run, out, as_json)
     raise typer.Exit(_EXIT_AFTER_CTRL_C)
 
 
@@ -130,46 +130,3 @@ def _status(run: "Run") -> str:
 def _best_rmse(run: "Run") -> str:
     best = run.summary.get("validation")
     return f"{best['rmse']:.4g}" if best else ""
-
-
-def _report(store: "Store", run: "Run", out: Path | None, as_json: bool) -> None:
-    from symlab.study.results import Results
-
-    if run.kind == "skeletons":
-        from symlab.cli.skeletons import report_run
-
-        return report_run(store, run, out, as_json)
-    results = Results(store, run)
-    if as_json:
-        print_json(results.summary())
-    else:
-        _print_results(results)
-    if out:
-        results.model.save(out)
-        errors.print(f"Saved the model as {out}", soft_wrap=True)
-
-
-def _print_results(results: "Results") -> None:
-    from rich.table import Column, Table
-
-    from symlab.study.scores import METRICS, heading
-
-    target = results.dataset.target
-    console.print(results.origin)
-    for equation in results.equations:
-        console.print(
-            f"\n{target} = {equation.formula(digits=6)}\n  ({equation.nodes} nodes)", soft_wrap=True
-        )
-    rows = [
-        ("model", results.validation_label, results.validation),
-        ("linear", "the same", results.linear_validation),
-    ]
-    if results.test and results.linear.test:
-        rows += [("model", results.test_label, results.test), ("linear", "the same", results.linear.test)]
-    unit = results.dataset.units.get(target, "")
-    table = Table("", "rows", *(Column(heading(name, unit), justify="right") for name in METRICS), box=None)
-    for model, label, score in rows:
-        failed = f"; {score.failed} not computable" if score.failed else ""
-        figures = ("undefined" if value is None else f"{value:.5g}" for value in score.metrics().values())
-        table.add_row(model, label + failed, *figures)
-    console.print("", table)

@@ -9,14 +9,14 @@ from typing import NamedTuple
 from symlab.errors import InputError
 from symlab.expression.operators import OPERATORS
 from symlab.expression.program import Program
-from symlab.expression.text import POWER, PRECEDENCE, SIGN, SUM, name_text
+from symlab.expression.text import POWER, PRECEDENCE, SIGN, SUM, UNSIGNED_NUMBER, name_text
 from symlab.names import find_column
 
 MAX_LENGTH = 100_000
 MAX_NESTING = 200
 
 _TOKEN = re.compile(
-    r"(?P<number>(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?)"
+    f"(?P<number>{UNSIGNED_NUMBER})"
     r"|(?P<word>[^\W\d²³][^\W²³]*)"
     r"|(?P<quoted>`(?:[^`]|``)*`)"
     r"|(?P<sign>\*\*|<=|>=|==|!=|&&|\|\||\S)"
@@ -58,8 +58,7 @@ def parse(text: str, columns: Sequence[str], others: Sequence[str] = ()) -> Prog
 
     The variables after those are the `others`, which go by name only.
     """
-    parser = Parser(text, [*columns, *others])
-    parser.numbered = len(columns)
+    parser = Parser(text, columns, others)
     # People copy a formula together with its left side.
     if parser.next.kind in ("word", "quoted") and parser.tokens[1].text == "=":
         parser.at = 2
@@ -69,12 +68,12 @@ def parse(text: str, columns: Sequence[str], others: Sequence[str] = ()) -> Prog
 
 
 class Parser:
-    """Precedence climbing over the tokens of one formula."""
+    """Precedence climbing over the tokens of one formula. Its variables are as for `parse`."""
 
-    def __init__(self, text: str, columns: Sequence[str]) -> None:
+    def __init__(self, text: str, columns: Sequence[str], others: Sequence[str]) -> None:
         if len(text) > MAX_LENGTH:
             raise InputError(f"The formula has {len(text):,} characters; the limit is {MAX_LENGTH:,}.")
-        self.text, self.columns = text, list(columns)
+        self.text, self.columns = text, [*columns, *others]
         self.tokens = [
             Token(match.lastgroup or "", _SIGN_SPELLINGS.get(match[0], match[0]), match.start())
             for match in _TOKEN.finditer(text)

@@ -8,6 +8,9 @@ from symlab.expression.program import Program
 
 SUM, PRODUCT, SIGN, POWER, ATOM = range(5)
 PRECEDENCE = {"+": SUM, "-": SUM, "*": PRODUCT, "/": PRODUCT, "**": POWER}
+# A number as programs write it. The patterns suit both `re` and Arrow.
+UNSIGNED_NUMBER = r"(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?"
+PLAIN_NUMBER = f"[-+]?{UNSIGNED_NUMBER}"
 
 _Piece = tuple[str, int]
 

@@ -1,22 +1,20 @@
 """A model's predictions for a table: one for every row, each with its interval and what is wrong with it."""
 
-import io
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 import pandas as pd
-import pyarrow.csv
 
 from symlab.arrays import Floats, Ints
 from symlab.errors import InputError
 from symlab.expression.operators import Operator
-from symlab.model import Model, match_columns
-from symlab.names import find_column
+from symlab.model import Model
+from symlab.names import find_column, match_columns
 from symlab.study.intervals import interval_caveat
 from symlab.study.scores import Score, score
-from symlab.tables.csv_out import defuse, safe_csv
+from symlab.tables.csv_out import safe_csv, safe_rows
 from symlab.tables.table import Table
 
 DEFAULT_LEVEL = 0.9
@@ -160,7 +158,7 @@ class Predictions:
                 )
         yield safe_csv(self.frame(np.arange(0), keep))
         for start in range(0, count, _BLOCK_ROWS):
-            yield _csv_rows(self.frame(np.arange(start, min(start + _BLOCK_ROWS, count)), keep))
+            yield safe_rows(self.frame(np.arange(start, min(start + _BLOCK_ROWS, count)), keep))
 
     def _problems(self, rows: Ints) -> pd.Categorical:
         """Return why each row has no prediction: its first bad cell, or else the first operator to fail."""
@@ -197,13 +195,3 @@ class Predictions:
                 apply,
             )
         return [reasons[number] for number in numbers]
-
-
-def _csv_rows(frame: pd.DataFrame) -> str:
-    """Return what `safe_csv` does without a header. Arrow prints numbers ten times as fast as pandas."""
-    for name in frame.select_dtypes(exclude="number"):
-        frame[name] = frame[name].map(defuse, na_action="ignore")
-    sink = io.BytesIO()
-    table = pyarrow.Table.from_pandas(frame, preserve_index=False, nthreads=1)
-    pyarrow.csv.write_csv(table, sink, pyarrow.csv.WriteOptions(include_header=False))
-    return sink.getvalue().decode()

@@ -59,8 +59,8 @@ class _Condition(Parser):
     """Evaluates a condition as it reads it. The formula parser reads what is compared."""
 
     def __init__(self, text: str, table: Table) -> None:
-        super().__init__(text, table.columns)
-        self.numbered = 0  # X0, X1, … are the features, which are chosen only after the cuts.
+        # X0, X1, … are the features, which are chosen only after the cuts.
+        super().__init__(text, (), table.columns)
         self.table = table
         self.used: list[str] = []
 

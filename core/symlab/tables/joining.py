@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from symlab.errors import InputError
+from symlab.expression.text import PLAIN_NUMBER
 from symlab.names import find_column, quoted
 from symlab.tables import limits, supercdms
 from symlab.tables.request import DataRequest
@@ -45,7 +46,7 @@ def _typed_values(request: DataRequest) -> pd.Series | None:
     texts = [text.strip().replace("−", "-") for text in texts]
     if len(texts) != count or not all(texts):
         raise InputError(f"Give one value for each of the {count} files, not {sum(map(bool, texts))}.")
-    numeric = [re.fullmatch(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?", text) is not None for text in texts]
+    numeric = [re.fullmatch(PLAIN_NUMBER, text) is not None for text in texts]
     if all(numeric):
         return pd.Series([float(text) for text in texts])
     if any(numeric) or re.match(r"[-+]?\d+,\d", texts[0]):

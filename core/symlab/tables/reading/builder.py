@@ -114,9 +114,8 @@ class Builder:
             self.columns[index].mark = self.columns[index].mark or numbers.decimal_clue(cells)
         mark = self.mark
         for index in (index for index in texts if not self.columns[index].mark):
-            for row in np.flatnonzero(numbers.with_two_readings(texts[index], "." if mark == "," else ","))[
-                :1
-            ]:
+            doubtful = numbers.with_two_readings(texts[index], "." if mark == "," else ",")
+            for row in np.flatnonzero(doubtful)[:1]:
                 name = self.names[index] or f"column{index + 1}"
                 self._doubt(name, int(lines[row]), texts[index][row].as_py(), mark)
 

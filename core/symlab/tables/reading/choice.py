@@ -31,8 +31,8 @@ def choose(setting: str, wanted: str | None, choices: Sequence[str]) -> str:
 def record_choice(table: Table, setting: str, chosen: str, choices: Sequence[str], asked: bool) -> Table:
     """Return a table that says which of its file's tables it is, aloud if the user did not choose."""
     others = [choice for choice in choices if choice != chosen]
-    notes = [f'The {setting} "{chosen}" was read, and not {quoted(others, 5)}.'] * (
-        bool(others) and not asked
+    notes = (
+        [f'The {setting} "{chosen}" was read, and not {quoted(others, 5)}.'] if others and not asked else []
     )
     return replace(
         table,

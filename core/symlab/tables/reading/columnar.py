@@ -91,12 +91,9 @@ def _from_arrow(name: str, cells: pa.ChunkedArray, decimal: str | None) -> tuple
     if any(test(kind) for test in tests):
         return cells.cast(kind).cast(pa.float64(), safe=False).to_pandas(), None
     # As for a text file, digits in a column of strings are numbers. Decimals too round correctly that way.
-    builder, rows = (
-        Builder(Layout(1, 1, Record(0, [name])), None if pa.types.is_decimal(kind) else decimal),
-        len(cells),
-    )
+    builder = Builder(Layout(1, 1, Record(0, [name])), None if pa.types.is_decimal(kind) else decimal)
     text = cells.cast(kind).cast(pa.large_string()).combine_chunks()
-    builder.add([text], np.arange(1, rows + 1), np.ones(rows, dtype=np.int64))
+    builder.add([text], np.arange(1, len(text) + 1), np.ones(len(text), dtype=np.int64))
     return builder.columns[0].finish()
 
 

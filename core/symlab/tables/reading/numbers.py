@@ -7,6 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from symlab.arrays import Floats, Mask
+from symlab.expression.text import PLAIN_NUMBER
 
 PADDING = ' \t\n\r\x00\x1a\xa0\u2009\u202f\u200b\u3000\ufeff"'
 MISSING = re.compile(
@@ -26,7 +27,6 @@ def _written_with(mark: str, other: str) -> str:
 # "1,234" and "1.234" fit both patterns, with different values. So does a whole number, with the same.
 _WRITTEN_WITH = {".": _written_with(".", ","), ",": _written_with(",", ".")}
 _NUMBER = re.compile("|".join(_WRITTEN_WITH.values()))
-_PLAIN = r"^[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?$"
 _TWO_READINGS = {mark: f"^{_SIGN}[1-9][0-9]{{0,2}}[{mark}][0-9]{{3}}$" for mark in ".,"}
 _OTHER = {".": ",", ",": "."}
 _LONGEST = 400  # characters; longer cells are not tried, since `re` backtracks over them
@@ -78,7 +78,7 @@ def to_numbers(cells: pa.Array, mark: str, certain: bool) -> Floats:
 
     Unless the mark is `certain`, a stray "1,234" among "1.5" and "2.25" is not taken for a thousand.
     """
-    plain = matches(cells, _PLAIN) & (mark == ".")
+    plain = matches(cells, f"^{PLAIN_NUMBER}$") & (mark == ".")
     values = np.full(len(cells), np.nan)
     values[plain] = cells.filter(plain).cast(pa.float64()).to_numpy()
     if plain.all():

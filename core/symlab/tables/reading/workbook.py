@@ -31,11 +31,8 @@ def read_workbook(name: str, stream: IO[bytes], reading: Reading) -> Table:
         workbook = CalamineWorkbook.from_filelike(stream)
         sheets = workbook.sheet_names
         for sheet in sheets if reading.sheet is None else [choose("sheet", reading.sheet, sheets)]:
-            if (
-                table := _read_sheet(
-                    name, workbook.get_sheet_by_name(sheet, load_merged_cells=False), reading
-                )
-            ) is not None:
+            cells = workbook.get_sheet_by_name(sheet, load_merged_cells=False)
+            if (table := _read_sheet(name, cells, reading)) is not None:
                 return record_choice(table, "sheet", sheet, sheets, asked=reading.sheet is not None)
     except CalamineError as error:
         raise InputError(f"the workbook is damaged or cut off ({error}).") from error

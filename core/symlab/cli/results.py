@@ -1,0 +1,53 @@
+"""Printing what a run has found, and saving its model."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from symlab.cli.output import console, errors, print_json
+
+if TYPE_CHECKING:
+    from symlab.study.results import Results
+    from symlab.study.store import Run, Store
+
+
+def print_run(store: "Store", run: "Run", out: Path | None, as_json: bool) -> None:
+    from symlab.study.results import Results
+
+    if run.kind == "skeletons":
+        from symlab.cli.skeletons import report_run
+
+        return report_run(store, run, out, as_json)
+    results = Results(store, run)
+    if as_json:
+        print_json(results.summary())
+    else:
+        _print_results(results)
+    if out:
+        results.model.save(out)
+        errors.print(f"Saved the model as {out}", soft_wrap=True)
+
+
+def _print_results(results: "Results") -> None:
+    from rich.table import Column, Table
+
+    from symlab.study.scores import METRICS, heading
+    from symlab.tables.summary import counted
+
+    target = results.dataset.target
+    console.print(results.origin)
+    for equation in results.equations:
+        size = counted(equation.nodes, "node")
+        console.print(f"\n{target} = {equation.formula(digits=6)}\n  ({size})", soft_wrap=True)
+    rows = [
+        ("model", results.validation_label, results.validation),
+        ("linear", "the same", results.linear_validation),
+    ]
+    if results.test and results.linear.test:
+        rows += [("model", results.test_label, results.test), ("linear", "the same", results.linear.test)]
+    unit = results.dataset.units.get(target, "")
+    table = Table("", "rows", *(Column(heading(name, unit), justify="right") for name in METRICS), box=None)
+    for model, label, score in rows:
+        failed = f"; {score.failed} not computable" if score.failed else ""
+        figures = ("undefined" if value is None else f"{value:.5g}" for value in score.metrics().values())
+        table.add_row(model, label + failed, *figures)
+    console.print("", table)

@@ -1,0 +1,179 @@
+"""One dataset as a folder of files. Every later release must read this format.
+
+`dataset.json` holds the roles, units and origin, and `rows.parquet` the rows. The files named `source.*` hold
+what is needed besides to describe its table anew: each row's line, the bad cells and, if some were cut or
+dropped, all the rows.
+"""
+
+import hashlib
+import json
+import time
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from pyarrow import parquet
+
+from symlab.errors import InputError
+from symlab.expression.program import Program, Variable
+from symlab.files import replacing
+from symlab.model import Derived
+from symlab.tables.dataset import Dataset
+from symlab.tables.request import DataRequest
+from symlab.tables.table import BadCell, Table
+
+FORMAT = 1
+_RECORD, _ROWS = "dataset.json", "rows.parquet"
+_SOURCE, _SOURCE_ROWS, _SOURCE_LINES = "source.json", "source.rows.parquet", "source.lines.parquet"
+_MAX_UNREAD = 1_000  # cells of a column whose text is kept
+_PLAIN = (
+    "name", "target", "group", "units", "kind", "weight_column", "error_column", "left_out", "rows_cut",
+    "rows_incomplete",
+)  # fmt: skip
+
+
+def content_id(dataset: Dataset) -> str:
+    """Return a hash of the rows and their roles, but not of the name or of where they came from."""
+    digest = hashlib.sha256(json.dumps([_roles(dataset), list(dataset.frame)], sort_keys=True).encode())
+    for _, column in dataset.frame.items():
+        if pd.api.types.is_numeric_dtype(column):
+            digest.update(np.ascontiguousarray(column, dtype="<f8").data)
+        else:
+            digest.update(json.dumps(column.fillna("").tolist(), default=str).encode())
+    return digest.hexdigest()[:16]
+
+
+def write(dataset: Dataset, draft: Path, folder: Path) -> None:
+    """Write a dataset to `draft` and move it to `folder`, so that it appears there only when it is whole."""
+    draft.mkdir()
+    if not _is_whole(folder / _ROWS):
+        _write_frame(dataset.frame, draft / _ROWS)
+    if dataset.table is not None:
+        _write_source(draft, dataset.table, with_rows=len(dataset.table.frame) > len(dataset.frame))
+    write_record(draft, _record(dataset))
+    if not folder.exists():
+        draft.rename(folder)
+        return
+    for file in sorted(draft.iterdir(), key=lambda file: file.suffix == ".json"):
+        file.replace(folder / file.name)
+
+
+def read(folder: Path) -> Dataset:
+    record = read_record(folder)
+    return Dataset(
+        **{name: record[name] for name in _PLAIN},
+        frame=_read_frame(folder / _ROWS),
+        features=tuple(record["features"]),
+        derived=tuple(_read_derived(column) for column in record["derived"]),
+        notes=tuple(record["notes"]),
+        bad_cells=tuple(BadCell(*cell) for cell in record["bad_cells"]),
+        request=DataRequest.from_fields(record["request"]),
+    )
+
+
+def read_source(folder: Path, dataset: Dataset) -> Table:
+    """Return the table that the folder's `dataset` was made from."""
+    rows = dataset.frame.drop(columns=[column.name for column in dataset.derived])
+    table = Table(dataset.name, rows, units=dataset.units, kind=dataset.kind, request=dataset.request)
+    if not (folder / _SOURCE).exists():
+        return table
+    source = json.loads((folder / _SOURCE).read_text(encoding="utf-8"))
+    return replace(
+        table,
+        frame=_read_frame(folder / _SOURCE_ROWS) if source["has_rows"] else rows,
+        lines=_read_frame(folder / _SOURCE_LINES)["line"].to_numpy() if source["has_lines"] else None,
+        unread={column: pd.Series(dict(cells)) for column, cells in source["unread"].items()},
+        spoilt=dict(source["spoilt"]),
+        files=tuple(map(tuple, source["files"])),
+        units=source["units"],
+        kind=source["kind"],
+        notes=tuple(source["notes"]),
+    )
+
+
+def read_record(folder: Path) -> dict[str, Any]:
+    try:
+        record = json.loads((folder / _RECORD).read_text(encoding="utf-8"))
+        is_newer = record["format"] > FORMAT
+    except (OSError, ValueError, KeyError, TypeError) as error:
+        raise InputError(f"The record of dataset {folder.name} is damaged. Load its file again.") from error
+    if is_newer:
+        raise InputError(f"Dataset {folder.name} was kept by a newer symlab. Upgrade to open it.")
+    return record
+
+
+def write_record(folder: Path, record: dict[str, Any]) -> None:
+    _write_json(folder / _RECORD, record)
+
+
+def _roles(dataset: Dataset) -> dict[str, Any]:
+    names = ("target", "features", "group", "kind", "weight_column", "error_column")
+    # Not a model file's spelling of a program: this one is part of the hash that runs know a dataset by.
+    derived = [
+        {
+            "name": column.name,
+            "sources": column.sources,
+            "postfix": [
+                {"variable": n.index} if isinstance(n, Variable) else n for n in column.program.postfix
+            ],
+        }
+        for column in dataset.derived
+    ]
+    return {name: getattr(dataset, name) for name in names} | {"units": {**dataset.units}, "derived": derived}
+
+
+def _record(dataset: Dataset) -> dict[str, Any]:
+    return {name: getattr(dataset, name) for name in (*_PLAIN, "notes", "bad_cells")} | {
+        **_roles(dataset),
+        "format": FORMAT,
+        "listed": True,
+        "kept_at": time.time(),
+        "rows": len(dataset.frame),
+        "request": dataset.request.fields(),
+    }
+
+
+def _read_derived(column: dict[str, Any]) -> Derived:
+    postfix = tuple(Variable(n["variable"]) if isinstance(n, dict) else n for n in column["postfix"])
+    return Derived(column["name"], Program(postfix), tuple(column["sources"]))
+
+
+def _write_source(folder: Path, table: Table, with_rows: bool) -> None:
+    if with_rows:
+        _write_frame(table.frame, folder / _SOURCE_ROWS)
+    if table.lines is not None:
+        _write_frame(pd.DataFrame({"line": table.lines}), folder / _SOURCE_LINES)
+    unread = {column: list(cells.iloc[:_MAX_UNREAD].items()) for column, cells in table.unread.items()}
+    about = {"files": table.files, "units": dict(table.units), "kind": table.kind, "notes": table.notes}
+    parts = {"has_rows": with_rows, "has_lines": table.lines is not None}
+    _write_json(folder / _SOURCE, about | parts | {"unread": unread, "spoilt": list(table.spoilt.items())})
+
+
+def _is_whole(path: Path) -> bool:
+    try:
+        parquet.read_metadata(path)
+    except (OSError, ValueError):
+        return False
+    return True
+
+
+def _read_frame(path: Path) -> pd.DataFrame:
+    try:
+        return pd.read_parquet(path)
+    except (OSError, ValueError) as error:
+        raise InputError(
+            f"The rows of dataset {path.parent.name} are damaged. Load its file again."
+        ) from error
+
+
+def _write_frame(frame: pd.DataFrame, path: Path) -> None:
+    # Measured values hardly compress, and trying to would take most of the time.
+    with replacing(path) as file:
+        frame.to_parquet(file, index=False, compression=None, use_dictionary=False)
+
+
+def _write_json(path: Path, document: dict[str, Any]) -> None:
+    with replacing(path) as file:
+        file.write(json.dumps(document, indent=1).encode())
