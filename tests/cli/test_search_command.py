@@ -110,3 +110,16 @@ def test_bad_input_exits_2_with_one_message():
     done = symlab("resume", "nothing")
     assert (done.returncode, done.stdout) == (2, "")
     assert done.stderr == 'Error: There is no run "nothing". `symlab runs` lists them.\n'
+
+
+@pytest.mark.parametrize("command", ["search", "skeletons"])
+def test_a_model_is_never_written_over_the_data(command, table, monkeypatch):
+    monkeypatch.chdir(table.parent)
+    with pytest.raises(InputError, match="over the data"):
+        invoke(command, table, "--out", table.name)
+
+
+def test_a_data_folder_that_cannot_be_made_is_explained(table, monkeypatch):
+    monkeypatch.setenv("SYMLAB_HOME", str(table))
+    with pytest.raises(InputError, match="SYMLAB_HOME"):
+        invoke("runs")

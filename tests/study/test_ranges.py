@@ -85,6 +85,7 @@ def test_an_impossible_setting_is_explained_before_launch(assignment, cause):
     [
         (b"trials = ", "not TOML"),
         (b"trails = 3", '"trails"'),
+        (b"max_nodes = 20", 'under "ranges"'),
         (b"folds = 1", '"folds"'),
         (b'scheduler = "x"', '"scheduler"'),
     ],

@@ -101,3 +101,9 @@ def test_a_newer_format_is_explained_and_never_purged(dataset, home):
 def test_an_id_is_never_a_path(dataset):
     with pytest.raises(InputError, match="no dataset"):
         shelf.load(f"../datasets/{shelf.keep(dataset)}")
+
+
+def test_a_damaged_record_hides_no_other_dataset(dataset, home):
+    damaged, whole = shelf.keep(dataset), shelf.keep(replace(dataset, units={"y": "furlong"}))
+    (home / "datasets" / damaged / "dataset.json").write_text("{}")
+    assert [entry.id for entry in shelf.listed()] == [whole]

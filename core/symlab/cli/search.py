@@ -25,7 +25,7 @@ def _option(panel: str, text: str, *flags: str, **more: Any) -> Any:
 def search(
     data: DataRequest,
     preset: Annotated[
-        str | None, _option("Method", "quick (the default), paper, paper-case-1, -2 or -3.")
+        str | None, _option("Method", "quick (the default), tune, paper, paper-case-1, -2 or -3.")
     ] = None,
     settings_file: Annotated[
         Path | None,

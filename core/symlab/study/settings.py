@@ -7,7 +7,7 @@ from typing import Any, Literal
 import tomli_w
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from symlab.engine.fitting import find_method
+from symlab.engine.fitting import METHODS, find_method
 from symlab.engine.method import Value
 from symlab.errors import InputError
 from symlab.paths import app_root
@@ -104,7 +104,11 @@ def read_settings(fields: Mapping[str, Any]) -> Settings:
         first = error.errors()[0]
         name = ".".join(str(part) for part in first["loc"] if part != "Range")
         if first["type"] == "extra_forbidden":
-            raise InputError(f'There is no setting "{name}".') from None
+            is_range = any(
+                name == entry.name for method in METHODS.values() for entry in method.hyperparameters
+            )
+            hint = ' It is a hyperparameter, so it belongs under "ranges".' if is_range else ""
+            raise InputError(f'There is no setting "{name}".{hint}') from None
         raise InputError(
             f'The setting "{name}" cannot be {first["input"]!r}: {first["msg"].lower()}.'
         ) from None

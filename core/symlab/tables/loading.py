@@ -6,6 +6,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
+
 from symlab.errors import InputError
 from symlab.tables import simulated, supercdms
 from symlab.tables.dataset import Dataset
@@ -55,6 +57,8 @@ def _read(files: Sequence[Path | Upload], request: DataRequest) -> Table:
 
 
 def _request(source: Source, options: dict[str, Any]) -> DataRequest:
+    if isinstance(source, pd.DataFrame):
+        raise InputError("Give a file, not a DataFrame: save it with to_parquet, or use SymbolicRegressor.")
     if not isinstance(source, DataRequest):
         paths = [source] if isinstance(source, str | os.PathLike) else source
         source = DataRequest(tuple(os.fspath(path) for path in paths))

@@ -136,7 +136,7 @@ def _interior(by_target: Ints, folds: int, generator: np.random.Generator) -> li
 def _checked_folds(folds: int | None, training: int, held: int, column: str) -> int:
     folds = max(training, 2) if folds is None else folds
     if training < folds:
-        advice = f"Use {training} folds" if training >= 2 else "Hold out fewer"
+        advice = f"Use {training} folds (--folds)" if training >= 2 else "Hold out fewer"
         raise InputError(
             f'"{column}" has {training + held} groups. Holding out {held} leaves {training}, too few for '
             f"{folds} folds. {advice}, or use a random split."
