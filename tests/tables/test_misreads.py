@@ -93,3 +93,22 @@ def test_an_event_number_is_copied_in_all_its_digits_or_not_at_all():
     assert [line.split(",")[-1] for line in copied.splitlines()] == ["event", "72209281530001", "", "7"]
     with pytest.raises(InputError, match="more digits"):
         list(Predictions(model, read("event,x\n1700000000123456789,1.5\n2,2.5\n")).csv(["event"]))
+
+
+@pytest.mark.parametrize("first", ["June,Cs,about 18,1.25", "June,Am,about 18,7"])
+def test_a_bad_cell_in_a_first_row_of_labels_does_not_make_it_the_header(first):
+    table = read(f"month,source,T,volt\n{first}\n" + "May,Am,8.5,1.5\nJuly,Co,9.5,0.5\n" * 3)
+    assert (table.columns, len(table.frame)) == (["month", "source", "T", "volt"], 7)
+    assert str(table.bad_cell(0, "T")) == 'Column "T", line 2: "about 18" is not a number.'
+
+
+@pytest.mark.parametrize("content", ["x,z\n1,2\n,\n3,4\n", "x\n1\n\n3\n"])
+def test_a_line_that_gets_no_prediction_is_pointed_out(content):
+    model = Model((Equation(parse("x", ["x"]), ("x",)),), "y")
+    assert any("after line 2" in remark for remark in Predictions(model, read(content)).remarks())
+    assert not any("line" in remark for remark in Predictions(model, read("x,z\n1,2\n3,4\n\n")).remarks())
+
+
+def test_a_data_frame_is_not_taken_for_a_list_of_files():
+    with pytest.raises(InputError, match="not a DataFrame"):
+        load_dataset(pd.DataFrame({"simulated": [1.0]}))

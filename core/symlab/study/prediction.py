@@ -122,6 +122,11 @@ class Predictions:
             said.append(f'{failed:,} of {count:,} rows could not be computed: see the column "problem".')
         if outside:
             said.append(f'{outside:,} of {count:,} rows lie outside the training range: see "outside_range".')
+        if self.table.lines is not None and len(gaps := np.flatnonzero(np.diff(self.table.lines) > 1)):
+            said.append(
+                f"Lines that hold no row of their own, such as the one after {self.table.place(gaps[0])}, have no "
+                "line in the output. To match the rows, copy a column that names them (--keep)."
+            )
         return said
 
     def frame(self, rows: Ints, keep: Sequence[str] = ()) -> pd.DataFrame:

@@ -98,6 +98,14 @@ class _Body:
         full = 2 * len(filled) >= self.used and 2 * len(words) > len(filled)
         return self.fits(record) and full and not (is_title or is_prose or is_same)
 
+    def is_spoilt_row(self, record: Record) -> bool:
+        """Recognise a row of labels and bad cells, which has as many words as a header, by its good cells."""
+        return any(
+            not cell.isdigit() if is_number(cell) else index not in self.numeric and cell in column
+            for index, (cell, column) in enumerate(zip(record.cells, self.columns, strict=False))
+            if cell
+        )
+
     def is_numbered_header(self, record: Record) -> bool:
         """Recognise the likes of ",0,1,2" and "0,1,2,y" from pandas, and "time,400,500,600"."""
         numbered = [index for index, cell in enumerate(record.cells[: self.width]) if is_number(cell)]
@@ -148,6 +156,7 @@ def _find_header(records: Sequence[Record], first: Record, body: _Body) -> Recor
     for comment in (False, True):
         above = [record for record in records if record.line < first.line and record.comment == comment]
         candidates = [record for record in above if body.is_header(record)]
+        candidates = [record for record in candidates if not body.is_spoilt_row(record)] or candidates
         if (
             len(candidates) > 1
             and _is_units(candidates[-1], candidates[-2], body)
