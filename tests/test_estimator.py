@@ -11,6 +11,7 @@ from sklearn.preprocessing import FunctionTransformer
 from sklearn.utils.estimator_checks import check_estimator
 
 from symlab import InputError, SymbolicRegressor, estimator, load_model
+from symlab.engine.refined.settings import REFINED
 
 RNG = np.random.default_rng(0)
 FRAME = pd.DataFrame(RNG.uniform(1, 3, size=(120, 3)), columns=["mass", "Δt [µs]", "spare"])
@@ -124,3 +125,27 @@ def test_a_parameter_that_the_method_lacks_is_named_in_a_warning():
 def test_an_impossible_parameter_is_explained(parameters, message):
     with pytest.raises(InputError, match=message):
         classic(**parameters).fit(FRAME, TARGET)
+
+
+def test_a_missing_column_is_never_read_from_one_of_another_case():
+    frame = FRAME.set_axis(["e", "E", "spare"], axis="columns")
+    with pytest.raises(InputError, match='lacks "e"'):
+        classic().fit(frame, TARGET).predict(frame.drop(columns="e"))
+
+
+def test_the_model_tells_an_unnamed_target_from_a_feature_called_y():
+    frame, weights = FRAME.set_axis(["x", "y", "z"], axis="columns"), np.arange(len(FRAME)) % 3
+    model = classic().fit(frame, TARGET.to_numpy(), sample_weight=weights).model_
+    assert model.target not in model.features
+    assert model.target_mean == pytest.approx(np.average(TARGET, weights=weights))
+
+
+@pytest.mark.parametrize("labels", [["a", "b", None], [1, 2, np.nan]])
+def test_a_row_without_a_group_is_named(labels):
+    with pytest.raises(InputError, match="no label for row 2"):
+        classic().fit(FRAME, TARGET, groups=labels * 40)
+
+
+def test_it_takes_every_hyperparameter_of_the_default_method():
+    defaults = {entry.name: entry.default for entry in REFINED.hyperparameters}
+    assert SymbolicRegressor(**defaults).get_params().items() >= defaults.items()

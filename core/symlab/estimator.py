@@ -10,6 +10,7 @@ from numbers import Integral, Real
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils import check_array, check_consistent_length, check_random_state, column_or_1d
 from sklearn.utils.validation import check_is_fitted, validate_data
@@ -20,8 +21,8 @@ from symlab.engine.classic.settings import PAIRS
 from symlab.engine.method import Method, Problem, Recipe
 from symlab.engine.warmup import warm_up
 from symlab.errors import InputError
-from symlab.model import Model
-from symlab.names import find_column, quoted
+from symlab.model import Equation, Model
+from symlab.names import match_columns, quoted
 
 _HYPERPARAMETERS = {entry.name for method in fitting.METHODS.values() for entry in method.hyperparameters}
 
@@ -47,6 +48,8 @@ class SymbolicRegressor(RegressorMixin, BaseEstimator):
         max_nodes: int | None = None,
         time_limit: float | None = None,
         shrinkage: float | None = None,
+        stiffness: float | None = None,
+        search_rows: int | None = None,
         function_set: Sequence[str] | None = None,
         population_size: int | None = None,
         generations: int | None = None,
@@ -74,6 +77,8 @@ class SymbolicRegressor(RegressorMixin, BaseEstimator):
         self.max_nodes = max_nodes
         self.time_limit = time_limit
         self.shrinkage = shrinkage
+        self.stiffness = stiffness
+        self.search_rows = search_rows
         self.function_set = function_set
         self.population_size = population_size
         self.generations = generations
@@ -111,17 +116,16 @@ class SymbolicRegressor(RegressorMixin, BaseEstimator):
         )
         self.equation_, self.front_, self.history_ = result.equation, result.front, result.history
         self.n_iter_ = len(result.history)
-        model = Model((result.equation,), target if isinstance(target, str) else "y")
-        self.model_ = model.with_ranges(
-            {model.target: y, **dict(zip(problem.columns, problem.X.T, strict=True))}
-        )
+        self.model_ = _model(result.equation, target if isinstance(target, str) else "y", problem)
         return self
 
     def predict(self, X: Any) -> Floats:
         """Return the equation's values, and NaN where it has none. A table's columns are found by name."""
         check_is_fitted(self)
         if hasattr(self, "feature_names_in_") and any(isinstance(n, str) for n in getattr(X, "columns", ())):
-            return self.equation_.predict(check_array(_select(X, self.feature_names_in_), dtype=np.float64))
+            names = list(self.feature_names_in_)
+            found = match_columns(names, range(len(names)), list(X.columns))
+            return self.equation_.predict(check_array(X[list(found.values())], dtype=np.float64))
         return self.equation_.predict(validate_data(self, X, dtype=np.float64, reset=False))
 
     def __sklearn_is_fitted__(self) -> bool:
@@ -217,7 +221,9 @@ def _distinct_rows(X: Floats, y: Floats, columns: tuple[str, ...], weights: Any,
     labels: Ints = np.zeros(len(y), dtype=np.int64)
     if groups is not None:
         check_consistent_length(y, groups)
-        labels = np.unique(column_or_1d(np.asarray(groups)), return_inverse=True)[1]
+        labels = pd.factorize(column_or_1d(np.asarray(groups)), sort=True)[0]
+        if (labels < 0).any():
+            raise InputError(f"groups has no label for row {labels.argmin()}. Give every row one.")
     table = np.ascontiguousarray(np.column_stack([X, y, labels])[weights > 0], dtype=np.float64)
     as_bytes = table.view(f"V{table.shape[1] * table.itemsize}").ravel()
     _, first, row = np.unique(as_bytes, return_index=True, return_inverse=True)
@@ -243,11 +249,12 @@ def _checked_weights(weights: Any, rows: int) -> Floats:
     return np.asarray(checked)
 
 
-def _select(table: Any, names: Sequence[str]) -> Any:
-    found = {name: find_column(name, table.columns) for name in names}
-    if missing := [name for name, column in found.items() if column is None]:
-        raise InputError(f"The table lacks {quoted(missing)}, which the estimator was fitted on.")
-    return table[list(found.values())]
+def _model(equation: Equation, target: str, problem: Problem) -> Model:
+    # An unnamed target is y, and so may a coordinate be.
+    while target in problem.columns:
+        target += "_target"
+    model = Model((equation,), target).with_ranges(dict(zip(problem.columns, problem.X.T, strict=True)))
+    return replace(model, target_mean=float(np.average(problem.y, weights=problem.weights)))
 
 
 def _print_progress(fit: fitting.Fit) -> None:
