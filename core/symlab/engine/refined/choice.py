@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterable
 from contextlib import suppress
 from typing import NamedTuple
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -48,7 +49,7 @@ class Judge:
         )
         self._chance = _CHANCE_PER_NODE / len(ground.rows.y)
         self._price = parsimony + self._chance
-        self._glanced: dict[Member, Candidate | None] = {}
+        self._glanced: WeakKeyDictionary[Member, Candidate | None] = WeakKeyDictionary()
 
     def score(self, validation: float, nodes: int, centred: bool) -> float:
         """Return what the pick minimises. Raw inputs win a tie, since a scaling is more to read."""
@@ -77,13 +78,13 @@ class Judge:
             return self._candidate(tape.form, units, error, folds * risk)
         return None
 
-    def choose(self, offered: Iterable[Candidate | None]) -> tuple[Equation, Front]:
-        """Return the pick, and a front that has it."""
+    def choose(self, offered: Iterable[Candidate | None], final: bool) -> tuple[Equation, Front]:
+        """Return the pick, and a front that has it. A `final` pick has a value on every training row."""
         candidates = [candidate for candidate in offered if candidate]
-        chosen = min(candidates, key=self._score)
-        if self.rows.grouped:
-            equals = [other for other in candidates if _as_good(other, chosen)]
-            chosen = min(equals, key=lambda other: (other.equation.nodes, self._score(other)))
+        chosen = self._pick(candidates)
+        while final and not self._ground.has_every_value(chosen.equation):
+            candidates = [other for other in candidates if other is not chosen]
+            chosen = self._pick(candidates)
         nodes, error = chosen.equation.nodes, chosen.error
         # Whatever is both shorter and closer on training rows has lost on validation.
         standing = [c for c in candidates if c is chosen or c.equation.nodes > nodes or c.error > error]
@@ -96,6 +97,11 @@ class Judge:
             ):
                 front.append(candidate)
         return chosen.equation, tuple(FrontPoint(point.equation, self.rmse(point.error)) for point in front)
+
+    def _pick(self, candidates: list[Candidate]) -> Candidate:
+        best = min(candidates, key=self._score)
+        equals = [other for other in candidates if _as_good(other, best)] if self.rows.grouped else [best]
+        return min(equals, key=lambda other: (other.equation.nodes, self._score(other)))
 
     def _candidate(self, form: Sum, units: Units, error: float, folds: Floats) -> Candidate | None:
         if math.isfinite(error + folds.sum()):

@@ -1,6 +1,7 @@
 """One refined fit: a scout, an island on raw inputs, and an island on standardised inputs."""
 
 from contextlib import suppress
+from weakref import WeakSet
 
 import numpy as np
 
@@ -32,12 +33,18 @@ class RefinedEvolution:
         self._ground = Ground(problem, recipe, self._all_rows, self._rng)
         self._starts = [self._ground.start_form(start) for start in recipe.starts]
         self._is_wide = len(problem.columns) > _LAW_COLUMNS
-        self._islands: tuple[Island, ...] = ()
         self._law: Candidate | None = None
         self._law_age = self._condensed_size = 0
+        self._latest: Generation | None = None
 
     @property
     def solved(self) -> bool:
+        if self._latest is None:
+            return False
+        if not len(self._scout.island.sample.ranked):
+            return True
+        if self._guide:
+            return self._latest.fitness <= self._values["stopping_criteria"] * self._ground.raw.target
         if self._law is None or not self._values["stopping_criteria"]:
             return False
         # A long form waits for a shorter one, and far longer if it may be only a very good approximation.
@@ -48,34 +55,37 @@ class RefinedEvolution:
 
     @np.errstate(all="ignore")
     def step(self) -> Generation:
-        if not self._islands:
+        if self._latest is None:
             self._begin()
         if len(self._scout.island.sample.ranked):
-            children = self._values["population_size"]
+            # The first generation is the opening guesses alone, so that an equation is soon on screen.
+            children = self._values["population_size"] if self._latest else 0
             scouted = round(children * (0.06 if self._is_wide else 0.7))
             self._scout.search(scouted)
             if self._guide and self._has_a_law_beaten(self._guide):
                 self._settle(None)
             self._migrate(self._scout.island)
             self._breed(children - scouted)
-        if self._islands[0].is_exact and not self._guide:
-            self._condense(self._islands[0])
+        if self._raw.is_exact and not self._guide:
+            self._condense(self._raw)
         best = min(map(self._champion, self._islands), key=lambda pair: pair[0])[1]
         nodes = self._law.equation.nodes if self._law else best.size
         sizes = [member.size for island in self._islands for member in island.members]
-        return Generation(self._judge.rmse(best.error), nodes, float(np.mean(sizes)))
+        self._latest = Generation(self._judge.rmse(best.error), nodes, float(np.mean(sizes)))
+        return self._latest
 
     @np.errstate(all="ignore")
     def peek(self) -> tuple[Equation, Front]:
         fronts = [(member, island.sample.units) for island in self._islands for member in island.front()]
-        return self._judge.choose(self._judge.glance(*entry) for entry in fronts)
+        return self._judge.choose((self._judge.glance(*entry) for entry in fronts), final=False)
 
     @np.errstate(all="ignore")
     def finish(self) -> tuple[Equation, Front]:
         finalists = [
             (member, island.sample.units) for island in self._islands for member in self._finalists(island)
         ]
-        return self._judge.choose([self._law, *(self._judge.validate(*entry) for entry in finalists)])
+        validated = [self._judge.validate(*entry) for entry in finalists]
+        return self._judge.choose([self._law, *validated], final=True)
 
     def _finalists(self, island: Island) -> list[Member]:
         """Return the members that more rows might put on the front, and short ones, which cost little."""
@@ -101,12 +111,11 @@ class RefinedEvolution:
         """Found the two islands, on the guide's rows or on the measured ones."""
         ground, breeding, self._guide = self._ground, self._breeding, guide
         self._judge = Judge(ground, guide, breeding, self._values["parsimony_coefficient"])
-        self._migrated: set[Member] = set()
+        self._migrated: WeakSet[Member] = WeakSet()
         rows = self._judge.rows.subset(self._values["search_rows"], self._rng)
-        self._islands = (
-            Island(ground.sample(rows, ground.raw), breeding, self._rng),
-            Island(ground.sample(rows, ground.standard), breeding, self._rng),
-        )
+        self._raw = Island(ground.sample(rows, ground.raw), breeding, self._rng)
+        self._standard = Island(ground.sample(rows, ground.standard), breeding, self._rng)
+        self._islands = (self._raw, self._standard)
         for island in self._islands:
             self._plant(island)
             if not self._scout.island.is_exact:
@@ -122,16 +131,16 @@ class RefinedEvolution:
     def _breed(self, children: int) -> None:
         """Breed on both islands, mostly on the one that is ahead."""
         # On a wide table the raw island has a head start from the scout, but standardised inputs go further.
-        lead = self._champion(self._islands[1])[0] - self._champion(self._islands[0])[0]
+        lead = self._champion(self._standard)[0] - self._champion(self._raw)[0]
         ahead, behind = self._islands if lead > (0.25 if self._is_wide else 0.0) else self._islands[::-1]
         if self._guide:
             # A guide is a quadratic of standardised inputs.
-            ahead = behind = self._islands[1]
+            ahead = behind = self._standard
         # An exact form ends the breeding, unless condensing has shown that it is too long or does not validate.
-        done = self._islands[0].is_exact and (self._law or not self._law_age)
+        done = self._raw.is_exact and not self._guide and (self._law or not self._law_age)
         for child in range(0 if done else children):
             (behind if child % 8 == 7 else ahead).breed()
-        self._migrate(self._islands[1])
+        self._migrate(self._standard)
 
     def _champion(self, island: Island) -> tuple[float, Member]:
         """Return the score and the member that the island would put forward now."""
@@ -142,7 +151,7 @@ class RefinedEvolution:
 
     def _migrate(self, source: Island) -> None:
         """Offer the new members of an island's front to the raw island, where they look promising."""
-        raw, units = self._islands[0], source.sample.units
+        raw, units = self._raw, source.sample.units
         for member in source.front():
             if member in self._migrated or (units.centred and member.size > 25 and member.error > CLEAN):
                 continue
@@ -164,7 +173,7 @@ class RefinedEvolution:
                 with suppress(*FAILURES):
                     folds = fold_errors(tape.linearise(sample.table), sample.bounds)
                     error = folds.sum() * (sample.units.target / self._ground.raw.target) ** 2
-                    return bool(error < max(0.2 * guide.unseen_error, 0.8 * guide.training_error))
+                    return bool(error < max(0.2 * guide.unseen_error, 0.5 * guide.training_error))
         return False
 
     def _condense(self, island: Island) -> None:
@@ -177,5 +186,6 @@ class RefinedEvolution:
         for member in [member for member in island.members[:6] if member.error <= self._breeding.exact]:
             law = self._judge.validate(member, island.sample.units)
             shorter = law and (self._law is None or law.equation.nodes < self._law.equation.nodes)
-            if law and shorter and law.folds.sum() <= self._breeding.exact:
+            holds = law and shorter and law.folds.sum() <= self._breeding.exact
+            if law and holds and self._ground.has_every_value(law.equation):
                 self._law, self._law_age = law, 0

@@ -11,7 +11,7 @@ from symlab.engine.refined.forms import Factor, Sum, alone, inputs, scaled, subs
 from symlab.engine.refined.programs import from_program, to_program
 from symlab.engine.refined.risk import extreme_rows, stretched
 from symlab.engine.refined.sample import Rows, Sample, draw_rows
-from symlab.engine.refined.tape import make_table
+from symlab.engine.refined.tape import make_table, values
 from symlab.engine.refined.tidy import tidy
 from symlab.engine.refined.units import Units, magnitude
 from symlab.errors import InputError
@@ -28,6 +28,7 @@ class Ground:
 
     def __init__(self, problem: Problem, recipe: Recipe, count: int, rng: Generator) -> None:
         self._columns = problem.columns
+        self._every_row = problem.X if problem.weights is None else problem.X[problem.weights > 0]
         self.rows, self.groups = draw_rows(problem, count, rng)
         X, y = self.rows.X, self.rows.y
         operators = {
@@ -43,6 +44,7 @@ class Ground:
         probes = X[np.union1d(extreme_rows(X), rng.permutation(len(X))[:_PROBE_ROWS])]
         self._outskirts = np.vstack([probes, stretched(probes)])
         self._few = self.rows.subset(_SCOUT_ROWS, rng)
+        self._checks = {units: self.sample(self._few, units) for units in (self.raw, self.standard)}
 
     def sample(self, rows: Rows, units: Units) -> Sample:
         return Sample(rows, units, self._outskirts)
@@ -57,6 +59,20 @@ class Ground:
 
     def equation(self, form: Sum, units: Units, clean: bool) -> Equation | None:
         """Return a form as an equation of raw values, with tidy constants if it fits `clean` data."""
+        equation = self._write(form, units, clean)
+        if equation is None:
+            return None
+        # A steep power of a column that is far from zero underflows on its way to the user's units.
+        meant = values(form, self._checks[units].plain)[: len(self._few.y)]
+        return (
+            equation if np.allclose(equation.predict(self._few.X) / units.target, meant, 0.01, 0.01) else None
+        )
+
+    def has_every_value(self, equation: Equation) -> bool:
+        """Whether an equation can be computed on every training row, those that the search left out too."""
+        return bool(np.isfinite(equation.predict(self._every_row)).all())
+
+    def _write(self, form: Sum, units: Units, clean: bool) -> Equation | None:
         if units.centred and inputs(form):
             program = to_program(scaled(form, units.target), units.grammar.functions)
             return Equation(program, self._columns, units.scaling) if program else None

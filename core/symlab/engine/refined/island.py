@@ -31,6 +31,7 @@ _SPARE_NODES = 10
 # The walker's share of the children, the usual rise in fitness that it accepts, and the most in all.
 _WALKING, _TEMPERATURE, _LEASH = 0.6, 0.015, 1.15
 _CELLS_OF_MONOMIALS = 1_500_000
+_STEEPEST_POWER = 30
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,6 +56,10 @@ class Breeding:
     p_crossover: float
     exact: float
     surcharge: int = 0
+
+    @property
+    def seeks_laws(self) -> bool:
+        return self.surcharge > 0
 
 
 class Island:
@@ -104,7 +109,7 @@ class Island:
 
     def breed(self) -> None:
         """Make one child, of the walker or of a member that is good for its size."""
-        if self._breeding.surcharge or self._rng.random() > _WALKING:
+        if self._breeding.seeks_laws or self._rng.random() > _WALKING:
             parent = self.select()
         else:
             # The walker may step to a slightly worse form, and so leave a local optimum that the best cannot.
@@ -157,8 +162,8 @@ class Island:
             program, tape = to_program(form, self._grammar.functions), Tape(form).hold_ones()
             size = (program.nodes if program else len(tape.steps)) + breeding.surcharge * tape.choices
             powers, excess = tape.fitted_powers, size - breeding.max_size
-            # A power next to 0 is a logarithm in disguise.
-            if program and all(abs(powers) > 0.02):
+            # A power next to 0 is a logarithm in disguise, and a huge one an exponential.
+            if program and all(abs(powers) > 0.02) and tape.steepest_power <= _STEEPEST_POWER:
                 self._offer(tape, program, size, error)
             goal = self.bar(size - 4 - (4 + breeding.surcharge) * len(powers))
             if error > max(goal, self._stride * (excess > 0), breeding.exact):
@@ -199,7 +204,7 @@ class Island:
 
     def select(self) -> Member:
         """Return one of the best few members, at a random price on size or within a random size."""
-        if self._breeding.surcharge:
+        if self._breeding.seeks_laws:
             price = 0.25 * 8 ** self._rng.random()
             return self._favour(sorted(self.members, key=lambda m: math.log(m.fitness) + price * m.size))
         most = 3 + self._breeding.max_size * 1.1 * self._rng.random() ** 0.6

@@ -85,10 +85,8 @@ class Openings:
         prefix = tuple(factor for factor in self._prefix() if factor.base != angle)
         spent = [factor.base for factor in prefix if rng.random() < 0.8]
         among = self._without([angle, *spent])[rng.integers(1, 3)][: int(30 * 10 ** rng.random())]
-        slope, power = (
-            0.4 * 4 ** rng.random() / float(self._X[angle].std()),
-            (1.0, 1.0, -1.0)[rng.integers(3)],
-        )
+        slope = 0.4 * 4 ** rng.random() / float(self._X[angle].std())
+        power = (1.0, 1.0, -1.0)[rng.integers(3)]
         argument = (Term(slope, (Factor(angle),)),)
         waves = ((), (call("cos", argument),), (call("sin", argument),))
         u, (target, weights) = slope * self._X[angle], self._transformed(prefix, power)
@@ -208,9 +206,8 @@ class Openings:
         divisor = self._values(prefix)
         y = self._sign * self._y / divisor
         size = np.abs(y) + (0.05 * np.median(np.abs(y)) if power > 1 else 0.0)
-        return (y if power.is_integer() else size) ** power, self._weights * np.abs(divisor) * size ** (
-            1 - power
-        )
+        weights = self._weights * np.abs(divisor) * size ** (1 - power)
+        return (y if power.is_integer() else size) ** power, weights
 
     def _sparse(self, atoms: Floats, target: Floats) -> tuple[Ints, Floats]:
         return sparse_fit(atoms, target, int(self._rng.integers(2, 6)), thorough=True)

@@ -29,19 +29,19 @@ class Rows(NamedTuple):
     grouped: bool
 
     def subset(self, count: int, rng: Generator) -> "Rows":
-        chosen, factors = _choose(self.X, count, rng)
+        chosen, factors = _choose(self.X, self.y, count, rng)
         weights = self.weights[chosen] * factors
         return Rows(self.X[chosen], self.y[chosen], weights, self.folds[chosen], self.grouped)
 
 
-def _choose(X: Floats, count: int, rng: Generator) -> tuple[Ints, Floats]:
+def _choose(X: Floats, y: Floats, count: int, rng: Generator) -> tuple[Ints, Floats]:
     """Return about `count` rows, with a factor on the weight of each that keeps means unbiased.
 
     The extreme rows are among them, since those are where a careless term goes wrong.
     """
     if len(X) <= count:
         return np.arange(len(X)), np.ones(len(X))
-    extremes = extreme_rows(X)
+    extremes = np.union1d(extreme_rows(X), extreme_rows(y[:, None]))
     drawn = rng.choice(len(X), count - min(len(extremes), count // 8), replace=False)
     chosen = np.union1d(drawn, rng.permutation(extremes)[: count // 8])
     return chosen, np.where(np.isin(chosen, extremes), len(drawn) / len(X), 1.0)
@@ -49,7 +49,7 @@ def _choose(X: Floats, count: int, rng: Generator) -> tuple[Ints, Floats]:
 
 def draw_rows(problem: Problem, count: int, rng: Generator) -> tuple[Rows, Ints | None]:
     """Return at most `count` of the problem's rows and their groups, if there are enough groups to use."""
-    chosen, weights = _choose(problem.X, count, rng)
+    chosen, weights = _choose(problem.X, problem.y, count, rng)
     if problem.weights is not None:
         weights = weights * problem.weights[chosen] / problem.weights.max()
     groups = None if problem.groups is None else np.unique(problem.groups[chosen], return_inverse=True)[1]
@@ -99,9 +99,10 @@ class Sample:
 
     @cached_property
     def ranked(self) -> Ints:
-        """The columns that vary, by how much they seem to bear on the target's mean or spread."""
+        """The distinct columns that vary, by how much they seem to bear on the target's mean or spread."""
         X, y = self.table[:-2], self.table[-2]
-        columns = np.flatnonzero(np.ptp(X, axis=1) > 0)
+        firsts = {X[column].tobytes(): column for column in np.flatnonzero(np.ptp(X, axis=1) > 0)[::-1]}
+        columns = np.array(sorted(firsts.values()), dtype=np.int64)
         x, y = _standard(X[columns]), _standard(y)
         links = [x @ y, _standard(x * x) @ y, _standard(x * x) @ _standard(np.abs(y))]
         return columns[np.argsort(-np.abs(links).max(axis=0).round(5), kind="stable")]

@@ -62,6 +62,10 @@ class Tape:
     def fitted_powers(self) -> Floats:
         return self.constants[self.free & (self.roles == EXPONENT)]
 
+    @property
+    def steepest_power(self) -> float:
+        return float(np.abs(self.constants[self.roles == EXPONENT]).max())
+
     def hold_ones(self) -> "Tape":
         """Hold the inner weights that are ±1, which cost no node."""
         self.free &= (self.roles != INNER) | (np.abs(self.constants) != 1)

@@ -54,8 +54,7 @@ class Units:
 
         def replacement(column: int) -> Sum:
             shift = (self.center[column] - source.center[column]) / source.scale[column]
-            return Term(float(self.scale[column] / source.scale[column]), (Factor(column),)), Term(
-                float(shift)
-            )
+            slope = self.scale[column] / source.scale[column]
+            return Term(float(slope), (Factor(column),)), Term(float(shift))
 
         return simplify(scaled(substituted(form, replacement), source.target / self.target), self.grammar)
