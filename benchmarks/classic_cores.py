@@ -21,31 +21,40 @@ from symlab.tables.loading import load_dataset
 CORES = psutil.Process().cpu_affinity() if hasattr(psutil.Process, "cpu_affinity") else []
 
 
-def measure(preset: str, workers: int) -> tuple[dict[str, Any], list[str]]:
+def measure(preset: str, workers: int, seed: int) -> tuple[dict[str, Any], list[str]]:
     """Return a run's times, and all its equations. Where the system allows, it is held to `workers` cores."""
     if CORES:
         psutil.Process().cpu_affinity(CORES[:workers])
-    store, dataset, settings = Store(), load_dataset("supercdms"), load_preset(preset).with_changes(trials=4)
+    store, dataset = Store(), load_dataset("supercdms")
+    settings = load_preset(preset).with_changes(trials=4, seed=seed)
     start, first_progress = time.monotonic(), None
     for run in control.watch(store, start_search(store, dataset, settings, workers=workers)):
         if first_progress is None and any(trial.fits for trial in Search(store, run).trials()):
             first_progress = time.monotonic() - start
-    row = {"workers": workers, "s": time.monotonic() - start, "first progress, s": first_progress}
+    row = {
+        "seed": seed,
+        "workers": workers,
+        "s": time.monotonic() - start,
+        "first progress, s": first_progress,
+    }
     results = Results(store, run)
+    # If this rises with two workers, the machine's cores slow each other down.
+    row["s in fits"] = sum(fit.seconds for fit in results.scored.values())
     return row, [results.ledger.equation(key).formula() for key in sorted(results.scored)]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--preset", default="paper-case-2")
-    preset = parser.parse_args().preset
+    parser.add_argument("--seeds", type=int, default=3)
+    options, rows = parser.parse_args(), []
     warm_up()
     with tempfile.TemporaryDirectory() as home:
         os.environ["SYMLAB_HOME"] = home
-        (one, first), (two, second) = measure(preset, 1), measure(preset, 2)
-    report(
-        "classic_cores", [one, two | {"times faster": one["s"] / two["s"], "same equations": first == second}]
-    )
+        for seed in range(options.seeds):
+            (one, first), (two, second) = (measure(options.preset, workers, seed) for workers in (1, 2))
+            rows += [one, two | {"times faster": one["s"] / two["s"], "same equations": first == second}]
+    report("classic_cores", rows)
 
 
 if __name__ == "__main__":

@@ -14,7 +14,7 @@ from pyoperon.sklearn import SymbolicRegressor
 
 from common import RESULTS
 from symlab.engine.fitting import METHODS, fit
-from symlab.engine.method import Problem
+from symlab.engine.method import ENDLESS, Problem
 from symlab.expression.parser import parse
 from symlab.model import Equation, Scaling
 from symlab.study.ranges import middle
@@ -50,13 +50,13 @@ def after(seconds: float) -> Callable[[], bool]:
 
 def refined(problem: Problem, seconds: float, max_nodes: int, seed: int, **values: float) -> list[Equation]:
     """Return the one equation that the method picks, with its defaults but for `values`."""
-    recipe = METHODS["refined"].recipe({"generations": 10**9, "max_nodes": max_nodes, **values})
+    recipe = METHODS["refined"].recipe({"generations": ENDLESS, "max_nodes": max_nodes, **values})
     return [fit(problem, recipe, seed, stop=after(seconds)).equation]
 
 
 def classic(problem: Problem, seconds: float, max_nodes: int, seed: int) -> list[Equation]:
     """Return the front of the paper's Case 2, the closest fit first."""
-    values = middle(load_preset("paper-case-2")) | {"generations": 10**9, "max_nodes": max_nodes}
+    values = middle(load_preset("paper-case-2")) | {"generations": ENDLESS, "max_nodes": max_nodes}
     front = fit(problem, METHODS["classic"].recipe(values), seed, stop=after(seconds)).front
     return [point.equation for point in reversed(front)]
 

@@ -18,7 +18,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from symlab.arrays import Floats, Ints
 from symlab.engine import fitting
 from symlab.engine.classic.settings import PAIRS
-from symlab.engine.method import Method, Problem, Recipe
+from symlab.engine.method import ENDLESS, Method, Problem, Recipe
 from symlab.engine.warmup import warm_up
 from symlab.errors import InputError
 from symlab.model import Equation, Model
@@ -161,7 +161,7 @@ class SymbolicRegressor(RegressorMixin, BaseEstimator):
         method = fitting.find_method(self.method)
         values = self._values(method)
         if self.time_limit is not None:
-            values.setdefault("generations", 10**9)
+            values.setdefault("generations", ENDLESS)
         previous = getattr(self, "front_", ()) if self.warm_start and method.takes_starts else ()
         starts = [point.equation for point in previous if point.equation.columns == columns]
         return replace(method.recipe(values, self.function_set, starts), threads=self._threads())

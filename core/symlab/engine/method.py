@@ -11,6 +11,9 @@ from symlab.model import Equation
 
 Value = int | float | str
 
+# The `generations` of a fit that only a clock or its stopping criterion ends.
+ENDLESS = 10**9
+
 
 @dataclass(frozen=True)
 class Problem:
@@ -71,7 +74,7 @@ class Recipe:
 
 @dataclass(frozen=True)
 class FrontPoint:
-    """The best equation of its size, with its training error in the method's own measure."""
+    """The best equation of its size, with its training error in the target's units."""
 
     equation: Equation
     error: float

@@ -4,6 +4,7 @@ import math
 from dataclasses import replace
 
 from symlab.engine.fitting import find_method
+from symlab.engine.method import ENDLESS
 from symlab.errors import InputError
 from symlab.study.job import Job, Stopped
 from symlab.study.keys import FINAL_FOLDS, FitKey
@@ -15,7 +16,6 @@ from symlab.study.settings import TRIALS_KEPT
 from symlab.study.tasks import Report, Runner, Task
 
 _POLL_SECONDS = 0.1
-_UNTIL_THE_CLOCK = 10**9
 _PROGRESS_WRITES_A_SECOND = 8
 
 
@@ -72,7 +72,7 @@ class Coordinator:
         trial = self.trials[key.trial]
         values = dict(trial.values)
         if self.settings.fills_time:
-            values["generations"] = _UNTIL_THE_CLOCK
+            values["generations"] = ENDLESS
         elif key.final and any(fit.cut or fit.key.label in self.settings.replay for fit in trial.fold_fits):
             # The cross-validated error describes fits of this length.
             values["generations"] = max(fit.generations for fit in trial.fold_fits)

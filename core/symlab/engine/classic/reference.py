@@ -99,11 +99,12 @@ class GplearnEvolution(PaperEvolution):
             ]
             self._usable.sort(key=lambda program: program.raw_fitness_)
             self._extend_front()
-        details = {name: history[-1] for name, history in regressor.run_details_.items()}
-        out_of_bag = details["best_oob_fitness"] if regressor.max_samples < 1 else None
-        return self.record(
-            details["best_fitness"], details["best_length"], details["average_length"], out_of_bag
-        )
+        mean_nodes = regressor.run_details_["average_length"][-1]
+        if not self._usable:
+            return self.record(math.inf, 1, mean_nodes, None)
+        best = self._usable[0]
+        out_of_bag = best.oob_fitness_ if regressor.max_samples < 1 else None
+        return self.record(best.raw_fitness_, best.length_, mean_nodes, out_of_bag)
 
     def best(self) -> Program | None:
         return to_program(self._usable[0].program) if self._usable else None

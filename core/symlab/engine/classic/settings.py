@@ -81,7 +81,7 @@ def _check(values: Mapping[str, Any]) -> None:
     if (total := sum(values[name] for name in PROBABILITIES)) > 1 + 1e-12:
         terms = " + ".join(f"{name} {values[name]:g}" for name in PROBABILITIES)
         raise InputError(f"{terms} is {total:.12g}, but their sum may not exceed 1. Lower one of them.")
-    for low, high in (("init_depth_min", "init_depth_max"), ("const_min", "const_max")):
+    for low, high in PAIRS.values():
         if values[low] > values[high]:
             raise InputError(f"{low} is {values[low]:g}, which is above {high}, {values[high]:g}.")
     if values["population_size"] * values["max_nodes"] > MAX_POPULATION_NODES:
