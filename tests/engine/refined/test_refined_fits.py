@@ -199,3 +199,48 @@ def test_an_approximation_good_to_seven_digits_does_not_end_the_fit():
     result = run(table("exp(a)", 0, 0.7), ["add", "mul", "pow"], [start], generations=8, population_size=10)
     assert error(result.equation, table("exp(a)", 0, 0.7)) < 1e-7
     assert len(result.history) == 8
+
+
+def test_growth_over_calendar_years_is_reported_with_its_true_error():
+    rng = np.random.default_rng(0)
+    years = rng.uniform(2000, 2020, (200, 1))
+    problem = Problem(years, 5 * np.exp(0.1 * (years[:, 0] - 2000)) * rng.normal(1, 0.02, 200), ("year",))
+    result = run(problem, generations=4)
+    assert error(result.equation, problem) < 0.06
+    for point in result.front:
+        assert point.error == pytest.approx(error(point.equation, problem) * problem.y.std(), rel=1e-3)
+
+
+def test_the_pick_has_a_value_on_training_rows_that_the_search_left_out():
+    X = np.random.default_rng(0).uniform(0, 1, (60_000, 2))
+    problem = Problem(X, np.sqrt(np.maximum(X.sum(axis=1) - 0.02, 0)), ("a", "b"))
+    assert np.isfinite(run(problem, search_rows=256, generations=3).equation.predict(X)).all()
+
+
+def test_a_copy_of_a_column_does_not_enter_the_law():
+    problem = table("a/b", rows=60)
+    problem.X[:, 2] = problem.X[:, 0]
+    assert run(problem).equation.formula() == "a/b"
+
+
+def test_a_fit_without_a_varying_input_ends_at_once():
+    assert len(run(Problem(np.ones((20, 3)), np.arange(20.0), COLUMNS), generations=1000).history) == 1
+
+
+def drifting_scan(places, seed):
+    """Both inputs share a drift from group to group, which their difference is free of."""
+    rng = np.random.default_rng(seed)
+    groups = np.arange(40 * len(places)) % len(places)
+    y, drift = np.array(places)[groups], rng.normal(0, 1, len(places))[groups]
+    X = np.column_stack([y + drift, drift, 0 * y]) + rng.normal(0, 0.3, (len(y), 3))
+    return Problem(X, y, COLUMNS, groups)
+
+
+def test_a_drift_that_the_inputs_share_is_cancelled_on_unseen_groups():
+    seen, unseen = drifting_scan(np.arange(10.0), 0), drifting_scan(np.arange(0.5, 9), 1)
+    best = np.sqrt(2) * 0.3 / unseen.y.std()
+    assert error(run(seen).equation, unseen) < 1.25 * best
+
+
+def test_a_loose_stopping_criterion_ends_a_scan():
+    assert len(run(drifting_scan(np.arange(10.0), 0), generations=9, stopping_criteria=0.5).history) == 1

@@ -16,17 +16,20 @@ from symlab.engine.refined.sample import Rows, Sample
 
 _MOST_COLUMNS = 24
 _MOST_GROUPS = 60
+_ROWS_AT_ONCE = 512
 # The share of the target's variance that may lie within the groups of a scan.
 _WITHIN_SHARE = 0.02
-# An unseen group's offsets are taken to have the inputs' covariance within groups, plus this much of its
-# diagonal.
+# The groups' centres follow a smooth path, and jump about it. The path bends over this many standard
+# deviations of the target, and a jump has this share of a bend's variance.
+_BEND, _JUMP = 1.5, 0.03
+# Each input may also shift alone, by this share of its variance within groups.
 _SEPARATE = 0.1
-# The ridge on a square or another product, times the variance of the noise in each of its two inputs.
-_ON_SQUARES, _ON_PRODUCTS = 12.0, 30.0
+# The ridge on a product, times the variance within groups of each of its two inputs.
+_ON_PRODUCTS = 15.0
 _MOST_STRETCH = 1.1
-# Made-up rows move along the scan by this share of the target's standard deviation. They scatter by these
-# shares of the offsets' covariance and of the roughness.
-_ALONG, _SCATTERED, _ROUGH = 0.25, 0.5, 0.2
+# Made-up rows move along the scan by this share of the target's standard deviation. Besides a jump, they
+# take this share of the scatter, since the rows that they are made from have some already.
+_ALONG, _SCATTERED = 0.25, 0.5
 
 
 def is_scan(rows: Rows, groups: Ints) -> bool:
@@ -46,7 +49,7 @@ class Caution(NamedTuple):
 
 
 class Guide(NamedTuple):
-    """Made-up rows, and the quadratic's mean squared errors on real ones, in the search's units."""
+    """Made-up rows, and the quadratic's mean squared errors in the search's units."""
 
     rows: Rows
     training_error: float
@@ -62,13 +65,14 @@ class _Scan:
         targets = np.array([y[rows].mean() for rows in self.members])
         self._places = (targets - targets.mean()) / targets.std()
         scatter = _scatter([Z[rows] for rows in self.members])
-        self.offsets = scatter + _SEPARATE * np.diag(scatter.diagonal())
-        # The roughness is the variance of the groups' centres about a smooth path.
-        powers = np.vander(self._places, 3 if len(targets) > 4 else 2)
-        self._path = np.linalg.lstsq(powers, self._centres)[0]
-        jumps = self._centres - powers @ self._path
-        self._roughness = np.square(jumps).sum(axis=0) / (len(targets) - len(self._path))
-        self.noise = scatter.diagonal() + self._roughness
+        self.noise = scatter.diagonal()
+        self._scatter = scatter + _SEPARATE * np.diag(self.noise)
+        inverse = np.linalg.inv(self._likeness(self._places) + _JUMP * np.eye(len(targets)))
+        self._pulls = inverse @ self._centres
+        # The jumps are what a Gaussian process leaves of the centres, scaled for what it absorbs of them.
+        self._jumps = self._pulls.T @ self._pulls / np.square(inverse).sum()
+        # A drift seen in one group, with its pattern across the inputs, may come again in any other.
+        self.offsets = self._scatter + self._jumps
 
     def invent(self, Z: Floats, groups: Ints, rng: Generator) -> Floats:
         """Return the rows as other groups might have given them: elsewhere along the scan, and offset."""
@@ -77,9 +81,14 @@ class _Scan:
         between = (self._centres[order[beside]] - self._centres[groups]) * rng.random((len(Z), 1)) / 2
         here = self._places[groups]
         there = here + _ALONG * rng.standard_normal(len(Z))
-        along = (np.vander(there, len(self._path)) - np.vander(here, len(self._path))) @ self._path
-        spread = _SCATTERED * self.offsets + np.diag(_ROUGH * self._roughness + 1e-12)
+        along = (self._likeness(there) - self._likeness(here)) @ self._pulls
+        spread = _SCATTERED * self._scatter + self._jumps + 1e-12 * np.eye(Z.shape[1])
         return Z + between + along + rng.standard_normal(Z.shape) @ np.linalg.cholesky(spread).T
+
+    def _likeness(self, places: Floats) -> Floats:
+        """Return the path's covariance between these places and the groups': a loose line, and bends."""
+        gaps = np.subtract.outer(places, self._places) / _BEND
+        return 10 + 3 * np.outer(places, self._places) + np.exp(-(gaps**2) / 2)
 
 
 def _scatter(groups: list[Floats]) -> Floats:
@@ -99,13 +108,13 @@ class _Quadratic:
     def __init__(self, Z: Floats, y: Floats, weights: Floats, scan: _Scan, caution: Caution) -> None:
         self._limits = 1.5 * np.quantile(Z, [0.005, 0.995], axis=0)
         self._pairs = np.triu_indices(Z.shape[1])
-        table = np.column_stack([self._terms(Z), y])
         # Every group counts alike, since its rows share their offsets.
-        moments = np.array([(table[r].T * weights[r]) @ table[r] / weights[r].sum() for r in scan.members])
+        moments = np.array([self._moments(Z[rows], y[rows], weights[rows]) for rows in scan.members])
         pooled = moments.mean(axis=0)
         self._penalty = self._penalise(pooled, scan, caution)
         blind = np.array([self._solve((len(moments) * pooled - own) / (len(moments) - 1)) for own in moments])
-        self.unseen_error = float(np.mean([_error(*pair) for pair in zip(blind, moments, strict=True)]))
+        # The median, because an isolated group at an end is missed by far more than the others.
+        self.unseen_error = float(np.median([_error(*pair) for pair in zip(blind, moments, strict=True)]))
 
         # Unseen groups are drawn towards the middle of the range. Half of what validation shows is undone.
         targets, predicted = moments[:, 0, -1], (moments[:, 0, :-1] * blind).sum(axis=1)
@@ -116,7 +125,12 @@ class _Quadratic:
         self.training_error = _error(self._weights, pooled)
 
     def predict(self, Z: Floats) -> Floats:
-        return self._terms(Z) @ self._weights
+        parts = np.array_split(Z, 1 + len(Z) // _ROWS_AT_ONCE)
+        return np.concatenate([self._terms(part) @ self._weights for part in parts])
+
+    def _moments(self, Z: Floats, y: Floats, weights: Floats) -> Floats:
+        table = np.column_stack([self._terms(Z), y]) * np.sqrt(weights / weights.sum())[:, None]
+        return table.T @ table
 
     def _terms(self, Z: Floats) -> Floats:
         first, second = self._pairs
@@ -130,7 +144,7 @@ class _Quadratic:
         means, seconds = moments[0, inputs], moments[inputs, inputs]
         mixed = offsets[:, i] * means[j] + offsets[:, j] * means[i]
         curved = sum(offsets[np.ix_(a, c)] * seconds[np.ix_(b, d)] for a, b in orders for c, d in orders)
-        ridge = np.diag(np.where(i == j, _ON_SQUARES, _ON_PRODUCTS) * scan.noise[i] * scan.noise[j])
+        ridge = np.diag(_ON_PRODUCTS * scan.noise[i] * scan.noise[j])
         return np.pad(np.block([[offsets, mixed], [mixed.T, curved + caution.stiffness * ridge]]), (1, 0))
 
     def _solve(self, moments: Floats) -> Floats:
