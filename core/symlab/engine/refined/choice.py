@@ -42,7 +42,7 @@ class Judge:
     def __init__(self, ground: Ground, guide: Guide | None, breeding: Breeding, parsimony: float) -> None:
         self._ground, self._breeding = ground, breeding
         self.rows = guide.rows if guide else ground.rows
-        self._samples = {units: ground.sample(self.rows, units) for units in (ground.raw, ground.standard)}
+        self._samples = ground.samples(self.rows)
         # An equation that follows a guide has the guide's errors on top of its own.
         self._training, self._unseen = (
             (guide.training_error, guide.unseen_error / _DRIFT) if guide else (0.0, 0.0)

@@ -113,8 +113,9 @@ class RefinedEvolution:
         self._judge = Judge(ground, guide, breeding, self._values["parsimony_coefficient"])
         self._migrated: WeakSet[Member] = WeakSet()
         rows = self._judge.rows.subset(self._values["search_rows"], self._rng)
+        centred = ground.tame if guide else ground.standard
         self._raw = Island(ground.sample(rows, ground.raw), breeding, self._rng)
-        self._standard = Island(ground.sample(rows, ground.standard), breeding, self._rng)
+        self._standard = Island(ground.sample(rows, centred), breeding, self._rng)
         self._islands = (self._raw, self._standard)
         for island in self._islands:
             self._plant(island)

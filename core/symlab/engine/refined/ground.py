@@ -21,6 +21,8 @@ from symlab.names import quoted
 _SCOUT_ROWS = 256
 _PROBE_ROWS = 200
 _MOST_START_NODES, _MOST_START_DEPTH = 1000, 100
+# These have no pole or edge, and follow a guide as closely as all the functions do.
+_TAME_FUNCTIONS = frozenset({"add", "sub", "mul", "neg", "square", "tanh"})
 
 
 class Ground:
@@ -41,13 +43,19 @@ class Ground:
         self.raw = Units(zeros, magnitude(X), unit, grammar)
         spread = np.where(np.ptp(X, axis=0) > 0, magnitude(X - mean), self.raw.scale)
         self.standard = Units(mean, spread, unit, Grammar(functions, frozenset()), centred=True)
+        tame = Grammar(functions & (_TAME_FUNCTIONS | operators), frozenset())
+        self.tame = replace(self.standard, grammar=tame)
         probes = X[np.union1d(extreme_rows(X), rng.permutation(len(X))[:_PROBE_ROWS])]
         self._outskirts = np.vstack([probes, stretched(probes)])
         self._few = self.rows.subset(_SCOUT_ROWS, rng)
-        self._checks = {units: self.sample(self._few, units) for units in (self.raw, self.standard)}
+        self._checks = self.samples(self._few)
 
     def sample(self, rows: Rows, units: Units) -> Sample:
         return Sample(rows, units, self._outskirts)
+
+    def samples(self, rows: Rows) -> dict[Units, Sample]:
+        """Return the rows in all the units that an island may have."""
+        return {units: self.sample(rows, units) for units in (self.raw, self.standard, self.tame)}
 
     def scouting_sample(self) -> Sample:
         """Return a few rows, weighted so that the largest targets do not drown the others."""
