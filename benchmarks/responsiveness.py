@@ -123,17 +123,32 @@ def use_widgets(page: Page, times: Times) -> None:
     def go(title: str) -> None:
         click_time(page, page.get_by_test_id("stSidebarNav").get_by_role("link", name=title))
 
+    def choose(label: str) -> float:
+        box = page.get_by_role("combobox", name=label)
+        box.scroll_into_view_if_needed()
+        page.wait_for_timeout(500)  # A list closes while the page scrolls.
+        box.click()
+        return click_time(page, page.get_by_role("option").nth(2))
+
+    go("Data")
+    times["widget: feature"].append(choose("Feature"))
+    go("Results")
+    times["widget: residuals against"].append(choose("Residuals against"))
+    go("Workbench")
+    times["widget: units"].append(click_time(page, page.get_by_role("radio", name="Raw")))
+    times["widget: edit"].append(click_time(page, page.get_by_role("button", name="Weigh terms")))
     go("Equations")
     times["widget: notation"].append(click_time(page, page.get_by_text("X0, X1, …")))
     go("Events")
     times["widget: next event"].append(click_time(page, page.get_by_test_id("stNumberInputStepUp")))
     go("Search")
     times["widget: trials"].append(click_time(page, page.get_by_test_id("stNumberInputStepUp").first))
+    earlier = {run.id for run in Store().runs()}
     launch, stop = (page.get_by_role("button", name=name) for name in ("Launch", "Stop"))
     times["Launch to first progress"].append(until_visible(launch, page.get_by_text("Best equation so far")))
     times["Stop to stopped"].append(until_visible(stop.last, page.get_by_text("Stopped after")))
-    for run in Store().runs()[:1]:
-        Store().delete(run.id)
+    for run_id in {run.id for run in Store().runs()} - earlier:
+        Store().delete(run_id)
 
 
 def measure(browser: Browser, empty_app: Path, times: Times, faults: list[str]) -> None:
@@ -158,13 +173,15 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--runs", type=int, default=200, help="stored runs, of 50 fits each")
     parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--store", help="a folder in which to fill the store once, and keep it for next time")
     options = parser.parse_args()
     times: Times = defaultdict(list)
     faults: list[str] = []
     warm_up()
     with tempfile.TemporaryDirectory() as home, sync_playwright() as playwright:
-        os.environ["SYMLAB_HOME"] = home
-        fill_store(options.runs)
+        os.environ["SYMLAB_HOME"] = options.store or home
+        if not Store().runs():
+            fill_store(options.runs)
         (empty_app := Path(home) / "empty.py").write_text(EMPTY_APP)
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
         for _ in range(options.repeats):

@@ -37,8 +37,11 @@ with st.container():
     elif draft:
         data_describing.show_problem(draft)
 if draft:
-    with st.expander("Target, features, cuts and units", data_reading.has_upload(data_sources.UPLOAD)):
-        data_describing.show_form(draft)
+    uploaded = data_reading.has_upload(data_sources.UPLOAD)
+    title = "Target, features, cuts and units"
+    with st.expander(title, uploaded, key=f"data-form-{uploaded}", on_change="rerun") as form:
+        if form.open:
+            data_describing.show_form(draft)
 if not ready:
     st.caption(plain(f"Until this is settled, the other pages use {dataset.name} as it was."))
     st.button("Go back to it", on_click=data_sources.switch_to, args=(dataset_id,))

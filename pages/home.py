@@ -15,15 +15,17 @@ showing = demo and (demo.active or st.query_params.get("run") == demo.id)
 if demo and showing:
     session.use_run(demo.id)
     with st.container(horizontal=True, vertical_alignment="center"):
-        st.title("Where did the particle hit?")
+        st.title("Where did the particle hit?", width="content" if demo.state == "finished" else "stretch")
         session.say_if_simulated(session.load_kept(demo.dataset))
         live.run_buttons(demo)
+        if demo.state == "finished":
+            demo_view.next_steps(demo)
     if obstacle := st.session_state.get("demo-obstacle"):
         st.warning(plain(f"The demo uses the simulated detector. {obstacle}"))
     if demo.state == "finished":
         demo_view.conclusion(session.results(demo))
     else:
-        live.follow(demo)
+        demo_view.at_work(demo)
     st.stop()
 
 words, drawing = st.columns([6, 5], gap="large", vertical_alignment="center")

@@ -20,10 +20,10 @@ work = current_work()
 opened, bench = work.opened, work.bench
 on = f" · on {code(bench.dataset.name)}" if bench else ""
 st.markdown(f"{plain(opened.origin)}{' · edited' if work.history else ''}{on}")
+if opened.note:
+    (st.caption if bench else st.info)(plain(opened.note))
 if bench:
     session.say_if_simulated(bench.dataset)
-if opened.note:
-    st.info(plain(opened.note))
 
 with st.container(horizontal=True, gap="medium"):
     notation = choose_notation("workbench", scaled=bench is not None)

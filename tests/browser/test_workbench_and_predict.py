@@ -50,7 +50,7 @@ def formula(tab):
 def rmse(tab):
     """The equation's validation RMSE, as the table shows it."""
     return float(
-        tab.page.get_by_test_id("stTable").first.locator("tbody tr").first.locator("td").last.inner_text()
+        tab.page.locator(".text-table").first.locator("tbody tr").first.locator("td").last.inner_text()
     )
 
 

@@ -31,8 +31,9 @@ def correlation_map(correlations: pd.DataFrame) -> go.Figure:
         texttemplate="%{z:.2f}" if len(shown) <= 10 else None,
         hovertemplate="%{y} and %{x}: r = %{z}<extra></extra>",
     )
-    axis = {"type": "category", "showgrid": False, "dtick": 1, "tickfont": {"size": 11}}
-    chart = theme.figure(height=480, xaxis=axis, yaxis=axis | {"autorange": "reversed"}, margin={"t": 10})
+    axis = {"type": "category", "showgrid": False, "dtick": 1, "tickfont": {"size": 12}}
+    margin = {"l": theme.room_for(shown), "b": theme.room_for(shown), "r": 80, "t": 10}
+    chart = theme.figure(height=480, xaxis=axis, yaxis=axis | {"autorange": "reversed"}, margin=margin)
     return chart.add_trace(heat)
 
 
@@ -51,7 +52,10 @@ def distributions(dataset: Dataset, column: str, groups: Groups) -> go.Figure:
         name="",
     )
     chart = theme.figure(
-        axis_title(dataset, dataset.group or dataset.target), axis_title(dataset, column), 400
+        axis_title(dataset, dataset.group or dataset.target),
+        axis_title(dataset, column),
+        400,
+        margin={"l": 90, "t": 16},
     )
     return chart.add_trace(box).update_layout(xaxis={"type": "linear" if is_position else "category"})
 

@@ -18,6 +18,7 @@ from symlab.tables.table import BadCell
 from symlab.ui import data_figures, session, theme
 from symlab.ui.detector import detector_figure
 from symlab.ui.text import code, number, plain
+from symlab.ui.widgets import show_table
 
 PREVIEW_ROWS = 200
 _NAMES_SHOWN = 12
@@ -55,12 +56,7 @@ def show_statistics(dataset_id: str) -> None:
     left, right = st.columns([3, 2], gap="large")
     with left:
         st.subheader("Statistics")
-        table = _statistics(dataset_id)
-        right_aligned = st.column_config.TextColumn(alignment="right")
-        config = dict.fromkeys(("mean", "std", "min", "max", "r with target"), right_aligned)
-        st.dataframe(
-            table, hide_index=True, height=_height(len(table), 20), row_height=26, column_config=config
-        )
+        show_table(_statistics(dataset_id))
     with right:
         by_position = dataset.target == supercdms.TARGET and dataset.group in (None, dataset.target)
         if by_position and supercdms.has_columns(dataset.frame.columns) and (groups := _groups(dataset_id)):

@@ -1,10 +1,13 @@
-"""The screen that the demo ends on."""
+"""The demo: what is shown while it works, and the screen that it ends on."""
 
 import streamlit as st
 
 from symlab.study.analysis.residuals import held_out
 from symlab.study.results import Results
-from symlab.ui import result_figures, theme
+from symlab.study.search import Search
+from symlab.study.store import Run
+from symlab.ui import live, result_figures, session, theme
+from symlab.ui.detector import detector_figure
 from symlab.ui.equation_view import show_equation
 from symlab.ui.score_tables import published_beside
 from symlab.ui.text import plain
@@ -12,15 +15,31 @@ from symlab.ui.text import plain
 _NEXT = {
     "results": ("All the scores", "monitoring"),
     "events": ("Step through events", "target"),
-    "workbench": ("Edit and export it", "construction"),
-    "data": ("Try your own data", "table"),
+    "workbench": ("Edit and export", "construction"),
+    "data": ("Your own data", "table"),
 }
 
 
+def at_work(run: Run) -> None:
+    live.follow(run)
+    if not (run.active and live.is_starting(run)):
+        return
+    words, drawing = st.columns([6, 5], gap="large", vertical_alignment="center")
+    words.markdown(
+        "Three source positions are **held out**: nothing in the search sees them.\n\n"
+        "Five **folds** each leave out two of the other ten, to learn how well an equation carries over to a new "
+        "position. A **final** fit then takes all ten.\n\n"
+        "Each fit keeps a **front**: its best equation at every size."
+    )
+    tested = [float(position) for position in Search(session.store(), run).split.held_out]
+    with drawing:
+        theme.show(detector_figure(held_out=tested, height=440))
+
+
 def conclusion(results: Results) -> None:
-    with st.container(border=True):
-        for equation in results.equations:
-            show_equation(equation, results.dataset.target, width=90)
+    with st.container(border=True, gap=None):
+        for index, equation in enumerate(results.equations):
+            show_equation(equation, results.dataset.target, key=str(index))
     left, right = st.columns(2)
     with left:
         theme.show(result_figures.parity(results, held_out(results), 320))
@@ -29,7 +48,10 @@ def conclusion(results: Results) -> None:
     easy = " The authors' three are easy ones, so read both." if published_beside(results) else ""
     second = "The second score is over the training positions, each left out in its turn."
     st.caption(plain(f"{results.split.description} {second}{easy}"))
-    with st.container(horizontal=True):
+
+
+def next_steps(run: Run) -> None:
+    with st.container(horizontal=True, horizontal_alignment="right", gap=None):
         for page, (label, icon) in _NEXT.items():
-            query = {} if page == "data" else {"run": results.run.id}
+            query = {} if page == "data" else {"run": run.id}
             st.page_link(f"pages/{page}.py", label=label, icon=f":material/{icon}:", query_params=query)

@@ -60,10 +60,12 @@ def show_equation(
     *,
     brief: bool = False,
     width: int = 100,
+    key: str = "",
 ) -> None:
     """Show `target = equation` with its named parts, protected operators and scaling.
 
     `brief` is for a live view: a few lines and no expander. `width`, in characters, suits the whole page.
+    Several equations on one page each need a `key`.
     """
     typeset = _typeset(equation, target, numbered, raw, width)
     lines = typeset.equation + typeset.parts
@@ -79,7 +81,15 @@ def show_equation(
     kind = "the scaling" if equation.scaling and not raw else "the names"
     topics = ["the protected operators"] * bool(typeset.protections)
     topics += [f"{kind} of its {len(typeset.inputs)} variables"] * bool(typeset.inputs)
-    with st.expander(" and ".join(topics).capitalize()):
+    _fold_away(typeset, " and ".join(topics).capitalize(), f"definitions-{key}")
+
+
+@st.fragment
+def _fold_away(typeset: "Typeset", title: str, key: str) -> None:
+    """Offer the definitions. They are sent on request, since they take longer to typeset than the equation."""
+    with st.expander(title, key=key, on_change="rerun", type="compact") as folded:
+        if not folded.open:
+            return
         _blocks(typeset, typeset.protections)
         half = (len(typeset.inputs) + 1) // 2
         for column, start in zip(st.columns(2), (0, half), strict=True):

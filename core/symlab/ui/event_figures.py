@@ -21,6 +21,7 @@ def on_detector(results: Results, events: Events, event: Event) -> go.Figure:
     if supercdms.has_columns(data.frame) and data.target == supercdms.TARGET and events.group_names:
         tested = np.unique(data.y[results.rows.test]).tolist() if results.split.grouped else []
         figure, x = detector_figure(np.unique(data.y)[:100].tolist(), tested, _HEIGHT), float(_ASIDE)
+        figure.update_layout(margin={"t": 60})
         ring = {"symbol": "circle-open", "size": 18, "color": theme.GREEN, "line": {"width": 3}}
         figure.add_scatter(x=[0], y=[event.true], mode="markers", marker=ring, name="true")
     else:

@@ -6,13 +6,14 @@ from symlab.study import control
 from symlab.study.analysis.progress import Progress, progress
 from symlab.study.search import Search
 from symlab.study.store import Run
+from symlab.tables.summary import counted
 from symlab.ui import session
 from symlab.ui.equation_view import show_equation
 from symlab.ui.live_charts import show_live
 from symlab.ui.search_figures import error_title, fit_name, front_figure, histories
 from symlab.ui.text import duration, plain
 
-_REFRESH_SECONDS, _REFRESH_SECONDS_AT_FIRST = 1.0, 0.3
+_REFRESH_SECONDS, _REFRESH_SECONDS_AT_FIRST = 1.0, 0.25
 
 
 def run_buttons(run: Run) -> None:
@@ -32,23 +33,29 @@ def run_buttons(run: Run) -> None:
         st.rerun()
 
 
+def is_starting(run: Run) -> bool:
+    """Return whether a search has no equation to show yet."""
+    return not any(trial.fits for trial in Search(session.store(), run).trials())
+
+
 def follow(run: Run) -> None:
     """Show a run's progress, refreshed while it is active. The page reruns when it ends."""
+    starting, shown = is_starting(run), False
 
-    starting = not any(trial.fits for trial in Search(session.store(), run).trials())
-    pause = _REFRESH_SECONDS_AT_FIRST if starting else _REFRESH_SECONDS
-
-    @st.fragment(run_every=pause if run.active else None)
+    @st.fragment(
+        run_every=(_REFRESH_SECONDS_AT_FIRST if starting else _REFRESH_SECONDS) if run.active else None
+    )
     def refresh() -> None:
+        nonlocal shown
         now = next((other for other in session.store().active_runs() if other.id == run.id), None)
-        if run.active and now is None:
+        # Only a rerun of the page changes the pace. The first equation does not wait for that.
+        if run.active and (now is None or (starting and shown)):
             st.rerun()
         search = Search(session.store(), now or run)
         search.dataset = session.load_kept(run.dataset)
         state = progress(search)
-        if starting and state.fits:
-            st.rerun()
         _show(search, state)
+        shown = bool(state.fits)
 
     refresh()
 
@@ -78,15 +85,16 @@ def _show(search: Search, state: Progress) -> None:
 
 
 def _status(search: Search, state: Progress) -> str:
-    run = search.run
+    run, fits = search.run, counted(search.run.fits_done, "fit")
     if not run.active:
-        return f"{run.state.capitalize()} after {duration(run.seconds)}, with {run.fits_done} fits. {run.message}"
+        return f"{run.state.capitalize()} after {duration(run.seconds)}, with {fits}. {run.message}"
     if run.state == "queued":
         return "Queued behind earlier runs." if len(search.store.active_runs()) > 1 else "Starting…"
     if run.message or state.trial is None:
         return run.message or "Starting…"
     total = f" of {search.settings.trials}" if search.settings.trials else ""
-    parts = [f"Trial {state.trial.number + 1}{total}", f"fits done: {run.fits_done}"]
+    parts = [f"Trial {state.trial.number + 1}{total}"] * (search.settings.trials != 1)
+    parts.append(f"{fits} done")
     if state.seconds_left is not None:
         parts.append(
             f"{'about' if search.settings.stop_r2 is None else 'at most'} {duration(state.seconds_left)} left"

@@ -1,6 +1,7 @@
 """Parity and residual clouds that stay readable with millions of rows, or with all rows on a few positions."""
 
 from collections.abc import Mapping
+from itertools import cycle
 
 import numpy as np
 import plotly.graph_objects as go
@@ -15,6 +16,7 @@ Parts = Mapping[str, tuple[Mask, str]]
 GUIDE = {"color": theme.GREY, "width": 1, "dash": "dash"}
 
 _MOST_POINTS = 400
+_SYMBOLS = ("circle", "diamond")
 _ONE_SIGMA = (15.87, 50, 84.13)
 
 
@@ -38,13 +40,13 @@ def add_clouds(figure: go.Figure, x: Floats, y: Floats, parts: Parts) -> None:
     jitter = (
         np.random.default_rng(1).uniform(-1, 1, len(x)) * (np.nanmax(x) - np.nanmin(x)) * 0.006 * discrete
     )
-    for name, (rows, colour) in parts.items():
+    for symbol, (name, (rows, colour)) in zip(cycle(_SYMBOLS), parts.items()):
         rows = rows & np.isfinite(x) & np.isfinite(y)
         some, dense = _sample(rows), rows.sum() > 300
         marker: dict[str, object] = {
             "color": colour,
             "size": 4 if dense else 7,
-            "opacity": 0.3 if dense else 0.8,
+            "opacity": 0.35 if discrete and dense else 0.6 if dense else 0.8,
         }
         style = {"mode": "markers", "name": name, "legendgroup": name}
         figure.add_scatter(x=(x + jitter)[some], y=y[some], marker=marker, showlegend=not discrete, **style)
@@ -54,7 +56,7 @@ def add_clouds(figure: go.Figure, x: Floats, y: Floats, parts: Parts) -> None:
                 [np.percentile(y[rows & (level_of_row == k)], _ONE_SIGMA) for k in present]
             ).T
             bars = {"array": high - middle, "arrayminus": middle - low, "thickness": 2, "width": 6}
-            marker = {"color": colour, "size": 9, "line": {"color": "white", "width": 1.5}}
+            marker = {"color": colour, "symbol": symbol, "size": 9, "line": {"color": "white", "width": 1}}
             figure.add_scatter(x=levels[present], y=middle, error_y=bars, marker=marker, **style)
 
 
@@ -75,8 +77,8 @@ def frame_the_bulk(figure: go.Figure, values: Floats, also: Floats) -> None:
             "y": 0,
             "xanchor": "right",
             "yanchor": "top",
-            "yshift": -32,
+            "yshift": -28,
         }
         figure.add_annotation(
-            text=f"{beyond:,} rows beyond the frame", showarrow=False, font_size=11, **corner
+            text=f"{beyond:,} rows beyond the frame", showarrow=False, font_size=12, **corner
         )

@@ -16,6 +16,7 @@ from symlab.study.results import Results
 from symlab.tables import supercdms
 from symlab.tables.summary import overview, remarks, statistics
 from symlab.ui import result_figures, score_tables
+from symlab.ui.text import html_table
 
 _STYLE = """
 body { font: 15px/1.5 system-ui, sans-serif; color: #222; max-width: 1050px; margin: 2em auto; padding: 0 1em; }
@@ -23,8 +24,8 @@ h2 { margin-top: 2em; border-bottom: 1px solid #ddd; }
 table { border-collapse: collapse; margin: 1em 0; font-size: 14px; }
 th, td { padding: 0.25em 0.8em; text-align: left; border: 0; border-bottom: 1px solid #e4e4e4; }
 pre { white-space: pre-wrap; overflow-wrap: anywhere; background: #f4f4f4; padding: 0.8em; }
-.wide { overflow-x: auto; } .pair { display: grid; grid-template-columns: 1fr 1fr; }
-math { font-size: 17px; }
+.wide, .text-table { overflow-x: auto; } .pair { display: grid; grid-template-columns: 1fr 1fr; }
+math { font-size: 17px; } mtd { padding-block: 0.2em; }
 """
 _MOST_TRIALS = 50
 
@@ -45,18 +46,14 @@ def html_report(results: Results) -> str:
     return (
         f'<!DOCTYPE html><html lang="en"><head><meta charset="utf-8"><title>{title}</title><style>{_STYLE}</style>'
         f'<link rel="icon" href="data:,"><script>{get_plotlyjs()}</script></head><body><h1>{title}</h1>'
-        + _paragraph(f"Run {run.id}, {run.state}, by symlab {run.version}. {results.split.description}")
+        + _paragraph(f"Run {run.id} on {results.dataset.name}, {run.state}, by symlab {run.version}.")
+        + _paragraph(results.split.description)
         + f"{body}</body></html>"
     )
 
 
 def _paragraph(text: str) -> str:
     return f"<p>{escape(text)}</p>"
-
-
-def _table(table: pd.DataFrame) -> str:
-    html = table.to_html(index=False, border=0, na_rep="", float_format=lambda value: f"{value:.4g}")
-    return f'<div class="wide">{html}</div>'
 
 
 def _pair(*figures: go.Figure) -> str:
@@ -67,18 +64,19 @@ def _pair(*figures: go.Figure) -> str:
 def _scores(results: Results) -> str:
     held = held_out(results)
     parts = [
-        _table(score_tables.model_scores(results)),
+        html_table(score_tables.model_scores(results)),
         _pair(
             result_figures.parity(results, held),
             result_figures.residuals(results, held, results.dataset.target),
         ),
+        _paragraph(result_figures.ABOUT_PARITY),
     ]
     if held.groups is not None:
         groups = by_group(results, held)
         parts.append(
             _pair(*(result_figures.group_errors(results, groups, q) for q in ("bias", "resolution")))
         )
-        parts.append(_table(score_tables.group_scores(results, groups)))
+        parts.append(html_table(score_tables.group_scores(results, groups)))
     return "".join(parts)
 
 
@@ -91,7 +89,7 @@ def _equations(results: Results) -> str:
             f"<details><summary>As text, in raw values</summary><pre>{escape(equation.formula())}</pre></details>",
         ]
     parts.append("<h3>On the entire dataset, which includes training rows</h3>")
-    return "".join(parts) + _table(score_tables.member_scores(results, np.ones_like(results.fitted)))
+    return "".join(parts) + html_table(score_tables.member_scores(results, np.ones_like(results.fitted)))
 
 
 def _folds(results: Results) -> str:
@@ -102,13 +100,13 @@ def _folds(results: Results) -> str:
         if getattr(best.scored_fits[0], part)
     }
     tables["Length and depth"] = score_tables.fold_sizes(best)
-    return "".join(f"<h3>{title}</h3>{_table(table)}" for title, table in tables.items())
+    return "".join(f"<h3>{title}</h3>{html_table(table)}" for title, table in tables.items())
 
 
 def _data(results: Results) -> str:
     data = results.dataset
     sentences = [overview(data), *remarks(data), f"Content hash: {results.run.dataset}."]
-    return "".join(map(_paragraph, sentences)) + _table(
+    return "".join(map(_paragraph, sentences)) + html_table(
         statistics(data).rename(index=data.label).reset_index(names="column")
     )
 
@@ -118,7 +116,9 @@ def _settings(results: Results) -> str:
         [item for item in described(results.settings).items() if item[1]], columns=["setting", "value"]
     )
     trials = trial_table(results.ranked[:_MOST_TRIALS])
-    return _table(settings) + "<h3>The best trials, with their validation scores</h3>" + _table(trials)
+    return (
+        html_table(settings) + "<h3>The best trials, with their validation scores</h3>" + html_table(trials)
+    )
 
 
 def _sources(results: Results) -> str:

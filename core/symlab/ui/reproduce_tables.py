@@ -10,7 +10,7 @@ from symlab.study import published, reproduce
 from symlab.study.records import FitRecord
 from symlab.study.results import Results
 from symlab.study.scores import METRICS, Score, averaged, heading
-from symlab.ui.score_tables import NOT_SHOWN
+from symlab.ui.score_tables import text_table
 from symlab.ui.text import mean_and_spread, metric_text
 
 UNIT = "mm"
@@ -53,7 +53,7 @@ def sizes(case: int, results: Results | None) -> pd.DataFrame:
             if values:
                 cells = {f"fold {fold + 1}": str(value) for fold, value in values.items()}
                 records.append({"": label, "from": source, **cells, "mean": f"{fmean(values.values()):.1f}"})
-    return pd.DataFrame(records).fillna(NOT_SHOWN)
+    return text_table(records)
 
 
 def held_out_scores(case: int, results: Results | None) -> pd.DataFrame:
@@ -99,7 +99,7 @@ def _beside(
                 "linear regression": baseline,
             }
 
-    return pd.DataFrame([record for metric in METRICS for record in records(metric)]).fillna(NOT_SHOWN)
+    return text_table([record for metric in METRICS for record in records(metric)])
 
 
 def _cells(metric: str, values: Mapping[int, float], noun: str) -> dict[str, str]:

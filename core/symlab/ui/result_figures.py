@@ -6,21 +6,21 @@ import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
 
-from symlab.names import with_unit
 from symlab.study.analysis.residuals import HeldOut
 from symlab.study.records import Trial
 from symlab.study.results import Results
 from symlab.study.scores import heading
 from symlab.ui import theme
 from symlab.ui.parity import GUIDE, Parts, add_clouds, frame_the_bulk, parity_figure
-from symlab.ui.score_tables import PARTS, published_beside, unit_of
-from symlab.ui.text import axis_title, in_figure, number
+from symlab.ui.score_tables import PARTS, published_beside
+from symlab.ui.search_figures import error_title
+from symlab.ui.text import axis_title, in_figure, number, unit_of
 
+ABOUT_PARITY = (
+    "No point was fitted by the equation that predicts it. Dots are a sample of the rows; where the "
+    "true values repeat, a marker and a bar give the median and the central 68%."
+)
 COLOURS = {"training": theme.TRAINING, "validation": theme.VALIDATION, "test": theme.TEST}
-
-
-def _in_units(title: str, results: Results) -> str:
-    return in_figure(with_unit(title, unit_of(results)))
 
 
 def _part_name(results: Results, part: str) -> str:
@@ -39,7 +39,9 @@ def parity(results: Results, held: HeldOut, height: int = 400) -> go.Figure:
 
 
 def residuals(results: Results, held: HeldOut, column: str, height: int = 400) -> go.Figure:
-    figure = theme.figure(axis_title(results.dataset, column), _in_units("predicted − true", results), height)
+    figure = theme.figure(
+        axis_title(results.dataset, column), error_title(results, "predicted − true"), height
+    )
     figure.add_hline(0, line=GUIDE)
     add_clouds(
         figure, results.dataset.frame[column].to_numpy(dtype=float), held.residuals, _parts(results, held)
@@ -49,7 +51,8 @@ def residuals(results: Results, held: HeldOut, column: str, height: int = 400) -
 
 
 def fold_bars(results: Results, trial: Trial, metric: str) -> go.Figure:
-    figure = theme.figure("fold", in_figure(heading(metric, unit_of(results))), 280, scattermode="group")
+    figure = theme.figure("fold", in_figure(heading(metric, unit_of(results.dataset))), 280)
+    figure.update_layout(legend_x=-0.2, margin={"l": 72, "r": 4})
     folds = [str(fit.key.fold + 1) for fit in trial.scored_fits]
     for part in PARTS:
         scores = [getattr(fit, part) for fit in trial.scored_fits]
@@ -67,7 +70,9 @@ def fold_bars(results: Results, trial: Trial, metric: str) -> go.Figure:
 def group_errors(results: Results, groups: pd.DataFrame, quantity: str) -> go.Figure:
     """Draw each group's "bias" or "resolution". An open diamond marks extrapolation."""
     data = results.dataset
-    figure = theme.figure(axis_title(data, data.target), _in_units(quantity, results), 320)
+    figure = theme.figure(
+        axis_title(data, data.target), error_title(results, quantity), 320, margin={"t": 60}
+    )
     figure.add_hline(0, line=GUIDE)
     for (part, end), rows in groups.groupby(["part", "extrapolated"]):
         marker = {"color": COLOURS[part], "size": 11, "symbol": "diamond-open" if end else "circle"}
@@ -88,7 +93,11 @@ def group_histograms(results: Results, held: HeldOut, groups: pd.DataFrame) -> g
     """Draw each group's residuals as a histogram, one above the other."""
     title = in_figure(results.dataset.group or results.dataset.label(results.dataset.target))
     figure = theme.figure(
-        _in_units("predicted − true", results), title, 120 + 30 * len(groups), showlegend=False
+        error_title(results, "predicted − true"),
+        title,
+        100 + 30 * len(groups),
+        showlegend=False,
+        margin={"l": 90, "t": 10},
     )
     reach = np.nanpercentile(np.abs(held.residuals), 99.5) or 1.0
     edges = np.linspace(-reach, reach, 71)
@@ -96,26 +105,28 @@ def group_histograms(results: Results, held: HeldOut, groups: pd.DataFrame) -> g
         counts = np.histogram(
             held.residuals[(held.groups == group["label"]) & held.parts[group["part"]]], edges
         )[0]
-        figure.add_bar(
-            x=(edges[1:] + edges[:-1]) / 2,
-            y=0.9 * counts / max(1, counts.max()),
-            base=place,
-            width=edges[1] - edges[0],
-            marker={"color": COLOURS[group["part"]], "line": {"width": 0}},
-            customdata=counts,
+        # One filled outline is drawn much faster than a bar for each bin.
+        outline = np.r_[0, counts.repeat(2), 0]
+        figure.add_scatter(
+            x=edges.repeat(2),
+            y=place + 0.9 * outline / max(1, counts.max()),
+            mode="lines",
+            line={"color": COLOURS[group["part"]], "width": 0},
+            fill="toself",
+            fillcolor=COLOURS[group["part"]],
+            customdata=outline,
+            hoveron="points",
             hovertemplate="%{x:.3g}: %{customdata} rows<extra></extra>",
         )
     figure.add_vline(0, line=GUIDE)
     names = [in_figure(name) for name in groups["group"]]
-    return figure.update_layout(barmode="overlay").update_yaxes(
-        tickvals=list(range(len(groups))), ticktext=names
-    )
+    return figure.update_yaxes(tickvals=list(range(len(groups))), ticktext=names)
 
 
 def importance(results: Results, table: pd.DataFrame) -> go.Figure:
     top = table.head(20)
     figure = theme.figure(
-        _in_units("rise in validation RMSE when shuffled", results), height=110 + 24 * len(top)
+        error_title(results, "rise in validation RMSE when shuffled"), height=110 + 24 * len(top)
     )
     names = [in_figure(str(name)) for name in top.index]
     folds = len(results.best.scored_fits)
@@ -127,12 +138,13 @@ def importance(results: Results, table: pd.DataFrame) -> go.Figure:
         marker_color=theme.BLUE,
     )
     labels = [f"{name} ({used}/{folds})" for name, used in zip(names, top["folds"], strict=True)]
+    figure.update_layout(margin={"l": theme.room_for(labels), "t": 10})
     return figure.update_yaxes(type="category", autorange="reversed", tickvals=names, ticktext=labels)
 
 
 def split_bars(results: Results, errors: Mapping[str, Mapping[str, float]]) -> go.Figure:
     """Draw each model's test RMSE under the random split beside the one on unseen groups."""
-    figure = theme.figure("", _in_units("test RMSE", results), 380)
+    figure = theme.figure("", error_title(results, "test RMSE"), 380)
     for (title, by_model), colour in zip(errors.items(), (theme.SKY, theme.TEST), strict=True):
         _add_labelled_bars(figure, title, colour, by_model)
     return figure.update_xaxes(
@@ -150,12 +162,15 @@ def against_peers(results: Results, height: int) -> go.Figure:
     ours, linear = {left_out: results.validation.rmse}, {left_out: results.linear_validation.rmse}
     if results.test and results.linear.test:
         ours, linear = {tested: results.test.rmse} | ours, {tested: results.linear.test.rmse} | linear
-    bars = [("symlab", theme.GREEN, ours), ("linear regression", theme.LINEAR, linear)]
+    bars = [("symlab", theme.BLUE, ours), ("linear regression", theme.LINEAR, linear)]
     bars += [(peer.name, theme.PUBLISHED, {tested: peer.rmse}) for peer in published_beside(results)]
-    figure = theme.figure("", _in_units("RMSE", results), height)
+    figure = theme.figure("", error_title(results, "RMSE"), height)
     for name, colour, errors in bars:
         _add_labelled_bars(figure, name, colour, errors)
-    return figure
+    # To a reader who confuses red and green, this pink is close to the grey beside it.
+    return figure.update_traces(
+        {"marker_pattern_shape": "/"}, lambda bar: bar.marker.color == theme.PUBLISHED
+    )
 
 
 def _add_labelled_bars(figure: go.Figure, name: str, colour: str, values: Mapping[str, float]) -> None:

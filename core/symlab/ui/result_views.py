@@ -17,7 +17,7 @@ from symlab.study.scores import METRICS
 from symlab.tables.splits import Split, has_groups
 from symlab.ui import live, result_figures, score_tables, session, theme
 from symlab.ui.report import html_report
-from symlab.ui.text import plain
+from symlab.ui.text import number, plain, unit_of
 from symlab.ui.widgets import show_headline, show_table, show_trials
 
 _MOST_TERMS = 15
@@ -29,10 +29,7 @@ def overview(results: Results) -> None:
     left, right = st.columns(2)
     with left:
         theme.show(result_figures.parity(results, held, 360))
-        st.caption(
-            "No point was fitted by the equation that predicts it. Dots are a sample of the rows; where the "
-            "true values repeat, a marker and a bar give the median and the central 68%."
-        )
+        st.caption(result_figures.ABOUT_PARITY)
     with right:
         plot, columns = st.container(), list(data.frame.select_dtypes("number"))
         column = st.selectbox("Residuals against", columns, columns.index(data.target))
@@ -42,14 +39,21 @@ def overview(results: Results) -> None:
 
 
 def trials_and_folds(results: Results) -> None:
-    show_trials(trial_table(results.all_trials))
     trials = {
         trial.number + 1: trial for trial in (*results.ranked, *results.all_trials) if trial.scored_fits
     }
-    best = results.best.number + 1
-    trial = trials[
-        st.selectbox("Trial", list(trials), format_func=lambda n: f"{n}" + " (best)" * (n == best), width=200)
-    ]
+    unit = unit_of(results.dataset)
+    titles = {
+        n: f"{n} · {trial.state}"
+        + (f" · validation RMSE {number(trial.validation.rmse, unit)}" if trial.validation else "")
+        for n, trial in trials.items()
+    }
+    trial = trials[st.selectbox("Trial, best first", titles, format_func=titles.__getitem__, width=380)]
+    with st.expander(
+        "Every trial, with its hyperparameters", key="results-trials", on_change="rerun"
+    ) as table:
+        if table.open:
+            show_trials(trial_table(results.all_trials), unit)
     for column, metric in zip(st.columns(3), METRICS, strict=True):
         with column:
             theme.show(result_figures.fold_bars(results, trial, metric))
@@ -157,4 +161,4 @@ def report_and_repeat(results: Results) -> None:
             "Download the settings", repeatable(results).to_toml(), f"{name}.toml", on_click="ignore"
         )
     st.markdown(repeat_promise(results))
-    st.code(repeat_command(results), "bash", wrap_lines=True)
+    st.code(repeat_command(results), None, wrap_lines=True)

@@ -11,11 +11,11 @@ from symlab.study import control
 from symlab.study.analysis.comparison import differences, incomparable
 from symlab.study.analysis.tuning import trial_table
 from symlab.study.results import NoResults, Results
-from symlab.study.scores import METRICS
 from symlab.study.store import Run
 from symlab.ui import live, session, theme, tuning_figures
+from symlab.ui.score_tables import compared_scores
 from symlab.ui.search_figures import error_title, histories
-from symlab.ui.text import code, duration, metric_text, plain
+from symlab.ui.text import code, duration, plain
 from symlab.ui.widgets import show_table
 
 
@@ -72,7 +72,8 @@ def manage(run: Run) -> None:
             if run.active
             else "pages/results.py"
         )
-        st.page_link(page, label="Open", icon=":material/open_in_new:", query_params={"run": run.id})
+        if st.button("Open", icon=":material/open_in_new:", type="primary"):
+            st.switch_page(page, query_params={"run": run.id})
 
 
 def compare(runs: Sequence[Run]) -> None:
@@ -85,7 +86,7 @@ def compare(runs: Sequence[Run]) -> None:
         return
     if reason := incomparable(found):
         st.warning(reason)
-    show_table(pd.DataFrame([_scores(results) for results in found]))
+    show_table(compared_scores({_name(results): results for results in found}))
     left, right = st.columns(2)
     with left:
         tables = [(_name(results), trial_table(results.all_trials)) for results in found]
@@ -96,7 +97,7 @@ def compare(runs: Sequence[Run]) -> None:
             histories(fits, "fitness", error_title(found[0], "training error, best trial, fold 1"), 300)
         )
     st.subheader("What differed")
-    table = differences(found)
+    table = differences(found).replace(r"(\.0*\d{6})\d+", r"\1…", regex=True)
     if table.empty:
         st.caption("Nothing: their settings are the same.")
     else:
@@ -109,13 +110,3 @@ def compare(runs: Sequence[Run]) -> None:
 
 def _name(results: Results) -> str:
     return f"{results.run.name} ({results.run.id})"
-
-
-def _scores(results: Results) -> dict[str, str]:
-    return {
-        "run": _name(results),
-        "rows": results.validation_label,
-        **{METRICS[name]: metric_text(name, value) for name, value in results.validation.metrics().items()},
-        "linear RMSE": metric_text("rmse", results.linear_validation.rmse),
-        "nodes": ", ".join(str(fit.nodes) for fit in results.members),
-    }

@@ -5,32 +5,39 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import pandas as pd
 
+from symlab.names import with_unit
 from symlab.study import published
 from symlab.study.records import Trial
 from symlab.study.results import Results
 from symlab.study.scores import METRICS, Score, heading
-from symlab.ui.text import mean_and_spread, metric_text, with_error
+from symlab.ui.text import mean_and_spread, metric_text, unit_of, with_error
 
 PARTS = ("training", "validation", "test")
 NOT_SHOWN = "–"
 
 
-def unit_of(results: Results) -> str:
-    return results.dataset.units.get(results.dataset.target, "")
+def metric_cells(metrics: Mapping[str, float | None], unit: str, failed: int = 0) -> dict[str, str]:
+    """Return a cell for each metric that is given, and one for the rows that failed if any did."""
+    cells = {heading(name, unit): metric_text(name, metrics[name]) for name in METRICS if name in metrics}
+    return cells | ({"rows not computable": str(failed)} if failed else {})
 
 
 def score_cells(score: Score, unit: str) -> dict[str, str]:
-    cells = {heading(name, unit): metric_text(name, value) for name, value in score.metrics().items()}
-    return cells | ({"rows not computable": str(score.failed)} if score.failed else {})
+    return metric_cells(score.metrics(), unit, score.failed)
 
 
-def _table(records: Sequence[Mapping[str, str]]) -> pd.DataFrame:
+def linear_cell(rmse: float, unit: str) -> dict[str, str]:
+    return {f"linear regression's {heading('rmse', unit)}": metric_text("rmse", rmse)}
+
+
+def text_table(records: Sequence[Mapping[str, str]]) -> pd.DataFrame:
+    """Return a table with a dash wherever a record lacks a column."""
     return pd.DataFrame(records).fillna(NOT_SHOWN)
 
 
 def model_scores(results: Results) -> pd.DataFrame:
     """Return the model's scores beside linear regression's, and any published ones for this kind of split."""
-    unit, linear = unit_of(results), results.linear
+    unit, linear = unit_of(results.dataset), results.linear
     rows = [("this model", results.validation_label, results.validation)]
     rows.append(("linear regression", "the same folds", results.linear_validation))
     if results.test and linear.test:
@@ -40,10 +47,25 @@ def model_scores(results: Results) -> pd.DataFrame:
         ]
     records = [{"model": name, "rows": label, **score_cells(score, unit)} for name, label, score in rows]
     for figure in published_beside(results):
-        cells = {heading(n, unit): metric_text(n, getattr(figure, n)) for n in METRICS if getattr(figure, n)}
+        cells = metric_cells({name: getattr(figure, name) for name in METRICS if getattr(figure, name)}, unit)
         rows_used = "the same positions" if results.split.grouped else "their own random split"
         records.append({"model": figure.name, "rows": rows_used, **cells})
-    return _table(records)
+    return text_table(records)
+
+
+def compared_scores(runs: Mapping[str, Results]) -> pd.DataFrame:
+    """Return several runs' validation scores, by name. Choosing among runs must not look at test rows."""
+    records = [
+        {
+            "run": name,
+            "rows": results.validation_label,
+            **score_cells(results.validation, unit_of(results.dataset)),
+            **linear_cell(results.linear_validation.rmse, unit_of(results.dataset)),
+            "nodes": ", ".join(str(fit.nodes) for fit in results.members),
+        }
+        for name, results in runs.items()
+    ]
+    return text_table(records)
 
 
 def published_beside(results: Results) -> list[published.Figure]:
@@ -58,7 +80,7 @@ def part_title(results: Results, part: str) -> str:
 
 def fold_scores(results: Results, trial: Trial, part: str) -> pd.DataFrame:
     """Return one kind of score for each fold, with mean ± σ and linear regression's on the same folds."""
-    unit, fits = unit_of(results), trial.scored_fits
+    unit, fits = unit_of(results.dataset), trial.scored_fits
     ours: list[Score] = [getattr(fit, part) for fit in fits]
     linear = [score for fit in fits if (score := results.linear.folds[fit.key.fold][part])]
     # A grouped fold holds so few groups that its R² means nothing.
@@ -81,7 +103,7 @@ def fold_scores(results: Results, trial: Trial, part: str) -> pd.DataFrame:
     if any(score.failed for score in ours):
         failed = {f"fold {fit.key.fold + 1}": str(s.failed) for fit, s in zip(fits, ours, strict=True)}
         records.append({"": "rows not computable", **failed})
-    return _table(records)
+    return text_table(records)
 
 
 def fold_sizes(trial: Trial) -> pd.DataFrame:
@@ -95,12 +117,12 @@ def fold_sizes(trial: Trial) -> pd.DataFrame:
         values = {f"fold {fit.key.fold + 1}": getattr(fit, name) for fit in trial.scored_fits}
         cells = {fold: f"{value:.1f}" if name == "seconds" else str(value) for fold, value in values.items()}
         records.append({"": title, **cells, "mean": f"{np.mean(list(values.values())):.1f}"})
-    return _table(records)
+    return text_table(records)
 
 
 def member_scores(results: Results, rows: np.ndarray) -> pd.DataFrame:
     """Return each member's score on some rows, their mean ± σ, and the score of their averaged prediction."""
-    unit, X = unit_of(results), results.dataset.X
+    unit, X = unit_of(results.dataset), results.dataset.X
     scores = [score for equation in results.equations if (score := results.score(equation.predict(X), rows))]
     records = [
         {"equation": f"{index} (fit {fit.key.label})", "nodes": str(fit.nodes), **score_cells(score, unit)}
@@ -116,7 +138,7 @@ def member_scores(results: Results, rows: np.ndarray) -> pd.DataFrame:
     for name, predicted in others.items():
         if score := results.score(predicted, rows):
             records.append({"equation": name, **score_cells(score, unit)})
-    return _table(records)
+    return text_table(records)
 
 
 def variable_use(results: Results) -> pd.DataFrame:
@@ -133,12 +155,12 @@ def variable_use(results: Results) -> pd.DataFrame:
         for index, name in enumerate(results.dataset.features)
         if any(name in equation.variables for equation in results.equations)
     ]
-    return _table(records)
+    return text_table(records)
 
 
 def group_scores(results: Results, groups: pd.DataFrame) -> pd.DataFrame:
     """Return the table of `residuals.by_group` as text."""
-    unit = f" [{unit_of(results)}]" if unit_of(results) else ""
+    unit = unit_of(results.dataset)
     records = [
         {
             results.dataset.group or results.dataset.label(results.dataset.target): row["group"],
@@ -147,8 +169,8 @@ def group_scores(results: Results, groups: pd.DataFrame) -> pd.DataFrame:
             "in training": ("no, extrapolated" if row["extrapolated"] else "no, interior")
             if row["unseen"]
             else "yes",
-            **{q + unit: with_error(row[q], row[f"{q}_error"]) for q in ("bias", "resolution")},
+            **{with_unit(q, unit): with_error(row[q], row[f"{q}_error"]) for q in ("bias", "resolution")},
         }
         for row in groups.to_dict("records")
     ]
-    return _table(records)
+    return text_table(records)

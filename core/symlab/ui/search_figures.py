@@ -12,16 +12,15 @@ from symlab.study.analysis.fronts import knee
 from symlab.study.keys import FitKey
 from symlab.study.search import Search
 from symlab.ui import theme
-from symlab.ui.text import in_figure
+from symlab.ui.text import in_figure, unit_of
 
 _MOST_GENERATIONS_DRAWN = 300
 
 
 def error_title(search: Search, measure: str = "") -> str:
     """Return the title of an axis of errors; by default, the method's own measure on training rows."""
-    unit = search.dataset.units.get(search.dataset.target)
     measure = measure or f"training {find_method(search.settings.method).fitness}"
-    return in_figure(with_unit(measure, unit))
+    return in_figure(with_unit(measure, unit_of(search.dataset)))
 
 
 def fit_name(key: FitKey) -> str:
@@ -38,6 +37,8 @@ def histories(fits: Mapping[str, Fit], quantity: str, title: str, height: int = 
         figure.add_scatter(
             x=shown + 1, y=values, name=in_figure(name), mode="lines" if count > 1 else "markers"
         )
+    if all(len(fit.history) < 10 for fit in fits.values()):
+        figure.update_xaxes(dtick=1)
     return log_if_wide(figure) if quantity == "fitness" else figure
 
 
@@ -73,5 +74,6 @@ def log_if_wide(figure: go.Figure) -> go.Figure:
     values = np.array([value for trace in figure.data for value in trace.y], dtype=float)
     values = values[np.isfinite(values) & (values > 0)]
     if len(values) and values.max() > 4 * values.min():
-        figure.update_yaxes(type="log", minorloglabels="complete")
+        ticks = "D2" if values.max() < 100 * values.min() else None
+        figure.update_yaxes(type="log", dtick=ticks, minorloglabels="complete")
     return figure

@@ -147,7 +147,8 @@ class Form:
 
     def _hyperparameter(self, entry: Hyperparameter) -> Range | Value:
         given, name = self.base.ranges.get(entry.name, entry.default), f"{self.base.method}-{entry.name}"
-        words, switch, first, second, scale = st.columns([9, 2.6, 3.2, 3.2, 2], vertical_alignment="center")
+        widths = [9, 2.6, 6.4, 2] if entry.choices else [9, 2.6, 3.2, 3.2, 2]
+        words, switch, first, *others = st.columns(widths, vertical_alignment="center")
         words.markdown(f"{code(entry.name)}  \n:small[:gray[{plain(entry.help)}]]")
         hidden: dict[str, Any] = {"label_visibility": "collapsed"}
         if entry.choices:
@@ -161,6 +162,7 @@ class Form:
         low = first.number_input(entry.name, value=kind(span.low), **hidden, **self._kept(f"{name}-low"))
         if not drawn:
             return low
+        second, scale = others
         high = second.number_input(
             f"{entry.name} up to", value=kind(span.high), **hidden, **self._kept(f"{name}-high")
         )

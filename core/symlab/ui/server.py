@@ -1,11 +1,13 @@
 """What the server does around the pages."""
 
+import json
 import threading
 from collections.abc import AsyncIterator, Iterable
 from contextlib import asynccontextmanager
 from importlib import import_module
-from importlib.resources import files
+from pathlib import Path
 
+import streamlit
 from starlette.middleware import Middleware
 from starlette.requests import Request
 from starlette.responses import HTMLResponse
@@ -19,14 +21,20 @@ from symlab.ui.access import Gate, read_only
 ICON = "⚛️"
 
 _SLOW_TO_IMPORT = (
-    *(
-        "symlab.ui.data_views",
-        "symlab.ui.data_describing",
-        "symlab.ui.result_views",
-        "symlab.ui.workbench_views",
-    ),
-    *("pyarrow.parquet", "symlab.expression.typeset", "optuna.importance", "scipy.stats"),
+    "symlab.ui.data_sources",
+    "symlab.ui.result_views",
+    "symlab.ui.workbench_views",
+    "symlab.expression.typeset",
+    "optuna.importance",
+    "scipy.stats",
+    "sklearn.ensemble",
 )
+# Streamlit's names for the scripts that it loads on first use, in the order in which a visitor meets them.
+_SLOW_TO_LOAD = (
+    "PlotlyChart", "Selectbox", "FileUploader", "Html", "PageLink", "Progress", "EChartsChart", "rehype-katex",
+    "DataFrame", "NumberInput", "TextInput", "Multiselect", "Checkbox", "Metric", "ButtonGroup", "DownloadButton",
+    "TextArea", "MenuButton", "GraphVizChart",
+)  # fmt: skip
 
 
 def middleware() -> list[Middleware]:
@@ -34,15 +42,22 @@ def middleware() -> list[Middleware]:
 
 
 def routes(pages: Iterable[str]) -> list[Route]:
-    """Serve each page's link with the server's address filled in. Streamlit would guess, and log its misses."""
-    shell = (files("streamlit") / "static" / "index.html").read_text(encoding="utf-8")
-    address = "<script>window.__streamlit = {BACKEND_BASE_URL: location.origin}</script>"
-    content = shell.replace("</head>", f"{address}</head>")
+    """Serve each page's link as Streamlit's own page, with a head start on the scripts that later pages need."""
+    static = Path(streamlit.__file__).with_name("static")
+    found = (file for name in _SLOW_TO_LOAD for file in static.glob(f"static/js/{name}.*.js"))
+    script = (
+        # Streamlit would guess the server's address, and log its misses.
+        "window.__streamlit = {BACKEND_BASE_URL: location.origin};\n"
+        + Path(__file__).with_name("preload.js").read_text(encoding="utf-8")
+        + f"preload({json.dumps([f'/static/js/{file.name}' for file in found])});"
+    )
+    shell = (static / "index.html").read_text(encoding="utf-8")
+    content = shell.replace("</head>", f"<script>{script}</script></head>")
 
     async def page(request: Request) -> HTMLResponse:
         return HTMLResponse(content, headers={"cache-control": "no-cache"})
 
-    return [Route(f"/{name}", page) for name in pages]
+    return [Route(f"/{name}", page) for name in ("", *pages)]
 
 
 @asynccontextmanager

@@ -22,15 +22,7 @@ if TYPE_CHECKING:
 
 __all__ = ["read_only", "shared"]
 
-_STYLE = """<style>
-[data-testid="stMainBlockContainer"] { padding: 2.5rem 2.5rem 4rem; max-width: 1500px; }
-[data-testid="stHeader"] { background: none; pointer-events: none; }
-[data-testid="stHeader"] * { pointer-events: none; }
-[data-testid="stHeader"] button { pointer-events: auto; }
-/* Streamlit's own Stop button stops the drawing of a page, and would be taken for a run's. */
-[data-testid="stStatusWidget"] button { display: none; }
-[data-testid="stSidebarHeader"] { height: 2rem; margin: 0.5rem 0; }
-</style>"""
+_STYLE = Path(__file__).with_name("style.css")
 
 
 def begin() -> None:

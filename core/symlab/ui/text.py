@@ -9,6 +9,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 if TYPE_CHECKING:
+    import pandas as pd
+
+    from symlab.model import Model
     from symlab.tables.dataset import Dataset
 
 
@@ -31,6 +34,18 @@ def in_figure(text: str) -> str:
     return html.escape(text, quote=False).replace("$", "&#36;").replace("%{", "&#37;{")
 
 
+def html_table(table: "pd.DataFrame") -> str:
+    """Return a table as HTML, with every cell escaped."""
+    table = table.replace(r"[\n\r\t]", " ", regex=True)  # pandas would spell these out with backslashes.
+    cells = table.to_html(index=False, border=0, na_rep="", float_format=lambda value: f"{value:.4g}")
+    return f'<div class="text-table">{cells}</div>'
+
+
+def unit_of(source: "Dataset | Model") -> str:
+    """Return the target's unit, if it has one."""
+    return source.units.get(source.target, "")
+
+
 def axis_title(dataset: "Dataset", column: str, prefix: str = "") -> str:
     """Return a column's name with its unit, for Plotly."""
     return in_figure(f"{prefix} {dataset.label(column)}".strip())
@@ -40,6 +55,8 @@ def number(value: float | None, unit: str = "", digits: int = 3) -> str:
     """Return a figure to `digits` significant ones, with trailing zeros, or "undefined"."""
     if value is None or not math.isfinite(value):
         return "undefined"
+    if 0 < abs(value) < 1e-3:
+        return f"{value:.{digits - 1}e} {unit}".strip()
     whole = 10 ** (digits - 1) <= abs(value) < 1e6
     text = f"{value:.0f}" if whole or value == 0 else f"{value:#.{digits}g}".rstrip(".")
     return f"{text} {unit}".strip()

@@ -1,5 +1,6 @@
 """One palette, after Okabe and Ito's colours for colour-blind readers, and one way to show a figure."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import plotly.graph_objects as go
@@ -19,25 +20,68 @@ BLUE, ORANGE, GREEN, PINK, SKY, RED, YELLOW, GREY = PALETTE = (
 TRAINING, VALIDATION, TEST, LINEAR, PUBLISHED = SKY, BLUE, ORANGE, GREY, PINK
 DIVERGING = "RdBu_r"
 
+_CLEAR, _FAINT = "rgba(0,0,0,0)", "rgba(140,140,140,0.22)"
+
+
+def axis(title: str = "", **more: Any) -> dict[str, Any]:
+    """Return the layout of an axis. Its title must already be safe (see `text.in_figure`)."""
+    return {
+        "title": {"text": title, "font": {"size": 14}, "standoff": 8},
+        "exponentformat": "power",
+        "automargin": True,
+        "zeroline": False,
+        "gridcolor": _FAINT,
+        "ticklabelstandoff": 4,
+        **more,
+    }
+
+
+def room_for(labels: Iterable[str]) -> int:
+    """Return a margin that holds these tick labels. Plotly makes its own room for very long ones."""
+    return 16 + 7 * min(20, max(map(len, labels), default=0))
+
 
 def figure(x: str = "", y: str = "", height: int = 340, **layout: Any) -> go.Figure:
-    """Return an empty figure with these axis titles, which must already be safe (see `text.in_figure`)."""
+    """Return an empty figure with these axis titles, for a light or a dark page."""
     base = {
-        # Without a template a figure is built several times faster, and Streamlit themes it all the same.
+        # Without a template a figure is built several times faster.
         "template": "none",
         "height": height,
         "colorway": PALETTE,
-        "margin": {"l": 10, "r": 10, "t": 30, "b": 10},
+        "font": {"family": '"Source Sans", system-ui, sans-serif', "size": 13},
+        "paper_bgcolor": _CLEAR,
+        "plot_bgcolor": _CLEAR,
+        "modebar": {"bgcolor": _CLEAR, "color": GREY, "activecolor": SKY},
+        # Room for the usual labels and legend. Where Plotly has to widen a margin, it draws everything again.
+        "margin": {"l": 66, "r": 16, "t": 42, "b": 52},
         "legend": {"orientation": "h", "yanchor": "bottom", "y": 1.0, "x": 0, "itemsizing": "constant"},
-        "xaxis": {"title": {"text": x}, "exponentformat": "power", "automargin": True, "zeroline": False},
-        "yaxis": {"title": {"text": y}, "exponentformat": "power", "automargin": True, "zeroline": False},
+        "xaxis": axis(x, showgrid=False),
+        "yaxis": axis(y),
     }
     result = go.Figure(layout=base)
     return result.update_layout(**layout) if layout else result
+
+
+class _DrawnOnce(go.Figure):
+    """A figure in the form that the browser draws only once.
+
+    Streamlit hands each chart to Plotly twice, as copies. Plotly sees that they are the same only if they have
+    a `datarevision`, no template and no binary arrays.
+    """
+
+    def __init__(self, chart: go.Figure) -> None:
+        super().__init__(layout={"template": "none"})
+        self._chart = chart
+
+    def to_dict(self) -> dict[str, Any]:
+        layout = self._chart.layout.to_plotly_json() | {"datarevision": 0}
+        del layout["template"]
+        return {"data": [trace.to_plotly_json() for trace in self._chart.data], "layout": layout}
 
 
 def show(chart: go.Figure, key: str | None = None, **options: Any) -> Any:
     """Draw a figure. `options` go to `st.plotly_chart`."""
     buttons = [["toImage", "zoom2d", "pan2d", "autoScale2d", "resetScale2d"]]
     config = {"displaylogo": False, "modeBarButtons": buttons, "toImageButtonOptions": {"format": "svg"}}
-    return st.plotly_chart(chart, key=key, config=config, **options)
+    # Streamlit's theme is a template, so style.css colours the text instead.
+    return st.plotly_chart(_DrawnOnce(chart), key=key, theme=None, config=config, **options)

@@ -54,7 +54,9 @@ def history(table: pd.DataFrame, title: str) -> go.Figure:
 
 
 def importance_bars(shares: Mapping[str, float]) -> go.Figure:
-    figure = theme.figure("importance", height=max(280, 60 + 20 * len(shares)))
+    figure = theme.figure(
+        "importance", height=max(280, 60 + 20 * len(shares)), margin={"l": theme.room_for(shares)}
+    )
     figure.add_bar(x=list(shares.values()), y=list(shares), orientation="h", marker_color=theme.BLUE)
     return figure.update_yaxes(autorange="reversed")
 

@@ -1,5 +1,7 @@
 """The tabs of the Tuning page."""
 
+from itertools import cycle
+
 import pandas as pd
 import streamlit as st
 
@@ -10,6 +12,7 @@ from symlab.study.ranges import drawn_ranges
 from symlab.study.results import Results
 from symlab.ui import session, theme, tuning_figures
 from symlab.ui.search_figures import error_title
+from symlab.ui.text import unit_of
 from symlab.ui.widgets import show_trials
 
 _NOISE = (
@@ -28,23 +31,27 @@ def _logarithmic(results: Results) -> dict[str, bool]:
 
 
 def history(results: Results, table: pd.DataFrame) -> None:
-    left, right = st.columns([3, 2])
-    with left:
+    shares = tuning.importances(results.settings, results.all_trials)
+    places = st.columns([3, 2] if shares else 1)
+    with places[0]:
         theme.show(tuning_figures.history(table, _title(results)))
-    with right:
-        if shares := tuning.importances(results.settings, results.all_trials):
+    notes = [_NOISE]
+    if len(results.ranked) > 1:
+        notes.append("The best trial's score is optimistic, since it was used to choose.")
+    if shares:
+        with places[1]:
             theme.show(tuning_figures.importance_bars(shares))
-        else:
-            st.info(f"Importances need {tuning.FEWEST_TRIALS_TO_JUDGE} complete trials drawn from ranges.")
-    st.caption(f"{_NOISE} The best trial's score is optimistic, since it was used to choose.")
-    show_trials(table)
+    else:
+        notes.append(f"Importances need {tuning.FEWEST_TRIALS_TO_JUDGE} complete trials drawn from ranges.")
+    st.caption(" ".join(notes))
+    show_trials(table, unit_of(results.dataset))
 
 
 def each_hyperparameter(results: Results, table: pd.DataFrame) -> None:
     st.caption(_NOISE)
-    columns = st.columns(3)
-    for place, (name, log) in enumerate(_logarithmic(results).items()):
-        with columns[place % 3]:
+    varied = _logarithmic(results)
+    for column, (name, log) in zip(cycle(st.columns(min(3, len(varied)))), varied.items()):
+        with column:
             theme.show(tuning_figures.error_against(table, name, _title(results), log=log))
 
 

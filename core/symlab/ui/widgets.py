@@ -7,14 +7,14 @@ import streamlit as st
 
 from symlab.study.keys import FitKey
 from symlab.study.results import Results
-from symlab.study.scores import METRICS
-from symlab.ui.score_tables import published_beside, unit_of
-from symlab.ui.text import number, plain
+from symlab.study.scores import METRICS, heading
+from symlab.ui.score_tables import published_beside
+from symlab.ui.text import html_table, number, plain, unit_of
 
 
 def show_table(table: pd.DataFrame) -> None:
-    """Show a small table of text."""
-    st.table(table.astype(str).map(plain).rename(columns=plain), hide_index=True, border="horizontal")
+    """Show a table of text. `st.table` would parse each cell as Markdown, which is slow."""
+    st.html(html_table(table))
 
 
 def open_tab(titles: Sequence[str], key: str) -> str:
@@ -25,7 +25,7 @@ def open_tab(titles: Sequence[str], key: str) -> str:
 
 def show_headline(results: Results) -> None:
     """Show the model's RMSE on test and validation rows, each beside what it has to beat."""
-    unit, linear = unit_of(results), results.linear
+    unit, linear = unit_of(results.dataset), results.linear
     cards = []
     if results.test and linear.test:
         held = results.split.held_out
@@ -43,9 +43,9 @@ def show_headline(results: Results) -> None:
         column.caption(plain(" · ".join(notes + failed)))
 
 
-def show_trials(table: pd.DataFrame) -> None:
+def show_trials(table: pd.DataFrame, unit: str) -> None:
     """Show `tuning.trial_table`."""
-    titles = {name: f"validation {title}" for name, title in METRICS.items()} | {"noise": "± from folds"}
+    titles = {name: f"validation {heading(name, unit)}" for name in METRICS} | {"noise": "± from folds"}
     config = {
         name: st.column_config.NumberColumn(titles.get(name), format="%.4g")
         for name in table.select_dtypes("float")

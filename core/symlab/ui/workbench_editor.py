@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from dataclasses import replace
 
-import pandas as pd
 import streamlit as st
 
 from symlab.expression.operators import OPERATORS
@@ -17,8 +16,8 @@ from symlab.study.workbench.simplify import TIME_LIMIT, simplify
 from symlab.ui import session, theme
 from symlab.ui.equation_view import Notation, display_names
 from symlab.ui.parity import parity_figure
-from symlab.ui.score_tables import NOT_SHOWN, score_cells
-from symlab.ui.text import plain
+from symlab.ui.score_tables import NOT_SHOWN, score_cells, text_table
+from symlab.ui.text import plain, unit_of
 from symlab.ui.widgets import show_table
 from symlab.ui.workbench_state import Work
 
@@ -37,7 +36,7 @@ def show_formula(work: Work, shown: Equation, notation: Notation) -> None:
         f"Formula, in {'standardised' if shown.scaling else 'raw'} units",
         text,
         key=f"formula-{work.serial}-{notation}",
-        height=110,
+        height=110 if len(text) < 200 else 150,
         placeholder="Type one, such as 2.5*X0 - ln(abs(X1)) + 1, and press Ctrl+Enter",
         help=_SYNTAX,
     )
@@ -100,7 +99,7 @@ def _simplify(work: Work, shown: Equation, bench: Bench) -> None:
 
 def show_scores(work: Work, bench: Bench) -> None:
     """Show the equation's RMSE and the rest, beside those it was opened with and a linear regression's."""
-    unit = bench.dataset.units.get(bench.dataset.target, "")
+    unit = unit_of(bench.dataset)
     scored = {"this equation": bench.scores(work.equation.predict(bench.table.X))}
     if work.history and work.opened.equation.program.value is None:
         scored["as opened"] = bench.scores(work.opened.equation.predict(bench.table.X))
@@ -111,7 +110,7 @@ def show_scores(work: Work, bench: Bench) -> None:
         for name, scores in scored.items()
         if part in scores
     ]
-    table = pd.DataFrame(records).fillna(NOT_SHOWN)
+    table = text_table(records)
     if bench.split.grouped:
         table.loc[table["rows"] == "validation", "R²"] = NOT_SHOWN
     show_table(table)

@@ -18,7 +18,7 @@ from symlab.ui import theme
 from symlab.ui.text import axis_title
 
 MOST_TREE_NODES = 80
-_POINTS_A_CURVE = 600
+_POINTS_A_CURVE = 300
 _CURVES_A_ROW = 3
 _PALE = "#DDDDDD"
 _SIGNS = {"add": "+", "sub": "+", "mul": "×", "div": "÷", "pow": "^", "neg": "−", "square": "( )²"}
@@ -28,7 +28,11 @@ def curves_figure(curves: Mapping[str, Curve], dataset: Dataset) -> go.Figure:
     """Draw a panel for each variable, all on one scale, so that a steeper curve is a stronger variable."""
     rows = math.ceil(len(curves) / _CURVES_A_ROW)
     grid = {"rows": rows, "columns": min(len(curves), _CURVES_A_ROW), "pattern": "independent"}
-    layout: dict[str, Any] = {"grid": {**grid, "ygap": 0.25, "xgap": 0.18}, "showlegend": False}
+    layout: dict[str, Any] = {
+        "grid": {**grid, "ygap": 0.3, "xgap": 0.18},
+        "showlegend": False,
+        "margin": {"t": 10, "r": 30, "b": 60},
+    }
     values = np.concatenate([curve.points for curve in curves.values()])
     low, high = (
         np.percentile(values[np.isfinite(values)], [0.1, 99.9]) if np.isfinite(values).any() else (0, 1)
@@ -58,14 +62,9 @@ def curves_figure(curves: Mapping[str, Curve], dataset: Dataset) -> go.Figure:
                 "name": "curve",
             },
         ]
-        style = {"exponentformat": "power", "automargin": True, "zeroline": False, "nticks": 5}
         y_title = "" if panel % _CURVES_A_ROW else axis_title(dataset, dataset.target)
-        layout[f"xaxis{suffix}"] = {**style, "title": {"text": axis_title(dataset, column), "standoff": 6}}
-        layout[f"yaxis{suffix}"] = {
-            **style,
-            "title": {"text": y_title},
-            "range": [low - margin, high + margin],
-        }
+        layout[f"xaxis{suffix}"] = theme.axis(axis_title(dataset, column), nticks=4, showgrid=False)
+        layout[f"yaxis{suffix}"] = theme.axis(y_title, nticks=5, range=[low - margin, high + margin])
     return theme.figure(height=60 + 240 * rows, **layout).add_traces(traces)
 
 

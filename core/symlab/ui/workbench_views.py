@@ -12,6 +12,7 @@ from symlab.expression.program import Program
 from symlab.expression.terms import merge_constants
 from symlab.expression.text import to_text
 from symlab.model import Equation
+from symlab.names import with_unit
 from symlab.study.scores import heading
 from symlab.study.workbench import edits, insight, saved
 from symlab.study.workbench.bench import Bench
@@ -19,12 +20,15 @@ from symlab.study.workbench.refit import Constant
 from symlab.ui import session, theme
 from symlab.ui.equation_downloads import show_downloads
 from symlab.ui.equation_view import display_names
-from symlab.ui.text import plain, with_error
+from symlab.ui.text import number, plain, unit_of, with_error
 from symlab.ui.widgets import show_table
 from symlab.ui.workbench_figures import MOST_TREE_NODES, curves_figure, tree_dot
 from symlab.ui.workbench_state import Work
 
 _CURVES_AT_FIRST = 6
+_LONGEST_BAR = 10
+# A standardised variable's mean is zero but for rounding.
+_ROUNDING = 1e-12
 _LONGEST_CELL = 160
 
 
@@ -56,42 +60,30 @@ def tabs_for(view: View) -> dict[str, Callable[[], None]]:
 
 
 def _terms(view: View, bench: Bench) -> None:
-    found, unit = (
-        insight.contributions(view.equation, bench),
-        bench.dataset.units.get(bench.dataset.target, ""),
-    )
-    in_unit = f" [{unit}]" if unit else ""
-    table = pd.DataFrame(
-        {
-            "term": view.text(merge_constants(entry.term)),
-            "spread": entry.spread,
-            "mean": entry.mean,
-            **{part: score.rmse for part, score in entry.without.items()},
-        }
-        for entry in found
-    )
+    found, unit = insight.contributions(view.equation, bench), unit_of(bench.dataset)
+    titles = [f"{n}: {view.text(merge_constants(entry.term))}" for n, entry in enumerate(found, start=1)]
     widest = max((entry.spread for entry in found if math.isfinite(entry.spread)), default=0) or 1
-    rmse = heading("rmse", unit)
-    columns = {
-        "term": st.column_config.TextColumn(width="large"),
-        "spread": st.column_config.ProgressColumn(
-            f"spread σ{in_unit}", format="%.3g", max_value=widest, color=theme.BLUE
-        ),
-        "mean": st.column_config.NumberColumn(f"mean{in_unit}", format="%.3g"),
-        "training": st.column_config.NumberColumn(
-            f"training {rmse}", format="%.3g", help="Without this term."
-        ),
-        "validation": st.column_config.NumberColumn(
-            f"validation {rmse}", format="%.3g", help="Without this term."
-        ),
-    }
+    records = [
+        {
+            "term": title,
+            with_unit("spread σ", unit): number(entry.spread),
+            "": "■" * round(_LONGEST_BAR * entry.spread / widest) if math.isfinite(entry.spread) else "",
+            with_unit("mean", unit): number(
+                0.0 if abs(entry.mean) < _ROUNDING * entry.spread else entry.mean
+            ),
+            **{
+                f"{part} {heading('rmse', unit)}": number(score.rmse) for part, score in entry.without.items()
+            },
+        }
+        for title, entry in zip(titles, found, strict=True)
+    ]
     st.caption("Each term's size on the training rows, and the RMSE when the term is replaced by its mean.")
-    st.dataframe(table, hide_index=True, column_config=columns)
+    show_table(pd.DataFrame(records))
     with st.container(horizontal=True, vertical_alignment="bottom"):
         picked = st.multiselect(
             "Terms to drop",
             range(len(found)),
-            format_func=lambda index: f"{index + 1}: {table['term'][index]}",
+            format_func=titles.__getitem__,
             key=f"drop-{view.work.serial}",
         )
         keep_mean = st.checkbox("Keep their mean")
@@ -102,7 +94,7 @@ def _terms(view: View, bench: Bench) -> None:
 
 
 def _variables(view: View, bench: Bench) -> None:
-    used = list(view.equation.variables)
+    used = insight.strongest_first(view.equation, bench)
     if not used:
         st.info("This equation reads no variable.")
         return
@@ -111,7 +103,7 @@ def _variables(view: View, bench: Bench) -> None:
         "The points are the rows' residuals added to the curve: they stray from it where its shape is wrong."
     )
     if len(used) > _CURVES_AT_FIRST:
-        used = st.multiselect("Variables", used, used[:_CURVES_AT_FIRST], max_selections=30)
+        used = st.multiselect("Variables, strongest first", used, used[:_CURVES_AT_FIRST], max_selections=30)
     if used:
         theme.show(curves_figure(insight.curves(view.equation, bench, used), bench.dataset), "curves")
 
@@ -170,7 +162,7 @@ def _protections(view: View, bench: Bench) -> None:
     )
     records = [(view.text(entry.call), entry.negative, entry.small) for entry in found]
     table = pd.DataFrame(records, columns=["call", "rows with the sign dropped", "rows with a made-up value"])
-    st.dataframe(table, hide_index=True)
+    show_table(table)
 
 
 def _save_and_export(view: View) -> None:

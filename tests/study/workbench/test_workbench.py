@@ -137,6 +137,11 @@ def test_a_variable_s_points_show_the_shape_that_the_equation_lacks(bench):
     np.testing.assert_allclose(curve.points, np.sin(curve.x) + rest)
 
 
+def test_the_variable_that_moves_the_equation_most_comes_first(bench):
+    assert insight.strongest_first(typed("a + 50*b"), bench) == ["b", "a"]
+    assert insight.strongest_first(typed("50*a + b"), bench) == ["a", "b"]
+
+
 def test_each_protection_counts_the_rows_that_it_fired_on():
     rows = np.array([[-4, 0], [0.001, -2], [2, 3], [5, 0.0005]])
     found, fired = insight.protections(typed("plog(a) + pdiv(a, b) + psqrt(b)"), rows)

@@ -57,11 +57,10 @@ def find_twin(store: Store, search: Search) -> Run | None:
     ignored = {"split", "holdout", "leave_one_out", "replay", "description"}
     wanted = search.settings.model_dump(exclude=ignored)
     for run in store.runs("search"):
-        same = (
-            run.dataset == search.run.dataset
-            and read_settings(run.settings).model_dump(exclude=ignored) == wanted
-        )
-        if same and run.state != "failed" and Search(store, run).split.grouped != search.split.grouped:
+        if run.dataset != search.run.dataset or run.state == "failed" or run.settings == search.run.settings:
+            continue
+        same = read_settings(run.settings).model_dump(exclude=ignored) == wanted
+        if same and Search(store, run).split.grouped != search.split.grouped:
             return run
     return None
 

@@ -1,6 +1,7 @@
 """What an equation does on the data: by term, by variable, and by protected operator."""
 
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -58,16 +59,29 @@ def contributions(equation: Equation, bench: Bench) -> list[Contribution]:
     return found
 
 
+def strongest_first(equation: Equation, bench: Bench) -> list[str]:
+    """Return its variables, by how far the equation moves over each one's deciles with the others at their medians."""
+    deciles = np.percentile(bench.training.X, range(10, 100, 10), axis=0)
+
+    def reach(column: str) -> float:
+        index = equation.columns.index(column)
+        values = _along(equation, deciles[4], index, deciles[:, index])
+        return float(np.ptp(values[np.isfinite(values)])) if np.isfinite(values).any() else 0.0
+
+    return sorted(equation.variables, key=reach, reverse=True)
+
+
+def _along(equation: Equation, middle: Floats, index: int, x: Floats) -> Floats:
+    rows = np.tile(middle, (len(x), 1))
+    rows[:, index] = x
+    return equation.predict(rows)
+
+
 def curves(equation: Equation, bench: Bench, columns: list[str]) -> dict[str, Curve]:
     """Return the curve for each of these columns, in raw units."""
     X = bench.table.X
     residuals, middle = bench.table.y - equation.predict(X), np.median(bench.training.X, axis=0)
-
-    def along(index: int, x: Floats) -> Floats:
-        rows = np.tile(middle, (len(x), 1))
-        rows[:, index] = x
-        return equation.predict(rows)
-
+    along = partial(_along, equation, middle)
     found = {}
     for column in columns:
         index = equation.columns.index(column)
