@@ -7,20 +7,27 @@ from scipy.optimize import least_squares
 
 from symlab.arrays import Floats
 from symlab.expression.program import Program
+from symlab.skeletons.editing import outline
 from symlab.skeletons.fitting import Curves, Fitted, better, descend, improve
-from symlab.skeletons.sums import Sum, constants, evaluate, with_constants
+from symlab.skeletons.slicing import along
+from symlab.skeletons.sums import Sum, evaluate, with_rows
 from symlab.skeletons.truth import true_skeleton
 from symlab.tables.problems import Domain, Problem
 
 DRAWS = 30
 # Errors relative to the true curve's spread. A right form fits to rounding, and a close one does not.
 TOLERANCE = 1e-6
+# A long equation can come closer than a skeleton can, without being the formula.
+EQUATION_TOLERANCE = 1e-8
 
 _POINTS = 400
 
 
 class Judgement(NamedTuple):
-    """`mae` is the authors' score, a mean over the draws. It is `right` if most draws fit exactly."""
+    """`mae` is the authors' score, a mean over the draws. It is `right` if most draws fit exactly.
+
+    A skeleton that is the true one term for term is right even where the fit fails, as it can at a sharp step.
+    """
 
     right: bool
     mae: float
@@ -38,26 +45,37 @@ def judge_skeleton(tree: Sum, anchors: Floats, problem: Problem, variable: int) 
     """
     rng = np.random.default_rng(0)
     truth, sets = true_skeleton(problem.program, variable), np.arange(DRAWS) % len(anchors)
-    drawn = np.array([each.evaluate(anchors[sets]) for each in truth.constants]).reshape(-1, DRAWS).T
-    drawn *= rng.uniform(0.5, 1.5, drawn.shape)
+    actual = np.array([each.evaluate(anchors[sets]) for each in truth.constants]).reshape(-1, DRAWS).T
+    changes = rng.uniform(-0.5, 0.5, actual.shape)
     low, high, _ = doubled(problem.domains[variable])
     x = low + (high - low) * (np.arange(_POINTS) + 0.5) / _POINTS
-    y = np.array([truth.skeleton.evaluate(np.column_stack([x, np.tile(row, (_POINTS, 1))])) for row in drawn])
-    y = np.where(np.isfinite(y), y, np.nan)
-    distance = np.abs(y - np.nanmedian(y, axis=1, keepdims=True))
-    # Weights keep a pole or a steep end from hiding the rest of the curve from the fit.
-    weights = np.nan_to_num(1 / (distance + np.nanmedian(distance, axis=1, keepdims=True)))
-    curves = Curves(x[:, None], np.nan_to_num(y), weights)
-    start = with_constants(tree, constants(tree)[sets])
-    fitted = descend(start, curves, 30, 1e-6)
+    start = with_rows(tree, sets)
+    # Moving the true constants to the drawn ones by stages lets the fit follow them.
+    fitted = Fitted(start, np.full(DRAWS, np.inf))
+    for share in np.linspace(0, 1, 5):
+        curves, distance = _true_curves(truth.skeleton, actual * (1 + share * changes), x)
+        fitted = descend(fitted.tree, curves, 30, 1e-6)
+    true_tree = along(problem.program, variable, anchors)
+    is_same = true_tree is not None and outline(true_tree) == outline(tree)
     for narrowest in (None, 0.2, 0.05, 0.4, 1.0):
         if narrowest:
             fitted = better(fitted, _widening_fit(start, curves, narrowest, rng))
-        errors = np.abs(evaluate(fitted.tree, curves.X) - curves.y).mean(axis=1, where=weights > 0)
-        errors = np.where(np.isfinite(fitted.costs), errors, np.nanmean(distance, axis=1))
-        if right := bool(np.mean(errors < TOLERANCE * np.nanmean(distance, axis=1)) > 0.5):
+        errors = np.abs(evaluate(fitted.tree, curves.X) - curves.y).mean(axis=1, where=curves.weights > 0)
+        errors = np.where(np.isfinite(fitted.costs), errors, distance)
+        if right := is_same or bool(np.mean(errors < TOLERANCE * distance) > 0.5):
             break
     return Judgement(right, float(np.nanmean(errors)))
+
+
+def _true_curves(skeleton: Program, constants: Floats, x: Floats) -> tuple[Curves, Floats]:
+    """Return a curve for each row of constants, and each curve's mean distance from its median."""
+    y = np.array([skeleton.evaluate(np.column_stack([x, np.tile(row, (len(x), 1))])) for row in constants])
+    y = np.where(np.isfinite(y), y, np.nan)
+    distance = np.abs(y - np.nanmedian(y, axis=1, keepdims=True))
+    # Weights keep a pole or a steep end from hiding the rest of the curve, and a plateau from hiding a step.
+    usual = np.nanmedian(distance, axis=1) + 0.05 * np.nanmean(distance, axis=1)
+    weights = np.nan_to_num(1 / (distance + usual[:, None]))
+    return Curves(x[:, None], np.nan_to_num(y), weights), np.nanmean(distance, axis=1)
 
 
 def _widening_fit(tree: Sum, curves: Curves, narrowest: float, rng: np.random.Generator) -> Fitted:
@@ -81,7 +99,7 @@ def is_true_equation(program: Program, problem: Problem) -> bool:
     y = problem.program.evaluate(wide)
     spread = np.abs(y - np.median(y)).mean()
     return any(
-        np.abs(each.evaluate(wide) - y).mean() < 10 * TOLERANCE * spread
+        np.abs(each.evaluate(wide) - y).mean() < EQUATION_TOLERANCE * spread
         for each in (program, _refitted(program, X, problem.program.evaluate(X)))
     )
 
@@ -104,7 +122,5 @@ def _refitted(program: Program, X: Floats, y: Floats) -> Program:
 
     if not free:
         return program
-    fit = least_squares(
-        residuals, list(free.values()), method="lm", xtol=1e-14, max_nfev=40 * (len(free) + 1)
-    )
+    fit = least_squares(residuals, list(free.values()), x_scale="jac", xtol=1e-14, gtol=None, max_nfev=60)
     return with_values(fit.x)

@@ -36,8 +36,8 @@ PEERS = {
 SUITES = {
     "paper": lambda: [problem for name, problem in PROBLEMS.items() if name != "custom"],
     "custom": lambda: [PROBLEMS["custom"]],
-    # The method was developed on formulas from another seed.
-    "random": lambda: random_problems(20, seed=1),
+    # The method was developed on formulas from other seeds.
+    "random": lambda: random_problems(20, seed=2027),
 }
 
 Outcome = dict[str, Any]
@@ -70,12 +70,19 @@ def run(method: str, problem: Problem, noise: float, seed: int, limit: float) ->
         equations, seconds = timed(lambda: PEERS[method](study.training, limit, seed=seed))
         return judge_equation(choose(equations, study), seconds, problem)
     _, explaining = timed(study.skeletons)
+    first = [judge_variable(study, problem, index) for index in range(len(problem.columns))]
     model, merging = timed(lambda: study.merge(stop=peers.after(limit)))
     return judge_equation(model.raw_program(), merging, problem) | {
         "problem": problem.name,
         "true": problem.formula,
         "skeleton seconds": round(explaining, 1),
-        "skeletons": [judge_variable(study, problem, index) for index in range(len(problem.columns))],
+        "skeletons": first,
+        "after the merge": [
+            judge_variable(study, problem, index)
+            if study.explain(column).verdict == "revised"
+            else first[index]
+            for index, column in enumerate(problem.columns)
+        ],
     }
 
 
@@ -91,17 +98,20 @@ def tally(outcomes: Sequence[Outcome]) -> str:
 
 def summarise(outcomes: dict[str, list[Outcome]]) -> Outcome:
     ours = outcomes["merge"]
-    skeletons = [(o["problem"], index, each) for o in ours for index, each in enumerate(o["skeletons"], 1)]
     seconds = np.array([(o["skeleton seconds"], o["seconds"]) for o in ours])
-    return {
-        "skeletons": tally([each for _, _, each in skeletons]),
-        "right, with a spare function": ", ".join(
-            f"{name} x{i}" for name, i, each in skeletons if each["right"] and has_spare_function(each)
-        ),
+    row: Outcome = {}
+    for stage in ("skeletons", "after the merge"):
+        judged = [(f"{o['problem']} x{i}", each) for o in ours for i, each in enumerate(o[stage], 1)]
+        row[stage] = tally([each for _, each in judged])
+        row[f"{stage}: missed"] = ", ".join(name for name, each in judged if not each["right"])
+        row[f"{stage}: right, with a spare function"] = ", ".join(
+            name for name, each in judged if each["right"] and has_spare_function(each)
+        )
+    return row | {
         **{method: tally(each) for method, each in outcomes.items()},
-        "longest s (skeletons, merge)": "{:.0f}, {:.0f}".format(*seconds.max(axis=0)),
-        "missed skeletons": ", ".join(f"{name} x{i}" for name, i, each in skeletons if not each["right"]),
         "missed merges": ", ".join(outcome["problem"] for outcome in ours if not outcome["right"]),
+        "median s (skeletons, merge)": "{:.0f}, {:.0f}".format(*np.median(seconds, axis=0)),
+        "longest s (skeletons, merge)": "{:.0f}, {:.0f}".format(*seconds.max(axis=0)),
     }
 
 

@@ -8,7 +8,9 @@ from symlab.skeletons import editing
 from symlab.skeletons.fitting import Curves, descend, fit_form, improve
 from symlab.skeletons.forms import from_prefix
 from symlab.skeletons.ranking import rank_skeletons
+from symlab.skeletons.reshaping import reshaped
 from symlab.skeletons.sets import Sets
+from symlab.skeletons.slicing import along
 from symlab.skeletons.sums import Trace, constants, evaluate, from_form, with_constants
 from symlab.skeletons.training.generator import Generator
 from symlab.skeletons.truth import true_skeleton
@@ -92,6 +94,42 @@ def test_the_best_skeleton_has_no_constant_to_spare_in_any_units(expected, y, un
     best, *others = rank_skeletons(sets, rng, proposals=8)
     assert best.skeleton == expected and best.correlation > 0.9999
     assert all(other.score >= best.score for other in others)
+
+
+def test_a_form_outside_the_transformers_vocabulary_is_still_found():
+    x = X + 5
+    y = (np.log(x) - A) ** 3
+    (best, *_) = rank_skeletons(Sets(x, y, A, np.full(y.shape, 1e-5)), np.random.default_rng(0), proposals=4)
+    assert best.skeleton in ("c0*(log(x) + c1)**3 + c2", "c0*log(c1*x)**3 + c2")
+
+
+def test_changing_one_function_leads_from_a_near_fit_to_the_exact_one():
+    y = np.exp(np.sin(A * X) / 2)
+    curves = Curves(X[:, None], y, np.ones_like(y))
+    changed = reshaped(fitted("sin x", y), curves, np.random.default_rng(0))
+    best = min(changed, key=lambda each: each.costs.sum())
+    np.testing.assert_allclose(evaluate(descend(best.tree, curves, 20).tree, X[:, None]), y, atol=1e-7)
+
+
+@pytest.mark.parametrize(
+    ("formula", "expected"),
+    [
+        ("(b*a - 2)**3/b", "c0*(x + c1)**3 + c2"),
+        ("b - exp(a*b + 1)*a**4", "c0*x**4*exp(c1*x) + c2"),
+        ("log(3*a*b) + atan(b)", "c0*log(x) + c1"),
+        ("(a + b)**b", "c0*(x + c1)**c2 + c3"),
+    ],
+)
+def test_a_formula_along_one_variable_keeps_its_values_with_the_fewest_constants(formula, expected):
+    program, anchors, x = parse(formula, "ab"), np.hstack([A, A]), np.linspace(1, 2, 5)
+    tree = along(program, 0, anchors)
+    assert skeleton_text(to_skeleton(tree)) == expected
+    for curve, b in zip(evaluate(tree, x[:, None]), A[:, 0], strict=True):
+        np.testing.assert_allclose(curve, program.evaluate(np.column_stack([x, b + 0 * x])))
+
+
+def test_a_function_that_skeletons_lack_gives_no_skeleton():
+    assert along(parse("atan(a)", "a"), 0, A) is None
 
 
 @pytest.mark.parametrize(

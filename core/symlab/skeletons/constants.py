@@ -9,8 +9,8 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from symlab.arrays import Floats, Mask
-from symlab.expression.operators import OPERATORS
 from symlab.skeletons.forms import HOMOGENEOUS, POWERS, Form
+from symlab.skeletons.sums import FUNCTIONS
 
 # How far the argument moves over the middle 80% of its values.
 _SPANS = {"sin": (1.2, 70.0), "exp": (0.7, 9.0), "tanh": (1.5, 16.0)}
@@ -48,7 +48,7 @@ class Draw:
         if form.token in POWERS:
             return self.x[None] ** (POWERS.index(form.token) + 1)
         arguments = [self._sum(argument, form.token) for argument in form.arguments]
-        return 1 / arguments[0] if form.token == "inv" else OPERATORS[form.token].numpy(*arguments)
+        return arguments[0] * arguments[1] if form.token == "mul" else FUNCTIONS[form.token][0](*arguments)
 
     def _sum(self, form: Form, parent: str) -> Floats:
         terms = [self._term(term) for term in form.terms]

@@ -1,4 +1,4 @@
-"""Making a tree of sums smaller: exactly, or by edits that a fit must then approve."""
+"""Small changes to a tree of sums: exact ones, and edits that a fit must then approve."""
 
 from collections.abc import Hashable, Iterator, Sequence
 
@@ -8,7 +8,7 @@ from symlab.arrays import Floats
 from symlab.skeletons.sums import FUNCTIONS, ONE, Call, Path, Power, Sum, Term, mapped, replaced, walk
 
 # For these, f(a*u) = f(a)*f(u).
-_MULTIPLICATIVE = ("group", "abs", "inv", "square", "sqrt")
+_MULTIPLICATIVE = ("group", "abs", "inv", "square", "cube", "sqrt")
 _PARITY = {"sin": -1, "tanh": -1, "cos": 1, "log abs": 1, "sqrt abs": 1}
 
 
@@ -67,10 +67,8 @@ def _tidy_term(term: Term) -> Term:
         scale, factors = _tidy_call(Call(factor.function, tidy(factor.argument)))
         if scale is not None:
             weight = scale if weight is None else weight * scale
-        if factor.function == "group" and len(factor.argument) == 1:
-            pending += factors
-        else:
-            calls += factors
+        for each in factors:
+            (pending if isinstance(each, Power) else calls).append(each)
     powers = [Power(*entry) for entry in sorted(exponents.items())]
     return Term(weight, (*powers, *calls))
 
@@ -89,20 +87,24 @@ def _tidy_call(call: Call) -> Term:
             return Term(None, (Call("abs", (Term(None, (Power(variable, 1),)),)),))
         case Call("abs", (Term(None, (Power(_, 2 | 4),)) as even,)):
             return even
+        case Call("square" | "cube", (Term(None, (Power(variable, exponent),)),)):
+            return Term(None, (Power(variable, exponent * (2 if call.function == "square" else 3)),))
     lead = terms[0].scale
-    if call.function in _MULTIPLICATIVE and _can_lose_scale(call):
-        rest = _tidy_call(Call(call.function, _monic(terms)))
+    if call.function in _MULTIPLICATIVE and can_lose_scale(call):
+        rest = _tidy_call(Call(call.function, monic(terms)))
         return Term(function(lead) * rest.scale, rest.factors)
     return Term(None, (call,))
 
 
-def _can_lose_scale(call: Call) -> bool:
+def can_lose_scale(call: Call) -> bool:
+    """Return whether its argument stays in the function's domain when divided by its first weight."""
     lead = call.argument[0].scale
     allowed = lead > 0 if call.function in ("sqrt", "log") else lead != 0
     return bool(allowed.all()) and all(term.weight is not None for term in call.argument)
 
 
-def _monic(terms: Sum) -> Sum:
+def monic(terms: Sum) -> Sum:
+    """Return the sum divided by its first weight."""
     first, *rest = terms
     return Term(None, first.factors), *(Term(term.scale / first.scale, term.factors) for term in rest)
 
@@ -121,6 +123,16 @@ def reductions(tree: Sum) -> Iterator[Sum]:
     yield from rewritings(tree)
 
 
+def extensions(tree: Sum) -> list[Sum]:
+    """Return the tree with one more power of x in any of its sums."""
+    return [
+        replaced(tree, path, (Term(0 * ONE, (Power(0, exponent),)), *terms))
+        for path, _, terms in walk(tree)
+        for exponent in ((1, 2) if path else (1, 2, 3))
+        if all(shape(term.factors) != (Power(0, exponent),) for term in terms)
+    ]
+
+
 def rewritings(tree: Sum) -> Iterator[Sum]:
     """Yield the trees in which a sine loses its phase, or a logarithm the scale of its argument."""
     for path, function, terms in walk(tree):
@@ -129,9 +141,9 @@ def rewritings(tree: Sum) -> Iterator[Sum]:
             for plain, share in (("sin", np.cos(phase)), ("cos", np.sin(phase))):
                 if np.median(np.abs(share)) > 0.7:
                     yield _scaled(replaced(tree, path, terms[:-1], plain), path, np.copysign(1, share))
-        if function == "log" and _can_lose_scale(Call(function, terms)):
+        if function == "log" and can_lose_scale(Call(function, terms)):
             offset = () if len(path) > 1 else (Term(0 * ONE),)
-            yield (*replaced(tree, path, _monic(terms)), *offset)
+            yield (*replaced(tree, path, monic(terms)), *offset)
 
 
 def _scaled(tree: Sum, path: Path, factor: Floats) -> Sum:

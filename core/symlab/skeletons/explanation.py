@@ -8,7 +8,7 @@ import numpy as np
 from symlab.skeletons.ranking import Candidate, rank_skeletons
 from symlab.skeletons.sets import Sets, Terrain
 
-Verdict = Literal["fits", "nothing fits", "no effect", "cannot vary"]
+Verdict = Literal["fits", "nothing fits", "no effect", "cannot vary", "revised"]
 
 _LEAST_CORRELATION = 0.98
 
@@ -36,6 +36,8 @@ class Explanation:
             "nothing fits": "Nothing fits: the best skeleton only roughly follows the curves.",
             "no effect": "No effect stands out from the surrogate's error, once the others are fixed.",
             "cannot vary": "It cannot vary alone: it is constant, or the other variables decide it.",
+            "revised": "The first skeleton is the merged equation's, which fits the rows better than the "
+            "surrogate does. The scores say only how well each follows the surrogate's curves.",
         }[self.verdict]
 
 

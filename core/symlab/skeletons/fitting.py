@@ -9,12 +9,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from symlab.arrays import Floats
+from symlab.arrays import Floats, Mask
 from symlab.skeletons.constants import Draw
 from symlab.skeletons.forms import Form
-from symlab.skeletons.sums import Sum, Trace, constants, from_form, walk, with_constants
+from symlab.skeletons.sums import Sum, Trace, constants, from_form, walk, with_constants, with_rows
 
 _RIDGE = 1e-13
+_STEPS_UPHILL = 3
 
 
 class Curves(NamedTuple):
@@ -38,6 +39,15 @@ class Fitted(NamedTuple):
     costs: Floats
 
 
+class _Point(NamedTuple):
+    """Each curve's constants with the best outer weights, its cost, and both sides of the normal equations."""
+
+    values: Floats
+    costs: Floats
+    gram: Floats
+    gradient: Floats
+
+
 def fit_form(form: Form, curves: Curves, rng: np.random.Generator, starts: int = 256) -> Fitted:
     """Fit a form of one variable from random starting points."""
     tree = from_form(form)
@@ -46,7 +56,8 @@ def fit_form(form: Form, curves: Curves, rng: np.random.Generator, starts: int =
     x = curves.X[:, 0]
     draw = Draw(np.r_[x[:: max(1, len(x) // 24)], x[-1]], starts, rng)
     draw.curves(form)
-    return _from_starts(tree, np.hstack([*draw.constants, np.ones((starts, len(tree)))]), curves)
+    values = np.hstack([*draw.constants, np.ones((starts, len(tree)))])
+    return from_starts(with_constants(tree, values), curves)
 
 
 def improve(fitted: Fitted, curves: Curves, rng: np.random.Generator, starts: int = 512) -> Fitted:
@@ -66,7 +77,7 @@ def improve(fitted: Fitted, curves: Curves, rng: np.random.Generator, starts: in
         if term.weight is not None
     ]
     varied = np.where(changes, np.where(phases, rng.uniform(-np.pi, np.pi, varied.shape), changed), varied)
-    return better(fitted, _from_starts(fitted.tree, np.vstack([known, varied]), curves))
+    return better(fitted, from_starts(with_constants(fitted.tree, np.vstack([known, varied])), curves))
 
 
 def better(first: Fitted, second: Fitted) -> Fitted:
@@ -75,11 +86,14 @@ def better(first: Fitted, second: Fitted) -> Fitted:
     return Fitted(with_constants(first.tree, values), np.minimum(first.costs, second.costs))
 
 
-def _from_starts(tree: Sum, starts: Floats, curves: Curves, keep: int = 2) -> Fitted:
-    chosen = np.argsort(screen(with_constants(tree, starts), curves), axis=0)[:keep]
-    tree, costs = descend(with_constants(tree, starts[chosen.ravel()]), curves.repeated(keep), 8)
+def from_starts(tree: Sum, curves: Curves, keep: int = 2) -> Fitted:
+    """Fit each curve from those of the tree's many rows of constants that suit it best."""
+    if constants(tree).shape[1] == len(tree):
+        return descend(with_rows(tree, np.zeros(1, dtype=int)), curves, 0)
+    chosen = np.argsort(screen(tree, curves), axis=0)[:keep]
+    tree, costs = descend(with_rows(tree, chosen.ravel()), curves.repeated(keep), 8)
     best = costs.reshape(keep, -1).argmin(axis=0) * len(curves.y) + np.arange(len(curves.y))
-    return Fitted(with_constants(tree, constants(tree)[best]), costs[best])
+    return Fitted(with_rows(tree, best), costs[best])
 
 
 @np.errstate(all="ignore")
@@ -107,21 +121,32 @@ def descend(tree: Sum, curves: Curves, steps: int, tolerance: float = 1e-3) -> F
     values = constants(tree)
     values = np.broadcast_to(values, (len(curves.y), values.shape[1]))
     is_inner = np.arange(values.shape[1]) < values.shape[1] - len(tree)
-    state = _linearize(tree, values, curves)
-    damping = np.full(len(values), 1e-4)
+    best = state = _linearize(tree, values, curves)
+    damping, strays = np.full(len(values), 1e-5), np.zeros(len(values), dtype=int)
     for _ in range(steps if is_inner.any() else 0):
-        values, costs, gram, gradient = state
-        trial = _linearize(tree, values + _solve(gram, gradient, damping[:, None] * is_inner), curves)
-        accepted = trial[1] < costs
-        damping = np.where(accepted, damping / 20, np.maximum(damping * 30, 1e-6))
-        state = tuple(np.where(accepted, new.T, old.T).T for new, old in zip(trial, state, strict=True))
-        if np.all((np.abs(trial[1] - costs) <= tolerance * costs) | (damping > 1e3)):
+        step = _solve(state.gram, state.gradient, damping[:, None] * is_inner)
+        trial = _linearize(tree, state.values + step, curves)
+        settled = (np.abs(trial.costs - best.costs) <= tolerance * best.costs) | (damping > 1e3)
+        gains = trial.costs < best.costs
+        # Nested functions make narrow, curved valleys. A long step leaves the floor and the next ones come
+        # back to it much further on, so a step uphill is followed for as long as the cost falls again.
+        follow = ~gains & (strays < _STEPS_UPHILL) & (trial.costs < np.where(strays, state.costs, np.inf))
+        best = _either(gains, trial, best)
+        state = _either(follow, trial, best)
+        damping = np.where(gains, damping / 20, np.maximum(damping * np.where(follow, 2, 8), 1e-12))
+        strays = np.where(follow, strays + 1, 0)
+        if settled.all():
             break
-    return Fitted(with_constants(tree, state[0]), state[1])
+    return Fitted(with_constants(tree, best.values), best.costs)
 
 
-def _linearize(tree: Sum, values: Floats, curves: Curves) -> tuple[Floats, ...]:
-    """Return the constants with the best outer weights, the cost, and both sides of the normal equations."""
+def _either(chosen: Mask, first: _Point, second: _Point) -> _Point:
+    if chosen.all() or not chosen.any():
+        return first if chosen[0] else second
+    return _Point(*(np.where(chosen, a.T, b.T).T for a, b in zip(first, second, strict=True)))
+
+
+def _linearize(tree: Sum, values: Floats, curves: Curves) -> _Point:
     trace = Trace(with_constants(tree, values), curves.X)
     basis, targets = stack(trace.products, curves), curves.y * curves.weights
     outer = _solve(basis @ basis.mT, (basis @ targets[..., None])[..., 0])
@@ -129,7 +154,7 @@ def _linearize(tree: Sum, values: Floats, curves: Curves) -> tuple[Floats, ...]:
     trace.weights = list(outer.T[:, :, None])
     jacobian = stack(trace.jacobian(), curves)
     costs = (residuals * residuals).sum(axis=1)
-    return (
+    return _Point(
         np.hstack([values[:, : -len(tree)], outer]),
         np.where(np.isfinite(costs), costs, np.inf),
         jacobian @ jacobian.mT,
@@ -148,7 +173,7 @@ def stack(columns: list[Floats], curves: Curves) -> Floats:
 
 def _solve(gram: Floats, right: Floats, damping: Floats | float = 0.0) -> Floats:
     """Solve normal equations with unit columns, so that units do not matter. One that is spoiled gives 0."""
-    sizes = np.sqrt(np.einsum("...ii->...i", gram)) + 1e-150
+    sizes = np.sqrt(np.einsum("...ii->...i", gram)) + 1e-130
     system, right = gram / sizes[:, None] / sizes[..., None], right / sizes
     sound = np.isfinite(system.sum(axis=(1, 2)) + right.sum(axis=1))
     system[~sound], right[~sound] = 0, 0

@@ -14,9 +14,17 @@ TOKENS = tuple(ARITY)
 MAX_OPERATORS = 5
 MAX_TOKENS = 2 * MAX_OPERATORS + 1
 # Scaling the argument of these only scales the result, so its first term needs no weight.
-HOMOGENEOUS = ("abs", "inv", "square", "mul")
-# Over a short range one of these is easily taken for another.
-_INTERCHANGEABLE = ("sin", "exp", "log", "sqrt", "tanh", "inv")
+HOMOGENEOUS = ("abs", "inv", "square", "cube", "mul")
+# The search around the transformer's proposals knows one function more than its vocabulary does.
+SEARCHED = (*FUNCTIONS, "cube")
+# A function of one of these is, or is very nearly, a shorter form.
+REDUNDANT = {
+    "inv": ("inv", "tanh"),
+    "log": ("inv", "square"),
+    "abs": ("abs", "square"),
+    "sqrt": ("square",),
+    "square": ("sqrt", "abs", "square"),
+}
 
 
 class Form(NamedTuple):
@@ -58,12 +66,10 @@ def from_prefix(tokens: Iterable[str]) -> Form:
     return read(iter(tokens))
 
 
-def relatives(form: Form, depth: int = 0) -> Iterator[Form]:
-    """Yield the forms in which one function is another, or in which a function wraps the whole."""
-    if form.token in FUNCTIONS:
-        yield from (Form(other, form.arguments) for other in _INTERCHANGEABLE if other != form.token)
-    for index, argument in enumerate(form.arguments):
-        before, after = form.arguments[:index], form.arguments[index + 1 :]
-        yield from (combine(form.token, (*before, each, *after)) for each in relatives(argument, depth + 1))
-    if not depth and sum(token in FUNCTIONS for token in form.prefix()) == 1:
-        yield from (Form(function, (form,)) for function in _INTERCHANGEABLE)
+def compositions() -> list[Form]:
+    """Return every form that is one function of x, or one function of another."""
+    inner = [Form(function, (Form("x"),)) for function in SEARCHED]
+    nested = [Form(function, (each,)) for function in SEARCHED for each in inner]
+    return [
+        form for form in (*inner, *nested) if form.arguments[0].token not in REDUNDANT.get(form.token, ())
+    ]

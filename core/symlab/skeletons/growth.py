@@ -4,7 +4,7 @@ Adding `weight * feature` to any sum in the tree moves the prediction along a kn
 projection rates every feature in every place. The best are fitted, and terms that lose their use are dropped.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
@@ -13,18 +13,29 @@ import numpy as np
 from symlab.arrays import Floats
 from symlab.skeletons import editing
 from symlab.skeletons.fitting import Curves, descend, stack
+from symlab.skeletons.sets import EXACT
 from symlab.skeletons.sums import ONE, Call, Power, Sum, Term, Trace, evaluate, mapped, replaced, walk
 
 Feature = tuple[Power | Call, ...]
 
 # Scaling a sum inside these changes nothing that a constant outside cannot undo.
-_SCALE_FREE = ("group", "abs", "inv", "square", "sqrt abs", "log abs")
+_SCALE_FREE = ("group", "abs", "inv", "square", "cube", "sqrt abs", "log abs")
 _LARGEST = 28
+# The size up to which an equation may be a law, and not a law's approximation.
+SHORT = 18
 
 
 class Grown(NamedTuple):
     score: float
     tree: Sum
+
+
+def best_first(found: Iterable[Grown]) -> list[Grown]:
+    """Return them in order of score, with only the best of those that differ in nothing but constants."""
+    distinct: dict[Hashable, Grown] = {}
+    for grown in sorted(found, key=lambda grown: grown.score):
+        distinct.setdefault(editing.outline(grown.tree), grown)
+    return list(distinct.values())
 
 
 class Grower:
@@ -67,12 +78,24 @@ class Grower:
                 misses += 1
         return best
 
+    def shrinkings(self, tree: Sum) -> Iterator[Grown]:
+        """Yield the fitted tree, and then ever smaller ones, each without the term that it misses least."""
+        trials = [self.fit(tree)]
+        while trials and np.isfinite((best := min(trials, key=lambda grown: grown.score)).score):
+            yield best
+            smaller = self._removals(best.tree, needless=False)
+            trials = [self.fit(each, 8) for each in smaller if any(term.factors for term in each)]
+
+    def is_exact(self, tree: Sum) -> bool:
+        """Return whether it fits to rounding, and is too short to be a series that only comes that close."""
+        return editing.size(tree) <= SHORT and self.error(tree) < EXACT * self.rows.y.std()
+
     def error(self, tree: Sum) -> float:
         error = np.abs(self._residuals(tree)).mean()
         return float(error) if np.isfinite(error) else np.inf
 
-    def fit(self, tree: Sum, steps: int = 5) -> Grown:
-        return self.rate(descend(_loosened(tree), self._robust(tree), steps, 0.01).tree)
+    def fit(self, tree: Sum, steps: int = 5, tolerance: float = 0.01) -> Grown:
+        return self.rate(descend(_loosened(tree), self.robust(tree), steps, tolerance).tree)
 
     def rate(self, tree: Sum) -> Grown:
         tree = editing.tidy(tree)
@@ -81,7 +104,7 @@ class Grower:
     def _residuals(self, tree: Sum) -> Floats:
         return (self.rows.y - evaluate(tree, self.rows.X)) * self.rows.weights
 
-    def _robust(self, tree: Sum) -> Curves:
+    def robust(self, tree: Sum) -> Curves:
         """Return the rows with Huber's weights for the tree's residuals."""
         misses = np.nan_to_num(np.abs(self._residuals(tree)))
         usual = 1.5 * misses.mean() + self.floor
@@ -89,7 +112,7 @@ class Grower:
 
     def _additions(self, tree: Sum, count: int = 2) -> list[Sum]:
         """Return the tree with each of the few new terms that promise most."""
-        rows, tree = self._robust(tree), _opened(_loosened(tree))
+        rows, tree = self.robust(tree), _opened(_loosened(tree))
         trace = Trace(tree, rows.X)
         jacobian = np.nan_to_num(stack(trace.jacobian(), rows)[0])
         basis = _orthonormal(jacobian)
@@ -122,9 +145,12 @@ class Grower:
             grown = smaller
         return grown
 
-    def _removals(self, tree: Sum, count: int = 2) -> Iterator[Sum]:
-        """Yield the tree without each of the few terms that Wald's test says it can best spare."""
-        rows, tree = self._robust(tree), _loosened(tree)
+    def _removals(self, tree: Sum, count: int = 2, needless: bool = True) -> Iterator[Sum]:
+        """Yield the tree without each of the few terms that Wald's test says it can best spare.
+
+        With `needless`, only without those whose loss may be worth their price.
+        """
+        rows, tree = self.robust(tree), _loosened(tree)
         trace = Trace(tree, rows.X)
         parts, places = [], []
         for (path, function, terms), (inner, slope) in zip(walk(tree), trace.slopes(), strict=True):
@@ -140,7 +166,7 @@ class Grower:
         for index in np.argsort(losses)[:count]:
             smaller = editing.tidy(editing.without(tree, *places[index]))
             saved = editing.size(tree) - editing.size(smaller)
-            if smaller and 0.5 * np.log1p(losses[index] / cost) < 1.5 * self.price * saved:
+            if smaller and (not needless or 0.5 * np.log1p(losses[index] / cost) < 1.5 * self.price * saved):
                 yield smaller
 
 

@@ -7,63 +7,108 @@ import numpy as np
 from symlab.arrays import Floats
 from symlab.skeletons import editing
 from symlab.skeletons.fitting import Curves, Fitted, descend, fit_form, improve
-from symlab.skeletons.forms import Form, relatives
+from symlab.skeletons.forms import Form, compositions
 from symlab.skeletons.predictor import propose
+from symlab.skeletons.reshaping import reshaped
 from symlab.skeletons.sets import Sets
-from symlab.skeletons.sums import ONE, Power, Sum, Term, constants, evaluate, replaced, walk
+from symlab.skeletons.sums import Sum, constants, evaluate
 from symlab.skeletons.writing import skeleton_text, to_skeleton
 
 PROPOSALS = 40
 
 # What one more constant or function must earn: this much of the logarithm of the error.
 _PRICE = 0.16
-_FINALISTS = 8
+# Among the hundreds of forms that the transformer did not propose, one may follow the surrogate's error by chance.
+_HANDICAP = 0.24
 _SHOWN = 6
+_MOST_RESHAPED = 3
+# A misfit below this is the surrogate's own error.
+_CLOSE = 0.4
+# The sizes just above one power's, and just above one function's with its constants.
+_SHORTEST, _SHORT = 3.0, 5.5
 
 
 @dataclass(frozen=True)
 class Candidate:
     """A skeleton with each set's constants. `error` and `correlation` are against the sets' curves.
 
-    `score` is what ranks it, lowest first.
+    `score` is what ranks it, lowest first, and includes the `handicap`.
     """
 
     tree: Sum
     score: float
     error: float
     correlation: float
+    handicap: float = 0.0
 
     @property
     def skeleton(self) -> str:
         return skeleton_text(to_skeleton(self.tree))
 
+    @property
+    def misfit(self) -> float:
+        """The part of the score that is owed to its error."""
+        return self.score - self.handicap - _PRICE * editing.size(self.tree)
+
+    @property
+    def is_settled(self) -> bool:
+        """Whether it is so close and so short that no search is likely to better it."""
+        return editing.size(self.tree) < _SHORT and self.misfit < _CLOSE * (1 + self.is_one_power)
+
+    @property
+    def is_one_power(self) -> bool:
+        return editing.size(self.tree) < _SHORTEST
+
 
 def rank_skeletons(sets: Sets, rng: np.random.Generator, proposals: int = PROPOSALS) -> list[Candidate]:
-    """Return the best few distinct skeletons for one variable's sets, best first."""
+    """Return the best few distinct skeletons for one variable's sets, best first.
+
+    The transformer's proposals come first. Other forms are searched only while the best is long or loose.
+    """
     curves = sets.curves()
     forms = list(dict.fromkeys([*propose(sets.pairs(), proposals), Form("x")]))
-    fits = [fit_form(form, curves, rng) for form in forms]
-    for index in _leaders(fits, curves, 2, 0):
-        more = [form for form in dict.fromkeys(relatives(forms[index])) if form not in forms][
-            : proposals // 3
-        ]
-        forms += more
-        fits += [fit_form(form, curves, rng) for form in more]
     # A first fit may miss a frequency, so the transformer's favourites go on whatever their score.
-    for count, favourites in ((2 * _FINALISTS, 6), (_FINALISTS, 3), (_FINALISTS // 2, 3)):
+    trees = _race([fit_form(form, curves, rng) for form in forms], curves, rng, (14, 6, 3), 6, favourites=4)
+    found = _distinct([describe(tree, sets) for tree in trees], curves)
+
+    def joined_by(trees: list[Sum]) -> list[Candidate]:
+        return _distinct([*found, *(describe(tree, sets, _HANDICAP) for tree in trees)], curves)
+
+    if found and not found[0].is_settled:
+        fits = [fit_form(form, curves, rng) for form in compositions() if form not in forms]
+        found = joined_by(_race(fits, curves, rng, (16, 8, 4), 4))
+    for _ in range(_MOST_RESHAPED):
+        if not found or (best := found[0]).is_settled:
+            break
+        found = joined_by(_race(list(reshaped(best.tree, curves, rng)), curves, rng, (10, 4), 3))
+        if editing.outline(found[0].tree) == editing.outline(best.tree):
+            break
+    return found[:_SHOWN]
+
+
+def _race(
+    fits: list[Fitted],
+    curves: Curves,
+    rng: np.random.Generator,
+    heats: tuple[int, ...],
+    winners: int,
+    favourites: int = 0,
+) -> list[Sum]:
+    """Fit the leaders further, as many in each heat as `heats` says, and return the winners polished."""
+    for count in heats:
         for index in _leaders(fits, curves, count, favourites):
-            fits[index] = improve(fits[index], curves, rng)
-    finalists = [
-        _describe(_polish(fits[index].tree, curves, rng), sets)
-        for index in _leaders(fits, curves, _FINALISTS, 2)
+            fits[index] = descend(improve(fits[index], curves, rng, 256).tree, curves, 8)
+    return [
+        _polish(fits[index].tree, curves, rng) for index in _leaders(fits, curves, winners, favourites // 2)
     ]
-    return _distinct([each for each in finalists if np.isfinite(each.score)], curves)[:_SHOWN]
 
 
 def _distinct(candidates: list[Candidate], curves: Curves) -> list[Candidate]:
     """Return them best first, without those that only spell a better one's curves another way."""
     kept: list[Candidate] = []
-    for candidate in sorted(candidates, key=lambda each: each.score):
+    for candidate in sorted(
+        (each for each in candidates if np.isfinite(each.score)), key=lambda each: each.score
+    ):
         if not any(_alike(candidate, other, curves) for other in kept):
             kept.append(candidate)
     return kept
@@ -104,24 +149,15 @@ def _polish(tree: Sum, curves: Curves, rng: np.random.Generator) -> Sum:
         edits.sort(key=lambda fitted: _score(fitted.tree, curves))
         edits = [improve(fitted, curves, rng, 64) for fitted in edits[:1]]
         if not edits or not _score(edits[0].tree, curves) < _score(tree, curves):
-            edits = [descend(edit, curves, 6) for edit in _extensions(tree)]
+            edits = [descend(edit, curves, 6) for edit in editing.extensions(tree)]
         best = min((fitted.tree for fitted in edits), key=lambda edit: _score(edit, curves), default=tree)
         if not _score(best, curves) < _score(tree, curves):
             return tree
         tree = editing.tidy(best)
 
 
-def _extensions(tree: Sum) -> list[Sum]:
-    """Return the tree with one more power of x in any of its sums."""
-    return [
-        replaced(tree, path, (Term(0 * ONE, (Power(0, exponent),)), *terms))
-        for path, _, terms in walk(tree)
-        for exponent in ((1, 2) if path else (1, 2, 3))
-        if all(editing.shape(term.factors) != (Power(0, exponent),) for term in terms)
-    ]
-
-
-def _describe(tree: Sum, sets: Sets) -> Candidate:
+def describe(tree: Sum, sets: Sets, handicap: float = 0.0) -> Candidate:
+    """Return a tree that has been fitted to the sets, with its score, error and correlation."""
     curves = sets.curves()
     fitted = evaluate(tree, curves.X)
     inside = np.isfinite(sets.y)
@@ -130,7 +166,7 @@ def _describe(tree: Sum, sets: Sets) -> Candidate:
         correlation = np.median(
             [_correlation(*each) for each in zip(fitted, sets.y, curves.weights, strict=True)]
         )
-    return Candidate(tree, _score(tree, curves), error, float(correlation))
+    return Candidate(tree, _score(tree, curves) + handicap, error, float(correlation), handicap)
 
 
 def _correlation(fitted: Floats, y: Floats, weights: Floats) -> float:

@@ -14,6 +14,8 @@ from symlab.skeletons.fitting import Curves
 from symlab.skeletons.surrogate import Regressor
 
 SETS = 8
+# An error below this share of the target's spread is rounding.
+EXACT = 1e-9
 
 _ANCHORS_A_SET = 4
 _MOST_NEIGHBOURS = 3000
@@ -50,9 +52,13 @@ class Terrain:
         self.X, self.spread = rows.X[chosen], float(rows.y.std())
         self.residuals = self.predict(self.X) - rows.y[chosen]
         self.validation_misses = np.abs(self.predict(validation.X) - validation.y)
-        if not np.isfinite(self.validation_misses).any():
+        known = np.isfinite(self.validation_misses)
+        if not known.any():
             raise InputError("The surrogate gives no number for any validation row. Choose another model.")
-        self.error = max(float(np.nanmean(self.validation_misses)), 1e-7 * self.spread)
+        weights = None if validation.weights is None else validation.weights[known]
+        self.error = max(
+            float(np.average(self.validation_misses[known], weights=weights)), 1e-7 * self.spread
+        )
         self.scaling = Scaling.standard(self.X)
         Z = self.scaling.apply(self.X)
         self.precision = np.linalg.inv(Z.T @ Z / len(Z) + 1e-6 * np.eye(Z.shape[1]))
@@ -64,6 +70,17 @@ class Terrain:
     def predict(self, X: Floats) -> Floats:
         values = np.asarray(self.surrogate.predict(X), dtype=np.float64).reshape(len(X))
         return np.where(np.isfinite(values), values, np.nan)
+
+    def error_of(self, predicted: Floats) -> float:
+        """Return the mean error of predictions for the validation rows. A row with none counts as the spread."""
+        misses = np.abs(predicted - self.validation.y)
+        misses = np.where(np.isfinite(misses), misses, self.spread)
+        return float(np.average(misses, weights=self.validation.weights))
+
+    @property
+    def is_noisy(self) -> bool:
+        """Whether the surrogate's error is mostly noise in the rows, and large enough to matter."""
+        return self.error_share < 0.45 and self.error > 0.002 * self.spread
 
     def can_vary(self, variable: int) -> bool:
         """Return whether the variable has any freedom once the others are fixed."""

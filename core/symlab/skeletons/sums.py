@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from symlab.arrays import Floats
+from symlab.arrays import Floats, Ints
 from symlab.skeletons.forms import HOMOGENEOUS, POWERS, Form
 
 
@@ -53,6 +53,7 @@ FUNCTIONS: dict[str, tuple[Callable[..., Floats], Callable[..., Floats]]] = {
     "abs": (np.abs, lambda u, f: np.sign(u)),
     "inv": (np.reciprocal, lambda u, f: -f * f),
     "square": (np.square, lambda u, f: 2 * u),
+    "cube": (lambda u: u * u * u, lambda u, f: 3 * u * u),
     # These two let a fit step across the edge of a domain.
     "log abs": (lambda u: np.log(np.abs(u)), lambda u, f: 1 / u),
     "sqrt abs": (lambda u: np.sqrt(np.abs(u)), lambda u, f: np.where(f > 0, np.sign(u) * 0.5 / f, 0.0)),
@@ -111,6 +112,12 @@ def constants(tree: Sum) -> Floats:
 def with_constants(tree: Sum, values: Floats) -> Sum:
     columns = iter(values.T[:, :, None])
     return mapped(tree, lambda term: term if term.weight is None else Term(next(columns), term.factors))
+
+
+def with_rows(tree: Sum, sets: Ints) -> Sum:
+    """Return the tree with the constants of the given sets, counting round and round."""
+    values = constants(tree)
+    return with_constants(tree, values[sets % len(values)])
 
 
 class Trace:

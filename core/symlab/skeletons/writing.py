@@ -65,5 +65,7 @@ def _factor(factor: Power | Call, constant: _Constant) -> Program:
         case Call("exp", (Term(weight, (Call("log", inner),)),)) if weight is not None:
             return Program.apply("pow", _sum(inner, constant), constant(weight))
     argument = _sum(factor.argument, constant)
+    if factor.function == "cube":
+        return Program.apply("pow", argument, Program.constant(3))
     functions = () if factor.function == "group" else reversed(factor.function.split())
     return Program((*argument.postfix, *functions))

@@ -1,7 +1,8 @@
 """Skeletons as a stored run: starting one, carrying it out, and reading what it has found.
 
 Its attachments are "split", "surrogate" (a model file, if one stands in), "surrogate scores", a "variable N"
-for each feature, and "model". Each is stored once it is known, so a resumed run goes on from there.
+for each feature, a "revised N" for each that the merge revised, and "model". Each is stored once it is known, so
+a resumed run goes on from there.
 """
 
 import json
@@ -82,6 +83,17 @@ class SkeletonResults:
 
     @cached_property
     def explanations(self) -> list[Explanation]:
+        """Each variable's explanation so far, as the merge has left it."""
+        if not self.model:
+            return self.unrevised
+        revised = (self._stored(f"revised {index}") for index in range(len(self.unrevised)))
+        return [
+            explanation_from_json(text) if text else each
+            for each, text in zip(self.unrevised, revised, strict=True)
+        ]
+
+    @cached_property
+    def unrevised(self) -> list[Explanation]:
         found: list[Explanation] = []
         while text := self._stored(f"variable {len(found)}"):
             found.append(explanation_from_json(text))
@@ -138,9 +150,9 @@ def execute(job: Job) -> str:
         stored.split,
         lambda share: advance("Training the surrogate", 5 * share),
     )
-    study.explained = {each.column: each for each in stored.explanations}
+    study.explained = {each.column: each for each in stored.unrevised}
     keep("surrogate scores", json.dumps(study.surrogate_scores))
-    for index in range(len(stored.explanations), len(columns)):
+    for index in range(len(stored.unrevised), len(columns)):
         advance(f"Explaining {columns[index]}, {index + 1} of {len(columns)}", 5 + index)
         keep(f"variable {index}", explanation_to_json(study.explain(columns[index])))
     if settings.merge:
@@ -148,6 +160,9 @@ def execute(job: Job) -> str:
         advance("Merging the skeletons", 5 + len(columns))
         model = study.merge(settings.generations, job.stop_requested)
         advance("Merging the skeletons", total)
+        for index, explanation in enumerate(map(study.explain, columns)):
+            if explanation.verdict == "revised":
+                keep(f"revised {index}", explanation_to_json(explanation))
         origin = provenance(dataset, job.run.dataset, job.run.id, asdict(settings))
         keep("model", model_to_text(replace(model, provenance={**model.provenance, **origin})))
         job.report(summary={"validation": model.provenance["scores"]["validation"]})

@@ -16,6 +16,7 @@ from symlab.model import Equation, Model
 from symlab.names import find_column, quoted
 from symlab.skeletons.explanation import Explanation, explain_variable
 from symlab.skeletons.merging import GENERATIONS, merge
+from symlab.skeletons.revision import revise
 from symlab.skeletons.sets import Terrain
 from symlab.skeletons.surrogate import STEPS, Regressor, train_surrogate
 from symlab.study.baselines import linear_regression
@@ -98,6 +99,7 @@ class SkeletonStudy:
         self.rows = split_rows(dataset, self.split)
         self.training = self.rows.problem(VALIDATION_FOLD)
         self.explained: dict[str, Explanation] = {}
+        self._revised: dict[str, Explanation] = {}
         self._given, self._steps, self._progress = surrogate, steps, progress
 
     @cached_property
@@ -119,26 +121,27 @@ class SkeletonStudy:
         return {"validation": self._scores(self.terrain.predict, caveat)["validation"]}
 
     def explain(self, column: str) -> Explanation:
-        """Return how the target depends on one feature."""
+        """Return how the target depends on one feature. A merge may revise the answer."""
         name = find_column(column, self.dataset.features)
         if name is None:
             raise InputError(f'"{column}" is not a feature. They are {quoted(self.dataset.features)}.')
-        if name not in self.explained:
-            with threadpool_limits(1):
-                variable = self.dataset.features.index(name)
-                self.explained[name] = explain_variable(self.terrain, variable, self.seed)
-        return self.explained[name]
+        return self._revised.get(name) or self._from_surrogate(name)
 
     def skeletons(self) -> dict[str, str]:
         """Return each feature's best skeleton, such as `c0*tanh(c1*x) + c2`."""
         return {column: self.explain(column).skeleton for column in self.dataset.features}
 
     def merge(self, generations: int = GENERATIONS, stop: Callable[[], bool] = lambda: False) -> Model:
-        """Return the merged equation as a model, with its scores in `provenance["scores"]`."""
+        """Return the merged equation as a model, with its scores in `provenance["scores"]`.
+
+        Where the equation knows a variable's skeleton better than the surrogate did, `explain` then gives that.
+        """
         data = self.dataset
-        explanations = [self.explain(column) for column in data.features]
+        explanations = [self._from_surrogate(column) for column in data.features]
         with threadpool_limits(1):
             equation = merge(self.terrain, explanations, self.training, self.seed, generations, stop)
+            program = equation.raw_program()
+            self._revised = {each.column: revise(each, program, self.terrain) for each in explanations}
         provenance = {
             "origin": "merged skeletons",
             "data": {"name": data.name, "kind": data.kind},
@@ -154,6 +157,13 @@ class SkeletonStudy:
         residuals = equation.predict(data.X[test]) - data.y[test]
         uncertainty = estimate_uncertainty(residuals, None if groups is None else groups[test])
         return replace(model.with_ranges(fitted), uncertainty=uncertainty)
+
+    def _from_surrogate(self, name: str) -> Explanation:
+        if name not in self.explained:
+            with threadpool_limits(1):
+                variable = self.dataset.features.index(name)
+                self.explained[name] = explain_variable(self.terrain, variable, self.seed)
+        return self.explained[name]
 
     def _scores(self, predict: Callable[[Floats], Floats], caveat: str) -> Scores:
         ours, linear = (

@@ -10,21 +10,13 @@ from scipy.ndimage import gaussian_filter1d
 from symlab.arrays import Floats
 from symlab.skeletons.constants import Draw
 from symlab.skeletons.features import GRID, POINTS, on_grid
-from symlab.skeletons.forms import FUNCTIONS, MAX_OPERATORS, POWERS, Form, combine
+from symlab.skeletons.forms import FUNCTIONS, MAX_OPERATORS, POWERS, REDUNDANT, Form, combine
 
 _POWER_ODDS = (55, 28, 9, 8)
 _FUNCTION_ODDS = (28, 16, 13, 10, 9, 7, 15, 2)
 # By the number of functions around it: the odds of one, two or three terms, and of each kind of term.
 _TERM_COUNT_ODDS = ((62, 32, 6), (83, 16, 1), (92, 8, 0))
 _KIND_ODDS = ((24, 62, 14), (72, 26, 2), (1, 0, 0))
-# A function of one of these is, or is very nearly, a shorter form.
-_REDUNDANT = {
-    "inv": ("inv", "tanh"),
-    "log": ("inv", "square"),
-    "abs": ("abs", "square"),
-    "sqrt": ("square",),
-    "square": ("sqrt", "abs", "square"),
-}
 _COSINES = np.cos(np.pi * np.arange(64)[:, None] * GRID)
 
 
@@ -109,7 +101,7 @@ class Generator:
 
 def _is_minimal(form: Form) -> bool:
     tokens = [argument.token for argument in form.arguments]
-    if tokens and tokens[0] in _REDUNDANT.get(form.token, ()):
+    if tokens and tokens[0] in REDUNDANT.get(form.token, ()):
         return False
     if form.token == "square" and form.arguments[0].is_polynomial:
         return False
