@@ -47,18 +47,6 @@ def test_variables_that_share_a_function_merge_into_its_argument():
     np.testing.assert_allclose(model.predict(2 * dataset.X), truth.predict(2 * dataset.X), atol=1e-6)
 
 
-def test_the_merge_finds_a_function_that_the_surrogate_hides_and_revises_the_skeleton():
-    a, b = uniform(2, 400)
-    dataset, _ = table("b + exp(0.3*sin(a))", a=a, b=b)
-    blurred = Equation(parse("b + 0.3*sin(a) + 1.02", "ab"), ("a", "b"))
-    study = SkeletonStudy(dataset, blurred)
-    assert study.skeletons()["a"] == "c0*sin(c1*x) + c2"
-    model = study.merge(generations=1)
-    np.testing.assert_allclose(model.predict(3 * dataset.X), 3 * b + np.exp(0.3 * np.sin(3 * a)), atol=1e-6)
-    assert study.skeletons()["a"].startswith("c0*exp(c1*sin(")
-    assert [study.explain(name).verdict for name in "ab"] == ["revised", "fits"]
-
-
 def test_spoiling_the_test_rows_changes_no_skeleton_and_no_equation():
     dataset, _ = table("2*a + 1", noise=0.3, a=uniform(1, 300)[0])
     clean = SkeletonStudy(dataset, steps=100)

@@ -18,6 +18,7 @@ from symlab.skeletons.sums import ONE, Call, Power, Sum, Term, evaluate, mapped
 from symlab.skeletons.tubes import seeds, widen
 
 _MOST_TUBES = 10
+_PRICE_IN_EXPLORING = 0.1
 _ROWS_TO_EXPLORE_ON = 250
 _ROWS_TO_GROW_ON = 1200
 _ROWS_TO_FINISH_ON = 10_000
@@ -54,13 +55,12 @@ def _explorer(some: Grower, best: Sum, terrain: Terrain) -> tuple[Grower, int]:
     y, weights = some.rows.y[:, : len(X)], some.rows.weights[:, : len(X)]
     error = some.error(best)
     if not terrain.is_noisy or error < terrain.error / 2:
-        return Grower(Curves(X, y, weights), some.features, some.floor, 0.1), 8
+        return Grower(Curves(X, y, weights), some.features, some.floor, _PRICE_IN_EXPLORING), 8
     # So few noisy rows would say little, but the surrogate's values there hold what all the rows say.
     y = terrain.predict(X)[None]
     smoothed = Curves(X, np.nan_to_num(y), np.isfinite(y) * weights)
-    return Grower(
-        smoothed, some.features, 0.08 * terrain.error, 0.1
-    ), 4 if error < 1.05 * terrain.error else 6
+    rounds = 4 if error < 1.05 * terrain.error else 6
+    return Grower(smoothed, some.features, 0.08 * terrain.error, _PRICE_IN_EXPLORING), rounds
 
 
 def _grower(

@@ -53,6 +53,7 @@ class Candidate:
     @property
     def is_settled(self) -> bool:
         """Whether it is so close and so short that no search is likely to better it."""
+        # A lone power has fewer rivals still, so it is allowed twice the misfit.
         return editing.size(self.tree) < _SHORT and self.misfit < _CLOSE * (1 + self.is_one_power)
 
     @property

@@ -70,29 +70,37 @@ def _depths(tree: Sum, depth: int = 0) -> Iterator[int]:
 
 def _sites(tree: Sum) -> Iterator[_Site]:
     for path, _, terms in walk(tree):
-        varying = [index for index, term in enumerate(terms) if term.factors]
-        bunches = [varying, *([index] for index in varying)]
-        bunches += [[each for each in varying if each != index] for index in varying if len(varying) > 2]
-        for bunch in dict.fromkeys(tuple(each) for each in bunches if each):
-            part = tuple(terms[index] for index in bunch)
-            yield _Site(part, part, SEARCHED, _putter(tree, path, terms, bunch, ()))
-        for index in varying:
-            weight, factors = terms[index]
-            for place, factor in enumerate(factors):
-                if isinstance(factor, Call) and factor.function != "group":
-                    rest = (Term(weight, factors[:place] + factors[place + 1 :]),)
-                    argument = tuple(term for term in factor.argument if term.factors)
-                    others = tuple(each for each in SEARCHED if each != factor.function.split()[0])
-                    put = _putter(tree, path, terms, (index,), rest)
-                    yield _Site((Term(None, (factor,)),), argument, ("group", *others), put)
-                elif isinstance(factor, Power) and factor.exponent > 1:
-                    rest = (Term(weight, factors[:place] + factors[place + 1 :]),)
-                    put = _putter(tree, path, terms, (index,), rest)
-                    yield _Site(
-                        (Term(None, (factor,)),), (Term(None, (factor._replace(exponent=1),)),), SEARCHED, put
-                    )
-        yield from _tangles(tree, path, terms)
-        yield from _factor_sites(tree, path, terms)
+        for kind in (_bunches, _swaps, _tangles, _factors):
+            yield from kind(tree, path, terms)
+
+
+def _bunches(tree: Sum, path: Path, terms: Sum) -> Iterator[_Site]:
+    """Yield a sum's terms: all of them, each alone, and all but each."""
+    varying = [index for index, term in enumerate(terms) if term.factors]
+    bunches = [varying, *([index] for index in varying)]
+    bunches += [[each for each in varying if each != index] for index in varying]
+    for bunch in dict.fromkeys(tuple(each) for each in bunches if each):
+        part = tuple(terms[index] for index in bunch)
+        yield _Site(part, part, SEARCHED, _putter(tree, path, terms, bunch, ()))
+
+
+def _swaps(tree: Sum, path: Path, terms: Sum) -> Iterator[_Site]:
+    """Yield each function and each higher power, which another function of the same argument may replace."""
+    for index, (weight, factors) in enumerate(terms):
+        for place, factor in enumerate(factors):
+            put = _putter(
+                tree, path, terms, (index,), (Term(weight, factors[:place] + factors[place + 1 :]),)
+            )
+            if isinstance(factor, Call) and factor.function != "group":
+                argument = tuple(term for term in factor.argument if term.factors)
+                others = tuple(each for each in SEARCHED if each != factor.function.split()[0])
+                yield _Site(_alone(factor), argument, ("group", *others), put)
+            elif isinstance(factor, Power) and factor.exponent > 1:
+                yield _Site(_alone(factor), _alone(Power(factor.variable, 1)), SEARCHED, put)
+
+
+def _alone(factor: Power | Call) -> Sum:
+    return (Term(None, (factor,)),)
 
 
 def _tangles(tree: Sum, path: Path, terms: Sum) -> Iterator[_Site]:
@@ -102,8 +110,7 @@ def _tangles(tree: Sum, path: Path, terms: Sum) -> Iterator[_Site]:
         bunch = tuple(index for index, each in enumerate(variables) if each == {variable})
         part = tuple(terms[index] for index in bunch)
         if editing.size(part) > 3.5:
-            line = (Term(None, (Power(variable, 1),)),)
-            yield _Site(part, line, SEARCHED, _putter(tree, path, terms, bunch, ()))
+            yield _Site(part, _alone(Power(variable, 1)), SEARCHED, _putter(tree, path, terms, bunch, ()))
 
 
 def _variables(tree: Sum) -> set[int]:
@@ -111,18 +118,18 @@ def _variables(tree: Sum) -> set[int]:
     return {factor.variable for factor in factors if isinstance(factor, Power)}
 
 
-def _factor_sites(tree: Sum, path: Path, terms: Sum) -> Iterator[_Site]:
+def _factors(tree: Sum, path: Path, terms: Sum) -> Iterator[_Site]:
     """Yield each factor of a product. A variable is taken out of all the terms that hold it, at once."""
     for variable in sorted({f.variable for term in terms for f in term.factors if isinstance(f, Power)}):
         quotients = {index: _divided(term, variable) for index, term in enumerate(terms)}
         rest = {index: term for index, term in quotients.items() if term}
         if any(term.factors for term in rest.values()):
-            part = (Term(None, (Power(variable, 1),)),)
+            part = _alone(Power(variable, 1))
             yield _Site(part, part, SEARCHED, _putter(tree, path, terms, (*rest,), (*rest.values(),)))
     for index, (weight, factors) in enumerate(terms):
         for place, factor in enumerate(factors):
             if len(factors) > 1 and isinstance(factor, Call) and factor.function != "group":
-                part, others = (Term(None, (factor,)),), factors[:place] + factors[place + 1 :]
+                part, others = _alone(factor), factors[:place] + factors[place + 1 :]
                 yield _Site(
                     part, part, SEARCHED, _putter(tree, path, terms, (index,), (Term(weight, others),))
                 )
