@@ -5,6 +5,7 @@ import statistics
 from typing import Any
 
 import numpy as np
+from scipy.stats import ks_2samp
 from threadpoolctl import threadpool_limits
 
 from common import report, timed
@@ -13,9 +14,6 @@ from symlab.engine.classic.reference import make_regressor
 from symlab.engine.fitting import fit
 from symlab.engine.method import Problem, Recipe
 from symlab.model import Scaling
-
-# A fit's time follows the size that its programs happen to reach, so the cheap side is repeated.
-CLASSIC_FITS = 9
 
 
 def time_gplearn(problem: Problem, recipe: Recipe, seed: int) -> tuple[float, float, float]:
@@ -33,19 +31,19 @@ def time_classic(problem: Problem, recipe: Recipe, seed: int) -> tuple[float, fl
     return seconds, statistics.mean(step.mean_nodes for step in result.history), result.history[-1].fitness
 
 
-def compare(case: int, generations: int | None, seeds: int) -> dict[str, Any]:
+def compare(case: int, generations: int | None, seeds: int, classic_seeds: int) -> dict[str, Any]:
     problem, recipe = one_fold(), case_recipe(case, generations=generations)
-    theirs = np.mean([time_gplearn(problem, recipe, seed) for seed in range(seeds)], axis=0)
-    print(
-        f"case {case}: gplearn took {theirs[0]:.1f} s with {theirs[1]:.1f} nodes, MAE {theirs[2]:.3f}",
-        flush=True,
-    )
+    theirs = np.array([time_gplearn(problem, recipe, seed) for seed in range(seeds)])
+    print(f"case {case}, gplearn's seconds, mean nodes and MAE:", theirs.round(2).tolist(), flush=True)
     time_classic(problem, case_recipe(case, generations=2), 0)
-    ours = np.mean([time_classic(problem, recipe, seed) for seed in range(CLASSIC_FITS)], axis=0)
+    ours = np.array([time_classic(problem, recipe, seed) for seed in range(classic_seeds)])
     row: dict[str, Any] = {"case": case, "generations": recipe.values["generations"]}
-    for column, heading in enumerate(("s", "mean nodes", "MAE")):
-        row |= {f"gplearn {heading}": theirs[column], f"classic {heading}": ours[column]}
-    return row | {"times faster": theirs[0] / ours[0]}
+    for method, fits in (("gplearn", theirs), ("classic", ours)):
+        seconds, nodes, errors = fits.T
+        spread = ", ".join(f"{error:.1f}" for error in np.quantile(errors, [0, 0.5, 1]))
+        row |= {f"{method} s": seconds.mean(), f"{method} nodes": nodes.mean(), f"{method} MAE": spread}
+    row["times faster"] = theirs[:, 0].mean() / ours[:, 0].mean()
+    return row | {"KS p of the MAE": ks_2samp(theirs[:, 2], ours[:, 2]).pvalue}
 
 
 def main() -> None:
@@ -53,8 +51,12 @@ def main() -> None:
     parser.add_argument("--cases", type=int, nargs="+", default=CASES)
     parser.add_argument("--generations", type=int, help="cut both methods to this many")
     parser.add_argument("--seeds", type=int, default=3, help="gplearn fits of each case")
+    # A fit's time follows the size that its programs happen to reach, so the cheap side is repeated more.
+    parser.add_argument("--classic-seeds", type=int, default=9)
     options = parser.parse_args()
-    rows = [compare(case, options.generations, options.seeds) for case in options.cases]
+    rows = [
+        compare(case, options.generations, options.seeds, options.classic_seeds) for case in options.cases
+    ]
     report("classic_speed_cut" if options.generations else "classic_speed", rows)
 
 
