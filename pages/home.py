@@ -25,7 +25,7 @@ if demo and showing:
     if demo.state == "finished":
         demo_view.conclusion(session.results(demo))
     else:
-        demo_view.at_work(demo)
+        live.follow(demo, meanwhile=demo_view.introduction)
     st.stop()
 
 words, drawing = st.columns([6, 5], gap="large", vertical_alignment="center")

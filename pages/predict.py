@@ -2,14 +2,13 @@
 
 import streamlit as st
 
-from symlab.ui import predict_views
+from symlab.ui import predict_views, session
 
 st.title("Predict")
 
 model = predict_views.choose_model()
 if model is None:
-    st.info("There is no model yet. A search makes one, and so does the workbench.")
-    st.page_link("pages/search.py", label="Go to Search", icon=":material/search:")
+    session.lead_to_search("There is no model yet. A search makes one, and so does the workbench.")
     st.stop()
 
 predict_views.say_if_trained_on_simulation(model)

@@ -8,8 +8,7 @@ st.title("Runs")
 
 runs = {run.id: run for run in session.store().runs()}
 if not runs:
-    st.info("No run yet. Runs from the dashboard and from the command line both appear here.")
-    st.page_link("pages/search.py", label="Go to Search", icon=":material/search:")
+    session.lead_to_search("No run yet. Runs from the dashboard and from the command line both appear here.")
     st.stop()
 
 

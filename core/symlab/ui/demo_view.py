@@ -6,7 +6,7 @@ from symlab.study.analysis.residuals import held_out
 from symlab.study.results import Results
 from symlab.study.search import Search
 from symlab.study.store import Run
-from symlab.ui import live, result_figures, session, theme
+from symlab.ui import result_figures, theme
 from symlab.ui.detector import detector_figure
 from symlab.ui.equation_view import show_equation
 from symlab.ui.score_tables import published_beside
@@ -20,10 +20,7 @@ _NEXT = {
 }
 
 
-def at_work(run: Run) -> None:
-    live.follow(run)
-    if not (run.active and live.is_starting(run)):
-        return
+def introduction(search: Search) -> None:
     words, drawing = st.columns([6, 5], gap="large", vertical_alignment="center")
     words.markdown(
         "Three source positions are **held out**: nothing in the search sees them.\n\n"
@@ -31,7 +28,7 @@ def at_work(run: Run) -> None:
         "position. A **final** fit then takes all ten.\n\n"
         "Each fit keeps a **front**: its best equation at every size."
     )
-    tested = [float(position) for position in Search(session.store(), run).split.held_out]
+    tested = [float(position) for position in search.split.held_out]
     with drawing:
         theme.show(detector_figure(held_out=tested, height=440))
 

@@ -1,5 +1,8 @@
 """A search at work."""
 
+import time
+from collections.abc import Callable
+
 import streamlit as st
 
 from symlab.study import control
@@ -13,7 +16,7 @@ from symlab.ui.live_charts import show_live
 from symlab.ui.search_figures import error_title, fit_name, front_figure, histories
 from symlab.ui.text import duration, plain
 
-_REFRESH_SECONDS, _REFRESH_SECONDS_AT_FIRST = 1.0, 0.25
+_REFRESH_SECONDS, _LOOK_SECONDS = 1.0, 0.05
 
 
 def run_buttons(run: Run) -> None:
@@ -33,31 +36,40 @@ def run_buttons(run: Run) -> None:
         st.rerun()
 
 
-def is_starting(run: Run) -> bool:
-    """Return whether a search has no equation to show yet."""
-    return not any(trial.fits for trial in Search(session.store(), run).trials())
+def follow(run: Run, meanwhile: Callable[[Search], None] | None = None) -> None:
+    """Show a run's progress, refreshed while it is active. The page reruns when it ends.
 
+    `meanwhile` draws something to look at until the first equation comes.
+    """
+    page_drawn = False
 
-def follow(run: Run) -> None:
-    """Show a run's progress, refreshed while it is active. The page reruns when it ends."""
-    starting, shown = is_starting(run), False
-
-    @st.fragment(
-        run_every=(_REFRESH_SECONDS_AT_FIRST if starting else _REFRESH_SECONDS) if run.active else None
-    )
+    @st.fragment(run_every=_REFRESH_SECONDS if run.active else None)
     def refresh() -> None:
-        nonlocal shown
-        now = next((other for other in session.store().active_runs() if other.id == run.id), None)
-        # Only a rerun of the page changes the pace. The first equation does not wait for that.
-        if run.active and (now is None or (starting and shown)):
+        now = session.as_it_stands(run)
+        if run.active and now is None:
             st.rerun()
         search = Search(session.store(), now or run)
         search.dataset = session.load_kept(run.dataset)
         state = progress(search)
         _show(search, state)
-        shown = bool(state.fits)
+        if run.active and not (state.fits or state.failures):
+            if meanwhile:
+                meanwhile(search)
+            if page_drawn and _first_fit_comes(search):
+                st.rerun(scope="fragment")
 
     refresh()
+    page_drawn = True
+
+
+def _first_fit_comes(search: Search) -> bool:
+    """Watch the store until the next refresh. Refreshing more often would take a core from the starting fits."""
+    deadline = time.monotonic() + _REFRESH_SECONDS - 2 * _LOOK_SECONDS
+    while time.monotonic() < deadline:
+        time.sleep(_LOOK_SECONDS)
+        if any(trial.fits for trial in search.trials()):
+            return True
+    return False
 
 
 def _show(search: Search, state: Progress) -> None:

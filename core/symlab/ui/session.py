@@ -91,6 +91,19 @@ def say_if_simulated(data: "Dataset") -> None:
         st.badge("Simulated detector, not measured data", icon=":material/science:", color="orange")
 
 
+def lead_to_search(message: str) -> None:
+    """Say what is missing, and offer the ways to a first run."""
+    st.info(message)
+    with st.container(horizontal=True):
+        st.page_link("pages/search.py", label="Go to Search", icon=":material/search:")
+        st.page_link("pages/home.py", label="Or start with the demo", icon=":material/play_arrow:")
+
+
+def as_it_stands(run: Run) -> Run | None:
+    """Return a run as it is now, or None if it is no longer active."""
+    return next((other for other in store().active_runs() if other.id == run.id), None)
+
+
 def current_run(kind: str = "search") -> Run | None:
     """Return the run that the link names, else the one that this tab last looked at, else the newest."""
     runs = {run.id: run for run in store().runs(kind)}
@@ -154,8 +167,7 @@ def open_results(title: str) -> "Results":
     with choice:
         run = select_run()
     if run is None:
-        st.info("No search has run yet. Launch one, and its results appear here.")
-        st.page_link("pages/search.py", label="Go to Search", icon=":material/search:")
+        lead_to_search("No search has run yet. Launch one, and its results appear here.")
         st.stop()
     try:
         found = results(run)

@@ -33,7 +33,7 @@ def show_progress(run: Run) -> None:
 
     @st.fragment(run_every=1.0 if run.active else None)
     def refresh() -> None:
-        now = next((other for other in session.store().active_runs() if other.id == run.id), run)
+        now = session.as_it_stands(run) or run
         if run.active and (now is run or now.message != run.message):
             st.rerun()
         status = now.message or "Waiting to start…"

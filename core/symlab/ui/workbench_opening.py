@@ -25,8 +25,7 @@ def _pick(kind: str, label: str) -> Choice | None:
 def _run() -> None:
     choice = _pick("run", "Run")
     if choice is None:
-        st.info("No search has finished a fit yet.")
-        st.page_link("pages/search.py", label="Go to Search", icon=":material/search:")
+        session.lead_to_search("No search has finished a fit yet.")
         return
     results = session.results(session.store().run(choice.id))
     members = [fit.key for fit in results.members]
