@@ -13,7 +13,11 @@ if results.run.active:
         live.run_buttons(results.run)
         live.follow(results.run)
 
-VIEWS = {"History": tuning_views.history, "Size and time": tuning_views.cost}
+VIEWS = {
+    "History": tuning_views.history,
+    "Every trial": tuning_views.every_trial,
+    "Size and time": tuning_views.cost,
+}
 if varied(results.settings):
     VIEWS |= {
         "Each hyperparameter": tuning_views.each_hyperparameter,

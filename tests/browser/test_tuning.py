@@ -17,6 +17,7 @@ def test_trials_can_be_read_extended_swept_narrowed_and_compared(tab):
     tab.sees("importance")
     tab.screenshot("tuning", 950)
     for title, text in {
+        "Every trial": "sort by it",
         "Size and time": "seconds of fitting",
         "Each hyperparameter": "population_size",
         "All together": "best quarter",

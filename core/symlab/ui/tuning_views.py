@@ -44,6 +44,10 @@ def history(results: Results, table: pd.DataFrame) -> None:
     else:
         notes.append(f"Importances need {tuning.FEWEST_TRIALS_TO_JUDGE} complete trials drawn from ranges.")
     st.caption(" ".join(notes))
+
+
+def every_trial(results: Results, table: pd.DataFrame) -> None:
+    st.caption("Click a heading to sort by it.")
     show_trials(table, unit_of(results.dataset))
 
 
