@@ -26,8 +26,6 @@ METHODS: dict[str, Callable[..., list[Equation]]] = {
     "refined": peers.refined,
     "operon": peers.operon,
     "classic": peers.classic,
-    "refined-stiff": partial(peers.refined, stiffness=6),
-    "refined-supple": partial(peers.refined, stiffness=0.1),
 }
 _TRIPLES_A_SEED = 6
 # Five folds share two cores, in three rounds.

@@ -2,12 +2,14 @@
 
 import platform
 import sys
+from collections.abc import Callable
 from importlib.metadata import version
 from pathlib import Path
 
 import numpy as np
 from filelock import FileLock
 
+from symlab.arrays import Floats
 from symlab.engine.cache import cache_folder, source_digest
 from symlab.engine.fitting import METHODS, fit
 from symlab.engine.method import Problem
@@ -28,15 +30,21 @@ def warm_up() -> None:
             return
         for name in _COMPILED_METHODS:
             for grouped in (False, True):
-                rehearse(name, grouped, generations=2)
+                _fit_tiny_table(name, lambda a, b: a * np.sin(5 * b), grouped, generations=3)
         _marker().touch()
 
 
-def rehearse(method: str, grouped: bool = False, **values: int) -> None:
-    """Fit a tiny table, which loads a method's code into this process."""
+def rehearse(method: str) -> None:
+    """Load a method's code into this process, by a fit that takes next to no time."""
+    _fit_tiny_table(method, np.multiply, False, generations=1, population_size=8)
+
+
+def _fit_tiny_table(
+    method: str, law: Callable[[Floats, Floats], Floats], grouped: bool, **values: int
+) -> None:
     X = np.random.default_rng(0).uniform(1, 2, size=(64, 2))
     groups = np.arange(len(X), dtype=np.int64) % 8 if grouped else None
-    problem = Problem(X, X[:, 0] * np.sin(5 * X[:, 1]), ("a", "b"), groups)
+    problem = Problem(X, law(*X.T), ("a", "b"), groups)
     fit(problem, METHODS[method].recipe(values), seed=0, progress=lambda _: None)
 
 

@@ -33,7 +33,8 @@ class LocalRunner:
 
     def __init__(self, method: str, slots: int) -> None:
         self.method, self.slots = method, slots
-        self._slots = [_start(method) for _ in range(slots)]
+        # The others start once the rows are loaded, so that on two cores this one has a core to itself.
+        self._slots = [_start(method)]
         self._attempts: Counter[FitKey] = Counter()
         self._failed_starts = 0
 
@@ -43,6 +44,7 @@ class LocalRunner:
 
     def load(self, rows: Rows) -> None:
         self._rows = rows
+        self._slots += [_start(self.method) for _ in range(self.slots - 1)]
 
     def submit(self, task: Task) -> None:
         slot = next(slot for slot in self._slots if slot.ready and slot.task is None)
@@ -117,7 +119,7 @@ def _serve(pipe: Connection, method: str) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=_exit_with_parent, daemon=True).start()
     # Loading the engine would otherwise take the first fit's share of a time limit.
-    rehearse(method, generations=1, population_size=8)
+    rehearse(method)
     pipe.send(None)
     rows = pipe.recv()
     while True:

@@ -10,7 +10,7 @@ from symlab.study.tasks import Runner
 
 def execute(job: Job) -> str:
     with closing(_start_runner(job)) as runner:
-        # Imported only now, so that the fit processes start up while pandas does.
+        # Imported only now, so that the first fit process starts up while pandas does.
         from symlab.study.coordinator import Coordinator
         from symlab.study.search import Search
 

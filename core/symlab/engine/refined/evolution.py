@@ -57,6 +57,8 @@ class RefinedEvolution:
     def step(self) -> Generation:
         if self._latest is None:
             self._begin()
+        else:
+            self._scout.open()
         if len(self._scout.island.sample.ranked):
             # The first generation is the opening guesses alone, so that an equation is soon on screen.
             children = self._values["population_size"] if self._latest else 0
@@ -101,6 +103,9 @@ class RefinedEvolution:
         ground, guide = self._ground, None
         caution = Caution(self._values["shrinkage"], self._values["stiffness"])
         self._scout = Scout(ground.scouting_sample(), self._breeding, self._rng)
+        # On a wide table the openings seldom pay, so they wait until a first equation has been shown.
+        if not self._is_wide:
+            self._scout.open()
         self._plant(self._scout.island)
         if caution.shrinkage and ground.groups is not None and is_scan(ground.rows, ground.groups):
             sample = ground.sample(ground.rows, ground.standard)

@@ -25,10 +25,15 @@ class Scout:
         self._record, self._idle = math.inf, 0
         self._handed_over = False
         self._has_angles = len(sample.ranked) <= 8 and {"sin", "cos"} <= sample.units.grammar.functions
-        for opening in self._openings.first():
+        self._untried = self._openings.first()
+
+    def open(self) -> None:
+        """Try the openings that every search begins with, unless that has been done."""
+        for opening in self._untried:
             self.island.attempt(opening)
             if self.island.is_exact:
                 break
+        self._untried = iter(())
 
     def search(self, children: int) -> None:
         island = self.island
