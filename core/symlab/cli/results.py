@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 from symlab.cli.output import console, errors, print_json
 
 if TYPE_CHECKING:
+    from symlab.model import Equation, Model
     from symlab.study.results import Results
     from symlab.study.store import Run, Store
 
@@ -23,21 +24,30 @@ def print_run(store: "Store", run: "Run", out: Path | None, as_json: bool) -> No
     else:
         _print_results(results)
     if out:
-        results.model.save(out)
-        errors.print(f"Saved the model as {out}", soft_wrap=True)
+        save_model(results.model, out)
+
+
+def save_model(model: "Model", out: Path) -> None:
+    model.save(out)
+    errors.print(f"Saved the model as {out}", soft_wrap=True)
+
+
+def print_equation(target: str, equation: "Equation") -> None:
+    from symlab.tables.summary import counted
+
+    size = counted(equation.nodes, "node")
+    console.print(f"\n{target} = {equation.formula(digits=6)}\n  ({size})", soft_wrap=True)
 
 
 def _print_results(results: "Results") -> None:
     from rich.table import Column, Table
 
     from symlab.study.scores import METRICS, heading
-    from symlab.tables.summary import counted
 
     target = results.dataset.target
     console.print(results.origin)
     for equation in results.equations:
-        size = counted(equation.nodes, "node")
-        console.print(f"\n{target} = {equation.formula(digits=6)}\n  ({size})", soft_wrap=True)
+        print_equation(target, equation)
     rows = [
         ("model", results.validation_label, results.validation),
         ("linear", "the same", results.linear_validation),

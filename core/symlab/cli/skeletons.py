@@ -8,6 +8,7 @@ import typer
 from symlab.cli.data import open_dataset, takes_data
 from symlab.cli.options import AsJson, Out
 from symlab.cli.output import console, errors, print_json
+from symlab.cli.results import print_equation, save_model
 from symlab.cli.runs import follow_and_report
 from symlab.errors import InputError
 from symlab.tables.request import DataRequest
@@ -64,8 +65,7 @@ def report_run(store: "Store", run: "Run", out: Path | None, as_json: bool) -> N
     else:
         _print_results(results)
     if out and results.model:
-        results.model.save(out)
-        errors.print(f"Saved the model as {out}", soft_wrap=True)
+        save_model(results.model, out)
 
 
 def _print_results(results: "SkeletonResults") -> None:
@@ -85,9 +85,7 @@ def _print_results(results: "SkeletonResults") -> None:
     console.print("", table)
     if model := results.model:
         (equation,) = model.equations
-        console.print(
-            f"\n{model.target} = {equation.formula(digits=6)}\n  ({equation.nodes} nodes)", soft_wrap=True
-        )
+        print_equation(model.target, equation)
         _print_scores("Equation", model.provenance["scores"])
 
 

@@ -36,14 +36,15 @@ def linear_regression(problem: Problem) -> Predictor:
 
 
 def _moments(problem: Problem, scaling: Scaling, rows: Mask | slice) -> Floats:
-    """Return the weighted products of 1, the scaled inputs and the target. They add up over folds."""
+    """Return the weighted products of 1 and the scaled inputs with those and the target. They add up over folds."""
     y = problem.y[rows]
     table = np.column_stack([np.ones(len(y)), scaling.apply(problem.X[rows]), y])
-    return (table.T if problem.weights is None else table.T * problem.weights[rows]) @ table
+    inputs = table[:, :-1].T
+    return (inputs if problem.weights is None else inputs * problem.weights[rows]) @ table
 
 
 def _solved(moments: Floats, scaling: Scaling) -> Predictor:
-    solution = np.linalg.lstsq(moments[:-1, :-1], moments[:-1, -1], rcond=1e-13)[0]
+    solution = np.linalg.lstsq(moments[:, :-1], moments[:, -1], rcond=1e-13)[0]
     slopes = solution[1:] / scaling.scale
     intercept = solution[0] - slopes @ scaling.center
     return lambda X: X @ slopes + intercept
