@@ -112,10 +112,10 @@ def test_bad_input_exits_2_with_one_message():
     assert done.stderr == 'Error: There is no run "nothing". `symlab runs` lists them.\n'
 
 
-@pytest.mark.parametrize("command", ["search", "skeletons"])
+@pytest.mark.parametrize("command", ["search", "skeletons", "show", "resume"])
 def test_a_model_is_never_written_over_the_data(command, table, monkeypatch):
     monkeypatch.chdir(table.parent)
-    with pytest.raises(InputError, match="over the data"):
+    with pytest.raises(InputError, match="which is not a model"):
         invoke(command, table, "--out", table.name)
 
 

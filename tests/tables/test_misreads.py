@@ -112,3 +112,9 @@ def test_a_line_that_gets_no_prediction_is_pointed_out(content):
 def test_a_data_frame_is_not_taken_for_a_list_of_files():
     with pytest.raises(InputError, match="not a DataFrame"):
         load_dataset(pd.DataFrame({"simulated": [1.0]}))
+
+
+@pytest.mark.parametrize(("names", "first"), [("time,temp,2.5,y", "0.5"), ("signal,x,z,y", "signal")])
+def test_a_header_that_shares_something_with_the_rows_still_wins_over_a_title(names, first):
+    rows = "".join(f"{first},{n}.5,{n + 2}.25,{n * n}\n" for n in range(12))
+    assert list(read(f"Run twelve,March scan,Lab A,ok\n{names}\n{rows}").columns) == names.split(",")

@@ -3,13 +3,11 @@
 import functools
 import inspect
 from collections.abc import Callable
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from symlab.cli.output import errors
-from symlab.errors import InputError
 from symlab.tables.request import DECIMALS, SEPARATORS, DataRequest
 
 if TYPE_CHECKING:
@@ -87,15 +85,8 @@ def _expand(command: Command, panels: dict[str, dict[str, tuple[Any, str, str]]]
     @functools.wraps(command)
     def run(**given: Any) -> None:
         request = DataRequest.from_fields({name: given.pop(name, None) for name in shared})
-        if out := given.get("out"):
-            _protect(request, out)
         command(data=request, **given)
 
     vars(run)["__signature__"] = inspect.Signature(parameters)
     run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
     return run
-
-
-def _protect(data: DataRequest, out: Path) -> None:
-    if out.resolve() in (Path(source).expanduser().resolve() for source in data.sources):
-        raise InputError(f'--out would write the model over the data, "{out}". Name another file.')

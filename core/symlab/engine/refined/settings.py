@@ -9,7 +9,12 @@ _DEFAULT_FUNCTIONS = (
 _OTHER_FUNCTIONS = ("min", "max", "cbrt", "log2", "log10", "acos")
 
 _HYPERPARAMETERS = (
-    Hyperparameter("generations", 25, "Rounds of improvement. An exact law ends the fit sooner.", low=1),
+    Hyperparameter(
+        "generations",
+        25,
+        "The opening guesses, then rounds of improvement. An exact law ends the fit sooner.",
+        low=1,
+    ),
     Hyperparameter(
         "max_nodes", 60, "The longest equation allowed, counting operators, variables and constants.", 1, 500
     ),

@@ -100,7 +100,8 @@ class _Body:
 
     def is_spoilt_row(self, record: Record) -> bool:
         """Recognise a row of labels and bad cells, which has as many words as a header, by its good cells."""
-        return any(
+        measured = [cell for index, cell in enumerate(record.cells) if index in self.numeric]
+        return 2 * sum(is_number(cell) or is_missing(cell) for cell in measured) >= len(measured) and any(
             not cell.isdigit() if is_number(cell) else index not in self.numeric and cell in column
             for index, (cell, column) in enumerate(zip(record.cells, self.columns, strict=False))
             if cell
