@@ -19,7 +19,9 @@ _MOST_GENERATIONS_DRAWN = 300
 
 def error_title(search: Search, measure: str = "") -> str:
     """Return the title of an axis of errors; by default, the method's own measure on training rows."""
-    measure = measure or f"training {find_method(search.settings.method).fitness}"
+    settings = search.settings
+    is_squared = settings.ranges.get("metric") in ("mse", "rmse")
+    measure = measure or f"training {'RMSE' if is_squared else find_method(settings.method).fitness}"
     return in_figure(with_unit(measure, unit_of(search.dataset)))
 
 

@@ -7,7 +7,8 @@ from dataclasses import replace
 from symlab.expression.parser import parse
 from symlab.expression.program import Program
 from symlab.expression.terms import additive_terms, merge_constants, split_coefficient, sum_of
-from symlab.model import Equation, Scaling, match_columns
+from symlab.model import Equation, Scaling
+from symlab.names import match_columns
 
 
 def retype(equation: Equation, formula: str) -> Equation:
