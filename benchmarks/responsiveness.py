@@ -6,6 +6,7 @@ change on the page, so it includes drawing the figures.
 
 import argparse
 import os
+import re
 import shutil
 import socket
 import statistics
@@ -52,7 +53,7 @@ SETTLED = """() => window.changed > window.clicked && performance.now() - window
 
 def fill_store(runs: int) -> None:
     store, dataset = Store(), load_dataset("supercdms")
-    settings = with_assignments(load_preset("tune"), ["generations=1"]).with_budget(TRIALS_IN_A_RUN, None)
+    settings = with_assignments(load_preset("tune"), ["generations=2"]).with_budget(TRIALS_IN_A_RUN, None)
     real = run_search(dataset, settings)
     for _ in range(runs - 1):
         run_id = store_search(store, dataset, settings)
@@ -135,7 +136,8 @@ def use_widgets(page: Page, times: Times) -> None:
     go("Results")
     times["widget: residuals against"].append(choose("Residuals against"))
     go("Workbench")
-    times["widget: units"].append(click_time(page, page.get_by_role("radio", name="Raw")))
+    other_units = page.get_by_role("radio", name=re.compile("Raw|Standardised"), checked=False)
+    times["widget: units"].append(click_time(page, other_units.first))
     times["widget: edit"].append(click_time(page, page.get_by_role("button", name="Weigh terms")))
     go("Equations")
     times["widget: notation"].append(click_time(page, page.get_by_text("X0, X1, …")))
