@@ -48,9 +48,9 @@ def after(seconds: float) -> Callable[[], bool]:
     return lambda: time.process_time() >= end
 
 
-def refined(problem: Problem, seconds: float, max_nodes: int, seed: int, **values: float) -> list[Equation]:
-    """Return the one equation that the method picks, with its defaults but for `values`."""
-    recipe = METHODS["refined"].recipe({"generations": ENDLESS, "max_nodes": max_nodes, **values})
+def refined(problem: Problem, seconds: float, max_nodes: int, seed: int) -> list[Equation]:
+    """Return the one equation that the method picks, with its defaults."""
+    recipe = METHODS["refined"].recipe({"generations": ENDLESS, "max_nodes": max_nodes})
     return [fit(problem, recipe, seed, stop=after(seconds)).equation]
 
 

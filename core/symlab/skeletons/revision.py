@@ -28,9 +28,9 @@ _ERROR_BY_CHANCE, _MISFIT_BY_CHANCE = 1.03, 0.3
 def revise(explanation: Explanation, program: Program, terrain: Terrain) -> Explanation:
     """Return the explanation led by the equation's skeleton, or unchanged if that is no news or not credible."""
     variable, sets = terrain.validation.columns.index(explanation.column), explanation.sets
-    error = terrain.error_of(program.evaluate(terrain.validation.X))
     if not (sets and explanation.candidates and variable in program.variables):
         return explanation
+    error = terrain.error_of(program.evaluate(terrain.validation.X))
     tree = along(program, variable, sets.anchors)
     if tree is None or error > _ERROR_BY_CHANCE * terrain.error:
         return explanation

@@ -29,8 +29,7 @@ class Ground:
     """`rows` are those that constants are last fitted on; the search itself uses fewer."""
 
     def __init__(self, problem: Problem, recipe: Recipe, count: int, rng: Generator) -> None:
-        self._columns = problem.columns
-        self._every_row = problem.X if problem.weights is None else problem.X[problem.weights > 0]
+        self._problem, self._columns = problem, problem.columns
         self.rows, self.groups = draw_rows(problem, count, rng)
         X, y = self.rows.X, self.rows.y
         operators = {
@@ -78,7 +77,8 @@ class Ground:
 
     def has_every_value(self, equation: Equation) -> bool:
         """Whether an equation can be computed on every training row, those that the search left out too."""
-        return bool(np.isfinite(equation.predict(self._every_row)).all())
+        defined, weights = np.isfinite(equation.predict(self._problem.X)), self._problem.weights
+        return bool((defined if weights is None else defined[weights > 0]).all())
 
     def _write(self, form: Sum, units: Units, clean: bool) -> Equation | None:
         if units.centred and inputs(form):
