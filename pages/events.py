@@ -4,10 +4,10 @@ import streamlit as st
 
 from symlab.study.analysis.events import Events
 from symlab.ui import event_figures, session, theme
-from symlab.ui.text import number, plain, unit_of, with_error
+from symlab.ui.text import number, plain, with_error
 
 results = session.open_results("Events")
-events, unit = Events(results), unit_of(results.dataset)
+events, unit = Events(results), results.dataset.unit
 drawing, facts = st.columns([6, 5], gap="large")
 
 with facts:

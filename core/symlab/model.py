@@ -160,6 +160,11 @@ class Model:
         columns = self.equations[0].columns
         return tuple(dict.fromkeys(name for column in columns for name in sources.get(column, (column,))))
 
+    @property
+    def unit(self) -> str:
+        """The target's unit, if it has one."""
+        return self.units.get(self.target, "")
+
     def raw_programs(self) -> list[Program]:
         """Return each equation as a program over `features`, with scaling and derived columns written out."""
         inputs = {name: Program.variable(index) for index, name in enumerate(self.features)}

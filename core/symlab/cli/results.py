@@ -54,7 +54,7 @@ def _print_results(results: "Results") -> None:
     ]
     if results.test and results.linear.test:
         rows += [("model", results.test_label, results.test), ("linear", "the same", results.linear.test)]
-    unit = results.dataset.units.get(target, "")
+    unit = results.dataset.unit
     table = Table("", "rows", *(Column(heading(name, unit), justify="right") for name in METRICS), box=None)
     for model, label, score in rows:
         failed = f"; {score.failed} not computable" if score.failed else ""

@@ -114,7 +114,7 @@ class Predictions:
                 "event-by-event resolution ": uncertainty.resolution,
                 "bias shared by a position ": uncertainty.bias,
             }
-            unit = self.model.units.get(self.model.target, "")
+            unit = self.model.unit
             figures = (f"{name}{size:.3g} {unit}".strip() for name, size in sizes.items() if size is not None)
             said.append("; ".join(figures) + ".")
         said.append(interval_caveat(uncertainty))

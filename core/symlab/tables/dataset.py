@@ -61,5 +61,10 @@ class Dataset:
             return self.frame[self.weight_column].to_numpy(dtype=np.float64)
         return None
 
+    @property
+    def unit(self) -> str:
+        """The target's unit, if it has one."""
+        return self.units.get(self.target, "")
+
     def label(self, column: str) -> str:
         return with_unit(column, self.units.get(column))

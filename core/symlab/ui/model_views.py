@@ -10,14 +10,14 @@ from symlab.study.results import Results, choose
 from symlab.ui import live, score_tables, session, theme
 from symlab.ui.equation_view import choose_notation, show_equation
 from symlab.ui.search_figures import error_title, front_figure
-from symlab.ui.text import code, number, plain, unit_of
+from symlab.ui.text import code, number, plain
 from symlab.ui.widgets import link_to_workbench, show_table
 
 _FINAL_ROWS = {"training": "All training rows", "all": "Every row, which leaves no test"}
 
 
 def members(results: Results) -> None:
-    unit = unit_of(results.dataset)
+    unit = results.dataset.unit
     ours, linear = (number(score.rmse, unit) for score in (results.validation, results.linear_validation))
     st.markdown(
         plain(f"{results.origin} RMSE, {results.validation_label}: {ours}. Linear regression: {linear}.")
@@ -81,7 +81,7 @@ def choose_or_finalise(results: Results) -> None:
     st.subheader("Combine other equations")
     st.caption("Only validation scores are shown, so that the test rows stay a fair test.")
     scores = {key: fit.validation for key, fit in results.scored.items() if fit.validation}
-    ranked, unit = sorted(scores, key=lambda key: scores[key].rank), unit_of(results.dataset)
+    ranked, unit = sorted(scores, key=lambda key: scores[key].rank), results.dataset.unit
     titles = {
         key.label: f"fit {key.label} · RMSE {number(scores[key].rmse, unit)} · {results.scored[key].nodes} nodes"
         for key in ranked

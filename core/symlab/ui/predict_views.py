@@ -15,7 +15,7 @@ from symlab.tables.table import Table
 from symlab.ui import data_reading, session, theme
 from symlab.ui.equation_picking import Choice, model_titles, upload_model
 from symlab.ui.parity import parity_figure
-from symlab.ui.text import code, in_figure, metric_text, number, plain, unit_of
+from symlab.ui.text import code, in_figure, metric_text, number, plain
 
 _UPLOAD = "predict-events"
 _MOST_ROWS_SHOWN = 5000
@@ -66,7 +66,7 @@ def say_if_trained_on_simulation(model: Model) -> None:
 
 def show_uncertainty(model: Model) -> float:
     """Show what the model's errors are made of, and return the level of interval that the user wants."""
-    uncertainty, unit = model.uncertainty, unit_of(model)
+    uncertainty, unit = model.uncertainty, model.unit
     if uncertainty is None:
         st.caption(interval_caveat(None))
         return DEFAULT_LEVEL
@@ -139,7 +139,7 @@ def show_scores(predictions: Predictions) -> None:
     score, model = predictions.score, predictions.model
     if score is None:
         return
-    unit = unit_of(model)
+    unit = model.unit
     cards = {METRICS[name]: metric_text(name, value, unit) for name, value in score.metrics().items()}
     if predictions.coverage is not None:
         cards[f"Inside the {predictions.level:.0%} interval"] = f"{predictions.coverage:.1%}"
@@ -154,7 +154,7 @@ def show_scores(predictions: Predictions) -> None:
 
 def show_figures(predictions: Predictions) -> None:
     model, truth = predictions.model, predictions.truth
-    label = with_unit(model.target, unit_of(model))
+    label = with_unit(model.target, model.unit)
     places = st.columns(1 if truth is None else 2)
     with places[0]:
         theme.show(_histogram(predictions, label), "histogram")

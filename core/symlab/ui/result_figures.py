@@ -14,7 +14,7 @@ from symlab.ui import theme
 from symlab.ui.parity import GUIDE, Parts, add_clouds, frame_the_bulk, parity_figure
 from symlab.ui.score_tables import PARTS, published_beside
 from symlab.ui.search_figures import error_title
-from symlab.ui.text import axis_title, in_figure, number, unit_of
+from symlab.ui.text import axis_title, in_figure, number
 
 ABOUT_PARITY = (
     "No point was fitted by the equation that predicts it. Dots are a sample of the rows; where the "
@@ -51,7 +51,7 @@ def residuals(results: Results, held: HeldOut, column: str, height: int = 400) -
 
 
 def fold_bars(results: Results, trial: Trial, metric: str) -> go.Figure:
-    figure = theme.figure("fold", in_figure(heading(metric, unit_of(results.dataset))), 280)
+    figure = theme.figure("fold", in_figure(heading(metric, results.dataset.unit)), 280)
     figure.update_layout(legend_x=-0.2, margin={"l": 72, "r": 4})
     folds = [str(fit.key.fold + 1) for fit in trial.scored_fits]
     for part in PARTS:

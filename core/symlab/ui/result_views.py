@@ -17,7 +17,7 @@ from symlab.study.scores import METRICS
 from symlab.tables.splits import Split, has_groups
 from symlab.ui import live, result_figures, score_tables, session, theme
 from symlab.ui.report import html_report
-from symlab.ui.text import number, plain, unit_of
+from symlab.ui.text import number, plain
 from symlab.ui.widgets import show_headline, show_table, show_trials
 
 _MOST_TERMS = 15
@@ -42,7 +42,7 @@ def trials_and_folds(results: Results) -> None:
     trials = {
         trial.number + 1: trial for trial in (*results.ranked, *results.all_trials) if trial.scored_fits
     }
-    unit = unit_of(results.dataset)
+    unit = results.dataset.unit
     titles = {
         n: f"{n} · {trial.state}"
         + (f" · validation RMSE {number(trial.validation.rmse, unit)}" if trial.validation else "")

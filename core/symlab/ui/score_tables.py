@@ -10,7 +10,7 @@ from symlab.study import published
 from symlab.study.records import Trial
 from symlab.study.results import Results
 from symlab.study.scores import METRICS, Score, heading
-from symlab.ui.text import mean_and_spread, metric_text, unit_of, with_error
+from symlab.ui.text import mean_and_spread, metric_text, with_error
 
 PARTS = ("training", "validation", "test")
 NOT_SHOWN = "–"
@@ -37,7 +37,7 @@ def text_table(records: Sequence[Mapping[str, str]]) -> pd.DataFrame:
 
 def model_scores(results: Results) -> pd.DataFrame:
     """Return the model's scores beside linear regression's, and any published ones for this kind of split."""
-    unit, linear = unit_of(results.dataset), results.linear
+    unit, linear = results.dataset.unit, results.linear
     rows = [("this model", results.validation_label, results.validation)]
     rows.append(("linear regression", "the same folds", results.linear_validation))
     if results.test and linear.test:
@@ -59,8 +59,8 @@ def compared_scores(runs: Mapping[str, Results]) -> pd.DataFrame:
         {
             "run": name,
             "rows": results.validation_label,
-            **score_cells(results.validation, unit_of(results.dataset)),
-            **linear_cell(results.linear_validation.rmse, unit_of(results.dataset)),
+            **score_cells(results.validation, results.dataset.unit),
+            **linear_cell(results.linear_validation.rmse, results.dataset.unit),
             "nodes": ", ".join(str(fit.nodes) for fit in results.members),
         }
         for name, results in runs.items()
@@ -80,7 +80,7 @@ def part_title(results: Results, part: str) -> str:
 
 def fold_scores(results: Results, trial: Trial, part: str) -> pd.DataFrame:
     """Return one kind of score for each fold, with mean ± σ and linear regression's on the same folds."""
-    unit, fits = unit_of(results.dataset), trial.scored_fits
+    unit, fits = results.dataset.unit, trial.scored_fits
     ours: list[Score] = [getattr(fit, part) for fit in fits]
     linear = [score for fit in fits if (score := results.linear.folds[fit.key.fold][part])]
     # A grouped fold holds so few groups that its R² means nothing.
@@ -122,7 +122,7 @@ def fold_sizes(trial: Trial) -> pd.DataFrame:
 
 def member_scores(results: Results, rows: np.ndarray) -> pd.DataFrame:
     """Return each member's score on some rows, their mean ± σ, and the score of their averaged prediction."""
-    unit, X = unit_of(results.dataset), results.dataset.X
+    unit, X = results.dataset.unit, results.dataset.X
     scores = [score for equation in results.equations if (score := results.score(equation.predict(X), rows))]
     records = [
         {"equation": f"{index} (fit {fit.key.label})", "nodes": str(fit.nodes), **score_cells(score, unit)}
@@ -160,7 +160,7 @@ def variable_use(results: Results) -> pd.DataFrame:
 
 def group_scores(results: Results, groups: pd.DataFrame) -> pd.DataFrame:
     """Return the table of `residuals.by_group` as text."""
-    unit = unit_of(results.dataset)
+    unit = results.dataset.unit
     records = [
         {
             results.dataset.group or results.dataset.label(results.dataset.target): row["group"],

@@ -12,7 +12,7 @@ from symlab.study.analysis.fronts import knee
 from symlab.study.keys import FitKey
 from symlab.study.search import Search
 from symlab.ui import theme
-from symlab.ui.text import in_figure, unit_of
+from symlab.ui.text import in_figure
 
 _MOST_GENERATIONS_DRAWN = 300
 
@@ -22,7 +22,7 @@ def error_title(search: Search, measure: str = "") -> str:
     settings = search.settings
     is_squared = settings.ranges.get("metric") in ("mse", "rmse")
     measure = measure or f"training {'RMSE' if is_squared else find_method(settings.method).fitness}"
-    return in_figure(with_unit(measure, unit_of(search.dataset)))
+    return in_figure(with_unit(measure, search.dataset.unit))
 
 
 def fit_name(key: FitKey) -> str:

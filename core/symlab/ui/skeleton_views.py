@@ -20,7 +20,7 @@ from symlab.ui.equation_downloads import show_downloads
 from symlab.ui.equation_view import show_equation
 from symlab.ui.score_tables import linear_cell, metric_cells, text_table
 from symlab.ui.skeleton_figures import sets_figure
-from symlab.ui.text import code, duration, metric_text, number, plain, unit_of
+from symlab.ui.text import code, duration, metric_text, number, plain
 from symlab.ui.widgets import show_table
 
 _SETS_AT_FIRST = 4
@@ -50,7 +50,7 @@ def show_progress(run: Run) -> None:
 def show_surrogate(results: SkeletonResults, dataset: Dataset) -> None:
     if not (scores := results.surrogate_scores.get("validation")):
         return
-    unit = unit_of(dataset)
+    unit = dataset.unit
     kind = "a symlab model" if results.stand_in else "a neural network"
     figures = f"RMSE {number(scores['rmse'], unit)}, R² {metric_text('r2', scores['r2'])}"
     linear = f"Linear regression: RMSE {number(scores['linear']['rmse'], unit)}."
@@ -80,7 +80,7 @@ def _show_model(model: Model, dataset: Dataset, run: Run) -> None:
     (equation,) = model.equations
     st.markdown(f"**Merged equation**, {equation.nodes} nodes")
     show_equation(equation, model.target)
-    show_table(_score_table(model.provenance["scores"], unit_of(dataset)))
+    show_table(_score_table(model.provenance["scores"], dataset.unit))
     if st.button("Open in the workbench", icon=":material/construction:", disabled=session.read_only()):
         session.use_dataset(run.dataset)
         address = {"model": saved.save(model, f"merged {run.name}"), "member": "0"}
@@ -115,7 +115,7 @@ def show_variables(results: SkeletonResults, dataset: Dataset) -> None:
 
 
 def _show_overview(explanations: list[Explanation], dataset: Dataset) -> None:
-    unit = unit_of(dataset)
+    unit = dataset.unit
     records = [
         {
             "variable": code(each.column),
@@ -136,7 +136,7 @@ def _show_variable(explanation: Explanation, dataset: Dataset, key: str) -> None
         if explanation.remark:
             st.info(explanation.remark)
         if candidates:
-            chosen = _choose_candidate(explanation, unit_of(dataset), key)
+            chosen = _choose_candidate(explanation, dataset.unit, key)
         if formula := known_formula(dataset):
             truth = true_skeleton(formula, dataset.features.index(explanation.column))
             st.markdown(f"True skeleton: {_mathematics(truth.skeleton)}")

@@ -11,7 +11,6 @@ import numpy as np
 if TYPE_CHECKING:
     import pandas as pd
 
-    from symlab.model import Model
     from symlab.tables.dataset import Dataset
 
 
@@ -39,11 +38,6 @@ def html_table(table: "pd.DataFrame") -> str:
     table = table.replace(r"[\n\r\t]", " ", regex=True)  # pandas would spell these out with backslashes.
     cells = table.to_html(index=False, border=0, na_rep="", float_format=lambda value: f"{value:.4g}")
     return f'<div class="text-table">{cells}</div>'
-
-
-def unit_of(source: "Dataset | Model") -> str:
-    """Return the target's unit, if it has one."""
-    return source.units.get(source.target, "")
 
 
 def axis_title(dataset: "Dataset", column: str, prefix: str = "") -> str:

@@ -12,7 +12,6 @@ from symlab.study.ranges import drawn_ranges
 from symlab.study.results import Results
 from symlab.ui import session, theme, tuning_figures
 from symlab.ui.search_figures import error_title
-from symlab.ui.text import unit_of
 from symlab.ui.widgets import show_trials
 
 _NOISE = (
@@ -48,7 +47,7 @@ def history(results: Results, table: pd.DataFrame) -> None:
 
 def every_trial(results: Results, table: pd.DataFrame) -> None:
     st.caption("Click a heading to sort by it.")
-    show_trials(table, unit_of(results.dataset))
+    show_trials(table, results.dataset.unit)
 
 
 def each_hyperparameter(results: Results, table: pd.DataFrame) -> None:

@@ -9,7 +9,7 @@ from symlab.study.keys import FitKey
 from symlab.study.results import Results
 from symlab.study.scores import METRICS, heading
 from symlab.ui.score_tables import published_beside
-from symlab.ui.text import html_table, number, plain, unit_of
+from symlab.ui.text import html_table, number, plain
 
 
 def show_table(table: pd.DataFrame) -> None:
@@ -25,7 +25,7 @@ def open_tab(titles: Sequence[str], key: str) -> str:
 
 def show_headline(results: Results) -> None:
     """Show the model's RMSE on test and validation rows, each beside what it has to beat."""
-    unit, linear = unit_of(results.dataset), results.linear
+    unit, linear = results.dataset.unit, results.linear
     cards = []
     if results.test and linear.test:
         held = results.split.held_out

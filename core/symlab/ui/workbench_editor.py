@@ -17,7 +17,7 @@ from symlab.ui import session, theme
 from symlab.ui.equation_view import Notation, display_names
 from symlab.ui.parity import parity_figure
 from symlab.ui.score_tables import NOT_SHOWN, score_cells, text_table
-from symlab.ui.text import plain, unit_of
+from symlab.ui.text import plain
 from symlab.ui.widgets import show_table
 from symlab.ui.workbench_state import Work
 
@@ -99,7 +99,7 @@ def _simplify(work: Work, shown: Equation, bench: Bench) -> None:
 
 def show_scores(work: Work, bench: Bench) -> None:
     """Show the equation's RMSE and the rest, beside those it was opened with and a linear regression's."""
-    unit = unit_of(bench.dataset)
+    unit = bench.dataset.unit
     scored = {"this equation": bench.scores(work.equation.predict(bench.table.X))}
     if work.history and work.opened.equation.program.value is None:
         scored["as opened"] = bench.scores(work.opened.equation.predict(bench.table.X))

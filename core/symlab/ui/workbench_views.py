@@ -20,7 +20,7 @@ from symlab.study.workbench.refit import Constant
 from symlab.ui import session, theme
 from symlab.ui.equation_downloads import show_downloads
 from symlab.ui.equation_view import display_names
-from symlab.ui.text import number, plain, unit_of, with_error
+from symlab.ui.text import number, plain, with_error
 from symlab.ui.widgets import show_table
 from symlab.ui.workbench_figures import MOST_TREE_NODES, curves_figure, tree_dot
 from symlab.ui.workbench_state import Work
@@ -60,7 +60,7 @@ def tabs_for(view: View) -> dict[str, Callable[[], None]]:
 
 
 def _terms(view: View, bench: Bench) -> None:
-    found, unit = insight.contributions(view.equation, bench), unit_of(bench.dataset)
+    found, unit = insight.contributions(view.equation, bench), bench.dataset.unit
     titles = [f"{n}: {view.text(merge_constants(entry.term))}" for n, entry in enumerate(found, start=1)]
     widest = max((entry.spread for entry in found if math.isfinite(entry.spread)), default=0) or 1
     records = [
