@@ -5,6 +5,7 @@ import io
 
 import numpy as np
 import pandas as pd
+from playwright.sync_api import expect
 
 from symlab.tables import shelf
 
@@ -57,10 +58,16 @@ def test_a_scan_is_uploaded_described_kept_and_deleted(tab):
     tab.sees("constant within every group")
     tab.type("Cuts", "`=1+1` >")
     tab.sees("In the cut")
-    tab.type("Cuts", "`=1+1` > 12")
-    tab.type("Derived columns", "twice = 2 * `<b>x</b>`")
     tab.type("Unit", "mm")
+    expect(tab.page.get_by_label("Unit", exact=True)).to_have_value("mm")
+    # Leaving a field applies it, and that must not wipe what is being typed in the next.
+    tab.page.get_by_label("Cuts", exact=True).fill("`=1+1` > 12")
+    tab.page.get_by_label("Derived columns", exact=True).fill("twice = 2 *")
     tab.sees("position [mm]")
+    tab.settle()
+    tab.page.keyboard.type(" `<b>x</b>`\n")
+    tab.sees("4 features, target")
+    tab.settle()
     tab.screenshot("data-scan", 2100)
     assert [entry.name for entry in shelf.listed()] == [
         "p0.csv and 7 more",

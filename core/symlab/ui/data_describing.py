@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from threading import Lock
 from typing import Any
 from uuid import uuid4
 
@@ -30,44 +31,57 @@ _ROLES = {
 
 @dataclass
 class Draft:
-    """A table being described. `made` is the last dataset that it gave, and `own` the one it may replace."""
+    """A table being described. `made` is the last dataset that it gave, and `own` are those it may replace."""
 
     table: Table
     description: Description
     made: str | None = None
-    own: str | None = None
-    settled: bool = False
+    own: set[str] = field(default_factory=set)
+    settled: Description | None = None
     error: InputError | None = None
-    # Widgets start anew from the description whenever this changes.
-    revision: str = field(default_factory=lambda: uuid4().hex)
+    keys: dict[str, str] = field(default_factory=dict)
+    # A quick second edit starts a new script while the one that it interrupts is still keeping a dataset.
+    lock: Lock = field(default_factory=Lock)
 
     def settle(self) -> None:
         """Make the dataset and use it, or record why it cannot be made."""
-        if self.settled:
-            return
-        try:
-            with st.spinner("Keeping the dataset…"):
-                others = {entry.id for entry in shelf.listed()}
-                made = keep(describe(self.table, self.description))
-        except InputError as error:
-            self.error = error.with_traceback(None)
-        else:
-            in_use = session.store().dataset_ids()
-            if self.own in others - in_use - {made}:
-                shelf.delete(str(self.own), in_use)
-            self.own = made if made == self.own or made not in others else None
-            self.made, self.error = made, None
-            session.use_dataset(made)
-        self.settled, self.revision = True, uuid4().hex
+        with self.lock:
+            description = self.description
+            if description == self.settled:
+                return
+            try:
+                with st.spinner("Keeping the dataset…"):
+                    self._replace_own(describe(self.table, description))
+                    self.error = None
+            except InputError as error:
+                self.error = error.with_traceback(None)
+            self.settled = description
 
-    def on_change(self, name: str, change: Callable[[Any], Description]) -> dict[str, Any]:
-        """Return the arguments that make a widget's value change the description."""
-        key = f"describe-{name}-{self.revision}"
+    def _replace_own(self, dataset: Dataset) -> None:
+        self.settled = None
+        listed = {entry.id for entry in shelf.listed()}
+        made = keep(dataset)
+        # Any use of the session may end this script, so what there is to clear away is noted first.
+        self.own |= {made} - listed
+        session.use_dataset(made)
+        self.made = made
+        in_use = session.store().dataset_ids()
+        for replaced in (self.own & listed) - in_use - {made}:
+            shelf.delete(replaced, in_use)
+        self.own &= {made}
 
-        def apply() -> None:
-            self.description, self.settled = change(st.session_state[key]), False
+    def widget(self, name: str, value: object, change: Callable[[Any], Description]) -> dict[str, Any]:
+        """Return the arguments that tie a widget, which should show `value`, to the description.
 
-        return {"key": key, "on_change": apply}
+        A widget is replaced only when it holds another value, since that loses whatever is being typed in it.
+        """
+        if name not in self.keys or st.session_state.get(self.keys[name], ...) != value:
+            self.keys[name] = f"describe-{uuid4().hex}"
+        key = self.keys[name]
+        return {"key": key, "on_change": lambda: self.change_to(change(st.session_state[key]))}
+
+    def change_to(self, description: Description) -> None:
+        self.description = description
 
 
 def keep(dataset: Dataset) -> str:
@@ -100,7 +114,8 @@ def draft_of_kept(dataset_id: str) -> Draft:
     if draft is None or draft.made != dataset_id:
         dataset = session.load_kept(dataset_id)
         table = shelf.load_source(dataset_id, dataset)
-        draft = Draft(table, dataset.request.description, made=dataset_id, own=dataset_id, settled=True)
+        description = dataset.request.description
+        draft = Draft(table, description, made=dataset_id, own={dataset_id}, settled=description)
     st.session_state[_KEY] = draft
     return draft
 
@@ -114,8 +129,8 @@ def show_problem(draft: Draft) -> None:
     if isinstance(draft.error, IncompleteRows):
         st.error(plain(" ".join(str(draft.error).splitlines()[:2])), icon=":material/error:")
         show_bad_cells(draft.error.cells)
-        drop = draft.on_change("drop", lambda _: replace(draft.description, drop_incomplete=True))
-        st.button("Drop the incomplete rows", type="primary", key=drop["key"], on_click=drop["on_change"])
+        dropping = replace(draft.description, drop_incomplete=True)
+        st.button("Drop the incomplete rows", type="primary", on_click=draft.change_to, args=(dropping,))
     elif draft.error is not None:
         show_error(draft.error)
 
@@ -130,7 +145,9 @@ def show_form(draft: Draft) -> None:
             _role(draft, role, table.columns if role == "groups" else numeric, current)
     options = [column for column in numeric if column != target]
     features = [column for column in features if column in options]
-    choose = draft.on_change("features", lambda new: editing.with_features(draft.description, features, new))
+    choose = draft.widget(
+        "features", features, lambda new: editing.with_features(draft.description, features, new)
+    )
     st.multiselect("Features", options, features, placeholder="All that look useful", **choose)
     cuts, derived, units = st.columns(3)
     with cuts:
@@ -156,9 +173,10 @@ def _state(draft: Draft) -> tuple[Table, str | None, Sequence[str]]:
 
 def _role(draft: Draft, role: str, options: Sequence[str], current: str | None) -> None:
     label, meaning = _ROLES[role]
-    change = draft.on_change(role, lambda column: editing.with_role(draft.description, role, column))
+    current = current if current in options else None
+    change = draft.widget(role, current, lambda column: editing.with_role(draft.description, role, column))
     # An empty default is what gives a box its button to clear it.
-    st.session_state.setdefault(change["key"], current if current in options else None)
+    st.session_state.setdefault(change["key"], current)
     st.selectbox(label, options, None, placeholder="none", help=meaning, **change)
 
 
@@ -174,20 +192,22 @@ def _formulas(
     change: Callable[[Description, Sequence[str]], Description],
 ) -> None:
     """Draw a field for each entry and an empty one for the next. Emptying a field removes its entry."""
+    keys: list[str] = []
 
-    def with_entry(index: int) -> Callable[[str], Description]:
-        return lambda text: change(
-            draft.description, [e for e in (*entries[:index], text.strip(), *entries[index + 1 :]) if e]
-        )
+    def with_typed(_: str) -> Description:
+        typed = (st.session_state[key].strip() for key in keys)
+        return change(draft.description, [entry for entry in typed if entry])
 
     for index, entry in enumerate([*entries, ""]):
+        tie = draft.widget(f"{label}-{index}", entry, with_typed)
+        keys.append(tie["key"])
         st.text_input(
             label if index == 0 else f"{label} {index + 1}",
             entry,
             placeholder=f"such as {example}",
             help="Press Enter to apply. Put a name with spaces or signs in `` `backticks` ``.",
             label_visibility="visible" if index == 0 else "collapsed",
-            **draft.on_change(f"{label}-{index}", with_entry(index)),
+            **tie,
         )
 
 
@@ -198,7 +218,7 @@ def _units(draft: Draft, table: Table, target: str | None, features: Sequence[st
     options = [target, *features]
     with left:
         column = st.selectbox("Unit of", options, key="describe-unit-of")
-    change = draft.on_change(
-        f"unit-{column}", lambda unit: editing.with_unit(draft.description, column, unit)
-    )
-    right.text_input("Unit", table.units.get(column, ""), placeholder="none", max_chars=30, **change)
+    given = {name: unit for name, _, unit in (entry.rpartition("=") for entry in draft.description.unit)}
+    unit = given.get(column, table.units.get(column, ""))
+    tie = draft.widget(f"unit-{column}", unit, lambda new: editing.with_unit(draft.description, column, new))
+    right.text_input("Unit", unit, placeholder="none", max_chars=30, **tie)
