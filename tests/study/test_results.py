@@ -1,4 +1,5 @@
 import json
+import zlib
 from dataclasses import replace
 
 import numpy as np
@@ -9,7 +10,9 @@ from sklearn.metrics import r2_score, root_mean_squared_error
 
 from symlab import __version__, load_model
 from symlab.study.keys import FitKey
+from symlab.study.ranges import fitness_name
 from symlab.study.results import choose, open_results
+from symlab.study.settings import Sweep
 from symlab.study.store import Store
 
 
@@ -122,3 +125,18 @@ def test_a_final_fit_that_was_stopped_is_not_the_model():
     with Store().transaction() as connection:
         connection.execute("UPDATE fits SET state = 'partial' WHERE fold < 0")
     assert len(open_results(results.run.id).equations) == 5
+
+
+@pytest.mark.parametrize(("metric", "power"), [("mse", 2), ("rmse", 1)])
+def test_a_front_is_stored_by_its_metric_as_in_the_first_release_and_read_as_rmse(metric, power):
+    sweep = Sweep(name="metric", values=("mean absolute error", metric))
+    results = run_inline(smooth(), sweep=sweep, folds=2)
+    training, front = results.rows.problem(0), results.ledger.fit(FitKey(1, 0)).front
+    errors = [root_mean_squared_error(training.y, point.equation.predict(training.X)) for point in front]
+    with Store().transaction() as connection:
+        (detail,) = connection.execute("SELECT detail FROM fits WHERE trial = 1 AND fold = 0").fetchone()
+    stored = [error for _, error in json.loads(zlib.decompress(detail))["front"]]
+    assert stored == pytest.approx(np.power(errors, power))
+    assert [point.error for point in front] == pytest.approx(errors)
+    assert fitness_name(results.settings) == "MAE or RMSE"
+    assert fitness_name(results.settings.with_changes(sweep=None, ranges={"metric": metric})) == "RMSE"

@@ -74,7 +74,7 @@ class Recipe:
 
 @dataclass(frozen=True)
 class FrontPoint:
-    """The best equation of its size, with its training error in the target's units."""
+    """The best equation of its size, with its training error in the method's own measure."""
 
     equation: Equation
     error: float
@@ -117,7 +117,8 @@ class Method:
 
     name: str
     summary: str
-    fitness: str
+    # The name of the error that histories show, or what gives it for a trial's values.
+    fitness: str | Callable[[Mapping[str, Any]], str]
     hyperparameters: tuple[Hyperparameter, ...]
     functions: tuple[str, ...]
     default_functions: tuple[str, ...]
@@ -125,6 +126,9 @@ class Method:
     # Raises InputError when values that are each allowed are impossible together.
     check: Callable[[Mapping[str, Any]], None]
     takes_starts: bool = False
+
+    def fitness_name(self, values: Mapping[str, Any]) -> str:
+        return self.fitness if isinstance(self.fitness, str) else self.fitness(values)
 
     def hyperparameter(self, name: str) -> Hyperparameter:
         for hyperparameter in self.hyperparameters:

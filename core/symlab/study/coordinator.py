@@ -22,11 +22,11 @@ _PROGRESS_WRITES_A_SECOND = 8
 class Coordinator:
     def __init__(self, job: Job, search: Search, runner: Runner) -> None:
         self.job, self.search, self.runner, self.settings = job, search, runner, search.settings
-        unfinished = [fit for trial in search.trials() for fit in trial.fits.values() if not fit.settled]
-        job.give_back(max((fit.seconds for fit in unfinished), default=0))
-        search.ledger.discard_unfinished()
-        split = search.split
         self.trials = search.trials()
+        unfinished = [fit for trial in self.trials for fit in trial.fits.values() if not fit.settled]
+        job.give_back(max((fit.seconds for fit in unfinished), default=0))
+        search.ledger.discard_unfinished(self.trials)
+        split = search.split
         self.schedule = Schedule(
             self.settings, self.trials, split.folds, split.grouped, search.ledger.save_trial
         )

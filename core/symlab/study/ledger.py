@@ -7,6 +7,7 @@ from contextlib import suppress
 from dataclasses import asdict, astuple
 from typing import Any
 
+from symlab.engine.classic.settings import in_target_units
 from symlab.engine.fitting import Fit
 from symlab.engine.method import FrontPoint, Generation
 from symlab.model import Equation
@@ -66,7 +67,10 @@ class Ledger:
                 row,
             )
 
-    def discard_unfinished(self) -> None:
+    def discard_unfinished(self, trials: Iterable[Trial]) -> None:
+        """Remove every fit that is not done, from the store and from `trials`."""
+        for trial in trials:
+            trial.fits = {fold: fit for fold, fit in trial.fits.items() if fit.state == "done"}
         with self.store.transaction() as connection:
             connection.execute("DELETE FROM fits WHERE run = ? AND state != 'done'", (self.run_id,))
 
@@ -74,9 +78,13 @@ class Ledger:
         return equation_from_json(json.loads(self._column("equation", key)))
 
     def fit(self, key: FitKey) -> Fit:
-        """Return a fit with its front and history."""
+        """Return a fit with its front and history, both in the target's units."""
         detail = json.loads(zlib.decompress(self._column("detail", key)))
-        front = tuple(FrontPoint(equation_from_json(equation), error) for equation, error in detail["front"])
+        values = json.loads(self._column("hyperparameters", key))
+        front = tuple(
+            FrontPoint(equation_from_json(equation), in_target_units(error, values))
+            for equation, error in detail["front"]
+        )
         return Fit(self.equation(key), front, tuple(Generation(*numbers) for numbers in detail["history"]))
 
     def fits(self, keys: Iterable[FitKey]) -> dict[FitKey, Fit]:
@@ -89,7 +97,10 @@ class Ledger:
 
     def _column(self, name: str, key: FitKey) -> Any:
         with self.store.transaction() as connection:
-            query = f"SELECT {name} FROM fits WHERE run = ? AND trial = ? AND fold = ?"
+            query = (
+                f"SELECT {name} FROM fits JOIN trials USING (run)"
+                " WHERE run = ? AND trial = ? AND fold = ? AND number = trial"
+            )
             row = connection.execute(query, (self.run_id, *key)).fetchone()
         if row is None or row[0] is None:
             raise KeyError(f"Run {self.run_id} has no equation for fit {key.label}.")

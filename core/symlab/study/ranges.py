@@ -83,6 +83,14 @@ def middle(settings: Settings) -> Values:
     return _completed(settings, 0, values)
 
 
+def fitness_name(settings: Settings) -> str:
+    """Return the name of the trials' training error. A sweep may give them several."""
+    method, values = find_method(settings.method), middle(settings)
+    sweep = settings.sweep
+    trials = [values | {sweep.name: value} for value in sweep.values] if sweep else [values]
+    return " or ".join(dict.fromkeys(map(method.fitness_name, trials)))
+
+
 def derive_seed(*parts: int) -> int:
     return int(np.random.SeedSequence(parts).generate_state(1)[0])
 

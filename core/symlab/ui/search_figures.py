@@ -5,11 +5,12 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import plotly.graph_objects as go
 
-from symlab.engine.fitting import Fit, find_method
+from symlab.engine.fitting import Fit
 from symlab.engine.method import Front
 from symlab.names import with_unit
 from symlab.study.analysis.fronts import knee
 from symlab.study.keys import FitKey
+from symlab.study.ranges import fitness_name
 from symlab.study.search import Search
 from symlab.ui import theme
 from symlab.ui.text import in_figure
@@ -19,9 +20,7 @@ _MOST_GENERATIONS_DRAWN = 300
 
 def error_title(search: Search, measure: str = "") -> str:
     """Return the title of an axis of errors; by default, the method's own measure on training rows."""
-    settings = search.settings
-    is_squared = settings.ranges.get("metric") in ("mse", "rmse")
-    measure = measure or f"training {'RMSE' if is_squared else find_method(settings.method).fitness}"
+    measure = measure or f"training {fitness_name(search.settings)}"
     return in_figure(with_unit(measure, search.dataset.unit))
 
 

@@ -181,11 +181,3 @@ def test_two_rows_with_a_tiny_sample_and_probabilities_that_sum_to_one_by_roundi
 def test_an_impossible_setting_is_explained(values, message):
     with pytest.raises(InputError, match=message):
         CLASSIC.recipe(values)
-
-
-def test_under_squared_error_the_front_is_in_the_targets_units():
-    table = problem(200)
-    for point in fit(table, recipe(population_size=50, generations=2, metric="mse"), 0).front:
-        assert point.error == pytest.approx(
-            np.sqrt(np.mean((point.equation.predict(table.X) - table.y) ** 2))
-        )

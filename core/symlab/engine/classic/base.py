@@ -1,12 +1,12 @@
 """What `classic` and `gplearn` do alike around the evolution itself."""
 
-import math
 from abc import ABC, abstractmethod
 
 import numpy as np
 
 from symlab.engine.classic.front import FrontKeeper
-from symlab.engine.method import Front, FrontPoint, Generation, Problem, Recipe
+from symlab.engine.classic.settings import in_target_units
+from symlab.engine.method import Front, Generation, Problem, Recipe
 from symlab.expression.program import Program
 from symlab.model import Equation, Scaling
 
@@ -33,19 +33,14 @@ class PaperEvolution(ABC):
     def record(self, error: float, nodes: int, mean_nodes: float, out_of_bag: float | None) -> Generation:
         """Apply the stopping criterion to a generation's best error, and describe the generation."""
         self.solved = bool(error <= self.values["stopping_criteria"])
-        out_of_bag = None if out_of_bag is None else self._in_units(out_of_bag)
-        return Generation(self._in_units(error), int(nodes), float(mean_nodes), out_of_bag)
+        out_of_bag = None if out_of_bag is None else in_target_units(out_of_bag, self.values)
+        return Generation(in_target_units(error, self.values), int(nodes), float(mean_nodes), out_of_bag)
 
     def peek(self) -> tuple[Equation, Front]:
-        front = tuple(
-            FrontPoint(point.equation, self._in_units(point.error)) for point in self.keeper.front()
-        )
+        front = self.keeper.front()
         if best := self.best():
             return self.equation(best), front
         return front[-1].equation if front else self._constant, front
 
     def finish(self) -> tuple[Equation, Front]:
         return self.peek()
-
-    def _in_units(self, error: float) -> float:
-        return math.sqrt(error) if self.values["metric"] == "mse" else float(error)

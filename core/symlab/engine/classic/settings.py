@@ -1,5 +1,6 @@
 """The hyperparameters and functions that `classic` and `gplearn` share. The defaults are gplearn's."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
@@ -76,6 +77,11 @@ _HYPERPARAMETERS = (
 )
 
 
+def in_target_units(error: float, values: Mapping[str, Any]) -> float:
+    """Return an error by the `metric` of `values`, as its root if that is a square."""
+    return math.sqrt(error) if values.get("metric") == "mse" else float(error)
+
+
 def _check(values: Mapping[str, Any]) -> None:
     # Probabilities typed to sum to 1 may exceed it by rounding.
     if (total := sum(values[name] for name in PROBABILITIES)) > 1 + 1e-12:
@@ -106,7 +112,7 @@ def _start_gplearn(problem: Problem, recipe: Recipe, seed: int) -> Evolution:
 CLASSIC = Method(
     name="classic",
     summary="The paper's algorithm, compiled: gplearn's behaviour in seconds.",
-    fitness="MAE",
+    fitness=lambda values: "MAE" if values["metric"] == "mean absolute error" else "RMSE",
     hyperparameters=_HYPERPARAMETERS,
     functions=(*PAPER_FUNCTIONS, "neg", "square", "exp", "tanh", "atan"),
     default_functions=PAPER_FUNCTIONS,
