@@ -1,17 +1,22 @@
 import subprocess
 import sys
 
+import pytest
+
 from symlab.engine import cache, warmup
 
 
-def test_editing_a_file_that_a_kernel_imports_at_one_remove_gives_it_a_new_cache(tmp_path, monkeypatch):
-    monkeypatch.setattr(cache, "ENGINE", tmp_path)
-    (tmp_path / "top.py").write_text("from symlab.engine.middle import f\n")
-    (tmp_path / "middle.py").write_text("from symlab.engine.bottom import (\n    g,\n)\n")
+@pytest.mark.parametrize("home", ["engine", "expression"])
+def test_editing_a_file_that_a_kernel_imports_at_one_remove_gives_it_a_new_cache(home, tmp_path, monkeypatch):
+    for package in ("engine", "expression"):
+        (tmp_path / package).mkdir()
+    monkeypatch.setattr(cache, "ENGINE", tmp_path / "engine")
+    (tmp_path / "engine/top.py").write_text("from symlab.engine.middle import f\n")
+    (tmp_path / "engine/middle.py").write_text(f"from symlab.{home}.bottom import (\n    g,\n)\n")
 
     def digest_with(name, text):
-        (tmp_path / name).write_text(text)
-        return cache.source_digest.__wrapped__(tmp_path / "top.py")
+        (tmp_path / home / name).write_text(text)
+        return cache.source_digest.__wrapped__(tmp_path / "engine/top.py")
 
     first = digest_with("bottom.py", "g = 1")
     assert digest_with("unrelated.py", "h = 1") == first

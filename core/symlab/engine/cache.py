@@ -1,4 +1,7 @@
-"""Where compiled code is kept, under names that change whenever its source does."""
+"""Where compiled code is kept, under names that change whenever its source does.
+
+Code under other names is left alone: it takes about a megabyte, and another version may be running on it.
+"""
 
 import hashlib
 import os
@@ -10,7 +13,8 @@ import platformdirs
 
 ENGINE = Path(__file__).parent
 
-_IMPORT = re.compile(r"^ *from symlab\.engine\.([\w.]+) import", re.MULTILINE)
+# Compiled code takes its functions and constants from these two packages.
+_IMPORT = re.compile(r"^ *from symlab\.((?:engine|expression)\.[\w.]+) import", re.MULTILINE)
 
 
 @cache
@@ -25,11 +29,12 @@ def cache_folder() -> Path:
 
 @cache
 def source_digest(file: Path) -> str:
-    """Return a hash of an engine file and of every engine file that it imports, at any remove."""
+    """Return a hash of an engine file and of every engine or expression file that it imports, at any remove."""
     sources: dict[Path, str] = {}
     waiting = [file]
     while waiting:
         if (file := waiting.pop()) not in sources and file.exists():
             sources[file] = file.read_text(encoding="utf-8")
-            waiting += [ENGINE / f"{name.replace('.', '/')}.py" for name in _IMPORT.findall(sources[file])]
+            names = _IMPORT.findall(sources[file])
+            waiting += [ENGINE.parent / f"{name.replace('.', '/')}.py" for name in names]
     return hashlib.sha256("".join(sorted(sources.values())).encode()).hexdigest()[:16]

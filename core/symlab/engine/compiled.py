@@ -1,7 +1,7 @@
 """The decorators for compiled code.
 
 Numba's disk cache notices an edit only in a function's own file. Here a function is cached under a hash
-of its file and of all that the file imports as `from symlab.engine.… import …`.
+of its file and of all that the file imports from `symlab.engine` and `symlab.expression`.
 """
 
 import inspect
