@@ -78,6 +78,29 @@ def test_units_change_nothing_but_the_constants(inputs, target):
     assert second.nodes == first.nodes
 
 
+@pytest.mark.parametrize(("inputs", "target"), [(1e149, 1e149), (1e-149, 1e-149), (1e-149, 1e149)])
+def test_a_law_is_found_in_the_largest_and_smallest_units_allowed(inputs, target):
+    problem = table("a/b")
+    assert run(Problem(problem.X * inputs, problem.y * target, COLUMNS)).equation.formula() == f"{target}*a/b"
+
+
+@pytest.mark.parametrize("size", [3e307, 1e200, 1e-200, 1e-322])
+def test_values_too_large_or_small_to_square_are_refused_by_name(size):
+    problem = table("a/b")
+    with pytest.raises(InputError, match="the target has a size of"):
+        run(Problem(problem.X, problem.y * size, COLUMNS))
+    with pytest.raises(InputError, match='"b" has a size of'):
+        run(Problem(problem.X * [1, size, 1], problem.y, COLUMNS))
+
+
+@pytest.mark.parametrize(("heavy", "light"), [(1e308, 1.0), (1e-320, 0.0)])
+def test_the_few_rows_that_carry_all_the_weight_are_the_ones_fitted(heavy, light):
+    problem = table("2*a*b", rows=20_000)
+    counts = np.arange(20_000) < 30
+    weighted = Problem(problem.X, problem.y + ~counts, COLUMNS, weights=np.where(counts, heavy, light))
+    assert run(weighted, search_rows=64).equation.formula() == "2*a*b"
+
+
 @pytest.mark.parametrize("max_nodes", [1, 2, 7, 20])
 def test_the_front_keeps_to_max_nodes_and_has_the_equation(max_nodes):
     problem = table("sin(a*b) + a*c + b**2", noise=0.1)

@@ -13,7 +13,7 @@ from symlab.engine.refined.risk import extreme_rows, stretched
 from symlab.engine.refined.sample import Rows, Sample, draw_rows
 from symlab.engine.refined.tape import make_table, values
 from symlab.engine.refined.tidy import tidy
-from symlab.engine.refined.units import Units, magnitude
+from symlab.engine.refined.units import Units, check_size, magnitude
 from symlab.errors import InputError
 from symlab.model import Equation
 from symlab.names import quoted
@@ -32,6 +32,9 @@ class Ground:
         self._problem, self._columns = problem, problem.columns
         self.rows, self.groups = draw_rows(problem, count, rng)
         X, y = self.rows.X, self.rows.y
+        check_size(y, "the target")
+        for name, column in zip(self._columns, X.T, strict=True):
+            check_size(column, quoted([name]))
         operators = {
             node for start in recipe.starts for node in start.program.postfix if isinstance(node, str)
         }

@@ -16,6 +16,8 @@ from symlab.engine.refined.units import Units, coarse
 _MOST_FOLDS = 20
 _FEWEST_GROUPS = 3
 _CHANCE_PER_USE = 6.0
+# A row with less than this share of the heaviest weight counts as having none.
+_LEAST_WEIGHT = 1e-100
 
 
 class Rows(NamedTuple):
@@ -49,15 +51,18 @@ def _choose(X: Floats, y: Floats, count: int, rng: Generator) -> tuple[Ints, Flo
 
 def draw_rows(problem: Problem, count: int, rng: Generator) -> tuple[Rows, Ints | None]:
     """Return at most `count` of the problem's rows and their groups, if there are enough groups to use."""
-    chosen, weights = _choose(problem.X, problem.y, count, rng)
-    if problem.weights is not None:
-        weights = weights * problem.weights[chosen] / problem.weights.max()
+    if problem.weights is None:
+        chosen, weights = _choose(problem.X, problem.y, count, rng)
+    else:
+        shares = problem.weights / problem.weights.max()
+        counted = np.flatnonzero(shares > _LEAST_WEIGHT)
+        chosen, weights = _choose(problem.X[counted], problem.y[counted], count, rng)
+        chosen, weights = counted[chosen], weights * shares[counted[chosen]]
     groups = None if problem.groups is None else np.unique(problem.groups[chosen], return_inverse=True)[1]
     if groups is not None and groups.max() + 1 < _FEWEST_GROUPS:
         groups = None
     folds = (rng.permutation(len(chosen)) if groups is None else groups) % _MOST_FOLDS
     order = np.argsort(folds, kind="stable")
-    order = order[weights[order] > 0]
     chosen = chosen[order]
     rows = Rows(problem.X[chosen], problem.y[chosen], weights[order], folds[order], groups is not None)
     return rows, None if groups is None else groups[order]

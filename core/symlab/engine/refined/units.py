@@ -8,9 +8,22 @@ import numpy as np
 from symlab.arrays import Floats
 from symlab.engine.refined.algebra import Grammar, simplify
 from symlab.engine.refined.forms import Factor, Sum, Term, scaled, substituted
+from symlab.errors import InputError
 from symlab.model import Scaling
 
 _BITS = 28
+# Beyond this size or its inverse, a number has no square in double precision.
+_LARGEST = 1e150
+
+
+def check_size(values: Floats, name: str) -> None:
+    """Refuse a column so large or so small that equations of it would need constants out of range."""
+    largest = float(np.abs(values).max())
+    if largest and not 1 / _LARGEST <= largest <= _LARGEST:
+        raise InputError(
+            f"The largest value of {name} has a size of {largest:.3g}, and the refined method needs one "
+            f"from {1 / _LARGEST:g} to {_LARGEST:g}. Change its units, or drop rows that hold a placeholder."
+        )
 
 
 def coarse(values: Floats) -> Floats:
