@@ -7,6 +7,7 @@ import numpy as np
 from numpy.random import Generator
 
 from symlab.engine.refined.forms import (
+    Factor,
     Path,
     Product,
     Sum,
@@ -62,6 +63,11 @@ class Dice:
             taken = tuple(t for t in inside if t is inside[index] or self.chance(share))
             return Site(form, path, tuple(t for t in inside if t not in taken), Term(1.0, (bracket(taken),)))
         return Site(form, path, without(inside, index), inside[index])
+
+    def factor(self, form: Sum) -> tuple[Site, int, Factor] | None:
+        """Pick a term, and return it with the index of one of its factors and that factor, if it has any."""
+        site = self.site(form)
+        return (site, *self.pick(list(enumerate(site.term.factors)))) if site.term.factors else None
 
     def split(self, factors: Product) -> tuple[Product, Product]:
         """Divide factors at random, with at least one in the second part."""

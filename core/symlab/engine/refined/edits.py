@@ -106,11 +106,9 @@ class Edits:
 
     def bump(self, form: Sum) -> Sum:
         """Change one power."""
-        site = self._dice.site(form)
-        if not site.term.factors:
+        if not (picked := self._dice.factor(form)):
             return form
-        index = self._dice.pick(range(len(site.term.factors)))
-        base, exponent = site.term.factors[index]
+        site, index, (base, exponent) = picked
         power = self._dice.pick((exponent + 1, exponent - 1, exponent + 0.5, exponent - 0.5, -exponent))
         return site.with_factors(replaced(site.term.factors, index, Factor(base, power)))
 

@@ -143,11 +143,9 @@ class Growth:
 
     def shift(self, form: Sum) -> Sum:
         """Turn a factor x into (x + something)."""
-        site = self._dice.site(form)
-        if not site.term.factors:
+        if not (picked := self._dice.factor(form)):
             return form
-        index = self._dice.pick(range(len(site.term.factors)))
-        base, exponent = site.term.factors[index]
+        site, index, (base, exponent) = picked
         inner = self._dice.pick((1.0, 1.0, 2.0, exponent))
         shifted = bracket((*alone(Factor(base, inner)), _HOLE), exponent / inner)
         return self._fill(site.with_factors(replaced(site.term.factors, index, shifted)))
