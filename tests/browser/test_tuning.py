@@ -3,7 +3,7 @@ from dataclasses import replace
 
 from playwright.sync_api import expect
 from programs import AWKWARD_NAMES
-from searches import TINY, run_inline, scan, smooth
+from searches import TINY, run_inline, scan, smooth, wait_until
 
 from symlab.study import control
 from symlab.study.search import Search
@@ -29,7 +29,7 @@ def test_trials_can_be_read_extended_swept_narrowed_and_compared(tab):
     tab.click("Add trials")
     tab.type("More trials", "1")
     page.get_by_role("button", name="Add them").click()
-    expect(page.get_by_role("button", name="Stop")).to_be_visible()
+    wait_until(lambda: store.run(first.run.id).fits_done > 40)
     assert control.wait(store, first.run.id).fits_done == 45
     tab.open("tuning")
     tab.click("Sweep one hyperparameter")

@@ -7,8 +7,15 @@ from pathlib import Path
 
 from playwright.sync_api import TimeoutError as PlaywrightTimeout
 from playwright.sync_api import expect
+from streamlit.proto.BackMsg_pb2 import BackMsg
+from streamlit.proto.ForwardMsg_pb2 import ForwardMsg
 
 expect.set_options(timeout=90_000)
+
+# A widget sends its value, and a message is drawn, only after the timers that are already due.
+_NEXT_FRAME = "() => new Promise(done => setTimeout(() => requestAnimationFrame(() => setTimeout(done)), 50))"
+_AT_REST = """() => !!document.querySelector('[data-test-script-state="notRunning"]')
+    && !document.querySelector('[data-stale="true"], [data-testid^="stSkeleton"]')"""
 
 
 class Server:
@@ -45,6 +52,26 @@ class Tab:
         self.page.on("pageerror", lambda error: self.faults.append(str(error)))
         self.page.on("console", self._on_console)
         self.page.on("request", self._on_request)
+        self.page.on("websocket", self._on_socket)
+
+    def _on_socket(self, socket):
+        # The page looks idle until the server answers, so only the socket shows that a script is still owed.
+        self._socket, self._script = socket, "asked"
+        socket.on("framesent", self._on_sent)
+        socket.on("framereceived", self._on_received)
+
+    def _on_sent(self, frame):
+        message = BackMsg.FromString(frame)
+        if message.HasField("rerun_script") and not message.rerun_script.is_auto_rerun:
+            self._script = "asked"
+
+    def _on_received(self, frame):
+        message = ForwardMsg.FromString(frame)
+        if message.HasField("new_session") and self._script == "asked":
+            self._script = "running"
+        elif message.HasField("script_finished") and self._script == "running":
+            ended = message.script_finished != ForwardMsg.FINISHED_EARLY_FOR_RERUN
+            self._script = "ended" if ended else "asked"
 
     def _on_console(self, message):
         if message.type == "error":
@@ -69,9 +96,11 @@ class Tab:
 
     def settle(self):
         """Wait for the script to end, and check that it ended well."""
-        self.page.wait_for_function("""() => new Promise(done => setTimeout(() => done(
-            document.querySelector('[data-test-script-state="notRunning"]')
-            && !document.querySelector('[data-stale="true"], [data-testid^="stSkeleton"]')), 250))""")
+        self.page.evaluate(_NEXT_FRAME)
+        if self._script != "ended":
+            self._socket.wait_for_event("framereceived", lambda _: self._script == "ended", timeout=90_000)
+        self.page.evaluate(_NEXT_FRAME)
+        self.page.wait_for_function(_AT_REST)
         assert self.page.get_by_test_id("stException").all_inner_texts() == []
         assert self.page.locator(".katex-error").all_inner_texts() == []
 
