@@ -131,6 +131,10 @@ def test_a_missing_column_is_never_read_from_one_of_another_case():
     frame = FRAME.set_axis(["e", "E", "spare"], axis="columns")
     with pytest.raises(InputError, match='lacks "e"'):
         classic().fit(frame, TARGET).predict(frame.drop(columns="e"))
+    with pytest.raises(InputError, match='lacks "t"'):
+        classic().fit(FRAME[["mass"]].set_axis(["t"], axis=1), TARGET.rename("T")).predict(
+            TARGET.to_frame("T")
+        )
 
 
 def test_the_model_tells_an_unnamed_target_from_a_feature_called_y():

@@ -124,7 +124,7 @@ class SymbolicRegressor(RegressorMixin, BaseEstimator):
         check_is_fitted(self)
         if hasattr(self, "feature_names_in_") and any(isinstance(n, str) for n in getattr(X, "columns", ())):
             names = list(self.feature_names_in_)
-            found = match_columns(names, range(len(names)), list(X.columns))
+            found = match_columns([*names, self.model_.target], range(len(names)), list(X.columns))
             return self.equation_.predict(check_array(X[list(found.values())], dtype=np.float64))
         return self.equation_.predict(validate_data(self, X, dtype=np.float64, reset=False))
 

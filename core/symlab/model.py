@@ -230,7 +230,11 @@ def _column_names(data: Any) -> list[str] | None:
 
 
 def _numbers(values: Any, what: str) -> Floats:
+    # NumPy would convert these in silence: to ticks of some clock, to the real part, and to what a mask hides.
+    if getattr(getattr(values, "dtype", None), "kind", None) in ("m", "M", "c"):
+        raise InputError(f"{what} holds {values.dtype} values. Convert them to real numbers first.")
     try:
-        return np.asarray(values, dtype=np.float64)
+        numbers = np.asarray(values, dtype=np.float64)
+        return np.where(values.mask, np.nan, numbers) if np.ma.isMaskedArray(values) else numbers
     except (TypeError, ValueError) as error:
         raise InputError(f"{what} holds something that is not a number: {error}.") from None

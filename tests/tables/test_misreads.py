@@ -102,10 +102,13 @@ def test_a_bad_cell_in_a_first_row_of_labels_does_not_make_it_the_header(first):
     assert str(table.bad_cell(0, "T")) == 'Column "T", line 2: "about 18" is not a number.'
 
 
-@pytest.mark.parametrize("content", ["x,z\n1,2\n,\n3,4\n", "x\n1\n\n3\n"])
-def test_a_line_that_gets_no_prediction_is_pointed_out(content):
+@pytest.mark.parametrize(
+    ("content", "place"),
+    [("x,z\n1,2\n,\n3,4\n", "line 2"), ("x\n1\n\n3\n", "line 2"), ("x,z\n,\n3,4\n", "the header")],
+)
+def test_a_line_that_gets_no_prediction_is_pointed_out(content, place):
     model = Model((Equation(parse("x", ["x"]), ("x",)),), "y")
-    assert any("after line 2" in remark for remark in Predictions(model, read(content)).remarks())
+    assert any(f"after {place}" in remark for remark in Predictions(model, read(content)).remarks())
     assert not any("line" in remark for remark in Predictions(model, read("x,z\n1,2\n3,4\n\n")).remarks())
 
 
@@ -118,3 +121,86 @@ def test_a_data_frame_is_not_taken_for_a_list_of_files():
 def test_a_header_that_shares_something_with_the_rows_still_wins_over_a_title(names, first):
     rows = "".join(f"{first},{n}.5,{n + 2}.25,{n * n}\n" for n in range(12))
     assert list(read(f"Run twelve,March scan,Lab A,ok\n{names}\n{rows}").columns) == names.split(",")
+
+
+@pytest.mark.parametrize("header", ["Na,y", "E,#hits", "NA,dx"])
+def test_a_name_that_looks_like_a_missing_value_is_still_a_name(header):
+    table = read(f"{header}\n1.5,2.5\n2.5,3.5\n3.5,4\n")
+    assert (table.columns, len(table.frame)) == (header.split(","), 3)
+
+
+def test_a_percent_sign_starts_a_comment_only_in_aligned_columns():
+    aligned = read("% Model: heat.mph\n% t x T\n" + ROWS.replace(",", "  "))
+    assert (aligned.columns, len(aligned.frame)) == (["t", "x", "T"], 8)
+    assert read("% loss,x,T\n" + ROWS).columns == ["% loss", "x", "T"]
+
+
+def test_a_choice_between_two_comments_for_the_header_is_said_aloud():
+    assert "line 1 as a title" in read("# t x v\n# taken on Monday\n" + ROWS.replace(",", " ")).notes[0]
+
+
+def test_parquet_keeps_a_named_index_and_says_which_columns_it_cannot_read():
+    odd = {
+        "key": [b"\xff", b"\xfe"],
+        "bin": pd.interval_range(0, 2),
+        "day": pd.period_range("2020", periods=2),
+    }
+    frame = pd.DataFrame({**odd, "y": [1.5, 2.5]}, index=pd.RangeIndex(10, 30, 10, name="t"))
+    table = read(frame.to_parquet())
+    assert table.frame.to_dict("list") == {"t": [10, 20], "y": [1.5, 2.5]}
+    assert '"key", "bin", "day"' in table.notes[0]
+
+
+def test_the_units_of_every_file_count_though_the_first_has_none():
+    def joined(*units):
+        files = [Upload(f"{n}.csv", f"id,t,y\n{row}\n{ROWS}".encode()) for n, row in enumerate(units)]
+        return read_uploads(files, DataRequest())
+
+    assert joined("", "-,ms,mm").units == {"t": "ms", "y": "mm"}
+    with pytest.raises(InputError, match=r"ms in 1\.csv, but in ns in 2\.csv"):
+        joined("", "-,ms,mm", "-,ns,mm")
+
+
+def test_a_file_that_is_named_twice_is_refused(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "a.csv").write_text("id,x,y\n" + ROWS)
+    with pytest.raises(InputError, match="more than once"):
+        load_dataset(["a.csv", tmp_path / "a.csv"])
+
+
+def test_a_cut_that_removes_nothing_is_pointed_out():
+    table = read("source,x,y\nCs,1,3\nAm,2,1\nAm,4,2\n")
+    dataset = describe(table, Description(cut=('source != "cs"', "x > 1")))
+    assert dataset.notes == ('The cut "source != "cs"" removes no row.',)
+
+
+def test_e_beside_a_column_called_capital_e_is_eulers_number_only_as_a_base():
+    assert parse("e^-E", ["E"]).evaluate(np.array([[2.0]])) == pytest.approx(np.exp(-2))
+    with pytest.raises(InputError, match='could be the column "E"'):
+        describe(read("id,E,y\n" + ROWS), Description(cut=("e < 5",)))
+
+
+def test_a_formula_for_one_column_is_not_scored_against_another():
+    dataset = describe(read("n,x,y\n" + ROWS))
+    assert (
+        evaluate_formula("Y = n^2 + 0.5", dataset).rmse
+        == evaluate_formula("f = n^2 + 0.5", dataset).rmse
+        == 0
+    )
+    with pytest.raises(InputError, match='gives "x", but the target is "y"'):
+        evaluate_formula("x = 1.5*n", dataset)
+
+
+def test_a_column_in_another_unit_than_the_models_is_pointed_out():
+    model = Model((Equation(parse("t", ["t"]), ("t",)),), "y", units={"t": "µs"})
+    said = [
+        " ".join(Predictions(model, read(f"id,t,y\n-,{unit},mm\n{ROWS}")).remarks()) for unit in ("ms", "µs")
+    ]
+    assert ["but the model takes it in µs" in text for text in said] == [True, False]
+
+
+def test_a_masked_value_gets_no_prediction_and_a_duration_is_refused():
+    equation = Equation(parse("2*t", ["t"]), ("t",))
+    np.testing.assert_array_equal(equation.predict({"t": np.ma.masked_equal([1, -999], -999)}), [2, np.nan])
+    with pytest.raises(InputError, match="real numbers"):
+        equation.predict(pd.DataFrame({"t": pd.to_timedelta([1, None], unit="s")}))

@@ -178,6 +178,9 @@ class Parser:
         return Program.constant(value)
 
     def _name(self, token: Token) -> Program:
+        # With a column E, a typed e is surely Euler's number only as the base of a power.
+        if token.text == "e" and self.next.text != "**" and "E" in self.columns and "e" not in self.columns:
+            raise self.error('e could be the column "E" or Euler\'s number. Write E, or exp(1).', token)
         if token.text not in self._names:
             self._names[token.text] = self._look_up(token)
         return self._names[token.text]

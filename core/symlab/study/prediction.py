@@ -107,7 +107,7 @@ class Predictions:
     def remarks(self) -> list[str]:
         """Return a sentence for each thing that a reader of the predictions should know."""
         count, failed, outside = len(self.values), np.isnan(self.values).sum(), self.outside.notna().sum()
-        said, uncertainty = list(self.table.notes), self.model.uncertainty
+        said, uncertainty = [], self.model.uncertainty
         if uncertainty is not None:
             sizes = {
                 f"{self.level:.0%} interval ±": self.half_width,
@@ -122,10 +122,21 @@ class Predictions:
             said.append(f'{failed:,} of {count:,} rows could not be computed: see the column "problem".')
         if outside:
             said.append(f'{outside:,} of {count:,} rows lie outside the training range: see "outside_range".')
-        if self.table.lines is not None and len(gaps := np.flatnonzero(np.diff(self.table.lines) > 1)):
+        return said + self.table_remarks()
+
+    def table_remarks(self) -> list[str]:
+        """Return what was assumed in reading the table, and where it does not suit the model or the output."""
+        said = list(self.table.notes)
+        for feature, column in self.sources.items():
+            ours, theirs = self.model.units.get(feature), self.table.units.get(column)
+            if ours and theirs and ours != theirs:
+                said.append(
+                    f'"{column}" is in {theirs}, but the model takes it in {ours}. Nothing was converted.'
+                )
+        if gap := self.table.first_gap():
             said.append(
-                f"Lines that hold no row of their own, such as the one after {self.table.place(gaps[0])}, have no "
-                "line in the output. To match the rows, copy a column that names them (--keep)."
+                f"Lines that hold no row of their own, such as the one after {gap}, have no line in the "
+                "output. To match the rows, copy a column that names them (--keep)."
             )
         return said
 
@@ -157,7 +168,7 @@ class Predictions:
         count = len(self.values)
         for column in map(self.table.column, keep):
             sizes = np.abs(self.table.numbers(column))
-            if self.table.is_numeric(column) and sizes.size and _LARGEST_EXACT < np.nanmax(sizes) < 2.0**64:
+            if self.table.is_numeric(column) and _LARGEST_EXACT < np.nanmax(sizes, initial=0) < 2.0**64:
                 raise InputError(
                     f'"{column}" has more digits than can be copied exactly. Leave --keep out and join by row.'
                 )

@@ -47,7 +47,7 @@ def describe(source: Table, description: Description | None = None) -> Dataset:
     description = description or Description()
     table, derived = add_derived(source, description.derive)
     roles = choose_roles(table, description, derived)
-    passes, fails, cut_columns = _apply_cuts(table, description.cut)
+    passes, fails, cut_columns, idle_cuts = _apply_cuts(table, description.cut)
     features, left_out = _choose_features(table, ~fails, description, roles, derived)
     lacking = _lacking(table, features, roles, ~fails)
     # Where a cut cannot tell, a bad cell makes the row incomplete; a formula without a value just fails.
@@ -74,7 +74,7 @@ def describe(source: Table, description: Description | None = None) -> Dataset:
         weight_column=roles.weights,
         error_column=roles.errors,
         left_out=left_out,
-        notes=(*table.notes, *defaults.feature_warnings(frame, features, roles.target)),
+        notes=(*table.notes, *idle_cuts, *defaults.feature_warnings(frame, features, roles.target)),
         rows_cut=int((~kept & ~incomplete).sum()),
         rows_incomplete=int(incomplete.sum()),
         bad_cells=cells,
@@ -118,10 +118,12 @@ def _split(names: Sequence[str], table: Table) -> list[str]:
     return [name for entry in lists for name in entry if name.strip()]
 
 
-def _apply_cuts(table: Table, cuts: Sequence[str]) -> tuple[Mask, Mask, list[str]]:
+def _apply_cuts(table: Table, cuts: Sequence[str]) -> tuple[Mask, Mask, list[str], list[str]]:
+    """Return the rows that pass and that fail, the columns read, and a note for each cut that every row meets."""
     passes = np.ones(len(table.frame), dtype=bool)
     fails = ~passes
     columns: list[str] = []
+    notes = []
     for cut in cuts:
         try:
             verdict, used = apply_cut(cut, table)
@@ -130,7 +132,9 @@ def _apply_cuts(table: Table, cuts: Sequence[str]) -> tuple[Mask, Mask, list[str
         passes, fails, columns = passes & verdict.passes, fails | verdict.fails, columns + used
         if not passes.any():
             raise InputError(f'No row is left after the cut "{cut}".')
-    return passes, fails, columns
+        if verdict.passes.all():
+            notes.append(f'The cut "{cut}" removes no row.')
+    return passes, fails, columns, notes
 
 
 def _choose_features(
@@ -145,7 +149,10 @@ def _choose_features(
         chosen = list(dict.fromkeys(table.column(name) for name in _split(description.features, table)))
         for column in chosen:
             if column == roles.target or column in leaks:
-                raise InputError(f'"{column}" is {leaks.get(column, "the target")}, so it is no feature.')
+                raise InputError(
+                    f'"{column}" is {leaks.get(column, "the target")}, so it is no feature. '
+                    "Leave it out, or choose another target (--target)."
+                )
             _need_numbers(table, column, "a feature")
         reasons |= {column: "not chosen" for column in free if column not in chosen}
     else:

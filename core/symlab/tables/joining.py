@@ -66,11 +66,20 @@ def _align(table: Table, first: Table) -> Table:
     if extra or missing or len(names) != len(first.columns):
         how = f"lacks {quoted(missing)}" if missing else f"also has {quoted(extra or table.columns)}"
         raise InputError(f"The files need the same columns, but unlike {first.name}, {table.name} {how}.")
-    for column, unit in table.units.items():
-        if (other := first.units.get(str(names[column]), unit)) != unit:
-            raise InputError(f'"{column}" is in {other} in {first.name}, but in {unit} in {table.name}.')
+    units = {str(names[column]): unit for column, unit in table.units.items()}
     unread = {str(names[column]): cells for column, cells in table.unread.items()}
-    return replace(table, frame=table.frame.rename(columns=names)[first.columns], unread=unread)
+    return replace(table, frame=table.frame.rename(columns=names)[first.columns], unread=unread, units=units)
+
+
+def _shared_units(parts: Sequence[Table]) -> dict[str, str]:
+    """Return the units that any of the files gives, or say where two disagree."""
+    given: dict[str, tuple[str, str]] = {}
+    for part in parts:
+        for column, unit in part.units.items():
+            other, file = given.setdefault(column, (unit, part.name))
+            if other != unit:
+                raise InputError(f'"{column}" is in {other} in {file}, but in {unit} in {part.name}.')
+    return {column: unit for column, (unit, _) in given.items()}
 
 
 def _stack(parts: Sequence[Table]) -> Table:
@@ -94,6 +103,7 @@ def _stack(parts: Sequence[Table]) -> Table:
         frame=pd.DataFrame(columns, copy=False),
         lines=None if all(part.lines is None for part in parts) else np.concatenate(lines),
         unread=unread,
+        units=_shared_units(parts),
         spoilt={start + row: why for start, part in placed for row, why in part.spoilt.items()},
         files=tuple((start, part.name) for start, part in placed),
         notes=tuple(f"{part.name}: {note}" for part in parts for note in part.notes),

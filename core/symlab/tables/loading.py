@@ -1,6 +1,7 @@
 """Loading what the user names: files, uploads or a built-in table."""
 
 import os
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -37,7 +38,7 @@ def load_table(source: Source, **options: Any) -> Table:
     request = _request(source, options)
     name = _built_in_name(request)
     if name is None:
-        return _read([Path(path).expanduser() for path in request.sources], request)
+        return _read(_distinct_paths(request.sources), request)
     if name == supercdms.NAME:
         table = replace(_read([supercdms.fetch()], DataRequest()), name="SuperCDMS")
     else:
@@ -48,6 +49,16 @@ def load_table(source: Source, **options: Any) -> Table:
 def read_uploads(uploads: Sequence[Upload], request: DataRequest) -> Table:
     """Return the table in files that are held in memory. No name in them is ever opened as a path."""
     return _read(uploads, replace(request, sources=tuple(upload.name for upload in uploads)))
+
+
+def _distinct_paths(sources: Sequence[str]) -> list[Path]:
+    paths = [Path(source).expanduser() for source in sources]
+    for path, count in Counter(map(os.path.realpath, paths)).items():
+        if count > 1:
+            raise InputError(
+                f"{Path(path).name} is named more than once, so its rows could be both fitted and tested on."
+            )
+    return paths
 
 
 def _read(files: Sequence[Path | Upload], request: DataRequest) -> Table:

@@ -34,6 +34,8 @@ class Table:
     frame: pd.DataFrame
     # Each row's line in its file. A format without lines has none, and its rows are counted from 1.
     lines: Ints | None = None
+    # The line of the header, or of the units below it.
+    header_line: int | None = None
     # By column and row, the text of the cells that are neither empty nor a number.
     unread: Mapping[str, pd.Series] = field(default_factory=dict)
     # By row, why none of its cells could be trusted.
@@ -100,6 +102,16 @@ class Table:
             "the cell is empty or has no value" if pd.isna(value) else f'"{str(value)[:60]}" is not a number'
         )
         return BadCell(row, self.place(row), column, self.spoilt.get(row, problem))
+
+    def first_gap(self) -> str | None:
+        """Return the first place that is followed by a line with no row of its own, and then by more rows."""
+        if self.lines is None:
+            return None
+        # TTree::Scan always draws a rule below its header.
+        if self.header_line and self.lines[0] > self.header_line + 1 and self.detected.separator != "scan":
+            return "the header"
+        gaps = np.flatnonzero(np.diff(self.lines) > 1)
+        return self.place(gaps[0]) if len(gaps) else None
 
     def place(self, row: int) -> str:
         """Return where a row came from, such as "line 212" or "line 7 of run3.csv"."""

@@ -107,7 +107,7 @@ def choose_events(model: Model) -> Table | None:
 @st.cache_resource(max_entries=3, show_spinner=False)
 def _table_of(dataset_id: str) -> Table:
     dataset = session.load_kept(dataset_id)
-    return Table(dataset.name, dataset.frame)
+    return Table(dataset.name, dataset.frame, units=dataset.units)
 
 
 def predictions_for(model: Model, table: Table, level: float) -> Predictions:
@@ -132,6 +132,8 @@ def show_counts(predictions: Predictions) -> None:
     ]
     if any(warnings):
         st.warning(" ".join(warnings))
+    if remarks := predictions.table_remarks():
+        st.warning(plain(" ".join(remarks)))
 
 
 def show_scores(predictions: Predictions) -> None:

@@ -5,15 +5,22 @@ import numpy as np
 from symlab.errors import InputError
 from symlab.expression.parser import parse
 from symlab.model import Equation, Scaling
+from symlab.names import find_column
 from symlab.study.scores import Score, score
 from symlab.tables.dataset import Dataset
+from symlab.tables.derived import derived_name
 
 
 def evaluate_formula(
     formula: str, dataset: Dataset, standardize: bool = False, protected: bool = False
 ) -> Score:
     """Score a formula on every row. X0, X1, … are the features; other columns of numbers go by name."""
-    frame = dataset.frame
+    frame, left = dataset.frame, derived_name(formula)
+    if left != formula.strip() and find_column(left, frame.columns) not in (None, dataset.target):
+        raise InputError(
+            f'The formula gives "{left}", but the target is "{dataset.target}". '
+            "Choose that column with --target, or drop the left side."
+        )
     others = [
         name for name in frame.select_dtypes("number") if name not in (*dataset.features, dataset.target)
     ]

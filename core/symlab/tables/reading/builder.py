@@ -87,6 +87,7 @@ class Builder:
             name,
             pd.DataFrame(columns, copy=False),
             np.concatenate(self.lines),
+            header_line=above.line if (above := self.layout.units or self.layout.header) else None,
             unread={names[index]: unread for index in kept if (unread := finished[index][1]) is not None},
             spoilt=spoilt,
             units={

@@ -54,6 +54,8 @@ def _parse_bulk(data: bytes, plan: Plan) -> Bulk | None:
     data = data.replace(b"\r\n", b"\n") if b"\r" in data else data
     if dialect.separator in (SCAN, "") or any(code in data for code in b"#`\0\r"):
         return None
+    if dialect.separator == " " and b"%" in data:
+        return None
     # pandas would pad every row to the width of the first, which may have a trailing separator.
     if not 0 < dialect.count(data[: data.index(b"\n")].decode(errors="replace")) <= width + 1:
         return None

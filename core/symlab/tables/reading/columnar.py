@@ -1,6 +1,7 @@
 """Formats whose columns carry their own names and types: Parquet and ROOT."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import IO, Any
 
 import numpy as np
@@ -22,6 +23,9 @@ _ROOT_NUMBERS = {"bool", "float", "double", "Float16_t", "Double32_t"} | {
     f"{prefix}{sign}int{bits}_t" for prefix in ("", "std::") for sign in ("", "u") for bits in (8, 16, 32, 64)
 }
 
+# By name, each column's values and the cells that could not be read.
+_Columns = dict[str, tuple[pd.Series, pd.Series | None]]
+
 
 def read_parquet(name: str, stream: IO[bytes], reading: Reading) -> Table:
     from pyarrow import parquet
@@ -29,7 +33,7 @@ def read_parquet(name: str, stream: IO[bytes], reading: Reading) -> Table:
     try:
         metadata = parquet.read_metadata(stream)
         schema = metadata.schema.to_arrow_schema()
-        flat = [field.name for field in schema if not pa.types.is_nested(field.type)]
+        flat = [field.name for field in schema if _is_flat(field.type)]
         limits.check_shape("the table", metadata.num_rows, len(flat))
         groups = map(metadata.row_group, range(metadata.num_row_groups))
         limits.check_bytes("the file", sum(group.total_byte_size for group in groups), unpacked=True)
@@ -37,15 +41,16 @@ def read_parquet(name: str, stream: IO[bytes], reading: Reading) -> Table:
             raise InputError("several columns have the same name.")
         # Left as dictionaries, repeated texts take no memory until their size is known.
         file = parquet.ParquetFile(stream, metadata=metadata, read_dictionary=flat)
-        columns, size = [], 0
+        columns, size = _range_indices(schema, metadata.num_rows), 0
         for column in flat:
             cells = file.read([column], use_threads=False).column(column)
             size += _text_size(cells)
             limits.check_bytes("the file", size, unpacked=True)
-            columns.append(_from_arrow(column, cells, reading.decimal))
+            with suppress(pa.ArrowInvalid):  # Bytes that are not text.
+                columns[column] = _from_arrow(column, cells, reading.decimal)
     except (pa.ArrowException, OSError) as error:
         raise InputError("the Parquet file is damaged or cut off.") from error
-    return _table(name, flat, columns, schema.names)
+    return _table(name, columns, schema.names)
 
 
 def read_root(name: str, stream: IO[bytes], reading: Reading) -> Table:
@@ -67,9 +72,24 @@ def read_root(name: str, stream: IO[bytes], reading: Reading) -> Table:
         raise
     except Exception as error:  # uproot reports damage in many ways
         raise InputError("the ROOT file is damaged or cut off.") from error
-    flat = [branch for branch, array in arrays.items() if array is not None]
-    table = _table(name, flat, [(pd.Series(arrays[branch], copy=False), None) for branch in flat], branches)
-    return record_choice(table, "tree", chosen, trees, asked=True)
+    columns: _Columns = {b: (pd.Series(x, copy=False), None) for b, x in arrays.items() if x is not None}
+    return record_choice(_table(name, columns, branches), "tree", chosen, trees, asked=True)
+
+
+def _is_flat(kind: pa.DataType) -> bool:
+    return not pa.types.is_nested(kind) and not isinstance(kind, pa.BaseExtensionType)
+
+
+def _range_indices(schema: pa.Schema, rows: int) -> _Columns:
+    """pandas keeps an evenly spaced index as a note, with no column. One that has a name is data."""
+    found: _Columns = {}
+    with suppress(ValueError, LookupError, TypeError):  # The notes may be missing, or be another program's.
+        for index in schema.pandas_metadata["index_columns"]:
+            if isinstance(index, dict) and index["name"] is not None:
+                values = range(index["start"], index["stop"], index["step"])
+                if len(values) == rows:
+                    found[str(index["name"])] = pd.Series(values, dtype=np.float64), None
+    return found
 
 
 def _branch(tree: Any, name: str) -> np.ndarray | None:
@@ -97,18 +117,14 @@ def _from_arrow(name: str, cells: pa.ChunkedArray, decimal: str | None) -> tuple
     return builder.columns[0].finish()
 
 
-def _table(
-    name: str,
-    names: Sequence[str],
-    columns: Sequence[tuple[pd.Series, pd.Series | None]],
-    offered: Sequence[str],
-) -> Table:
+def _table(name: str, columns: _Columns, offered: Sequence[str]) -> Table:
     if not columns:
         raise InputError("no column holds one number for each row.")
-    if not len(columns[0][0]):
+    if not any(len(values) for values, _ in columns.values()):
         raise InputError("the table has no rows.")
-    skipped = [column for column in offered if column not in names]
-    named = dict(zip(distinct_names([column.strip() or "unnamed" for column in names]), columns, strict=True))
+    skipped = [column for column in offered if column not in columns]
+    names = distinct_names([column.strip() or "unnamed" for column in columns])
+    named = dict(zip(names, columns.values(), strict=True))
     return Table(
         name,
         pd.DataFrame({column: values for column, (values, _) in named.items()}, copy=False),

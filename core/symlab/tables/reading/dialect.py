@@ -19,6 +19,8 @@ SCORED_LINES = 60
 _SCAN_HEADER = re.compile(r"\* +Row +\* ")
 # A line that starts with a spreadsheet's error, or with the #### of a narrow column, is a row.
 _COMMENT = re.compile(r"\s*(#(?!N/A|NV\b|NAME\?|[A-Z/0]{3,6}!|#+[,;\t])|//|```)[#\s]*")
+# As MATLAB and COMSOL write. With another separator, a column may be called "% loss".
+_PERCENT_COMMENT = re.compile(r"\s*%+\s+")
 _RULE = re.compile(r"[-=+|:\s]*")
 _WORD = re.compile(r'"[^"]*"|\S+')
 _NAME_AND_UNIT = re.compile(r'"[^"]*"|\S+(?: (?:\[[^\]]*\]|\([^)]*\)))?')
@@ -44,7 +46,7 @@ class Dialect(NamedTuple):
         index = 0
         while index < len(lines):
             line, taken = lines[index], 1
-            if comment := _COMMENT.match(line):
+            if comment := _COMMENT.match(line) or (self.separator == " " and _PERCENT_COMMENT.match(line)):
                 line = line[comment.end() :]
             if self.separator == " ":
                 cells = self._words(line)
@@ -54,7 +56,7 @@ class Dialect(NamedTuple):
                 cells = line.split(self.separator) if self.separator else [line]
             cells = [cell.strip(PADDING) for cell in cells]
             if any(cells) and not (_RULE.fullmatch(line) and ("---" in line or "===" in line)):
-                yield Record(first + index, cells, comment is not None)
+                yield Record(first + index, cells, bool(comment))
             index += taken
 
     def count(self, line: str) -> int:
@@ -169,7 +171,10 @@ def _rejoin(records: Sequence[Record], lines: Sequence[str], name: re.Pattern[st
         record
         if record.numbers
         else record._replace(
-            cells=[cell.strip(PADDING) for cell in name.findall(lines[record.line - 1].lstrip("#/ "))]
+            cells=[
+                cell.strip(PADDING)
+                for cell in name.findall(lines[record.line - 1].lstrip("#/% " if record.comment else "#/ "))
+            ]
         )
         for record in records
     ]

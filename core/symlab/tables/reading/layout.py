@@ -194,7 +194,8 @@ def _with_header(header: Record, records: Sequence[Record], body: _Body) -> Layo
     units = below if is_units else None
     width = max(header.extent, body.extent, min(len(header.cells), body.width))
     start = next((r.line for r in records if r.line > (units or header).line), records[-1].line + 1)
-    rivals = [r for r in records if r.line == header.line - 1 and not r.comment and body.is_header(r)]
+    above = [r for r in records if r.line == header.line - 1 and (header.comment or not r.comment)]
+    rivals = filter(body.is_header, above)
     notes = tuple(f"Line {header.line} is taken as the header, and line {r.line} as a title." for r in rivals)
     notes += (f"Line {units.line} is taken as the units.",) if units else ()
     layout = Layout(start, width, header, units, notes=notes)
@@ -207,6 +208,9 @@ def _without_header(rows: Sequence[Record], body: _Body) -> Layout:
     above = [row for row in rows if row.line == first.line - 1 and len(row.filled) > 1]
     if not above:
         return layout
+    # Names such as Na and #hits look like missing values.
+    if body.fits(above[0]):
+        return _with_header(above[0], rows, body)
     # R names every column but the first, which holds the rows' names.
     labels = body.columns[0]
     counts = all(map(str.isdigit, labels)) and list(map(int, labels)) == sorted(set(map(int, labels)))

@@ -118,7 +118,7 @@ def _first_lines(text: io.TextIOWrapper, skip: int) -> list[str]:
     while rows < SAMPLE_ROWS and (rows < 10 or size < SAMPLE_SIZE) and (line := _read_line(text)):
         lines.append(line)
         total += len(line)
-        if len(lines) > skip and line.strip() and not line.startswith("#"):
+        if len(lines) > skip and line.strip() and not line.startswith(("#", "% ")):
             size, rows = size + len(line), rows + 1
             limits.check_shape("the table", 0, max(map(line.count, ",;\t|")) // 2)
         if total > MAX_HEAD or len(lines) > limits.MAX_SKIP + SAMPLE_ROWS:
