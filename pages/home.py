@@ -6,6 +6,7 @@ from symlab.study.demo import latest_demo, start_demo
 from symlab.tables import supercdms
 from symlab.ui import demo_view, live, session, theme
 from symlab.ui.detector import detector_figure
+from symlab.ui.starting import start_button
 from symlab.ui.text import plain
 
 store = session.store()
@@ -38,11 +39,7 @@ with words:
         "symlab searches 19 pulse timings for a formula that fits on a slide. It trains on ten source "
         "positions and is judged on three that it never saw. It takes your own tables too."
     )
-    if st.button("Run the demo", type="primary", icon=":material/play_arrow:", disabled=session.read_only()):
-        with st.spinner("Getting the data…"):
-            run_id, st.session_state["demo-obstacle"] = start_demo(store)
-        session.use_run(run_id)
-        st.rerun()
+    start_button("Run the demo", lambda: start_demo(store), demo_view.open_demo, icon=":material/play_arrow:")
     download = (
         ""
         if supercdms.is_available()

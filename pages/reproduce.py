@@ -1,6 +1,7 @@
 """Run the paper's three cases, and lay our tables beside the published ones."""
 
 from contextlib import suppress
+from functools import partial
 
 import streamlit as st
 
@@ -8,6 +9,7 @@ from symlab.study import published, reproduce
 from symlab.study.results import NoResults
 from symlab.study.settings import MAX_SEED
 from symlab.ui import reproduce_views, session
+from symlab.ui.starting import start_button
 from symlab.ui.widgets import open_tab
 
 store = session.store()
@@ -26,15 +28,13 @@ elif not reproduce.has_data():
     st.page_link("pages/data.py", label="Get it on the Data page", icon=":material/table:")
 else:
     with st.container(horizontal=True):
-        launched = st.button(
-            "Run the three cases", type="primary", icon=":material/play_arrow:", disabled=session.read_only()
-        )
+        button = st.container(width="content")
         with st.popover("Options", icon=":material/tune:"):
             seed = st.number_input("Seed", 0, MAX_SEED, reproduce.next_seed(runs))
             generations = st.number_input("Generations", 1, 10_000, None, placeholder="as in the paper")
-    if launched:
-        reproduce.start_cases(store, seed, generations)
-        st.rerun()
+    with button:
+        start = partial(reproduce.start_cases, store, seed, generations)
+        start_button("Run the three cases", start, icon=":material/play_arrow:")
 
 cases = {}
 for case, run in runs.items():

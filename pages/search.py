@@ -1,5 +1,7 @@
 """Set up a search, launch it and watch it."""
 
+from functools import partial
+
 import streamlit as st
 
 from symlab.study.analysis.progress import estimate_seconds
@@ -9,12 +11,19 @@ from symlab.study.ranges import check_ranges
 from symlab.study.settings import from_toml
 from symlab.ui import live, session
 from symlab.ui.search_form import Form, fill
+from symlab.ui.starting import start_button
 from symlab.ui.text import code, duration, plain
 
 store, dataset_id = session.store(), session.dataset_id()
 dataset = session.load_kept(dataset_id)
 preparing = "prepared-settings" in st.session_state
 form = Form(dataset, dataset_id)
+
+
+def watch(run_id: str) -> None:
+    st.session_state["launched"] = run_id
+    session.use_run(run_id)
+
 
 st.title("Search")
 
@@ -71,15 +80,8 @@ with verdict, session.explained():
     split = check_search(dataset, settings)
     seconds = estimate_seconds(store, settings, split, workers)
     with st.container(horizontal=True, vertical_alignment="center", gap="medium"):
-        launched = st.button(
-            "Launch", type="primary", icon=":material/rocket_launch:", disabled=session.read_only()
-        )
+        start = partial(start_search, store, dataset, settings, name, workers, scheduler or None)
+        start_button("Launch", start, watch, icon=":material/rocket_launch:")
         bound = "Roughly" if settings.stop_r2 is None else "At most about"
         wait = f"{bound} {duration(seconds)}." if seconds else "It runs until the stop rule is met."
         st.caption(plain(f"{split.description} {wait}"))
-    if launched:
-        st.session_state["launched"] = start_search(
-            store, dataset, settings, name, workers, scheduler or None
-        )
-        session.use_run(st.session_state["launched"])
-        st.rerun()

@@ -90,8 +90,9 @@ def test_a_search_on_the_simulated_detector_can_be_stopped_resumed_and_its_setti
     with page.expect_download() as download:
         tab.click("Save these settings")
     assert from_toml(download.value.path().read_bytes()) == from_toml(file.read_bytes())
-    tab.click("Launch")
+    page.get_by_role("button", name="Launch").dblclick(delay=40)
     tab.sees("Best equation so far")
+    assert len(Store().runs()) == 1
     tab.sees("left")
     tab.screenshot("search-live")
     tab.click("Stop")

@@ -6,7 +6,7 @@ from symlab.study.analysis.residuals import held_out
 from symlab.study.results import Results
 from symlab.study.search import Search
 from symlab.study.store import Run
-from symlab.ui import result_figures, theme
+from symlab.ui import result_figures, session, theme
 from symlab.ui.detector import detector_figure
 from symlab.ui.equation_view import show_equation
 from symlab.ui.score_tables import published_beside
@@ -18,6 +18,12 @@ _NEXT = {
     "workbench": ("Edit and export", "construction"),
     "data": ("Your own data", "table"),
 }
+
+
+def open_demo(started: tuple[str, str]) -> None:
+    """Take what `start_demo` returns."""
+    run_id, st.session_state["demo-obstacle"] = started
+    session.use_run(run_id)
 
 
 def introduction(search: Search) -> None:

@@ -17,6 +17,7 @@ from symlab.study.scores import METRICS
 from symlab.tables.splits import Split, has_groups
 from symlab.ui import live, result_figures, score_tables, session, theme
 from symlab.ui.report import html_report
+from symlab.ui.starting import start_button
 from symlab.ui.text import number, plain
 from symlab.ui.widgets import show_headline, show_table, show_trials
 
@@ -118,9 +119,8 @@ def random_or_unseen(results: Results) -> None:
         live.follow(twin)
     elif not twin:
         label = f"Run this search on {'a random split' if results.split.grouped else 'unseen positions'} too"
-        if st.button(label, type="primary", disabled=session.read_only()):
-            start_search(store, results.dataset, settings, f"{results.run.name}, {settings.split} split")
-            st.rerun()
+        name = f"{results.run.name}, {settings.split} split"
+        start_button(label, partial(start_search, store, results.dataset, settings, name))
 
 
 @st.cache_data(max_entries=16, show_spinner="Fitting linear regression and the trees…")

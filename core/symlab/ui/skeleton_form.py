@@ -1,5 +1,7 @@
 """Choosing the data for a skeleton run, and launching it."""
 
+from functools import partial
+
 import streamlit as st
 
 from symlab.study.skeleton_run import KIND, SkeletonSettings, start_skeletons
@@ -7,6 +9,7 @@ from symlab.study.workbench import saved
 from symlab.tables import problems, shelf
 from symlab.tables.loading import load_dataset
 from symlab.ui import data_sources, session
+from symlab.ui.starting import start_button
 
 
 def show_form() -> None:
@@ -27,13 +30,13 @@ def show_form() -> None:
                 "Training steps", 50, 100_000, SkeletonSettings.steps, 1000, disabled=bool(stand_in)
             )
             seed = st.number_input("Seed", 0, 2**32)
-        launched = st.button(
-            "Find skeletons", type="primary", icon=":material/rocket_launch:", disabled=locked
-        )
-    if launched and not locked:
+        store, settings = session.store(), SkeletonSettings(seed, steps=steps)
+
+        def start() -> str:
+            dataset = shelf.load(choice) if choice in kept else load_dataset(choice)
+            return start_skeletons(store, dataset, settings, saved.load(stand_in) if stand_in else None)
+
         with session.explained():
-            dataset = session.load_kept(choice) if choice in kept else load_dataset(choice)
-            model = saved.load(stand_in) if stand_in else None
-            run_id = start_skeletons(session.store(), dataset, SkeletonSettings(seed, steps=steps), model)
-            session.use_run(run_id, KIND)
-            st.rerun()
+            start_button(
+                "Find skeletons", start, partial(session.use_run, kind=KIND), icon=":material/rocket_launch:"
+            )

@@ -12,6 +12,7 @@ from symlab.study.ranges import drawn_ranges
 from symlab.study.results import Results
 from symlab.ui import session, theme, tuning_figures
 from symlab.ui.search_figures import error_title
+from symlab.ui.starting import start_button
 from symlab.ui.widgets import show_trials
 
 _NOISE = (
@@ -82,9 +83,7 @@ def next_steps(results: Results) -> None:
             session.prepare_search(run.dataset, settings.with_changes(replay={}))
         with st.popover("Add trials", icon=":material/add:", disabled=session.read_only() or run.active):
             count = st.number_input("More trials", 1, 10_000, 5)
-            if st.button("Add them", type="primary") and not session.read_only():
-                add_trials(session.store(), run.id, count)
-                st.rerun()
+            start_button("Add them", lambda: add_trials(session.store(), run.id, count))
         with st.popover(
             "Sweep one hyperparameter", icon=":material/linear_scale:", disabled=session.read_only()
         ):
@@ -98,11 +97,11 @@ def _sweep(results: Results) -> None:
         "Values", placeholder=f"separated by commas; the best trial has {results.best.values.get(name)}"
     )
     seeds = st.number_input("Seeds for each value", 1, 100, 3)
-    if st.button("Launch the sweep", type="primary", disabled=session.read_only()):
-        with session.explained():
-            values = [
-                method.hyperparameter(name).check(part.strip()) for part in text.split(",") if part.strip()
-            ]
-            settings = tuning.swept(results.settings, results.best, name, values, seeds)
-            session.use_run(start_search(session.store(), results.dataset, settings, f"sweep of {name}"))
-            st.rerun()
+
+    def start() -> str:
+        values = [method.hyperparameter(name).check(part.strip()) for part in text.split(",") if part.strip()]
+        settings = tuning.swept(results.settings, results.best, name, values, seeds)
+        return start_search(session.store(), results.dataset, settings, f"sweep of {name}")
+
+    with session.explained():
+        start_button("Launch the sweep", start, session.use_run)
