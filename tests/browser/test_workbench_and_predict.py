@@ -81,7 +81,9 @@ def test_a_typed_formula_is_refitted_saved_and_used_to_predict_whatever_the_colu
     tab.screenshot("workbench-empty")
     type_formula(tab, "2*gama")
     tab.sees("Did you mean gamma?")
-    type_formula(tab, " + ".join(f"`{name}`" for name in NAMES))
+    formula_box(tab).fill(" + ".join(f"`{name}`" for name in NAMES))
+    tab.click("Standardised", "radio")
+    tab.click("Raw", "radio")
     assert all(name in typeset_text(tab) for name in (*NAMES, target))
     assert rmse(tab) > 10
     tab.click("Weigh terms")

@@ -1,10 +1,12 @@
 """The top of the Workbench page: the formula, the tools that change it, and the scores that follow."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 
 import streamlit as st
 
+from symlab.errors import InputError
 from symlab.expression.operators import OPERATORS
 from symlab.expression.parser import MAX_LENGTH, MAX_NESTING
 from symlab.expression.text import to_text
@@ -32,18 +34,25 @@ _SYNTAX = (
 def show_formula(work: Work, shown: Equation, notation: Notation) -> None:
     """Draw the formula for editing. Text that cannot be read stays there, with the reason under it."""
     text = "" if work.blank else to_text(shown.program, display_names(shown, notation.numbered))
+    key = f"formula-{work.serial}-{notation}"
+
+    # As a callback it comes before the click that left the field, which may be on a tool or on other units.
+    def apply() -> None:
+        with suppress(InputError):
+            work.change(edits.retype(shown, st.session_state[key]))
+
     typed = st.text_area(
         f"Formula, in {'standardised' if shown.scaling else 'raw'} units",
         text,
-        key=f"formula-{work.serial}-{notation}",
+        key=key,
+        on_change=apply,
         height=110 if len(text) < 200 else 150,
         placeholder="Type one, such as 2.5*X0 - ln(abs(X1)) + 1, and press Ctrl+Enter",
         help=_SYNTAX,
     )
     if typed.strip() and typed != text:
         with session.explained():
-            work.change(edits.retype(shown, typed))
-            st.rerun()
+            edits.retype(shown, typed)
 
 
 def show_tools(work: Work, shown: Equation) -> None:
