@@ -1,5 +1,6 @@
 """Where a dataset comes from: the list of kept ones, the SuperCDMS download, uploads and formulas."""
 
+from contextlib import suppress
 from datetime import datetime
 
 import pandas as pd
@@ -74,7 +75,8 @@ def _title(entry: shelf.Entry) -> str:
 
 
 def _delete(dataset_id: str) -> None:
-    shelf.delete(dataset_id, session.store().dataset_ids())
+    with suppress(InputError):  # Another tab may have deleted it first.
+        shelf.delete(dataset_id, session.store().dataset_ids())
     data_reading.forget_upload(UPLOAD)
     drop_draft()
     session.use_dataset("")
