@@ -57,7 +57,7 @@ def extra_trees(problem: Problem) -> Predictor:
     scaling = Scaling.standard(problem.X)
     some = np.random.default_rng(0).permutation(len(problem.y))[:_MOST_ROWS_FOR_TREES]
     weights = None if problem.weights is None else problem.weights[some]
-    trees = ExtraTreesRegressor(50, random_state=0).fit(
+    trees = ExtraTreesRegressor(50, n_jobs=-1, random_state=0).fit(
         scaling.apply(problem.X[some]), problem.y[some], weights
     )
     return lambda X: trees.predict(scaling.apply(X))

@@ -7,4 +7,6 @@ async function preload(addresses) {
     while (!document.querySelector('[data-test-script-state="notRunning"] h1'));
     await import(address).catch(() => {});
   }
+  // A font that arrives late has the whole page laid out again.
+  await document.fonts.load('1em "Source Code Pro"');
 }

@@ -22,6 +22,8 @@ ICON = "⚛️"
 
 _SLOW_TO_IMPORT = (
     "symlab.ui.data_sources",
+    "pyarrow.dataset",
+    "plotly.colors",
     "symlab.ui.result_views",
     "symlab.ui.workbench_views",
     "symlab.expression.typeset",
@@ -33,7 +35,7 @@ _SLOW_TO_IMPORT = (
 _SLOW_TO_LOAD = (
     "PlotlyChart", "Selectbox", "FileUploader", "Html", "PageLink", "Progress", "EChartsChart", "rehype-katex",
     "DataFrame", "NumberInput", "TextInput", "Multiselect", "Checkbox", "Metric", "ButtonGroup", "DownloadButton",
-    "TextArea", "MenuButton", "GraphVizChart",
+    "TextArea", "MenuButton", "GraphVizChart", "Spinner", "StreamlitSyntaxHighlighter",
 )  # fmt: skip
 
 
