@@ -7,7 +7,7 @@ import pytest
 from gplearn.genetic import SymbolicRegressor as GplearnRegressor
 from sklearn.model_selection import GridSearchCV, GroupKFold
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import FunctionTransformer
+from sklearn.preprocessing import FunctionTransformer, scale
 from sklearn.utils.estimator_checks import check_estimator
 
 from symlab import InputError, SymbolicRegressor, estimator, load_model
@@ -153,3 +153,19 @@ def test_a_row_without_a_group_is_named(labels):
 def test_it_takes_every_hyperparameter_of_the_default_method():
     defaults = {entry.name: entry.default for entry in REFINED.hyperparameters}
     assert SymbolicRegressor(**defaults).get_params().items() >= defaults.items()
+
+
+def test_columns_are_found_by_name_after_a_fit_on_an_array_and_after_a_refit_that_failed():
+    y, reordered = scale(FRAME["mass"]), FRAME.iloc[:, ::-1]
+    named = classic(max_nodes=1, feature_names=list(FRAME)).fit(FRAME.to_numpy(), y)
+    assert named.predict(reordered) == pytest.approx(y)
+    fitted = classic(max_nodes=1).fit(FRAME, y)
+    with pytest.raises(InputError, match="max_nodes"):
+        fitted.set_params(max_nodes=0).fit(reordered, y)
+    assert fitted.predict(FRAME) == pytest.approx(y)
+
+
+@pytest.mark.parametrize("y", [[None, *TARGET[1:]], np.ma.masked_equal([-999, *TARGET[1:]], -999)])
+def test_a_missing_target_is_never_fitted(y):
+    with pytest.raises(ValueError, match=r"NaN|masked"):
+        classic().fit(FRAME, y)

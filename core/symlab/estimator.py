@@ -41,6 +41,9 @@ class SymbolicRegressor(RegressorMixin, BaseEstimator):
     generations in numbers, and `model_` what can be saved and exported.
     """
 
+    # The table's columns in the last fit that ended. One that fails has already replaced `feature_names_in_`.
+    _names: tuple[str, ...] = ()
+
     def __init__(
         self,
         method: str = "refined",
@@ -105,7 +108,9 @@ class SymbolicRegressor(RegressorMixin, BaseEstimator):
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Fit one equation. `groups` labels the rows that belong together, such as those of one position."""
         target = getattr(y, "name", None)
-        X, y = validate_data(self, X, y, dtype=np.float64, y_numeric=True)
+        X, y = validate_data(self, _unmasked(X), _unmasked(y), dtype=np.float64, y_numeric=True)
+        # A None among the targets becomes NaN only after scikit-learn has looked for those.
+        y = check_array(y, ensure_2d=False, dtype=np.float64, input_name="y")
         problem = _distinct_rows(X, y, self._columns(), sample_weight, groups)
         recipe = self._recipe(problem.columns)
         seed = self.random_state
@@ -117,16 +122,19 @@ class SymbolicRegressor(RegressorMixin, BaseEstimator):
         self.equation_, self.front_, self.history_ = result.equation, result.front, result.history
         self.n_iter_ = len(result.history)
         self.model_ = _model(result.equation, target if isinstance(target, str) else "y", problem)
+        self._names = tuple(getattr(self, "feature_names_in_", ()))
         return self
 
     def predict(self, X: Any) -> Floats:
         """Return the equation's values, and NaN where it has none. A table's columns are found by name."""
         check_is_fitted(self)
-        if hasattr(self, "feature_names_in_") and any(isinstance(n, str) for n in getattr(X, "columns", ())):
-            names = list(self.feature_names_in_)
+        given = [name for name in getattr(X, "columns", ()) if isinstance(name, str)]
+        # After a fit on an array, a table may still have the equation's own names.
+        names = self._names or (self.equation_.columns if set(self.equation_.columns) <= set(given) else ())
+        if names and given:
             found = match_columns([*names, self.model_.target], range(len(names)), list(X.columns))
             return self.equation_.predict(check_array(X[list(found.values())], dtype=np.float64))
-        return self.equation_.predict(validate_data(self, X, dtype=np.float64, reset=False))
+        return self.equation_.predict(validate_data(self, _unmasked(X), dtype=np.float64, reset=False))
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "equation_")
@@ -210,6 +218,13 @@ class SymbolicRegressor(RegressorMixin, BaseEstimator):
             return last + (last - before) > deadline
 
         return out_of_time
+
+
+def _unmasked(values: Any) -> Any:
+    """Refuse masked entries, whose hidden values scikit-learn would use."""
+    if np.ma.isMaskedArray(values) and values.mask.any():
+        raise InputError("Some values are masked. Drop their rows first.")
+    return values
 
 
 def _distinct_rows(X: Floats, y: Floats, columns: tuple[str, ...], weights: Any, groups: Any) -> Problem:
