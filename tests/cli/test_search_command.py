@@ -2,7 +2,8 @@ import json
 import shlex
 
 import pytest
-from searches import TINY_OPTIONS, fingerprint, scan, symlab
+from filelock import FileLock
+from searches import TINY_OPTIONS, fingerprint, run_inline, scan, symlab
 from typer.testing import CliRunner
 
 from symlab import load_model
@@ -75,9 +76,10 @@ def test_a_run_takes_more_trials_and_a_final_fit_without_changing_what_it_had(ta
     store, first = Store(), json.loads(invoke("search", table, *TINY_OPTIONS, "--split=none", "--json"))
     assert first["test"] is None
     before = fingerprint(open_results(first["run"]))[1]
-    add_trials(store, first["run"], 1)
-    with pytest.raises(InputError, match="still at work"):
+    with FileLock(store.folder / "cores.lock"):  # The run waits for the cores, so it cannot end too soon.
         add_trials(store, first["run"], 1)
+        with pytest.raises(InputError, match="still at work"):
+            add_trials(store, first["run"], 1)
     assert control.wait(store, first["run"]).fits_done == 10
     finalise(store, first["run"])
     control.wait(store, first["run"])
@@ -123,3 +125,14 @@ def test_a_data_folder_that_cannot_be_made_is_explained(table, monkeypatch):
     monkeypatch.setenv("SYMLAB_HOME", str(table))
     with pytest.raises(InputError, match="SYMLAB_HOME"):
         invoke("runs")
+
+
+def test_the_model_is_saved_though_the_reader_of_the_output_has_gone(tmp_path, monkeypatch):
+    def broken(document):
+        raise BrokenPipeError
+
+    found = run_inline(scan(), trials=1, folds=2)
+    monkeypatch.setattr("symlab.cli.results.print_json", broken)
+    with pytest.raises(BrokenPipeError):
+        invoke("show", found.run.id, "--json", "--out", tmp_path / "m.json")
+    assert load_model(tmp_path / "m.json").equations == found.model.equations

@@ -1,14 +1,18 @@
 """Printing what a run has found, and saving its model."""
 
+from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 
 from symlab.cli.output import console, errors, print_json
 
 if TYPE_CHECKING:
-    from symlab.model import Equation, Model
+    from symlab.model import Equation
     from symlab.study.results import Results
+    from symlab.study.skeleton_run import SkeletonResults
     from symlab.study.store import Run, Store
+
+Found = TypeVar("Found", "Results", "SkeletonResults")
 
 
 def print_run(store: "Store", run: "Run", out: Path | None, as_json: bool) -> None:
@@ -18,18 +22,20 @@ def print_run(store: "Store", run: "Run", out: Path | None, as_json: bool) -> No
         from symlab.cli.skeletons import report_run
 
         return report_run(store, run, out, as_json)
-    results = Results(store, run)
-    if as_json:
-        print_json(results.summary())
-    else:
-        _print_results(results)
-    if out:
-        save_model(results.model, out)
+    print_and_save(Results(store, run), _print_results, out, as_json)
 
 
-def save_model(model: "Model", out: Path) -> None:
-    model.save(out)
-    errors.print(f"Saved the model as {out}", soft_wrap=True)
+def print_and_save(found: Found, show: Callable[[Found], None], out: Path | None, as_json: bool) -> None:
+    """Print results and save their model, even if whatever reads the output has stopped, as `head` does."""
+    try:
+        if as_json:
+            print_json(found.summary())
+        else:
+            show(found)
+    finally:
+        if out and found.model:
+            found.model.save(out)
+            errors.print(f"Saved the model as {out}", soft_wrap=True)
 
 
 def print_equation(target: str, equation: "Equation") -> None:

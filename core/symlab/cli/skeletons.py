@@ -7,8 +7,8 @@ import typer
 
 from symlab.cli.data import open_dataset, takes_data
 from symlab.cli.options import AsJson, Out
-from symlab.cli.output import console, errors, print_json
-from symlab.cli.results import print_equation, save_model
+from symlab.cli.output import console, errors
+from symlab.cli.results import print_and_save, print_equation
 from symlab.cli.runs import follow_and_report
 from symlab.errors import InputError
 from symlab.tables.request import DataRequest
@@ -60,12 +60,7 @@ def report_run(store: "Store", run: "Run", out: Path | None, as_json: bool) -> N
     results = SkeletonResults(store, run)
     if out and run.state == "finished" and not results.model:
         raise InputError(f"Run {run.id} has no merged equation to save. Use symlab skeletons --merge.")
-    if as_json:
-        print_json(results.summary())
-    else:
-        _print_results(results)
-    if out and results.model:
-        save_model(results.model, out)
+    print_and_save(results, _print_results, out, as_json)
 
 
 def _print_results(results: "SkeletonResults") -> None:
