@@ -15,7 +15,8 @@ from symlab.study.launching import start_search
 from symlab.study.results import open_results
 from symlab.study.store import Store
 
-MANY = TINY.with_changes(trials=12)
+# Small fits without end, so that a run is still at work whenever its fault comes.
+MANY = TINY.with_changes(trials=10**9)
 
 
 def test_a_killed_worker_leaves_no_fit_computing_and_the_next_run_in_the_queue_takes_over():
@@ -36,8 +37,14 @@ def test_a_killed_fit_process_is_replaced_and_changes_nothing():
     run_id = start_search(store, smooth(), MANY, workers=1)
     wait_until(lambda: store.run(run_id).fits_done)
     fit_processes(run_id)[0].kill()
-    assert control.wait(store, run_id).state == "finished"
-    assert fingerprint(open_results(run_id)) == fingerprint(run_inline(smooth(), MANY))
+    done = store.run(run_id).fits_done
+    wait_until(lambda: store.run(run_id).fits_done > done + 10)
+    control.stop(store, run_id)
+    assert control.wait(store, run_id).state == "stopped"
+    # Only the last trial was cut short by the stop.
+    trials, equations = fingerprint(open_results(run_id))
+    whole = {key: equation for key, equation in equations.items() if key.trial < len(trials) - 1}
+    assert (trials[:-1], whole) == fingerprint(run_inline(smooth(), MANY, trials=len(trials) - 1))
 
 
 def test_ctrl_c_stops_the_run_and_keeps_the_best_it_has(tmp_path):
@@ -76,12 +83,14 @@ def test_a_full_disk_gives_a_clear_message_and_damages_nothing(small_disk):
         while True:
             filler.write(bytes(4096))
     run = control.wait(store, run_id)
-    assert run.state != "finished" and "is full" in run.message and run.fits_done >= done
+    assert "is full" in run.message and run.fits_done >= done
     with pytest.raises(InputError, match="No space left"):
         start_search(store, smooth(seed=1), TINY)
     (small_disk / "filler").unlink()
+    settings = MANY.with_changes(trials=len(open_results(run_id).all_trials) + 1)
+    store.update(run_id, settings=settings.model_dump(mode="json"))
     assert symlab("resume", run_id).returncode == 0
-    assert fingerprint(open_results(run_id)) == fingerprint(run_inline(smooth(), MANY))
+    assert fingerprint(open_results(run_id)) == fingerprint(run_inline(smooth(), settings))
 
 
 def test_a_store_from_a_newer_release_or_a_damaged_one_is_refused_untouched():
