@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from symlab.arrays import Floats
 from symlab.model import Uncertainty
+from symlab.study.scores import root_mean_square
 
 LEVELS = (0.68, 0.9, 0.95)
 _FEWEST_ROWS = 10
@@ -44,7 +45,7 @@ def _from_rows(residuals: Floats) -> Uncertainty:
     sizes, rows = np.sort(np.abs(residuals)), len(residuals)
     ranks = {level: math.ceil(level * (rows + 1)) for level in LEVELS}
     half_widths = {level: float(sizes[rank - 1]) for level, rank in ranks.items() if rank <= rows}
-    return Uncertainty(half_widths, _rms(residuals), None, rows, None)
+    return Uncertainty(half_widths, root_mean_square(residuals), None, rows, None)
 
 
 def _from_groups(residuals: Floats, groups: NDArray[np.intp]) -> Uncertainty:
@@ -54,7 +55,7 @@ def _from_groups(residuals: Floats, groups: NDArray[np.intp]) -> Uncertainty:
     counts = np.bincount(groups)
     weights = 1 / counts[groups]
     biases = np.bincount(groups, residuals) / counts
-    bias, resolution = _rms(biases), _rms(residuals - biases[groups], weights)
+    bias, resolution = root_mean_square(biases), root_mean_square(residuals - biases[groups], weights)
     widths = np.quantile(np.abs(residuals), LEVELS, weights=weights, method="inverted_cdf")
     # The bias is known from a few groups only, so widen by Student's t, with Satterthwaite's degrees of freedom.
     share = (bias / math.hypot(bias, resolution)) ** 2 if bias else 0.0
@@ -63,9 +64,3 @@ def _from_groups(residuals: Floats, groups: NDArray[np.intp]) -> Uncertainty:
     return Uncertainty(
         dict(zip(LEVELS, widths.tolist(), strict=True)), resolution, bias, len(residuals), len(counts)
     )
-
-
-def _rms(values: Floats, weights: Floats | None = None) -> float:
-    # Scaled first: one wild residual would overflow when squared.
-    largest = float(np.abs(values).max()) or 1.0
-    return largest * math.sqrt(np.average((values / largest) ** 2, weights=weights))

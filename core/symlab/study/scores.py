@@ -47,7 +47,7 @@ def score(y: Floats, predicted: Floats, fallback: float, weights: Floats | None 
     share = np.full(len(y), 1 / len(y)) if weights is None else weights / weights.sum()
     residuals = np.abs(np.where(computed, predicted, fallback) - y)
     mean = float(y[0] + share @ (y - y[0]))  # Exact for a constant target, whose spread must be zero.
-    rmse, spread = _root_mean_square(residuals, share), _root_mean_square(y - mean, share)
+    rmse, spread = root_mean_square(residuals, share), root_mean_square(y - mean, share)
     weight = float(len(y) if weights is None else weights.sum())
     return Score(
         _r2(rmse, spread),
@@ -69,8 +69,8 @@ def pooled(scores: Sequence[Score]) -> Score:
     }
     share = r["weight"] / r["weight"].sum()
     mean = float(r["mean"][0] + share @ (r["mean"] - r["mean"][0]))
-    spread = _root_mean_square(np.hypot(r["spread"], r["mean"] - mean), share)
-    rmse = _root_mean_square(r["rmse"], share)
+    spread = root_mean_square(np.hypot(r["spread"], r["mean"] - mean), share)
+    rmse = root_mean_square(r["rmse"], share)
     rows, failed = sum(s.rows for s in scores), sum(s.failed for s in scores)
     return Score(
         _r2(rmse, spread), float(share @ r["mae"]), rmse, rows, failed, float(r["weight"].sum()), mean, spread
@@ -96,9 +96,9 @@ def across_folds(scores: Sequence[tuple[int, Score]], grouped: bool) -> Score:
     return pooled(parts) if len(set(folds)) > 1 else replace(pooled(parts), r2=None)
 
 
-def _root_mean_square(values: Floats, share: Floats) -> float:
+def root_mean_square(values: Floats, weights: Floats | None = None) -> float:
     largest = float(np.abs(values).max())  # Dividing by it keeps the squares from overflowing.
-    return largest * math.sqrt(share @ (values / largest) ** 2) if largest else 0.0
+    return largest * math.sqrt(np.average((values / largest) ** 2, weights=weights)) if largest else 0.0
 
 
 def _r2(rmse: float, spread: float) -> float | None:
