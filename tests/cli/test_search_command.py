@@ -98,6 +98,7 @@ def test_a_run_takes_more_trials_and_a_final_fit_without_changing_what_it_had(ta
         (["--holdout=4"], 'no group "4"'),
         (["--out=nowhere/model.json"], "does not exist"),
         (["--replay=40"], "FIT=GENERATIONS"),
+        (["--replay=1.1=0"], "FIT=GENERATIONS"),
         (["--method=classic", "--start=a"], "cannot start"),
         (["--start=a +"], "Character 4"),
     ],

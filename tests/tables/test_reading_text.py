@@ -238,6 +238,8 @@ def test_a_reading_that_could_be_otherwise_is_said_aloud():
     assert '"1.234" is read as a decimal' in read("x;y\n1.234;5\n").notes[0]
     assert read("x;y\n1.234;5\n", decimal="comma").frame["x"][0] == 1234
     assert "Line 2 is taken as the header" in read("a,b\nleft,right\n1,2\n").notes[0]
+    assert "If line 2 is" in read("March scan\n# x y\n1 2\n").notes[0]
+    assert list(read("March scan\n# x y\n1 2\n", skip=1).columns) == ["x", "y"]
 
 
 def test_a_stray_comma_among_decimal_points_is_not_a_thousand(both_ways):

@@ -1,5 +1,6 @@
 """The command line that repeats a search exactly."""
 
+import re
 import shlex
 from itertools import takewhile
 
@@ -10,6 +11,7 @@ from symlab.study.search import Search
 from symlab.study.settings import Range, Settings, load_preset, preset_names
 
 # Settings that `symlab search` takes as an option of the same name.
+_REPLAYED = re.compile(r"\s*([^\s=]+)\s*=\s*([1-9][0-9]{0,9})\s*")
 _OPTIONS = (
     "split",
     "folds",
@@ -53,10 +55,10 @@ def repeat_command(search: Search) -> str:
 
 
 def parse_replay(text: str) -> dict[str, int]:
-    try:
-        return {label.strip(): int(count) for label, count in (item.split("=") for item in text.split(","))}
-    except ValueError:
-        raise InputError(f'--replay takes FIT=GENERATIONS,... such as 1.1=40,1.2=38, not "{text}".') from None
+    items = [_REPLAYED.fullmatch(item) for item in text.split(",")]
+    if not all(items):
+        raise InputError(f'--replay takes FIT=GENERATIONS,... such as 1.1=40,1.2=38, not "{text}".')
+    return {item[1]: int(item[2]) for item in items if item}
 
 
 def _options(preset: str, settings: Settings) -> list[str]:

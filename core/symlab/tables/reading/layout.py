@@ -197,6 +197,10 @@ def _with_header(header: Record, records: Sequence[Record], body: _Body) -> Layo
     above = [r for r in records if r.line == header.line - 1 and (header.comment or not r.comment)]
     rivals = filter(body.is_header, above)
     notes = tuple(f"Line {header.line} is taken as the header, and line {r.line} as a title." for r in rivals)
+    if below and below.comment and not units and body.is_header(below):
+        notes += (
+            f"Line {header.line} is taken as the header. If line {below.line} is, skip the lines above it.",
+        )
     notes += (f"Line {units.line} is taken as the units.",) if units else ()
     layout = Layout(start, width, header, units, notes=notes)
     return layout if body.fits(header) else replace(layout, problem=_mismatch(header, body))
