@@ -15,6 +15,7 @@ from symlab.engine.refined.ground import Ground
 from symlab.engine.refined.guide import Guide
 from symlab.engine.refined.island import FAILURES, Breeding, Member
 from symlab.engine.refined.linear import fold_errors
+from symlab.engine.refined.sample import Rows
 from symlab.engine.refined.tape import Tape
 from symlab.engine.refined.units import Units
 from symlab.model import Equation
@@ -26,6 +27,8 @@ CLEAN = 1e-8
 _CHANCE_PER_NODE = 2.5
 # An equation strays this much further from its guide, in mean square, on unseen groups than on made-up rows.
 _DRIFT = 3
+# Noise counts as even if it grows more slowly than this power of the target.
+_LEAST_GROWTH = 0.3
 
 
 class Candidate(NamedTuple):
@@ -100,6 +103,9 @@ class Judge:
 
     def _pick(self, candidates: list[Candidate]) -> Candidate:
         best = min(candidates, key=self._score)
+        if not (self.rows.grouped or self._ground.is_wide):
+            surcharge = self._chance * (1 / _telling_share(best.equation, self.rows) - 1)
+            return min(candidates, key=lambda other: self._score(other) + surcharge * other.equation.nodes)
         equals = [other for other in candidates if _as_good(other, best)] if self.rows.grouped else [best]
         return min(equals, key=lambda other: (other.equation.nodes, self._score(other)))
 
@@ -114,6 +120,21 @@ class Judge:
     def _score(self, candidate: Candidate) -> float:
         equation = candidate.equation
         return self.score(candidate.folds.sum(), equation.nodes, equation.scaling is not None)
+
+
+def _telling_share(equation: Equation, rows: Rows) -> float:
+    """Return the share of rows that in effect decide the squared error, if the noise grows with the target.
+
+    Where each value is off by 1%, the few largest decide it, and a long equation can chase their noise.
+    """
+    predicted = equation.predict(rows.X)
+    logs = np.log(np.abs([predicted, rows.y - predicted]))
+    usable = np.isfinite(logs).all(axis=0)
+    sizes, errors = logs[:, usable]
+    if len(sizes) < 3 or np.ptp(sizes) < 1 or (growth := np.polyfit(sizes, errors, 1)[0]) < _LEAST_GROWTH:
+        return 1.0
+    variances = rows.weights[usable] * np.exp(2 * min(growth, 1.0) * (sizes - sizes.max()))
+    return float(variances.mean() ** 2 / np.mean(variances**2))
 
 
 def _as_good(other: Candidate, best: Candidate) -> bool:

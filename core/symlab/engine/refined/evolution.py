@@ -1,25 +1,25 @@
 """One refined fit: a scout, an island on raw inputs, and an island on standardised inputs."""
 
 from contextlib import suppress
+from functools import partial
 from weakref import WeakSet
 
 import numpy as np
 
 from symlab.engine.method import Front, Generation, Problem, Recipe
-from symlab.engine.refined.algebra import expanded
+from symlab.engine.refined.algebra import expanded, simplify
 from symlab.engine.refined.choice import CLEAN, Candidate, Judge
 from symlab.engine.refined.ground import Ground
 from symlab.engine.refined.guide import Caution, Guide, is_scan, make_guide
 from symlab.engine.refined.island import FAILURES, Breeding, Island, Member
 from symlab.engine.refined.linear import fold_errors
+from symlab.engine.refined.reduction import Reduction
 from symlab.engine.refined.scout import Scout
 from symlab.engine.refined.tape import Tape
 from symlab.model import Equation
 
 # The mean squared error, over the target's variance, that rounding the search's rows can leave.
 _ROUNDING = 1e-15
-# Few laws have more inputs than this, so on a wider table the scout gets little of the time.
-_LAW_COLUMNS = 10
 _ALL_ROWS_PER_SEARCH_ROW = 4
 
 
@@ -32,7 +32,6 @@ class RefinedEvolution:
         self._all_rows = _ALL_ROWS_PER_SEARCH_ROW * self._values["search_rows"]
         self._ground = Ground(problem, recipe, self._all_rows, self._rng)
         self._starts = [self._ground.start_form(start) for start in recipe.starts]
-        self._is_wide = len(problem.columns) > _LAW_COLUMNS
         self._law: Candidate | None = None
         self._law_age = self._condensed_size = 0
         self._latest: Generation | None = None
@@ -48,10 +47,15 @@ class RefinedEvolution:
         if self._law is None or not self._values["stopping_criteria"]:
             return False
         # A long form waits for a shorter one, and far longer if it may be only a very good approximation.
-        equation, rows = self._law.equation, self._ground.rows
-        error = np.std((equation.predict(rows.X) - rows.y) / self._ground.raw.target)
-        is_sure = error < 1e-4 * self._values["stopping_criteria"] or self._breeding.exact > CLEAN
-        return self._law_age >= equation.nodes**2 // (200 if is_sure else 20)
+        return self._law_age >= self._law.equation.nodes**2 // (200 if self._is_sure() else 20)
+
+    def _is_sure(self) -> bool:
+        """Whether a law has been found that is too close to be a mere approximation."""
+        if self._law is None:
+            return False
+        rows = self._ground.rows
+        error = np.std((self._law.equation.predict(rows.X) - rows.y) / self._ground.raw.target)
+        return bool(error < 1e-4 * self._values["stopping_criteria"]) or self._breeding.exact > CLEAN
 
     @np.errstate(all="ignore")
     def step(self) -> Generation:
@@ -62,8 +66,8 @@ class RefinedEvolution:
         if len(self._scout.island.sample.ranked):
             # The first generation is the opening guesses alone, so that an equation is soon on screen.
             children = self._values["population_size"] if self._latest else 0
-            scouted = round(children * (0.06 if self._is_wide else 0.7))
-            self._scout.search(scouted)
+            scouted = round(children * (0.06 if self._ground.is_wide else 0.7))
+            self._seek_laws(scouted)
             if self._guide and self._has_a_law_beaten(self._guide):
                 self._settle(None)
             self._migrate(self._scout.island)
@@ -103,8 +107,10 @@ class RefinedEvolution:
         ground, guide = self._ground, None
         caution = Caution(self._values["shrinkage"], self._values["stiffness"])
         self._scout = Scout(ground.scouting_sample(), self._breeding, self._rng)
+        children = round(0.6 * self._values["population_size"])
+        self._finds = Reduction(self._scout.island.sample, self._breeding, children, self._rng).generations()
         # On a wide table the openings seldom pay, so they wait until a first equation has been shown.
-        if not self._is_wide:
+        if not self._ground.is_wide:
             self._scout.open()
         self._plant(self._scout.island)
         if caution.shrinkage and ground.groups is not None and is_scan(ground.rows, ground.groups):
@@ -134,11 +140,20 @@ class RefinedEvolution:
             with suppress(*FAILURES):
                 island.plant(island.sample.units.adopt(form, self._ground.users))
 
+    def _seek_laws(self, children: int) -> None:
+        """Scout among the inputs, but mostly in fewer variables while there is a view to try."""
+        finds = None if self._ground.is_wide or self._is_sure() else next(self._finds, None)
+        self._scout.search(children if finds is None else round(0.3 * children))
+        for form in finds or ():
+            self._scout.island.attempt(partial(simplify, form, self._ground.raw.grammar))
+
     def _breed(self, children: int) -> None:
         """Breed on both islands, mostly on the one that is ahead."""
         # On a wide table the raw island has a head start from the scout, but standardised inputs go further.
         lead = self._champion(self._standard)[0] - self._champion(self._raw)[0]
-        ahead, behind = self._islands if lead > (0.25 if self._is_wide else 0.0) else self._islands[::-1]
+        ahead, behind = (
+            self._islands if lead > (0.25 if self._ground.is_wide else 0.0) else self._islands[::-1]
+        )
         if self._guide:
             # A guide is a quadratic of standardised inputs.
             ahead = behind = self._standard
@@ -186,7 +201,7 @@ class RefinedEvolution:
         """Look for shorter ways to write an exact form, and keep the shortest that validates."""
         self._law_age += 1
         is_fresh = self._law is None or self._law_age < 4 or island.best.size != self._condensed_size
-        for _ in range(4 * island.best.size if is_fresh and island.best.size > 3 else 0):
+        for _ in range(6 * island.best.size if is_fresh and island.best.size > 3 else 0):
             island.condense()
         self._condensed_size = island.best.size
         for member in [member for member in island.members[:6] if member.error <= self._breeding.exact]:

@@ -18,6 +18,8 @@ from symlab.errors import InputError
 from symlab.model import Equation
 from symlab.names import quoted
 
+# Few laws have more inputs than this, so on a wider table the scout gets little of the time.
+_LAW_COLUMNS = 10
 _SCOUT_ROWS = 256
 _PROBE_ROWS = 200
 _MOST_START_NODES, _MOST_START_DEPTH = 1000, 100
@@ -30,6 +32,7 @@ class Ground:
 
     def __init__(self, problem: Problem, recipe: Recipe, count: int, rng: Generator) -> None:
         self._problem, self._columns = problem, problem.columns
+        self.is_wide = len(problem.columns) > _LAW_COLUMNS
         self.rows, self.groups = draw_rows(problem, count, rng)
         X, y = self.rows.X, self.rows.y
         check_size(y, "the target")

@@ -15,6 +15,7 @@ from symlab.engine.refined.dice import Dice
 from symlab.engine.refined.edits import Edits
 from symlab.engine.refined.forms import Sum, Term
 from symlab.engine.refined.growth import Growth
+from symlab.engine.refined.identities import Identities
 from symlab.engine.refined.linear import fold_errors, shorten
 from symlab.engine.refined.programs import to_program
 from symlab.engine.refined.sample import Sample
@@ -70,6 +71,7 @@ class Island:
         self.monomials = Monomials(sample.table, sample.ranked, self._grammar, self._centred, count)
         self._growth, self._edits = Growth(sample, self.monomials, Dice(rng)), Edits(sample, Dice(rng))
         self._moves = (*self._growth.moves, *self._edits.moves)
+        self._shortening = (*self._edits.shortening, *Identities(self._grammar, Dice(rng)).moves)
         # A form with a constant for every row would fit anything.
         self._most_constants = max(1, len(sample.rows.y) - 1)
         # An exact law is worth following down a long valley; on many rows, more children pay better.
@@ -123,7 +125,7 @@ class Island:
     def condense(self) -> None:
         """Try one way to write an exact member more briefly."""
         parent = self._favour([member for member in self.members if member.fitness <= self._breeding.exact])
-        moves = self._edits.shortening if self._rng.random() < 0.75 else self._moves
+        moves = self._shortening if self._rng.random() < 0.75 else self._moves
         self.attempt(partial(moves[self._rng.integers(len(moves))], parent.form), parent)
 
     def plant(self, form: Sum) -> None:
