@@ -107,7 +107,8 @@ class RefinedEvolution:
         ground, guide = self._ground, None
         caution = Caution(self._values["shrinkage"], self._values["stiffness"])
         self._scout = Scout(ground.scouting_sample(), self._breeding, self._rng)
-        children = round(0.6 * self._values["population_size"])
+        # A relation takes about as long as two other children.
+        children = round(0.35 * self._values["population_size"])
         self._finds = Reduction(self._scout.island.sample, self._breeding, children, self._rng).generations()
         # On a wide table the openings seldom pay, so they wait until a first equation has been shown.
         if not self._ground.is_wide:
@@ -143,7 +144,7 @@ class RefinedEvolution:
     def _seek_laws(self, children: int) -> None:
         """Scout among the inputs, but mostly in fewer variables while there is a view to try."""
         finds = None if self._ground.is_wide or self._is_sure() else next(self._finds, None)
-        self._scout.search(children if finds is None else round(0.3 * children))
+        self._scout.search(children if finds is None else round(0.25 * children))
         for form in finds or ():
             self._scout.island.attempt(partial(simplify, form, self._ground.raw.grammar))
 
