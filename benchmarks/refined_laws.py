@@ -24,6 +24,7 @@ METHODS: dict[str, Callable[..., list[Equation]]] = {
     "operon": partial(peers.operon, standardise=False),
     "classic": peers.classic,
 }
+LAWS = {"development": DEVELOPMENT, "reserved": RESERVED}
 _ROWS, _MAX_NODES = 1000, 60
 
 
@@ -77,10 +78,11 @@ def main() -> None:
     parser.add_argument("--seconds", type=float, default=30)
     parser.add_argument("--seeds", type=int, default=5)
     parser.add_argument("--methods", nargs="+", choices=METHODS, default=list(METHODS))
+    parser.add_argument("--laws", choices=LAWS, default="development")
     parser.add_argument("--resume", action="store_true", help="keep the fits of earlier runs")
     options = parser.parse_args()
     warm_up()
-    notebook, rows = peers.Notebook("refined_laws", options.resume), []
+    laws, notebook, rows = LAWS[options.laws], peers.Notebook("refined_laws", options.resume), []
     for method in options.methods:
         results = [
             {
@@ -88,23 +90,18 @@ def main() -> None:
                     f"{method}, {options.seconds:g} s, seed {seed}, {law.name}",
                     partial(attempt, method, law, options.seconds, seed),
                 )
-                for law in DEVELOPMENT + RESERVED
+                for law in laws
             }
             for seed in range(options.seeds)
         ]
-        for name, laws in (
-            ("development", DEVELOPMENT),
-            ("reserved", RESERVED),
-            ("all", DEVELOPMENT + RESERVED),
-        ):
-            found = np.array([[result[law]["recovered"] for law in laws] for result in results])
-            seconds = np.array([[result[law]["seconds"] for law in laws] for result in results])
-            shares = 100 * found.mean(axis=1)
-            rows.append(
-                {"method": method, "laws": f"{len(laws)} {name}", "seeds": options.seeds}
-                | {"median %": np.median(shares), "lowest": shares.min(), "highest": shares.max()}
-                | {"median s when found": np.median(seconds[found]) if found.any() else ""}
-            )
+        found = np.array([[result[law]["recovered"] for law in laws] for result in results])
+        seconds = np.array([[result[law]["seconds"] for law in laws] for result in results])
+        shares = 100 * found.mean(axis=1)
+        rows.append(
+            {"method": method, "laws": f"{len(laws)} {options.laws}", "seeds": options.seeds}
+            | {"median %": np.median(shares), "lowest": shares.min(), "highest": shares.max()}
+            | {"median s when found": np.median(seconds[found]) if found.any() else ""}
+        )
     report("refined_laws", rows)
 
 

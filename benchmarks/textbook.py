@@ -70,10 +70,6 @@ DEVELOPMENT = (
     Law("Compton scattering", "E/(1 + E*(1 - cos(theta))/(m*c**2))", "E:1:3 m:1:3 c:1:3 theta:1:3"),
     Law("Series RLC impedance", "sqrt(R**2 + (w*L - 1/(w*C))**2)", "R w:0.5:2 L C:0.2:1"),
     Law("Charging capacitor", "V*(1 - exp(-t/(R*C)))", "V t R C"),
-)
-
-# These were written down with the others, and not run until the search was tuned.
-RESERVED = (
     Law("Poiseuille flow", "pi*p*r**4/(8*eta*L)", "p r eta L"),
     Law("Kepler's third law", "2*pi*sqrt(a**3/(G*(m1 + m2)))", "a G m1 m2"),
     Law("Bernoulli", "p + rho*v**2/2 + rho*g*h", "p rho v g h"),
@@ -98,4 +94,42 @@ RESERVED = (
     Law("Single slit", "I0*(sin(pi*a*s/lam)/(pi*a*s/lam))**2", "I0 a:1:3 s:0.1:1 lam:1:2"),
     Law("Coaxial capacitor", "2*pi*eps*L/log(b/a)", "eps L a:1:2 b:3:8"),
     Law("Phase of an RL circuit", "atan(w*L/R)", "w L:0.2:2 R"),
+)
+
+# These are harder. They were written down beforehand, and not run until the search was settled.
+RESERVED = (
+    Law(
+        "Speed of a pendulum", "sqrt(v**2+2*g*l*(cos(t)-cos(t0)))", "v:1:3 g:8:11 l:0.5:2 t:0:0.6 t0:0.7:1.5"
+    ),
+    Law("Field of a straight wire", "2e-7*I*(sin(a)+sin(b))/d", "I:1:20 a:0.1:1.4 b:0.1:1.4 d:0.01:0.1"),
+    Law("Potential of a charged rod", "lam*log((l+sqrt(l**2+d**2))/d)", "lam l d"),
+    Law("Detuned Rabi oscillation", "W**2/(W**2+D**2)*sin(sqrt(W**2+D**2)*t/2)**2", "W:1:3 D:0:2 t:0:3"),
+    Law("Saha ionisation", "T**1.5/n*exp(-11604*E/T)", "T:5000:15000 n:1e3:1e4 E:1:4"),
+    Law(
+        "Banked curve", "sqrt(r*g*(sin(t)+m*cos(t))/(cos(t)-m*sin(t)))", "r:20:100 g:9:11 t:0.1:0.6 m:0.1:0.7"
+    ),
+    Law("Thick lens", "(n-1)*(1/R1-1/R2+(n-1)*d/(n*R1*R2))", "n:1.3:1.9 R1 R2 d:0.1:1"),
+    Law(
+        "Current in an RLC circuit",
+        "V/sqrt(R**2+(w*L-1/(w*C))**2)",
+        "V:5:20 R:20:100 w:500:2000 L:0.02:0.1 C:1e-5:5e-5",
+    ),
+    Law("Woods-Saxon potential", "-V/(1+exp((r-R)/a))", "V:30:60 r:1:9 R:3:7 a:0.5:1"),
+    Law("Catenary", "a*(cosh((x-x0)/a)-1)", "a:1:3 x:-2:2 x0:-1:1"),
+    Law("Mean energy of an oscillator", "h*w*(0.5+1/(exp(h*w/T)-1))", "h:0.5:2 w:0.5:3 T"),
+    Law("Skin effect", "A*exp(-x/d)*cos(w*t-x/d)", "A x:0:2 d:1:2 w:1:2 t:0:3"),
+    Law(
+        "Mixing temperature", "(m1*c1*T1+m2*c2*300)/(m1*c1+m2*c2)", "m1 c1:400:900 T1:320:600 m2 c2:2000:4200"
+    ),
+    Law(
+        "Venturi flow",
+        "A1*sqrt(2*(p1-p2)/(rho*((A1/A2)**2-1)))",
+        "A1:3:5 A2:1:2 p1:2e5:3e5 p2:1e5:1.5e5 rho:700:1200",
+    ),
+    Law("Rapidity", "0.5*log((E+p)/(E-p))", "E:6:10 p:-5:5"),
+    Law("Fall with quadratic drag", "sqrt(m*g/k)*tanh(t*sqrt(g*k/m))", "m g:5:12 k:0.05:0.5 t:0.2:3"),
+    Law("Resultant speed", "sqrt(u**2+v**2+2*u*v*cos(t))", "u:10:50 v:5:30 t:0:3.1"),
+    Law("Gaussian beam", "w*sqrt(1+(lam*z/(pi*w**2))**2)", "w:2e-4:6e-4 lam:4e-7:1e-6 z:0.1:2"),
+    Law("Cooling fin", "Ta+(Tb-Ta)*cosh(m*(l-x))/cosh(m*l)", "Ta:280:300 Tb:350:450 m:0.5:2 l:1:2 x:0:1"),
+    Law("Charge through two resistors", "(V1-V2)*t/(R1+R2)+Q", "V1:5:12 V2:0:4 t R1 R2 Q"),
 )
