@@ -1,7 +1,8 @@
 """How often the skeletons and the merged equation are the true ones, from 10,000 rows and through the surrogate.
 
-The merge, `refined` alone and Operon get the same rows and the same limit, in seconds of one core. Every
-skeleton, score and formula goes to results/skeleton_recovery.jsonl.
+The merge, `refined` alone and Operon get the same rows and the same limit, in seconds of one core. The
+cross-check is the merge's first part, so its time counts towards that limit. Every skeleton,
+score and formula goes to results/skeleton_recovery.jsonl.
 """
 
 import argparse
@@ -22,6 +23,7 @@ from symlab.engine.warmup import warm_up
 from symlab.expression.program import Program
 from symlab.expression.text import to_text
 from symlab.model import Equation
+from symlab.skeletons.explanation import Explanation
 from symlab.skeletons.truth import true_skeleton
 from symlab.skeletons.writing import skeleton_text
 from symlab.study.skeleton_study import VALIDATION_FOLD, SkeletonStudy
@@ -39,12 +41,13 @@ SUITES = {
     # The method was developed on formulas from other seeds.
     "random": lambda: random_problems(20, seed=2027),
 }
+STAGES = ("through the surrogate", "cross-checked", "after the merge")
 
 Outcome = dict[str, Any]
 
 
-def judge_variable(study: SkeletonStudy, problem: Problem, variable: int) -> Outcome:
-    found = study.explain(problem.columns[variable])
+def judge_variable(found: Explanation, problem: Problem) -> Outcome:
+    variable = problem.columns.index(found.column)
     outcome: Outcome = {"found": found.skeleton, "right": False}
     if found.sets and found.candidates:
         outcome |= judge_skeleton(found.candidates[0].tree, found.sets.anchors, problem, variable)._asdict()
@@ -69,20 +72,23 @@ def run(method: str, problem: Problem, noise: float, seed: int, limit: float) ->
     if method in PEERS:
         equations, seconds = timed(lambda: PEERS[method](study.training, limit, seed=seed))
         return judge_equation(choose(equations, study), seconds, problem)
-    _, explaining = timed(study.skeletons)
-    first = [judge_variable(study, problem, index) for index in range(len(problem.columns))]
-    model, merging = timed(lambda: study.merge(stop=peers.after(limit)))
-    return judge_equation(model.raw_program(), merging, problem) | {
+
+    def explanations() -> list[Explanation]:
+        return [study.explain(column) for column in problem.columns]
+
+    first, explaining = timed(explanations)
+    stop = peers.after(limit)
+    _, checking = timed(lambda: study.cross_check(stop))
+    checked = explanations()
+    model, merging = timed(lambda: study.merge(stop=stop))
+    stages = dict(zip(STAGES, (first, checked, explanations()), strict=True))
+    distinct = {id(each): each for stage in stages.values() for each in stage}
+    judged = {key: judge_variable(each, problem) for key, each in distinct.items()}
+    return judge_equation(model.raw_program(), checking + merging, problem) | {
         "problem": problem.name,
         "true": problem.formula,
-        "skeleton seconds": round(explaining, 1),
-        "skeletons": first,
-        "after the merge": [
-            judge_variable(study, problem, index)
-            if study.explain(column).verdict == "revised"
-            else first[index]
-            for index, column in enumerate(problem.columns)
-        ],
+        "stage seconds": [round(each, 1) for each in (explaining, checking, merging)],
+        **{name: [judged[id(each)] for each in stage] for name, stage in stages.items()},
     }
 
 
@@ -98,9 +104,9 @@ def tally(outcomes: Sequence[Outcome]) -> str:
 
 def summarise(outcomes: dict[str, list[Outcome]]) -> Outcome:
     ours = outcomes["merge"]
-    seconds = np.array([(o["skeleton seconds"], o["seconds"]) for o in ours])
+    seconds = np.array([outcome["stage seconds"] for outcome in ours])
     row: Outcome = {}
-    for stage in ("skeletons", "after the merge"):
+    for stage in STAGES:
         judged = [(f"{o['problem']} x{i}", each) for o in ours for i, each in enumerate(o[stage], 1)]
         row[stage] = tally([each for _, each in judged])
         row[f"{stage}: missed"] = ", ".join(name for name, each in judged if not each["right"])
@@ -110,8 +116,8 @@ def summarise(outcomes: dict[str, list[Outcome]]) -> Outcome:
     return row | {
         **{method: tally(each) for method, each in outcomes.items()},
         "missed merges": ", ".join(outcome["problem"] for outcome in ours if not outcome["right"]),
-        "median s (skeletons, merge)": "{:.0f}, {:.0f}".format(*np.median(seconds, axis=0)),
-        "longest s (skeletons, merge)": "{:.0f}, {:.0f}".format(*seconds.max(axis=0)),
+        "median s of each stage": "{:.0f}, {:.0f}, {:.0f}".format(*np.median(seconds, axis=0)),
+        "longest s of each stage": "{:.0f}, {:.0f}, {:.0f}".format(*seconds.max(axis=0)),
     }
 
 

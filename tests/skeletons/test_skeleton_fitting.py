@@ -7,6 +7,7 @@ from symlab.expression.parser import parse
 from symlab.skeletons import editing
 from symlab.skeletons.fitting import Curves, descend, fit_form, improve
 from symlab.skeletons.forms import from_prefix
+from symlab.skeletons.growth import Grower
 from symlab.skeletons.ranking import rank_skeletons
 from symlab.skeletons.reshaping import reshaped
 from symlab.skeletons.sets import Sets
@@ -68,7 +69,7 @@ def test_derivatives_agree_with_finite_differences():
 def test_tidying_and_writing_keep_a_trees_values():
     x = np.linspace(0.5, 1.5, 5)[:, None]
     for tree in random_trees(200):
-        program = to_program(editing.readable(editing.tidy(tree)))
+        program = to_program(editing.readable(editing.with_monic_logarithms(editing.tidy(tree))))
         np.testing.assert_allclose(program.evaluate(x), evaluate(tree, x)[0], rtol=1e-6)
 
 
@@ -101,6 +102,14 @@ def test_a_form_outside_the_transformers_vocabulary_is_still_found():
     y = (np.log(x) - A) ** 3
     (best, *_) = rank_skeletons(Sets(x, y, A, np.full(y.shape, 1e-5)), np.random.default_rng(0), proposals=4)
     assert best.skeleton in ("c0*(log(x) + c1)**3 + c2", "c0*log(c1*x)**3 + c2")
+
+
+def test_a_wave_that_turns_ever_faster_near_a_pole_is_fitted_from_a_rough_start():
+    x = np.random.default_rng(0).uniform(-2, 2, (3000, 1))
+    y = np.cos(2 / (x.T + 0.5))
+    start = along(parse("cos(2.03/(a + 0.504))", "a"), 0, A[:1])
+    tree = Grower(Curves(x, y, np.ones_like(y)), [], 1e-12, 0.0).steady(start).tree
+    assert np.median(np.abs(evaluate(tree, x) - y)) < 1e-6
 
 
 def test_changing_one_function_leads_from_a_near_fit_to_the_exact_one():

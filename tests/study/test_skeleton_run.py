@@ -1,4 +1,4 @@
-from dataclasses import asdict
+from dataclasses import asdict, replace
 
 import numpy as np
 import pandas as pd
@@ -9,6 +9,7 @@ from symlab.model import Equation, Model
 from symlab.model_file import model_to_text
 from symlab.skeletons.storing import explanation_from_json
 from symlab.skeletons.sums import evaluate
+from symlab.study import skeleton_study
 from symlab.study.job import Job, Stopped
 from symlab.study.skeleton_run import KIND, SkeletonResults, SkeletonSettings, execute
 from symlab.study.skeleton_study import SkeletonStudy, split_for_skeletons
@@ -61,6 +62,27 @@ def test_the_merge_finds_a_function_that_the_surrogate_hides_and_the_run_keeps_t
     results = SkeletonResults(store, store.run(run_id))
     expected = 3 * b + np.exp(0.3 * np.sin(3 * a))
     np.testing.assert_allclose(results.model.predict(3 * dataset.X), expected, atol=1e-6)
+    assert results.drafts is None
     assert results.unrevised[0].skeleton == "c0*sin(c1*x) + c2"
     assert results.summary()["skeletons"]["a"].startswith("c0*exp(c1*sin(")
     assert [each.verdict for each in results.explanations] == ["revised", "fits"]
+
+
+def test_without_a_merge_the_rows_revise_a_skeleton_and_a_later_merge_reuses_the_drafts(monkeypatch):
+    a, b = np.random.default_rng(0).uniform(-3, 3, (2, 400))
+    frame = pd.DataFrame({"a": a, "b": b, "y": b + np.exp(0.3 * np.sin(a))})
+    dataset, store = Dataset("wave", frame, "y", ("a", "b")), Store()
+    blurred = Equation(parse("b + 0.3*sin(a) + 1.02", "ab"), ("a", "b"))
+    monkeypatch.setattr(skeleton_study, "train_surrogate", lambda *arguments: blurred)
+    split = {"split": split_for_skeletons(dataset).to_bytes()}
+    run_id = store.create(KIND, "wave", shelf.keep(dataset), "wave", asdict(SkeletonSettings()), split)
+    execute(Job(store, store.run(run_id)))
+    checked = SkeletonResults(store, store.run(run_id))
+    assert checked.unrevised[0].skeleton == "c0*sin(c1*x) + c2" and checked.model is None
+    assert checked.summary()["skeletons"]["a"].startswith("c0*exp(c1*sin(")
+
+    monkeypatch.delattr(skeleton_study, "draft")
+    merging = replace(store.run(run_id), settings=asdict(SkeletonSettings(merge=True, generations=1)))
+    execute(Job(store, merging))
+    merged = SkeletonResults(store, merging).model
+    np.testing.assert_allclose(merged.predict(3 * dataset.X), 3 * b + np.exp(0.3 * np.sin(3 * a)), atol=1e-6)

@@ -47,6 +47,14 @@ def test_variables_that_share_a_function_merge_into_its_argument():
     np.testing.assert_allclose(model.predict(2 * dataset.X), truth.predict(2 * dataset.X), atol=1e-6)
 
 
+def test_under_noise_the_merge_finds_a_short_law_and_not_the_polynomial_that_it_expands_to():
+    a, b, c = uniform(3, 2000) + 3
+    dataset, truth = table("c*(a + 2*b)**3", noise=200, a=a, b=b, c=c)
+    model = SkeletonStudy(dataset, truth).merge(generations=1)
+    assert model.equations[0].nodes <= 13
+    np.testing.assert_allclose(model.predict(3 * dataset.X + 3), truth.predict(3 * dataset.X + 3), rtol=0.05)
+
+
 def test_spoiling_the_test_rows_changes_no_skeleton_and_no_equation():
     dataset, _ = table("2*a + 1", noise=0.3, a=uniform(1, 300)[0])
     clean = SkeletonStudy(dataset, steps=100)

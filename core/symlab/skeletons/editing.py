@@ -33,6 +33,13 @@ def size(tree: Sum) -> float:
     return total
 
 
+def length(tree: Sum) -> float:
+    """Return its size, plus 1 for each higher power and each repeat of a variable, which mark a series."""
+    powers = [f for _, _, terms in walk(tree) for term in terms for f in term.factors if isinstance(f, Power)]
+    repeats = len(powers) - len({power.variable for power in powers})
+    return size(tree) + repeats + sum(power.exponent > 1 for power in powers)
+
+
 def tidy(tree: Sum) -> Sum:
     """Return an equal tree without needless brackets, functions of constants or repeated powers."""
     terms: dict[Hashable, Term] = {}
@@ -109,6 +116,24 @@ def monic(terms: Sum) -> Sum:
     return Term(None, first.factors), *(Term(term.scale / first.scale, term.factors) for term in rest)
 
 
+def with_monic_logarithms(tree: Sum) -> Sum:
+    """Return a tidy tree's equal in which no logarithm has a scale that the offset beside it can take over."""
+
+    def inside(factor: Power | Call) -> Power | Call:
+        if isinstance(factor, Power):
+            return factor
+        return Call(factor.function, with_monic_logarithms(factor.argument))
+
+    terms = [Term(term.weight, tuple(map(inside, term.factors))) for term in tree]
+    has_offset = not all(term.factors for term in terms)
+    for index, term in enumerate(terms):
+        match term.factors:
+            case (Call("log" | "log abs", inner) as call,) if has_offset and can_lose_scale(call):
+                terms[index] = Term(term.weight, (Call(call.function, monic(inner)),))
+                terms[-1] = Term(terms[-1].scale + term.scale * np.log(np.abs(inner[0].scale)))
+    return tuple(terms)
+
+
 def without(tree: Sum, path: Path, terms: Sum, index: int) -> Sum:
     return replaced(tree, path, terms[:index] + terms[index + 1 :])
 
@@ -133,14 +158,20 @@ def extensions(tree: Sum) -> list[Sum]:
     ]
 
 
-def rewritings(tree: Sum) -> Iterator[Sum]:
-    """Yield the trees in which a sine loses its phase, or a logarithm the scale of its argument."""
+def without_phases(tree: Sum) -> Iterator[Sum]:
+    """Yield the trees in which a wave loses its phase, as a sine or a cosine, whichever is nearer."""
     for path, function, terms in walk(tree):
         if function in ("sin", "cos") and not terms[-1].factors:
             phase = terms[-1].scale + (function == "cos") * np.pi / 2
             for plain, share in (("sin", np.cos(phase)), ("cos", np.sin(phase))):
                 if np.median(np.abs(share)) > 0.7:
                     yield _scaled(replaced(tree, path, terms[:-1], plain), path, np.copysign(1, share))
+
+
+def rewritings(tree: Sum) -> Iterator[Sum]:
+    """Yield the trees in which a sine loses its phase, or a logarithm the scale of its argument."""
+    yield from without_phases(tree)
+    for path, function, terms in walk(tree):
         if function == "log" and can_lose_scale(Call(function, terms)):
             offset = () if len(path) > 1 else (Term(0 * ONE),)
             yield (*replaced(tree, path, monic(terms)), *offset)

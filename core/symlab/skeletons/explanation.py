@@ -36,8 +36,9 @@ class Explanation:
             "nothing fits": "Nothing fits: the best skeleton only roughly follows the curves.",
             "no effect": "No effect stands out from the surrogate's error, once the others are fixed.",
             "cannot vary": "It cannot vary alone: it is constant, or the other variables decide it.",
-            "revised": "The first skeleton is the merged equation's, which fits the rows better than the "
-            "surrogate does. The scores say only how well each follows the surrogate's curves.",
+            "revised": "The first skeleton is that of an equation in all the variables, which fits the rows "
+            "as well as the surrogate or better. The scores say only how well each follows the "
+            "surrogate's curves.",
         }[self.verdict]
 
 

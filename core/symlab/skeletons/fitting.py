@@ -86,12 +86,12 @@ def better(first: Fitted, second: Fitted) -> Fitted:
     return Fitted(with_constants(first.tree, values), np.minimum(first.costs, second.costs))
 
 
-def from_starts(tree: Sum, curves: Curves, keep: int = 2) -> Fitted:
+def from_starts(tree: Sum, curves: Curves, keep: int = 2, steps: int = 8) -> Fitted:
     """Fit each curve from those of the tree's many rows of constants that suit it best."""
     if constants(tree).shape[1] == len(tree):
         return descend(with_rows(tree, np.zeros(1, dtype=int)), curves, 0)
     chosen = np.argsort(screen(tree, curves), axis=0)[:keep]
-    tree, costs = descend(with_rows(tree, chosen.ravel()), curves.repeated(keep), 8)
+    tree, costs = descend(with_rows(tree, chosen.ravel()), curves.repeated(keep), steps)
     best = costs.reshape(keep, -1).argmin(axis=0) * len(curves.y) + np.arange(len(curves.y))
     return Fitted(with_rows(tree, best), costs[best])
 

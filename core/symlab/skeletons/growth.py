@@ -5,6 +5,7 @@ projection rates every feature in every place. The best are fitted, and terms th
 """
 
 from collections.abc import Hashable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
@@ -21,13 +22,29 @@ Feature = tuple[Power | Call, ...]
 # Scaling a sum inside these changes nothing that a constant outside cannot undo.
 _SCALE_FREE = ("group", "abs", "inv", "square", "cube", "sqrt abs", "log abs")
 _LARGEST = 28
+# A residual counts as less than its square beyond this many times the mean.
+_OUTLYING = 2.5
 # The size up to which an equation may be a law, and not a law's approximation.
-SHORT = 18
+_SHORT = 18
 
 
 class Grown(NamedTuple):
     score: float
     tree: Sum
+
+
+def is_exact(tree: Sum, error: float, spread: float) -> bool:
+    """Return whether it fits to rounding, and is too short to be a series that only comes that close."""
+    return editing.size(tree) <= _SHORT and error < EXACT * spread
+
+
+@np.errstate(all="ignore")
+def typical(residuals: Floats) -> float:
+    """Return their root mean square by Huber's loss, so that a few rows near a pole do not decide everything."""
+    misses = np.abs(residuals)
+    capped = np.minimum(misses, _OUTLYING * misses.mean())
+    error = np.sqrt((capped * (2 * misses - capped)).mean())
+    return float(error) if np.isfinite(error) else np.inf
 
 
 def best_first(found: Iterable[Grown]) -> list[Grown]:
@@ -38,15 +55,18 @@ def best_first(found: Iterable[Grown]) -> list[Grown]:
     return list(distinct.values())
 
 
+@dataclass(frozen=True)
 class Grower:
     """Rows to fit and features to grow with.
 
-    The score is the logarithm of the mean error, which counts as no less than `floor`, plus `price` for each
-    unit of size. Mean absolute errors keep a few rows near a pole from deciding everything.
+    The score is the logarithm of the typical error, which counts as no less than `floor`, plus `price` for each
+    unit of size.
     """
 
-    def __init__(self, rows: Curves, features: Sequence[Feature], floor: float, price: float) -> None:
-        self.rows, self.features, self.floor, self.price = rows, features, floor, price
+    rows: Curves
+    features: Sequence[Feature]
+    floor: float
+    price: float
 
     @cached_property
     def _columns(self) -> Floats:
@@ -83,22 +103,38 @@ class Grower:
         trials = [self.fit(tree)]
         while trials and np.isfinite((best := min(trials, key=lambda grown: grown.score)).score):
             yield best
-            smaller = self._removals(best.tree, needless=False)
+            smaller = [*self._removals(best.tree, needless=False), *editing.without_phases(best.tree)]
             trials = [self.fit(each, 8) for each in smaller if any(term.factors for term in each)]
 
     def is_exact(self, tree: Sum) -> bool:
-        """Return whether it fits to rounding, and is too short to be a series that only comes that close."""
-        return editing.size(tree) <= SHORT and self.error(tree) < EXACT * self.rows.y.std()
+        return is_exact(tree, self.error(tree), self.rows.y.std())
 
     def error(self, tree: Sum) -> float:
-        error = np.abs(self._residuals(tree)).mean()
-        return float(error) if np.isfinite(error) else np.inf
+        return typical(self._residuals(tree))
 
     def fit(self, tree: Sum, steps: int = 5, tolerance: float = 0.01) -> Grown:
         return self.rate(descend(_loosened(tree), self.robust(tree), steps, tolerance).tree)
 
+    @np.errstate(all="ignore")
+    def steady(self, tree: Sum) -> Grown:
+        """Fit the tree by stages, in which the rows that are most sensitive to its constants count ever more.
+
+        Where a wave turns fast, as near a pole, a few rows hold a plain fit in the nearest of many minima.
+        """
+        plain = staged = self.fit(tree, 8, 1e-5)
+        for limit in (2, 6, 20, 60, 200):
+            tree = _loosened(staged.tree)
+            slopes = np.abs(stack(Trace(tree, self.rows.X).jacobian(), self.rows)[0])
+            sway = np.nan_to_num((slopes / (np.quantile(slopes, 0.75, axis=1)[:, None] + 1e-150)).max(axis=0))
+            if sway.max() < max(limit, 20):
+                break
+            rows = self.robust(tree)
+            calm = rows._replace(weights=rows.weights / (1 + (sway / limit) ** 2))
+            staged = self.rate(descend(tree, calm, 6).tree)
+        return plain if staged is plain else best_first([plain, self.fit(staged.tree, 8, 1e-5)])[0]
+
     def rate(self, tree: Sum) -> Grown:
-        tree = editing.tidy(tree)
+        tree = editing.with_monic_logarithms(editing.tidy(tree))
         return Grown(np.log(np.hypot(self.error(tree), self.floor)) + self.price * editing.size(tree), tree)
 
     def _residuals(self, tree: Sum) -> Floats:
@@ -107,7 +143,7 @@ class Grower:
     def robust(self, tree: Sum) -> Curves:
         """Return the rows with Huber's weights for the tree's residuals."""
         misses = np.nan_to_num(np.abs(self._residuals(tree)))
-        usual = 1.5 * misses.mean() + self.floor
+        usual = _OUTLYING * misses.mean() + self.floor
         return self.rows._replace(weights=self.rows.weights * np.sqrt(usual / np.maximum(misses, usual)))
 
     def _additions(self, tree: Sum, count: int = 2) -> list[Sum]:

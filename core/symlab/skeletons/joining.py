@@ -1,9 +1,11 @@
 """From each variable's skeletons to candidate equations in all the variables."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from itertools import islice
 
 import numpy as np
+from scipy.spatial.distance import cdist
 
 from symlab.arrays import Floats
 from symlab.engine.method import Problem
@@ -18,7 +20,7 @@ from symlab.skeletons.sums import ONE, Call, Power, Sum, Term, evaluate, mapped
 from symlab.skeletons.tubes import seeds, widen
 
 _MOST_TUBES = 10
-_PRICE_IN_EXPLORING = 0.1
+_PRICE_WITHOUT_NOISE = 0.2
 _ROWS_TO_EXPLORE_ON = 250
 _ROWS_TO_GROW_ON = 1200
 _ROWS_TO_FINISH_ON = 10_000
@@ -41,26 +43,48 @@ def join(
         if stop() or (index >= 3 and some.is_exact(found[0].tree)):
             break
         found = best_first([*found, some.grow(widen(terrain, variable, tree, anchor, features, rng), 12)])
+    # Growth takes the best of hundreds of terms, but whole equations are few, so they pay less for their size.
+    judge = replace(most, price=most.price - 0.4 * _evidence(len(most.rows.X)))
     trees = [grown.tree for grown in found]
     if not some.is_exact(trees[0]):
-        trees = [*trees[:4], *explore(trees[:6], *_explorer(some, trees[0], terrain), rng, stop)]
-        found = best_first(most.fit(tree, 8) for tree in trees)
-    finished = best_first(_finish(grown.tree, most) for grown in found[:3] if np.isfinite(grown.score))
+        # The skeletons' pieces let an equation imitate a function that it lacks, so the search does without.
+        products = [each for each in features if all(isinstance(f, Power) and f.exponent == 1 for f in each)]
+        starts = [*trees[:6], replace(some, features=products).grow((Term(ONE),), 5).tree]
+        found = best_first(judge.steady(tree) for tree in trees[:4])
+        explorer = _explorer(replace(most, features=products), found[0].tree, terrain)
+        found += map(judge.steady, explore(starts, explorer, rng, stop))
+        trees = [grown.tree for grown in best_first(found)]
+    # Smaller terms show on many rows.
+    trees = [*trees[:4], *(most.grow(tree, 4).tree for tree in trees[:2])]
+    found = best_first(judge.grow(tree, 0) for tree in trees)
+    finished = best_first(_finish(grown.tree, judge) for grown in found[:4] if np.isfinite(grown.score))
     return [grown.tree for grown in finished if np.isfinite(grown.score)]
 
 
-def _explorer(some: Grower, best: Sum, terrain: Terrain) -> tuple[Grower, int]:
-    """Return a quick grower on few rows, and its rounds: fewer if the best equation is down to the noise."""
-    X = np.asfortranarray(some.rows.X[:_ROWS_TO_EXPLORE_ON])
-    y, weights = some.rows.y[:, : len(X)], some.rows.weights[:, : len(X)]
-    error = some.error(best)
+def _evidence(rows: int) -> float:
+    """Return twice what the Bayesian information criterion asks of a constant, in the logarithm of the error."""
+    return np.log(rows) / rows
+
+
+def _explorer(most: Grower, best: Sum, terrain: Terrain) -> Grower:
+    """Return a quick grower on few rows.
+
+    So few noisy rows would say little, so each then stands for all those that are nearest to it: its target is
+    the best prediction so far plus their mean residual.
+    """
+    X, y, weights = most.rows.X, most.rows.y[0], most.rows.weights[0]
+    few = np.asfortranarray(X[:_ROWS_TO_EXPLORE_ON])
+    error = terrain.error_of(evaluate(best, terrain.validation.X)[0])
     if not terrain.is_noisy or error < terrain.error / 2:
-        return Grower(Curves(X, y, weights), some.features, some.floor, _PRICE_IN_EXPLORING), 8
-    # So few noisy rows would say little, but the surrogate's values there hold what all the rows say.
-    y = terrain.predict(X)[None]
-    smoothed = Curves(X, np.nan_to_num(y), np.isfinite(y) * weights)
-    rounds = 4 if error < 1.05 * terrain.error else 6
-    return Grower(smoothed, some.features, 0.08 * terrain.error, _PRICE_IN_EXPLORING), rounds
+        rows = Curves(few, y[None, : len(few)], weights[None, : len(few)])
+        return replace(most, rows=rows, price=_PRICE_WITHOUT_NOISE)
+    predicted = evaluate(best, X)[0] if error < terrain.error else terrain.predict(X)
+    predicted = np.where(np.isfinite(predicted), predicted, y)
+    nearest = cdist(terrain.scaling.apply(X), terrain.scaling.apply(few)).argmin(axis=1)
+    totals, shifts = (np.bincount(nearest, weights**2 * each, len(few)) for each in (1, y - predicted))
+    targets = predicted[: len(few)] + shifts / np.maximum(totals, 1e-300)
+    rows = Curves(few, targets[None], np.sqrt(totals / totals.mean())[None])
+    return replace(most, rows=rows, price=0.5 * np.log(len(X)) / len(few))
 
 
 def _grower(
@@ -69,21 +93,19 @@ def _grower(
     chosen = rng.permutation(len(rows.y))[:count]
     weights = np.ones(len(chosen)) if rows.weights is None else np.sqrt(rows.weights[chosen])
     curves = Curves(np.asfortranarray(rows.X[chosen]), rows.y[None, chosen], weights[None] / weights.mean())
-    # Twice what the Bayesian information criterion asks, since each term is the best of hundreds.
-    price = np.log(len(chosen)) / len(chosen)
     # Without noise, almost any term lowers the error a little.
-    price += 0.05 * max(terrain.error_share**2 - 0.1, 0)
+    price = _evidence(len(chosen)) + 0.05 * max(terrain.error_share**2 - 0.1, 0)
     return Grower(curves, features, EXACT / 100 * (rows.y.std() or 1.0), price)
 
 
 def _finish(tree: Sum, grower: Grower) -> Grown:
-    """Fit on many rows, where smaller terms show, and write the functions as plainly as the rows allow."""
+    """Fit by least squares, and write the functions as plainly as the rows allow."""
 
     def settle(tree: Sum) -> Grown:
         tree = editing.tidy(tree)
-        return best_first([grower.rate(tree), grower.rate(descend(tree, grower.rows, 10).tree)])[0]
+        return best_first([grower.rate(tree), grower.rate(descend(tree, grower.rows, 10, 1e-5).tree)])[0]
 
-    grown = settle(_plain(grower.grow(tree, 4).tree, grower.rows.X))
+    grown = settle(_plain(tree, grower.rows.X))
     while True:
         simpler = best_first(map(settle, editing.rewritings(grown.tree)))
         if not simpler or not simpler[0].score < grown.score + grower.price / 2:

@@ -1,51 +1,85 @@
-"""One equation from the skeletons: join them, let `refined` go on from there, and choose."""
+"""One equation from the skeletons: join them into drafts, let `refined` go on from there, and choose."""
 
 from collections.abc import Callable, Sequence
+from itertools import pairwise
 
 import numpy as np
 
+from symlab.arrays import Floats
 from symlab.engine.fitting import fit
 from symlab.engine.method import Problem
 from symlab.engine.refined.settings import REFINED
 from symlab.model import Equation
 from symlab.skeletons.explanation import Explanation, explain_variable
+from symlab.skeletons.growth import typical
 from symlab.skeletons.joining import join
 from symlab.skeletons.sets import EXACT, Terrain
 from symlab.skeletons.writing import to_program
 
 GENERATIONS = 12
 
-# What a node must earn: this much of the logarithm of the validation error.
+# What a node must earn, in the logarithm of the error, where chance is not what limits the fit.
 _PRICE = 0.002
 # On a group or two chance decides small differences, and only `refined` guards against a group's own offsets.
 _HANDICAP_UNDER_GROUPS = np.log(2)
 
 
+def draft(
+    terrain: Terrain, explanations: Sequence[Explanation], rows: Problem, seed: int, stop: Callable[[], bool]
+) -> list[Equation]:
+    """Return equations that are built from the skeletons and fitted on `rows`, best first."""
+    drafts = _joined(terrain, explanations, rows, seed, stop)
+    if drafts and (sharper := _sharper(drafts[0], terrain, rows, seed)) and not stop():
+        again = [each if stop() else _explained_again(each, sharper, seed) for each in explanations]
+        drafts += _joined(sharper, again, rows, seed, stop)
+    return sorted(drafts, key=lambda equation: _cost(equation, terrain, rows))
+
+
 def merge(
     terrain: Terrain,
-    explanations: Sequence[Explanation],
+    drafts: Sequence[Equation],
     rows: Problem,
     seed: int,
     generations: int = GENERATIONS,
     stop: Callable[[], bool] = lambda: False,
 ) -> Equation:
-    """Return one equation, fitted on `rows` and chosen on the terrain's validation rows."""
-    starts = _joined(terrain, explanations, rows, seed, stop)
-    if starts and (sharper := _sharper(starts[0], terrain, rows, seed)) and not stop():
-        again = [each if stop() else _explained_again(each, sharper, seed) for each in explanations]
-        starts += _joined(sharper, again, rows, seed, stop)
-    recipe = REFINED.recipe({"generations": generations}, starts=starts)
+    """Return the best of the drafts and of what `refined` makes of them."""
+    recipe = REFINED.recipe({"generations": generations}, starts=drafts)
     refined = fit(rows, recipe, seed, stop=stop).equation
+    handicap = _HANDICAP_UNDER_GROUPS * (rows.groups is not None)
+    return min(
+        [*(each for each in drafts if each.nodes <= recipe.values["max_nodes"]), refined],
+        key=lambda each: _cost(each, terrain, rows, handicap * (each is not refined)),
+    )
 
-    def cost(equation: Equation) -> tuple[bool, float]:
-        predicted = equation.predict(terrain.validation.X)
-        handicap = _HANDICAP_UNDER_GROUPS * (rows.groups is not None and equation is not refined)
-        score = (
-            np.log(terrain.error_of(predicted) + 1e-8 * terrain.spread) + _PRICE * equation.nodes + handicap
-        )
-        return bool(np.isnan(predicted).any()), float(score)
 
-    return min([*(each for each in starts if each.nodes <= recipe.values["max_nodes"]), refined], key=cost)
+def _cost(equation: Equation, terrain: Terrain, rows: Problem, handicap: float = 0.0) -> tuple[bool, float]:
+    """Return whether some row has no value, and the logarithm of the error plus a price for each node.
+
+    The validation rows alone are too few to tell a function from its neighbour, so the fitted rows count too,
+    at the price that the Bayesian information criterion asks. Under groups, only unseen groups say what holds.
+    """
+    if rows.groups is None:
+        misses = np.concatenate([_misses(equation, each) for each in (rows, terrain.validation)])
+        error = typical(np.where(np.isfinite(misses), misses, terrain.spread))
+        # A constant is two nodes, with its operator.
+        price = 0.3 * np.log(len(misses)) / len(misses) + _PRICE * (not terrain.is_noisy)
+    else:
+        misses = _misses(equation, terrain.validation)
+        error, price = terrain.error_of(equation.predict(terrain.validation.X)), _PRICE
+    score = np.log(np.hypot(error, 1e-8 * terrain.spread)) + price * _nodes(equation) + handicap
+    return bool(np.isnan(misses).any()), float(score)
+
+
+def _nodes(equation: Equation) -> int:
+    """Return its nodes, with a reciprocal and a cube counted as one each, like the functions that rival them."""
+    postfix = equation.program.postfix
+    return equation.nodes + postfix.count("div") - list(pairwise(postfix)).count((3.0, "pow"))
+
+
+def _misses(equation: Equation, rows: Problem) -> Floats:
+    weights = 1.0 if rows.weights is None else np.sqrt(rows.weights / rows.weights.mean())
+    return (equation.predict(rows.X) - rows.y) * weights
 
 
 def _joined(

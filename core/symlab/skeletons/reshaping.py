@@ -1,4 +1,4 @@
-"""Changing the functions in a fitted tree: swapping one, removing one, or putting a new one around a part.
+"""Changing a fitted tree: swapping a function, removing one, putting a new one around a part, or changing a factor.
 
 The new part starts out close to the one that it replaces, so the rest of the fit is not lost. The same
 changes serve one variable's sets and an equation in all the variables.
@@ -40,7 +40,7 @@ class _Site(NamedTuple):
     put: Callable[[Sum], Sum]
 
 
-def reshaped(tree: Sum, curves: Curves, rng: np.random.Generator) -> Iterator[Fitted]:
+def reshaped(tree: Sum, curves: Curves, rng: np.random.Generator, steps: int = 8) -> Iterator[Fitted]:
     """Yield a first fit of each tree that differs from this one by a function."""
     seen = {editing.outline(tree)}
     for site in _sites(with_rows(tree, np.arange(_STARTS))):
@@ -51,9 +51,32 @@ def reshaped(tree: Sum, curves: Curves, rng: np.random.Generator) -> Iterator[Fi
             outline = editing.outline(changed)
             if outline not in seen and max(_depths(changed)) <= _DEEPEST:
                 seen.add(outline)
-                fitted = from_starts(changed, curves)
+                fitted = from_starts(changed, curves, steps=steps)
                 if not _has_idle_kink(fitted.tree, curves.X):
                     yield fitted
+
+
+def rewired(tree: Sum, X: Floats) -> Iterator[Sum]:
+    """Yield the trees in which one term has lost a factor, or has been multiplied or divided by a variable."""
+    variables = [Power(variable, 1) for variable in sorted(_variables(tree))]
+    extras: list[Power | Call] = [*variables, *(Call("inv", _alone(each)) for each in variables)]
+    for path, _, terms in walk(tree):
+        for index, term in enumerate(terms):
+            old = term.factors
+            fewer = [(*old[:place], *_lowered(factor), *old[place + 1 :]) for place, factor in enumerate(old)]
+            for factors in (*fewer, *((*old, extra) for extra in extras if old)):
+                was, now = (evaluate((Term(None, each),), X) for each in (old, factors))
+                ratio = np.median(was / now)
+                if factors and np.isfinite(ratio):
+                    changed = Term(term.scale * ratio, factors)
+                    yield editing.tidy(replaced(tree, path, (*terms[:index], changed, *terms[index + 1 :])))
+
+
+def _lowered(factor: Power | Call) -> tuple[Power, ...]:
+    """Return what is left of a factor that is taken away once."""
+    if isinstance(factor, Power) and factor.exponent > 1:
+        return (Power(factor.variable, factor.exponent - 1),)
+    return ()
 
 
 def _has_idle_kink(tree: Sum, X: Floats) -> bool:
@@ -139,8 +162,7 @@ def _divided(term: Term, variable: int) -> Term | None:
     """Return the term with one power of the variable less, if it has one."""
     for place, factor in enumerate(term.factors):
         if isinstance(factor, Power) and factor.variable == variable:
-            lower = (Power(variable, factor.exponent - 1),) * (factor.exponent > 1)
-            return Term(term.weight, (*term.factors[:place], *lower, *term.factors[place + 1 :]))
+            return Term(term.weight, (*term.factors[:place], *_lowered(factor), *term.factors[place + 1 :]))
     return None
 
 

@@ -1,9 +1,10 @@
-"""What the merged equation says about each variable.
+"""What an equation in all the variables says about each variable.
 
 Forms that the surrogate's curves cannot tell apart are often told apart by all the rows together. So where
 the equation is the better witness, its own skeleton goes first.
 """
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -12,9 +13,9 @@ from symlab.expression.program import Program
 from symlab.skeletons import editing
 from symlab.skeletons.explanation import Explanation
 from symlab.skeletons.fitting import Curves, descend
-from symlab.skeletons.growth import SHORT
+from symlab.skeletons.growth import is_exact
 from symlab.skeletons.ranking import describe
-from symlab.skeletons.sets import EXACT, Terrain
+from symlab.skeletons.sets import Terrain
 from symlab.skeletons.slicing import along
 from symlab.skeletons.sums import Sum, evaluate
 
@@ -25,14 +26,20 @@ _ERROR_BY_CHANCE, _MISFIT_BY_CHANCE = 1.03, 0.3
 
 
 @np.errstate(all="ignore")
-def revise(explanation: Explanation, program: Program, terrain: Terrain) -> Explanation:
-    """Return the explanation led by the equation's skeleton, or unchanged if that is no news or not credible."""
+def revise(explanations: Sequence[Explanation], program: Program, terrain: Terrain) -> list[Explanation]:
+    """Return the explanations, each led by the equation's skeleton where that is news and credible."""
+    error = terrain.error_of(program.evaluate(terrain.validation.X))
+    if error > _ERROR_BY_CHANCE * terrain.error:
+        return list(explanations)
+    return [_revised(each, program, error, terrain) for each in explanations]
+
+
+def _revised(explanation: Explanation, program: Program, error: float, terrain: Terrain) -> Explanation:
     variable, sets = terrain.validation.columns.index(explanation.column), explanation.sets
     if not (sets and explanation.candidates and variable in program.variables):
         return explanation
-    error = terrain.error_of(program.evaluate(terrain.validation.X))
     tree = along(program, variable, sets.anchors)
-    if tree is None or error > _ERROR_BY_CHANCE * terrain.error:
+    if tree is None:
         return explanation
     curves, best = sets.curves(), explanation.candidates[0]
     if _says_the_same(best.tree, tree, curves):
@@ -40,8 +47,7 @@ def revise(explanation: Explanation, program: Program, terrain: Terrain) -> Expl
     # The leader keeps the equation's inner constants, which all the rows have decided.
     leader, refitted = (describe(descend(tree, curves, steps).tree, sets) for steps in (0, 10))
     is_credible = editing.size(tree) <= _LONGEST and refitted.misfit < best.misfit + _MISFIT_BY_CHANCE
-    is_exact = editing.size(tree) <= SHORT and error < EXACT * terrain.spread
-    if not (np.isfinite(leader.score) and (is_credible or is_exact)):
+    if not (np.isfinite(leader.score) and (is_credible or is_exact(tree, error, terrain.spread))):
         return explanation
     others = [each for each in explanation.candidates if each.skeleton != leader.skeleton]
     return replace(explanation, verdict="revised", candidates=(leader, *others))

@@ -1,8 +1,8 @@
 """Skeletons as a stored run: starting one, carrying it out, and reading what it has found.
 
 Its attachments are "split", "surrogate" (a model file, if one stands in), "surrogate scores", a "variable N"
-for each feature, a "revised N" for each that the merge revised, and "model". Each is stored once it is known, so
-a resumed run goes on from there.
+for each feature, a "revised N" for each that an equation revised, "drafts" (the cross-check's equations, as a model
+file) and "model". Each is stored once it is known, so a resumed run goes on from there.
 """
 
 import json
@@ -11,7 +11,7 @@ from functools import cached_property
 from typing import Any
 
 from symlab.errors import InputError
-from symlab.model import Model
+from symlab.model import Equation, Model
 from symlab.model_file import model_from_text, model_to_text
 from symlab.skeletons.explanation import Explanation
 from symlab.skeletons.merging import GENERATIONS
@@ -83,9 +83,7 @@ class SkeletonResults:
 
     @cached_property
     def explanations(self) -> list[Explanation]:
-        """Each variable's explanation so far, as the merge has left it."""
-        if not self.model:
-            return self.unrevised
+        """Each variable's explanation so far, as the cross-check and the merge have left it."""
         revised = (self._stored(f"revised {index}") for index in range(len(self.unrevised)))
         return [
             explanation_from_json(text) if text else each
@@ -98,6 +96,10 @@ class SkeletonResults:
         while text := self._stored(f"variable {len(found)}"):
             found.append(explanation_from_json(text))
         return found
+
+    @cached_property
+    def drafts(self) -> list[Equation] | None:
+        return list(model_from_text(text).equations) if (text := self._stored("drafts")) else None
 
     @cached_property
     def model(self) -> Model | None:
@@ -132,7 +134,7 @@ def execute(job: Job) -> str:
     stored, dataset = SkeletonResults(job.store, job.run), shelf.load(job.run.dataset)
     settings, columns = stored.settings, dataset.features
     # In units of about one variable's time.
-    total = 5 + len(columns) + 5 * settings.merge
+    total = 8 + len(columns) + 3 * settings.merge
 
     def advance(message: str, done: float) -> None:
         if job.stop_requested():
@@ -141,6 +143,11 @@ def execute(job: Job) -> str:
 
     def keep(name: str, text: str) -> None:
         job.store.attach(job.run.id, name, text.encode())
+
+    def keep_revisions() -> None:
+        for index, explanation in enumerate(map(study.explain, columns)):
+            if explanation.verdict == "revised":
+                keep(f"revised {index}", explanation_to_json(explanation))
 
     study = SkeletonStudy(
         dataset,
@@ -151,18 +158,24 @@ def execute(job: Job) -> str:
         lambda share: advance("Training the surrogate", 5 * share),
     )
     study.explained = {each.column: each for each in stored.unrevised}
+    study.drafts = stored.drafts
     keep("surrogate scores", json.dumps(study.surrogate_scores))
     for index in range(len(stored.unrevised), len(columns)):
         advance(f"Explaining {columns[index]}, {index + 1} of {len(columns)}", 5 + index)
         keep(f"variable {index}", explanation_to_json(study.explain(columns[index])))
+    advance("Checking the skeletons against the rows", 5 + len(columns))
+    study.cross_check(job.stop_requested)
+    # A search that was cut short is not kept.
+    advance("Checking the skeletons against the rows", 8 + len(columns))
+    keep_revisions()
+    if study.drafts:
+        keep("drafts", model_to_text(Model(tuple(study.drafts), dataset.target)))
     if settings.merge:
         job.await_compilation()
-        advance("Merging the skeletons", 5 + len(columns))
+        advance("Merging the skeletons", 8 + len(columns))
         model = study.merge(settings.generations, job.stop_requested)
         advance("Merging the skeletons", total)
-        for index, explanation in enumerate(map(study.explain, columns)):
-            if explanation.verdict == "revised":
-                keep(f"revised {index}", explanation_to_json(explanation))
+        keep_revisions()
         origin = provenance(dataset, job.run.dataset, job.run.id, asdict(settings))
         keep("model", model_to_text(replace(model, provenance={**model.provenance, **origin})))
         job.report(summary={"validation": model.provenance["scores"]["validation"]})

@@ -15,7 +15,7 @@ from symlab.errors import InputError
 from symlab.model import Equation, Model
 from symlab.names import find_column, quoted
 from symlab.skeletons.explanation import Explanation, explain_variable
-from symlab.skeletons.merging import GENERATIONS, merge
+from symlab.skeletons.merging import GENERATIONS, draft, merge
 from symlab.skeletons.revision import revise
 from symlab.skeletons.sets import Terrain
 from symlab.skeletons.surrogate import STEPS, Regressor, train_surrogate
@@ -99,6 +99,7 @@ class SkeletonStudy:
         self.rows = split_rows(dataset, self.split)
         self.training = self.rows.problem(VALIDATION_FOLD)
         self.explained: dict[str, Explanation] = {}
+        self.drafts: list[Equation] | None = None
         self._revised: dict[str, Explanation] = {}
         self._given, self._steps, self._progress = surrogate, steps, progress
 
@@ -121,15 +122,28 @@ class SkeletonStudy:
         return {"validation": self._scores(self.terrain.predict, caveat)["validation"]}
 
     def explain(self, column: str) -> Explanation:
-        """Return how the target depends on one feature. A merge may revise the answer."""
+        """Return how the target depends on one feature. `cross_check` and `merge` may revise the answer."""
         name = find_column(column, self.dataset.features)
         if name is None:
             raise InputError(f'"{column}" is not a feature. They are {quoted(self.dataset.features)}.')
         return self._revised.get(name) or self._from_surrogate(name)
 
     def skeletons(self) -> dict[str, str]:
-        """Return each feature's best skeleton, such as `c0*tanh(c1*x) + c2`."""
+        """Return each feature's best skeleton, such as `c0*tanh(c1*x) + c2`, after the cross-check."""
+        self.cross_check()
         return {column: self.explain(column).skeleton for column in self.dataset.features}
+
+    def cross_check(self, stop: Callable[[], bool] = lambda: False) -> None:
+        """Draft an equation in all the features, and revise the skeletons that it knows better than the network.
+
+        Lone powers leave no doubt, and a surrogate that was given is itself what is to be explained.
+        """
+        if self._revised or self._given is not None:
+            return
+        explanations = map(self._from_surrogate, self.dataset.features)
+        if not all(best.is_one_power for each in explanations for best in each.candidates[:1]):
+            for equation in self._drafted(stop)[:1]:
+                self._revise(equation)
 
     def merge(self, generations: int = GENERATIONS, stop: Callable[[], bool] = lambda: False) -> Model:
         """Return the merged equation as a model, with its scores in `provenance["scores"]`.
@@ -137,11 +151,10 @@ class SkeletonStudy:
         Where the equation knows a variable's skeleton better than the surrogate did, `explain` then gives that.
         """
         data = self.dataset
-        explanations = [self._from_surrogate(column) for column in data.features]
+        self.cross_check(stop)
         with threadpool_limits(1):
-            equation = merge(self.terrain, explanations, self.training, self.seed, generations, stop)
-            program = equation.raw_program()
-            self._revised = {each.column: revise(each, program, self.terrain) for each in explanations}
+            equation = merge(self.terrain, self._drafted(stop), self.training, self.seed, generations, stop)
+        self._revise(equation)
         provenance = {
             "origin": "merged skeletons",
             "data": {"name": data.name, "kind": data.kind},
@@ -157,6 +170,19 @@ class SkeletonStudy:
         residuals = equation.predict(data.X[test]) - data.y[test]
         uncertainty = estimate_uncertainty(residuals, None if groups is None else groups[test])
         return replace(model.with_ranges(fitted), uncertainty=uncertainty)
+
+    def _drafted(self, stop: Callable[[], bool]) -> list[Equation]:
+        if self.drafts is None:
+            explanations = [self._from_surrogate(column) for column in self.dataset.features]
+            with threadpool_limits(1):
+                self.drafts = draft(self.terrain, explanations, self.training, self.seed, stop)
+        return self.drafts
+
+    def _revise(self, equation: Equation) -> None:
+        explanations = [self.explain(column) for column in self.dataset.features]
+        with threadpool_limits(1):
+            revised = revise(explanations, equation.raw_program(), self.terrain)
+        self._revised = {each.column: each for each in revised}
 
     def _from_surrogate(self, name: str) -> Explanation:
         if name not in self.explained:
