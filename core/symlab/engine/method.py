@@ -117,8 +117,8 @@ class Method:
 
     name: str
     summary: str
-    # The name of the error that histories show, or what gives it for a trial's values.
-    fitness: str | Callable[[Mapping[str, Any]], str]
+    # Names the error that histories show, given a trial's values.
+    fitness_name: Callable[[Mapping[str, Any]], str]
     hyperparameters: tuple[Hyperparameter, ...]
     functions: tuple[str, ...]
     default_functions: tuple[str, ...]
@@ -126,9 +126,6 @@ class Method:
     # Raises InputError when values that are each allowed are impossible together.
     check: Callable[[Mapping[str, Any]], None]
     takes_starts: bool = False
-
-    def fitness_name(self, values: Mapping[str, Any]) -> str:
-        return self.fitness if isinstance(self.fitness, str) else self.fitness(values)
 
     def hyperparameter(self, name: str) -> Hyperparameter:
         for hyperparameter in self.hyperparameters:

@@ -60,13 +60,16 @@ def _cost(equation: Equation, terrain: Terrain, rows: Problem, handicap: float =
     at the price that the Bayesian information criterion asks. Under groups, only unseen groups say what holds.
     """
     if rows.groups is None:
-        misses = np.concatenate([_misses(equation, each) for each in (rows, terrain.validation)])
+        misses = np.concatenate(
+            [_misses(equation.predict(each.X), each) for each in (rows, terrain.validation)]
+        )
         error = typical(np.where(np.isfinite(misses), misses, terrain.spread))
         # A constant is two nodes, with its operator.
         price = 0.3 * np.log(len(misses)) / len(misses) + _PRICE * (not terrain.is_noisy)
     else:
-        misses = _misses(equation, terrain.validation)
-        error, price = terrain.error_of(equation.predict(terrain.validation.X)), _PRICE
+        predicted = equation.predict(terrain.validation.X)
+        misses = _misses(predicted, terrain.validation)
+        error, price = terrain.error_of(predicted), _PRICE
     score = np.log(np.hypot(error, 1e-8 * terrain.spread)) + price * _nodes(equation) + handicap
     return bool(np.isnan(misses).any()), float(score)
 
@@ -77,9 +80,9 @@ def _nodes(equation: Equation) -> int:
     return equation.nodes + postfix.count("div") - list(pairwise(postfix)).count((3.0, "pow"))
 
 
-def _misses(equation: Equation, rows: Problem) -> Floats:
+def _misses(predicted: Floats, rows: Problem) -> Floats:
     weights = 1.0 if rows.weights is None else np.sqrt(rows.weights / rows.weights.mean())
-    return (equation.predict(rows.X) - rows.y) * weights
+    return (predicted - rows.y) * weights
 
 
 def _joined(

@@ -112,7 +112,7 @@ def _start_gplearn(problem: Problem, recipe: Recipe, seed: int) -> Evolution:
 CLASSIC = Method(
     name="classic",
     summary="The paper's algorithm, compiled: gplearn's behaviour in seconds.",
-    fitness=lambda values: "MAE" if values["metric"] == "mean absolute error" else "RMSE",
+    fitness_name=lambda values: "MAE" if values["metric"] == "mean absolute error" else "RMSE",
     hyperparameters=_HYPERPARAMETERS,
     functions=(*PAPER_FUNCTIONS, "neg", "square", "exp", "tanh", "atan"),
     default_functions=PAPER_FUNCTIONS,

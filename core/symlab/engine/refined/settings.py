@@ -71,7 +71,7 @@ def _start(problem: Problem, recipe: Recipe, seed: int) -> Evolution:
 REFINED = Method(
     name="refined",
     summary="Short equations with fitted constants, made to hold on groups that they never saw.",
-    fitness="RMSE",
+    fitness_name=lambda _: "RMSE",
     hyperparameters=_HYPERPARAMETERS,
     functions=(*_DEFAULT_FUNCTIONS, *_OTHER_FUNCTIONS),
     default_functions=_DEFAULT_FUNCTIONS,
