@@ -10,12 +10,12 @@ import psutil
 
 from common import report
 from symlab.engine.warmup import warm_up
-from symlab.study import control
+from symlab.study.execution import control
 from symlab.study.launching import start_search
 from symlab.study.results import Results
 from symlab.study.search import Search
 from symlab.study.settings import load_preset
-from symlab.study.store import Store
+from symlab.study.storage.store import Store
 from symlab.tables.loading import load_dataset
 
 CORES = psutil.Process().cpu_affinity() if hasattr(psutil.Process, "cpu_affinity") else []
@@ -40,7 +40,7 @@ def measure(preset: str, workers: int, seed: int) -> tuple[dict[str, Any], list[
     results = Results(store, run)
     # If this rises with two workers, the machine's cores slow each other down.
     row["s in fits"] = sum(fit.seconds for fit in results.scored.values())
-    return row, [results.ledger.equation(key).formula() for key in sorted(results.scored)]
+    return row, [results.fit_store.equation(key).formula() for key in sorted(results.scored)]
 
 
 def main() -> None:

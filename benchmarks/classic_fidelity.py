@@ -12,7 +12,7 @@ from scipy.stats import ks_2samp
 
 from common import report
 from paper_cases import CASES, case_recipe, one_fold
-from symlab.engine.fitting import fit
+from symlab.engine.evolve import fit
 from symlab.engine.method import Problem, Recipe
 
 

@@ -14,7 +14,7 @@ import psutil
 
 from common import report, timed
 from paper_cases import case_recipe, one_fold
-from symlab.engine.fitting import fit
+from symlab.engine.evolve import fit
 from symlab.engine.method import Problem
 
 

@@ -11,7 +11,7 @@ from threadpoolctl import threadpool_limits
 from common import report, timed
 from paper_cases import CASES, case_recipe, one_fold
 from symlab.engine.classic.reference import make_regressor
-from symlab.engine.fitting import fit
+from symlab.engine.evolve import fit
 from symlab.engine.method import Problem, Recipe
 from symlab.model import Scaling
 

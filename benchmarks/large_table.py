@@ -16,7 +16,7 @@ from common import report, timed
 from loading import table, to_csv
 from symlab import paths
 from symlab.engine.warmup import warm_up
-from symlab.study.store import Store
+from symlab.study.storage.store import Store
 
 PAGES = ("data", "search", "results", "equations")
 

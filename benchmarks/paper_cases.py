@@ -5,9 +5,9 @@ from typing import Any
 
 from symlab.engine.classic.settings import CLASSIC
 from symlab.engine.method import Problem, Recipe
+from symlab.study.execution.tasks import Rows
 from symlab.study.search import split_rows
 from symlab.study.settings import load_preset
-from symlab.study.tasks import Rows
 from symlab.tables.loading import load_dataset
 from symlab.tables.splits import make_split
 

@@ -13,7 +13,7 @@ import numpy as np
 from pyoperon.sklearn import SymbolicRegressor
 
 from common import RESULTS
-from symlab.engine.fitting import METHODS, fit
+from symlab.engine.evolve import METHODS, fit
 from symlab.engine.method import ENDLESS, Problem
 from symlab.expression.parser import parse
 from symlab.model import Equation, Scaling

@@ -14,7 +14,7 @@ import psutil
 import pyarrow.csv
 
 from common import report
-from symlab.engine.fitting import find_method, fit
+from symlab.engine.evolve import find_method, fit
 from symlab.engine.method import Problem
 from symlab.model import Model
 from symlab.study.intervals import estimate_uncertainty

@@ -7,10 +7,10 @@ import numpy as np
 
 from common import report, timed
 from paper_cases import CASES, case_recipe, paper_split
-from symlab.engine.fitting import fit
+from symlab.engine.evolve import fit
 from symlab.engine.warmup import rehearse
-from symlab.study import published
-from symlab.study.reproduce import TOLERANCE
+from symlab.study.paper import published
+from symlab.study.paper.reproduce import TOLERANCE
 from symlab.study.search import score_fit
 
 FOLDS = 5

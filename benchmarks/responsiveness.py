@@ -26,7 +26,7 @@ from symlab.engine.warmup import warm_up
 from symlab.study.launching import run_search, store_search
 from symlab.study.ranges import with_assignments
 from symlab.study.settings import load_preset
-from symlab.study.store import Store
+from symlab.study.storage.store import Store
 from symlab.tables.loading import load_dataset
 
 Times = defaultdict[str, list[float]]

@@ -19,9 +19,9 @@ from common import report
 from symlab.model import Model
 from symlab.study.launching import run_search
 from symlab.study.ranges import with_assignments
-from symlab.study.records import Trial, choose_fits, rank_trials
 from symlab.study.results import Results
 from symlab.study.settings import load_preset
+from symlab.study.storage.records import Trial, choose_fits, rank_trials
 from symlab.tables import supercdms
 from symlab.tables.loading import load_dataset
 
@@ -31,7 +31,7 @@ SAMPLERS = ("random", "tpe")
 def relative_errors(results: Results, trials: Sequence[Trial]) -> tuple[float, float]:
     """Return the validation and test RMSE of the model from these trials, over linear regression's."""
     ranked = rank_trials(trials)
-    equations = tuple(results.ledger.equation(fit.key) for fit in choose_fits(ranked))
+    equations = tuple(results.fit_store.equation(fit.key) for fit in choose_fits(ranked))
     test = results.score(Model(equations, "y").predict(results.dataset.X), results.rows.test)
     assert test and results.linear.test and ranked[0].validation
     return ranked[0].validation.rmse / results.linear_validation.rmse, test.rmse / results.linear.test.rmse

@@ -20,8 +20,8 @@ from common import report, timed
 from skeleton_judging import is_true_equation, judge_skeleton
 from skeleton_problems import random_problems
 from symlab.engine.warmup import warm_up
+from symlab.expression.printing.text import to_text
 from symlab.expression.program import Program
-from symlab.expression.text import to_text
 from symlab.model import Equation
 from symlab.skeletons.explanation import Explanation
 from symlab.skeletons.truth import true_skeleton

@@ -2,9 +2,10 @@
 
 import streamlit as st
 
+from symlab.figures.text import plain
 from symlab.tables.summary import overview
-from symlab.ui import data_describing, data_reading, data_sources, data_views, session
-from symlab.ui.text import plain
+from symlab.ui import session
+from symlab.ui.data import data_describing, data_reading, data_sources, data_views
 
 heading, choice = st.columns([1, 3], vertical_alignment="bottom")
 heading.title("Data")

@@ -2,8 +2,9 @@
 
 import streamlit as st
 
-from symlab.ui import model_views, session
+from symlab.ui import session
 from symlab.ui.equation_downloads import show_downloads
+from symlab.ui.equations import model_views
 from symlab.ui.widgets import open_tab
 
 results = session.open_results("Equations")

@@ -2,9 +2,10 @@
 
 import streamlit as st
 
+from symlab.figures import event_figures
+from symlab.figures.text import number, plain, with_error
 from symlab.study.analysis.events import Events
-from symlab.ui import event_figures, session, theme
-from symlab.ui.text import number, plain, with_error
+from symlab.ui import charts, session
 
 results = session.open_results("Events")
 events, unit = Events(results), results.dataset.unit
@@ -26,7 +27,7 @@ with facts:
     reconstructed.metric("Reconstructed", plain(f"{with_error(event.predicted, event.half_width)} {unit}"))
     true.metric("True", plain(number(event.true, unit)))
     st.caption(events.describe(event))
-    theme.show(event_figures.among_its_peers(results, events, event))
+    charts.show(event_figures.among_its_peers(results, events, event))
 
 with drawing:
-    theme.show(event_figures.on_detector(results, events, event))
+    charts.show(event_figures.on_detector(results, events, event))

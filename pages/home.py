@@ -2,12 +2,13 @@
 
 import streamlit as st
 
-from symlab.study.demo import latest_demo, start_demo
+from symlab.figures.detector import detector_figure
+from symlab.figures.text import plain
+from symlab.study.paper.demo import latest_demo, start_demo
 from symlab.tables import supercdms
-from symlab.ui import demo_view, live, session, theme
-from symlab.ui.detector import detector_figure
+from symlab.ui import charts, live, session
+from symlab.ui.home import demo_view
 from symlab.ui.starting import start_button
-from symlab.ui.text import plain
 
 store = session.store()
 demo = latest_demo(store)
@@ -54,4 +55,4 @@ with words:
             query_params={"run": demo.id},
         )
 with drawing:
-    theme.show(detector_figure(held_out=supercdms.HOLDOUT, height=480))
+    charts.show(detector_figure(held_out=supercdms.HOLDOUT, height=480))

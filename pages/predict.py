@@ -2,7 +2,8 @@
 
 import streamlit as st
 
-from symlab.ui import predict_views, session
+from symlab.ui import session
+from symlab.ui.predict import predict_views
 
 st.title("Predict")
 

@@ -5,10 +5,11 @@ from functools import partial
 
 import streamlit as st
 
-from symlab.study import published, reproduce
+from symlab.study.paper import published, reproduce
 from symlab.study.results import NoResults
 from symlab.study.settings import MAX_SEED
-from symlab.ui import reproduce_views, session
+from symlab.ui import session
+from symlab.ui.paper import reproduce_views
 from symlab.ui.starting import start_button
 from symlab.ui.widgets import open_tab
 

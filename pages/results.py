@@ -2,8 +2,9 @@
 
 import streamlit as st
 
-from symlab.ui import result_views, session
-from symlab.ui.text import plain
+from symlab.figures.text import plain
+from symlab.ui import session
+from symlab.ui.results import result_views
 from symlab.ui.widgets import open_tab
 
 results = session.open_results("Results")

@@ -2,7 +2,8 @@
 
 import streamlit as st
 
-from symlab.ui import run_views, session
+from symlab.ui import session
+from symlab.ui.runs import run_views
 
 st.title("Runs")
 

@@ -4,15 +4,15 @@ from functools import partial
 
 import streamlit as st
 
+from symlab.figures.text import code, duration, plain
 from symlab.study.analysis.progress import estimate_seconds
+from symlab.study.execution.local import usable_cores
 from symlab.study.launching import check_search, start_search
-from symlab.study.local import usable_cores
 from symlab.study.ranges import check_ranges
 from symlab.study.settings import from_toml
 from symlab.ui import live, session
-from symlab.ui.search_form import Form, fill
+from symlab.ui.search.search_form import Form, fill
 from symlab.ui.starting import start_button
-from symlab.ui.text import code, duration, plain
 
 store, dataset_id = session.store(), session.dataset_id()
 dataset = session.load_kept(dataset_id)

@@ -3,8 +3,9 @@
 import streamlit as st
 
 from symlab.study.skeleton_run import KIND, SkeletonResults
-from symlab.ui import session, skeleton_views
-from symlab.ui.skeleton_form import show_form
+from symlab.ui import session
+from symlab.ui.skeletons import skeleton_views
+from symlab.ui.skeletons.skeleton_form import show_form
 
 heading, choice = st.columns([2, 3], vertical_alignment="bottom")
 heading.title("Skeletons")

@@ -3,7 +3,8 @@
 import streamlit as st
 
 from symlab.study.analysis.tuning import over_ranges, trial_table, varied
-from symlab.ui import live, session, tuning_views
+from symlab.ui import live, session
+from symlab.ui.tuning import tuning_views
 from symlab.ui.widgets import open_tab
 
 results = session.open_results("Tuning")

@@ -2,13 +2,14 @@
 
 import streamlit as st
 
-from symlab.ui import session, workbench_editor
+from symlab.figures.text import code, plain
+from symlab.ui import session
 from symlab.ui.equation_view import choose_notation, show_equation
-from symlab.ui.text import code, plain
 from symlab.ui.widgets import open_tab
-from symlab.ui.workbench_opening import open_dialog
-from symlab.ui.workbench_state import current_work
-from symlab.ui.workbench_views import View, tabs_for
+from symlab.ui.workbench import editor
+from symlab.ui.workbench.opening import open_dialog
+from symlab.ui.workbench.state import current_work
+from symlab.ui.workbench.views import View, tabs_for
 
 heading, opener = st.columns(2, vertical_alignment="bottom")
 heading.title("Workbench")
@@ -28,7 +29,7 @@ if bench:
 with st.container(horizontal=True, gap="medium"):
     notation = choose_notation("workbench", scaled=bench is not None)
     if bench:
-        bench = workbench_editor.choose_fold(work, bench)
+        bench = editor.choose_fold(work, bench)
 equation = work.shown(notation.raw)
 
 if not work.blank:
@@ -37,17 +38,17 @@ if not work.blank:
 
 editor, figure = st.columns([4, 3], gap="medium") if bench and not work.blank else (st.container(), None)
 with editor:
-    workbench_editor.show_formula(work, equation, notation)
+    editor.show_formula(work, equation, notation)
     if work.blank:
         st.info("Type a formula above, or open an equation from a run, a model file or the paper.")
         st.markdown("Columns: " + ", ".join(f"X{i} {code(name)}" for i, name in enumerate(equation.columns)))
         st.stop()
-    workbench_editor.show_tools(work, equation)
+    editor.show_tools(work, equation)
     if bench:
-        workbench_editor.show_scores(work, bench)
+        editor.show_scores(work, bench)
 if bench and figure:
     with figure:
-        workbench_editor.show_parity(work, bench)
+        editor.show_parity(work, bench)
 
 tabs = tabs_for(View(work, equation, notation.numbered))
 if wanted := st.session_state.pop("workbench-tab-wanted", None):

@@ -9,11 +9,13 @@ PACKAGE = Path(__file__).parents[1] / "core" / "symlab"
 LAYERS = [
     {"arrays", "errors", "files", "names", "paths"},
     {"expression"},
-    {"model", "model_file", "tables"},
-    {"engine", "export"},
+    {"model", "tables"},
+    {"fitting", "export"},
+    {"engine"},
     {"skeletons"},
     {"study"},
-    {"estimator", "ui", "cli", "__init__", "__main__"},
+    {"figures", "estimator"},
+    {"ui", "cli", "__init__", "__main__"},
 ]
 HEIGHT = {name: height for height, names in enumerate(LAYERS) for name in names}
 

@@ -7,7 +7,7 @@ if TYPE_CHECKING:
     from symlab.errors import InputError
     from symlab.estimator import SymbolicRegressor
     from symlab.model import Equation, Model
-    from symlab.model_file import load_model
+    from symlab.model.file import load_model
     from symlab.study.launching import run_search
     from symlab.study.settings import load_preset
     from symlab.tables.loading import load_dataset
@@ -33,7 +33,7 @@ _MODULES = {
     "load_dataset": "tables.loading",
     "load_preset": "study.settings",
     "run_search": "study.launching",
-    "load_model": "model_file",
+    "load_model": "model.file",
 }
 
 

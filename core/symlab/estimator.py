@@ -16,7 +16,7 @@ from sklearn.utils import check_array, check_consistent_length, check_random_sta
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from symlab.arrays import Floats, Ints
-from symlab.engine import fitting
+from symlab.engine import evolve
 from symlab.engine.classic.settings import PAIRS
 from symlab.engine.method import ENDLESS, Method, Problem, Recipe
 from symlab.engine.warmup import warm_up
@@ -24,7 +24,7 @@ from symlab.errors import InputError
 from symlab.model import Equation, Model
 from symlab.names import match_columns, quoted
 
-_HYPERPARAMETERS = {entry.name for method in fitting.METHODS.values() for entry in method.hyperparameters}
+_HYPERPARAMETERS = {entry.name for method in evolve.METHODS.values() for entry in method.hyperparameters}
 
 
 class SymbolicRegressor(RegressorMixin, BaseEstimator):
@@ -116,7 +116,7 @@ class SymbolicRegressor(RegressorMixin, BaseEstimator):
         seed = self.random_state
         if not isinstance(seed, Integral) or int(seed) < 0:
             seed = check_random_state(seed).randint(2**31 - 1)
-        result = fitting.fit(
+        result = evolve.fit(
             problem, recipe, int(seed), _print_progress if self.verbose else None, self._clock()
         )
         self.equation_, self.front_, self.history_ = result.equation, result.front, result.history
@@ -166,7 +166,7 @@ class SymbolicRegressor(RegressorMixin, BaseEstimator):
         return columns
 
     def _recipe(self, columns: tuple[str, ...]) -> Recipe:
-        method = fitting.find_method(self.method)
+        method = evolve.find_method(self.method)
         values = self._values(method)
         if self.time_limit is not None:
             values.setdefault("generations", ENDLESS)
@@ -272,6 +272,6 @@ def _model(equation: Equation, target: str, problem: Problem) -> Model:
     return replace(model, target_mean=float(np.average(problem.y, weights=problem.weights)))
 
 
-def _print_progress(fit: fitting.Fit) -> None:
+def _print_progress(fit: evolve.Fit) -> None:
     latest = fit.history[-1]
     print(f"generation {len(fit.history)}: error {latest.fitness:.4g}, {latest.nodes} nodes", file=sys.stderr)

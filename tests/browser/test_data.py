@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from playwright.sync_api import expect
 
-from symlab.tables import shelf
+from symlab.tables import catalog
 
 
 def upload(tab, files):
@@ -69,12 +69,12 @@ def test_a_scan_is_uploaded_described_kept_and_deleted(tab):
     tab.sees("4 features, target")
     tab.settle()
     tab.screenshot("data-scan", 2100)
-    assert [entry.name for entry in shelf.listed()] == [
+    assert [entry.name for entry in catalog.listed()] == [
         "p0.csv and 7 more",
         "doubt.csv",
         "Simulated detector",
     ]
-    dataset = shelf.load(shelf.listed()[0].id)
+    dataset = catalog.load(catalog.listed()[0].id)
     assert dataset.features == ("t [µs]", "<b>x</b>", "=1+1", "twice")
     assert dataset.frame["=1+1"].min() > 12
 
@@ -92,7 +92,7 @@ def test_a_scan_is_uploaded_described_kept_and_deleted(tab):
     tab.click("Delete")
     tab.page.get_by_role("button", name="Delete this dataset").click()
     tab.sees("doubt.csv: 3 rows")
-    assert [entry.name for entry in shelf.listed()] == ["doubt.csv", "Simulated detector"]
+    assert [entry.name for entry in catalog.listed()] == ["doubt.csv", "Simulated detector"]
 
     tab.click("Test problem or formula")
     tab.page.get_by_label("Formula for y").wait_for()

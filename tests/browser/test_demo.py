@@ -2,7 +2,7 @@ import re
 
 from playwright.sync_api import expect
 
-from symlab.study.store import Store
+from symlab.study.storage.store import Store
 
 
 def test_the_demo_ends_on_a_formula_and_its_errors_and_leads_on_to_every_view(real_data, tab, tmp_path):

@@ -13,11 +13,11 @@ from playwright.sync_api import expect
 from processes import alive, worker_of
 from searches import ENDLESS, TINY, TINY_OPTIONS, fingerprint, run_inline, smooth, symlab, wait_until
 
-from symlab.study import control
+from symlab.study.execution import control
 from symlab.study.launching import store_search
 from symlab.study.results import open_results
 from symlab.study.search import Search
-from symlab.study.store import Store
+from symlab.study.storage.store import Store
 
 KILLS = int(os.environ.get("SYMLAB_KILLS", "3"))
 
@@ -25,7 +25,7 @@ KILLS = int(os.environ.get("SYMLAB_KILLS", "3"))
 def finished_fits(store, run_id):
     search = Search(store, store.run(run_id))
     keys = [fit.key for trial in search.trials() for fit in trial.fits.values() if fit.state == "done"]
-    return {key: search.ledger.equation(key) for key in keys}
+    return {key: search.fit_store.equation(key) for key in keys}
 
 
 def test_killing_the_worker_the_server_or_both_at_any_moment_loses_nothing(serve, visit):

@@ -6,7 +6,7 @@ from playwright.sync_api import expect
 
 from symlab import load_model
 from symlab.study.settings import from_toml
-from symlab.study.store import Store
+from symlab.study.storage.store import Store
 
 
 def test_a_physicist_loads_the_real_data_searches_and_reads_the_equations(real_data, tab):

@@ -5,9 +5,9 @@ from playwright.sync_api import expect
 from programs import AWKWARD_NAMES
 from searches import TINY, run_inline, scan, smooth, wait_until
 
-from symlab.study import control
+from symlab.study.execution import control
 from symlab.study.search import Search
-from symlab.study.store import Store
+from symlab.study.storage.store import Store
 
 
 def test_trials_can_be_read_extended_swept_narrowed_and_compared(tab):

@@ -11,14 +11,14 @@ from programs import AWKWARD_NAMES, CLASSIC, random_program
 
 import symlab
 from symlab.export import export
+from symlab.expression.printing.text import to_text
 from symlab.expression.program import Program
 from symlab.expression.terms import sum_of
-from symlab.expression.text import to_text
 from symlab.model import Equation, Model, Scaling
 from symlab.study.launching import run_search
 from symlab.study.settings import load_preset
 from symlab.study.workbench import saved
-from symlab.tables import shelf, supercdms
+from symlab.tables import catalog, supercdms
 from symlab.tables.dataset import Dataset
 from symlab.tables.loading import load_dataset
 
@@ -75,7 +75,7 @@ def test_a_typed_formula_is_refitted_saved_and_used_to_predict_whatever_the_colu
     frame = pd.DataFrame(np.random.default_rng(0).normal(size=(300, len(NAMES))), columns=NAMES)
     target = "<i>y</i>"
     frame[target] = frame.to_numpy() @ np.arange(1.0, 14) + np.random.default_rng(1).normal(0, 0.1, 300)
-    shelf.keep(Dataset("awkward", frame, target, NAMES))
+    catalog.keep(Dataset("awkward", frame, target, NAMES))
     tab.open("workbench")
     tab.sees("Type a formula above")
     tab.screenshot("workbench-empty")
@@ -144,7 +144,7 @@ def test_a_typed_formula_is_refitted_saved_and_used_to_predict_whatever_the_colu
 def test_a_run_s_equation_opens_from_a_link_and_its_model_predicts_with_intervals(real_data, tab):
     settings = load_preset().with_changes(ranges={"generations": 2, "population_size": 40})
     results = run_search(load_dataset("supercdms"), settings, workers=1)
-    point = results.ledger.fit(results.members[2].key).front[-2].equation
+    point = results.fit_store.fit(results.members[2].key).front[-2].equation
     tab.open(f"workbench?run={results.run.id}&trial=0&fold=2&nodes={point.nodes}")
     assert formula(tab) == to_text(point.program, point.columns)
     fold = results.rows.labels == 2

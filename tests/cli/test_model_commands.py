@@ -14,7 +14,7 @@ from symlab.expression.parser import parse
 from symlab.expression.program import Program
 from symlab.expression.terms import sum_of
 from symlab.model import Equation, Model, Uncertainty
-from symlab.study import published
+from symlab.study.paper import published
 from symlab.study.prediction import Predictions
 from symlab.tables.loading import load_table
 

@@ -9,11 +9,11 @@ from typer.testing import CliRunner
 from symlab import load_model
 from symlab.cli import app
 from symlab.errors import InputError
-from symlab.study import control
 from symlab.study.command import repeat_command, repeatable
+from symlab.study.execution import control
 from symlab.study.launching import add_trials, finalise
 from symlab.study.results import open_results
-from symlab.study.store import Store
+from symlab.study.storage.store import Store
 
 
 def invoke(*arguments):

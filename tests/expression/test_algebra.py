@@ -8,9 +8,9 @@ from programs import AWKWARD_NAMES, CLASSIC, awkward_rows, deep_program, random_
 from symlab.expression.derivatives import jacobian
 from symlab.expression.operators import OPERATORS
 from symlab.expression.parser import parse
+from symlab.expression.printing.text import to_text
 from symlab.expression.program import Program
 from symlab.expression.terms import additive_terms, merge_constants, sum_of
-from symlab.expression.text import to_text
 from symlab.model import Equation, Scaling
 
 COLUMNS = ("a", "b", "c")

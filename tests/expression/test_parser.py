@@ -7,7 +7,7 @@ from programs import AWKWARD_NAMES, awkward_rows, random_program
 
 from symlab.errors import InputError
 from symlab.expression.parser import MAX_LENGTH, MAX_NESTING, FormulaError, parse
-from symlab.expression.text import to_text
+from symlab.expression.printing.text import to_text
 from symlab.model import Equation, Scaling
 
 COLUMNS = ("a", "rise time", "Gain")

@@ -9,17 +9,17 @@ from sklearn.linear_model import LinearRegression
 from sklearn.metrics import r2_score, root_mean_squared_error
 
 from symlab import __version__, load_model
-from symlab.study.keys import FitKey
 from symlab.study.ranges import fitness_name
 from symlab.study.results import choose, open_results
 from symlab.study.settings import Sweep
-from symlab.study.store import Store
+from symlab.study.storage.keys import FitKey
+from symlab.study.storage.store import Store
 
 
 def validation_rmse(results, key):
     rows = results.split.labels == key.fold
     return root_mean_squared_error(
-        results.dataset.y[rows], results.ledger.equation(key).predict(results.dataset.X[rows])
+        results.dataset.y[rows], results.fit_store.equation(key).predict(results.dataset.X[rows])
     )
 
 
@@ -84,14 +84,14 @@ def test_the_residuals_for_intervals_come_from_the_trial_that_wins_on_the_other_
             int(np.delete(errors, fold, axis=1).mean(axis=1).argmin()),
             results.split.labels == fold,
         )
-        expected = results.ledger.equation(FitKey(winner, fold)).predict(results.dataset.X[rows])
+        expected = results.fit_store.equation(FitKey(winner, fold)).predict(results.dataset.X[rows])
         assert results.unbiased_predictions[rows] == pytest.approx(expected)
 
 
 def test_the_users_own_choice_of_equations_is_kept_until_it_is_withdrawn():
     results = run_inline(smooth())
     choose(Store(), results.run.id, [FitKey(1, 4)])
-    assert open_results(results.run.id).model.equations == (results.ledger.equation(FitKey(1, 4)),)
+    assert open_results(results.run.id).model.equations == (results.fit_store.equation(FitKey(1, 4)),)
     choose(Store(), results.run.id, [])
     assert open_results(results.run.id).equations == results.equations
 
@@ -131,7 +131,7 @@ def test_a_final_fit_that_was_stopped_is_not_the_model():
 def test_a_front_is_stored_by_its_metric_as_in_the_first_release_and_read_as_rmse(metric, power):
     sweep = Sweep(name="metric", values=("mean absolute error", metric))
     results = run_inline(smooth(), sweep=sweep, folds=2)
-    training, front = results.rows.problem(0), results.ledger.fit(FitKey(1, 0)).front
+    training, front = results.rows.problem(0), results.fit_store.fit(FitKey(1, 0)).front
     errors = [root_mean_squared_error(training.y, point.equation.predict(training.X)) for point in front]
     with Store().transaction() as connection:
         (detail,) = connection.execute("SELECT detail FROM fits WHERE trial = 1 AND fold = 0").fetchone()

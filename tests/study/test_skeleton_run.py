@@ -6,15 +6,15 @@ import pytest
 
 from symlab.expression.parser import parse
 from symlab.model import Equation, Model
-from symlab.model_file import model_to_text
+from symlab.model.file import model_to_text
 from symlab.skeletons.storing import explanation_from_json
 from symlab.skeletons.sums import evaluate
 from symlab.study import skeleton_study
-from symlab.study.job import Job, Stopped
+from symlab.study.execution.job import Job, Stopped
 from symlab.study.skeleton_run import KIND, SkeletonResults, SkeletonSettings, execute
 from symlab.study.skeleton_study import SkeletonStudy, split_for_skeletons
-from symlab.study.store import Store
-from symlab.tables import shelf
+from symlab.study.storage.store import Store
+from symlab.tables import catalog
 from symlab.tables.dataset import Dataset
 
 STORED_IN_FORMAT_1 = """{"column": "t", "verdict": "fits", "effect": 0.5,
@@ -34,7 +34,7 @@ def test_a_stopped_run_keeps_its_variables_and_resumes_to_the_result_of_an_unbro
     dataset = Dataset("sum", frame.assign(y=frame.a + frame.b**2), "y", ("a", "b"))
     store, unbroken = Store(), SkeletonStudy(dataset, steps=100)
     settings, split = asdict(SkeletonSettings(steps=100)), {"split": unbroken.split.to_bytes()}
-    run_id = store.create(KIND, "sum", shelf.keep(dataset), "sum", settings, split)
+    run_id = store.create(KIND, "sum", catalog.keep(dataset), "sum", settings, split)
 
     class StopsAfterOneVariable(Job):
         def stop_requested(self):
@@ -57,7 +57,7 @@ def test_the_merge_finds_a_function_that_the_surrogate_hides_and_the_run_keeps_t
     blurred = Model((Equation(parse("b + 0.3*sin(a) + 1.02", "ab"), ("a", "b")),), "y")
     stored = {"split": split_for_skeletons(dataset).to_bytes(), "surrogate": model_to_text(blurred).encode()}
     store, settings = Store(), asdict(SkeletonSettings(merge=True, generations=1))
-    run_id = store.create(KIND, "wave", shelf.keep(dataset), "wave", settings, stored)
+    run_id = store.create(KIND, "wave", catalog.keep(dataset), "wave", settings, stored)
     execute(Job(store, store.run(run_id)))
     results = SkeletonResults(store, store.run(run_id))
     expected = 3 * b + np.exp(0.3 * np.sin(3 * a))
@@ -75,7 +75,7 @@ def test_without_a_merge_the_rows_revise_a_skeleton_and_a_later_merge_reuses_the
     blurred = Equation(parse("b + 0.3*sin(a) + 1.02", "ab"), ("a", "b"))
     monkeypatch.setattr(skeleton_study, "train_surrogate", lambda *arguments: blurred)
     split = {"split": split_for_skeletons(dataset).to_bytes()}
-    run_id = store.create(KIND, "wave", shelf.keep(dataset), "wave", asdict(SkeletonSettings()), split)
+    run_id = store.create(KIND, "wave", catalog.keep(dataset), "wave", asdict(SkeletonSettings()), split)
     execute(Job(store, store.run(run_id)))
     checked = SkeletonResults(store, store.run(run_id))
     assert checked.unrevised[0].skeleton == "c0*sin(c1*x) + c2" and checked.model is None

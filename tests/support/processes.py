@@ -7,7 +7,7 @@ import psutil
 
 def worker_of(run_id):
     for process in psutil.process_iter(["cmdline"]):
-        if (process.info["cmdline"] or [])[-2:] == ["symlab.study.worker", run_id]:
+        if (process.info["cmdline"] or [])[-2:] == ["symlab.study.execution.worker", run_id]:
             return process
     return None
 

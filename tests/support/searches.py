@@ -9,14 +9,14 @@ import time
 import numpy as np
 import pandas as pd
 
-from symlab.study.coordinator import Coordinator
-from symlab.study.job import Job
+from symlab.study.execution.coordinator import Coordinator
+from symlab.study.execution.job import Job
+from symlab.study.execution.tasks import perform
 from symlab.study.launching import store_search
 from symlab.study.results import open_results
 from symlab.study.search import Search
 from symlab.study.settings import Range, Settings
-from symlab.study.store import Store
-from symlab.study.tasks import perform
+from symlab.study.storage.store import Store
 from symlab.tables.dataset import Dataset
 
 TINY = Settings(
@@ -89,7 +89,7 @@ def run_inline(dataset, settings=TINY, slots=1, runner=InlineRunner, name="", **
 def fingerprint(results):
     """Every trial's values and state, and every equation."""
     trials = [(trial.values, trial.state) for trial in results.all_trials]
-    return trials, {key: results.ledger.equation(key) for key in results.scored}
+    return trials, {key: results.fit_store.equation(key) for key in results.scored}
 
 
 def fits_at_work(store, run_id):

@@ -13,7 +13,7 @@ import pytest
 from streamlit.testing.v1 import AppTest
 
 from symlab.errors import InputError
-from symlab.tables import shelf, simulated, supercdms
+from symlab.tables import catalog, simulated, supercdms
 from symlab.tables.groups import group_rows, looks_like_scan
 from symlab.tables.loading import load_dataset
 
@@ -68,7 +68,8 @@ def test_a_bad_download_is_explained_and_discarded(server, home, status, body, c
 
 
 def sources_panel():
-    from symlab.ui import data_sources, session
+    from symlab.ui import session
+    from symlab.ui.data import data_sources
 
     data_sources.show_sources(session.dataset())
 
@@ -80,7 +81,7 @@ def test_one_click_downloads_the_table_and_a_failure_can_be_tried_again(server):
     assert "checksum" in page.button[0].click().run().error[0].value
     server.body = BODY
     page.button[0].click().run()
-    assert (page.button[0].label, shelf.entry(page.session_state["dataset"]).name) == (
+    assert (page.button[0].label, catalog.entry(page.session_state["dataset"]).name) == (
         "Use SuperCDMS",
         "SuperCDMS",
     )

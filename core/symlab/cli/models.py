@@ -29,7 +29,7 @@ def predict(
     ] = None,
 ) -> None:
     """Print a CSV with a prediction for each row of a table, its interval, and any reason to doubt it."""
-    from symlab.model_file import load_model
+    from symlab.model.file import load_model
     from symlab.study.prediction import Predictions
     from symlab.tables.loading import load_table
 
@@ -50,7 +50,7 @@ def export(
     from dataclasses import replace
 
     from symlab import export as exports
-    from symlab.model_file import load_model
+    from symlab.model.file import load_model
 
     loaded = load_model(model)
     if equation is not None:

@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from symlab.model import Equation
     from symlab.study.results import Results
     from symlab.study.skeleton_run import SkeletonResults
-    from symlab.study.store import Run, Store
+    from symlab.study.storage.store import Run, Store
 
 Found = TypeVar("Found", "Results", "SkeletonResults")
 

@@ -15,7 +15,7 @@ from symlab.cli.results import print_run
 from symlab.errors import InputError
 
 if TYPE_CHECKING:
-    from symlab.study.store import Run, Store
+    from symlab.study.storage.store import Run, Store
 
 _EXIT_AFTER_CTRL_C = 130
 
@@ -24,7 +24,7 @@ def runs(as_json: AsJson = False) -> None:
     """List the stored runs, newest first."""
     from rich.table import Column, Table
 
-    from symlab.study.store import Store
+    from symlab.study.storage.store import Store
 
     stored = Store().runs()
     if as_json:
@@ -41,7 +41,7 @@ def runs(as_json: AsJson = False) -> None:
 
 def show(run: RunId, out: Out = None, as_json: AsJson = False) -> None:
     """Print a run's equations and scores."""
-    from symlab.study.store import Store
+    from symlab.study.storage.store import Store
 
     store = Store()
     print_run(store, store.run(run), out, as_json)
@@ -49,16 +49,16 @@ def show(run: RunId, out: Out = None, as_json: AsJson = False) -> None:
 
 def report(run: RunId) -> None:
     """Print a search's report, as one HTML page that opens offline."""
+    from symlab.figures.report import html_report
     from symlab.study.results import open_results
-    from symlab.ui.report import html_report
 
     print(html_report(open_results(run)))
 
 
 def stop(run: RunId) -> None:
     """Stop a run, keeping what it has finished."""
-    from symlab.study import control
-    from symlab.study.store import Store
+    from symlab.study.execution import control
+    from symlab.study.storage.store import Store
 
     control.stop(store := Store(), run)
     errors.print(f"Run {run} is {control.wait(store, run).state}.")
@@ -68,8 +68,8 @@ def resume(
     run: RunId, out: Out = None, workers: Workers = None, scheduler: Scheduler = None, as_json: AsJson = False
 ) -> None:
     """Go on with a stopped or interrupted run, or follow one that is at work."""
-    from symlab.study import control
-    from symlab.study.store import Store
+    from symlab.study.execution import control
+    from symlab.study.storage.store import Store
 
     store = Store()
     stored = store.run(run)
@@ -80,15 +80,15 @@ def resume(
 
 def delete(run: RunId) -> None:
     """Delete a run and its fits."""
-    from symlab.study import control
-    from symlab.study.store import Store
+    from symlab.study.execution import control
+    from symlab.study.storage.store import Store
 
     control.delete(Store(), run)
 
 
 def follow(store: "Store", run_id: str) -> "Run":
     """Show a run's progress until it ends, and return it. Ctrl-C stops it; a run that fails is an error."""
-    from symlab.study import control
+    from symlab.study.execution import control
 
     interrupts: list[int] = []
     earlier = signal.signal(signal.SIGINT, lambda number, _: interrupts.append(number))

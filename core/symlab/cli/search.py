@@ -97,7 +97,7 @@ def search(
     from symlab.study.launching import start_search
     from symlab.study.ranges import with_assignments
     from symlab.study.search import Search
-    from symlab.study.store import Store
+    from symlab.study.storage.store import Store
 
     if holdout and split in ("random", "none"):
         raise InputError(f"--holdout names groups to test on, which --split {split} does not have. Drop one.")

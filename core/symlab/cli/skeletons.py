@@ -16,7 +16,7 @@ from symlab.tables.request import DataRequest
 if TYPE_CHECKING:
     from symlab.study.skeleton_run import SkeletonResults
     from symlab.study.skeleton_study import Scores
-    from symlab.study.store import Run, Store
+    from symlab.study.storage.store import Run, Store
 
 
 @takes_data
@@ -39,9 +39,9 @@ def skeletons(
     as_json: AsJson = False,
 ) -> None:
     """Find how the target depends on each variable, as a stored run that the dashboard shows too."""
-    from symlab.model_file import load_model
+    from symlab.model.file import load_model
     from symlab.study.skeleton_run import SkeletonSettings, start_skeletons
-    from symlab.study.store import Store
+    from symlab.study.storage.store import Store
 
     usual = SkeletonSettings()
     settings = SkeletonSettings(

@@ -1,1 +1,1 @@
-"""The three methods, behind one interface: see `fitting.fit`."""
+"""Looking for a formula: the three methods behind one interface, `evolve.fit`."""

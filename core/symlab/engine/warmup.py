@@ -10,9 +10,9 @@ import numpy as np
 from filelock import FileLock
 
 from symlab.arrays import Floats
-from symlab.engine.cache import cache_folder, source_digest
-from symlab.engine.fitting import METHODS, fit
+from symlab.engine.evolve import METHODS, fit
 from symlab.engine.method import Problem
+from symlab.fitting.cache import cache_folder, source_digest
 
 _COMPILED_METHODS = ("refined", "classic")
 

@@ -9,9 +9,9 @@ import numpy as np
 
 from symlab import __version__
 from symlab.expression.operators import OPERATORS, Operator
+from symlab.expression.printing.text import to_infix
 from symlab.expression.program import Node, Program
 from symlab.expression.subtrees import Subtree, cut, distinct_subtrees
-from symlab.expression.text import to_infix
 from symlab.model import Model
 
 CAN_GIVE_NAN = frozenset({"pow", "sqrt", "log", "log2", "log10", "asin", "acos", "exp", "sinh", "cosh"})

@@ -1,6 +1,6 @@
 """One `aligned` block for mathematics mode, which needs amsmath."""
 
-from symlab.expression.typeset import Style, typeset
+from symlab.expression.printing.typeset import Style, typeset
 from symlab.model import Model
 
 

@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 from symlab.errors import InputError
 from symlab.expression.operators import OPERATORS
+from symlab.expression.printing.text import POWER, PRECEDENCE, SIGN, SUM, UNSIGNED_NUMBER, name_text
 from symlab.expression.program import Program
-from symlab.expression.text import POWER, PRECEDENCE, SIGN, SUM, UNSIGNED_NUMBER, name_text
 from symlab.names import find_column
 
 MAX_LENGTH = 100_000

@@ -6,7 +6,7 @@ from itertools import pairwise
 import numpy as np
 
 from symlab.arrays import Floats
-from symlab.engine.fitting import fit
+from symlab.engine.evolve import fit
 from symlab.engine.method import Problem
 from symlab.engine.refined.settings import REFINED
 from symlab.model import Equation

@@ -6,8 +6,8 @@ from itertools import count
 
 from symlab.arrays import Floats
 from symlab.expression.operators import Operator
+from symlab.expression.printing.text import to_text
 from symlab.expression.program import Program
-from symlab.expression.text import to_text
 from symlab.skeletons.sums import Call, Power, Sum, Term
 
 _Constant = Callable[[Floats], Program]

@@ -9,10 +9,10 @@ import numpy as np
 from symlab.arrays import Floats, Mask
 from symlab.engine.method import Problem
 from symlab.model import Scaling
-from symlab.study.keys import FINAL_FOLDS
+from symlab.study.execution.tasks import Rows
 from symlab.study.scores import Score, across_folds
 from symlab.study.search import Predictor, score_fit
-from symlab.study.tasks import Rows
+from symlab.study.storage.keys import FINAL_FOLDS
 
 _MOST_ROWS_FOR_TREES = 20_000
 

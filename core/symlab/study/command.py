@@ -4,7 +4,7 @@ import re
 import shlex
 from itertools import takewhile
 
-from symlab.engine.fitting import find_method
+from symlab.engine.evolve import find_method
 from symlab.errors import InputError
 from symlab.study.results import Results
 from symlab.study.search import Search

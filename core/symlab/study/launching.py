@@ -3,16 +3,16 @@
 import time
 from itertools import takewhile
 
-from symlab.engine.fitting import find_method
+from symlab.engine.evolve import find_method
 from symlab.errors import InputError
-from symlab.study import control
-from symlab.study.keys import FitKey
+from symlab.study.execution import control
 from symlab.study.ranges import check_ranges
 from symlab.study.results import Results, choose, open_results
 from symlab.study.search import Search, starting_equations
 from symlab.study.settings import Settings
-from symlab.study.store import Store
-from symlab.tables import shelf
+from symlab.study.storage.keys import FitKey
+from symlab.study.storage.store import Store
+from symlab.tables import catalog
 from symlab.tables.dataset import Dataset
 from symlab.tables.splits import Split, make_split
 
@@ -38,7 +38,7 @@ def check_search(dataset: Dataset, settings: Settings) -> Split:
 def store_search(store: Store, dataset: Dataset, settings: Settings, name: str = "") -> str:
     """Store a search with its data and its split, which is fixed from here on, and return its id."""
     split = check_search(dataset, settings)
-    dataset_id = shelf.keep(dataset)
+    dataset_id = catalog.keep(dataset)
     name = name.strip() or f"{settings.method} on {dataset.name}"
     fields = settings.model_dump(mode="json")
     return store.create("search", name, dataset_id, dataset.name, fields, {"split": split.to_bytes()})

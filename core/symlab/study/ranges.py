@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from symlab.engine.classic.settings import PAIRS, PROBABILITIES
-from symlab.engine.fitting import find_method
+from symlab.engine.evolve import find_method
 from symlab.engine.method import Value
 from symlab.errors import InputError
 from symlab.study.settings import Range, Settings

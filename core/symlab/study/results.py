@@ -13,12 +13,12 @@ from symlab.errors import InputError
 from symlab.model import Equation, Model, Uncertainty
 from symlab.study.baselines import Baseline, linear_baseline
 from symlab.study.intervals import estimate_uncertainty
-from symlab.study.keys import FINAL_FOLDS, FitKey
 from symlab.study.provenance import provenance
-from symlab.study.records import FitRecord, Trial, choose_fits, combined_validation, rank_trials
 from symlab.study.scores import Score
 from symlab.study.search import Search, score_rows
-from symlab.study.store import Run, Store
+from symlab.study.storage.keys import FINAL_FOLDS, FitKey
+from symlab.study.storage.records import FitRecord, Trial, choose_fits, combined_validation, rank_trials
+from symlab.study.storage.store import Run, Store
 
 
 class NoResults(InputError):
@@ -71,7 +71,7 @@ class Results(Search):
 
     @cached_property
     def equations(self) -> list[Equation]:
-        return [self.ledger.equation(fit.key) for fit in self.members]
+        return [self.fit_store.equation(fit.key) for fit in self.members]
 
     @cached_property
     def model(self) -> Model:
@@ -150,7 +150,7 @@ class Results(Search):
         predicted = np.full(len(self.rows.labels), np.nan)
         for fit in fits:
             rows = self.rows.labels == fit.key.fold
-            predicted[rows] = self.ledger.equation(fit.key).predict(self.dataset.X[rows])
+            predicted[rows] = self.fit_store.equation(fit.key).predict(self.dataset.X[rows])
         return predicted
 
     @cached_property

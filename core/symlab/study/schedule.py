@@ -3,10 +3,10 @@
 import statistics
 from collections.abc import Callable, Collection
 
-from symlab.study.keys import FitKey
 from symlab.study.ranges import draw
-from symlab.study.records import Trial
 from symlab.study.settings import TRIALS_KEPT, Settings
+from symlab.study.storage.keys import FitKey
+from symlab.study.storage.records import Trial
 
 FOLDS_BEFORE_PRUNING = 2
 _TRIALS_BEFORE_PRUNING = 3

@@ -11,13 +11,13 @@ from symlab.engine.method import Problem
 from symlab.errors import InputError
 from symlab.expression.parser import parse
 from symlab.model import Equation
-from symlab.study.ledger import Ledger
-from symlab.study.records import Trial
+from symlab.study.execution.tasks import Rows
 from symlab.study.scores import Score, score
 from symlab.study.settings import Settings, read_settings
-from symlab.study.store import Run, Store
-from symlab.study.tasks import Rows
-from symlab.tables import shelf
+from symlab.study.storage.fit_store import FitStore
+from symlab.study.storage.records import Trial
+from symlab.study.storage.store import Run, Store
+from symlab.tables import catalog
 from symlab.tables.dataset import Dataset
 from symlab.tables.splits import Split
 
@@ -32,11 +32,11 @@ class Search:
             raise InputError(f"Run {run.id} is a {run.kind} run, not a search.")
         self.store, self.run = store, run
         self.settings = read_settings(run.settings)
-        self.ledger = Ledger(store, run.id)
+        self.fit_store = FitStore(store, run.id)
 
     @cached_property
     def dataset(self) -> Dataset:
-        return shelf.load(self.run.dataset)
+        return catalog.load(self.run.dataset)
 
     @cached_property
     def split(self) -> Split:
@@ -51,7 +51,7 @@ class Search:
         return starting_equations(self.settings, self.dataset)
 
     def trials(self) -> list[Trial]:
-        return self.ledger.trials(self.split.folds, self.split.grouped)
+        return self.fit_store.trials(self.split.folds, self.split.grouped)
 
 
 def split_rows(dataset: Dataset, split: Split) -> Rows:

@@ -7,7 +7,7 @@ from typing import Any, Literal
 import tomli_w
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from symlab.engine.fitting import METHODS, find_method
+from symlab.engine.evolve import METHODS, find_method
 from symlab.engine.method import Value
 from symlab.errors import InputError
 from symlab.paths import app_root

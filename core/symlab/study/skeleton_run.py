@@ -12,17 +12,17 @@ from typing import Any
 
 from symlab.errors import InputError
 from symlab.model import Equation, Model
-from symlab.model_file import model_from_text, model_to_text
+from symlab.model.file import model_from_text, model_to_text
 from symlab.skeletons.explanation import Explanation
 from symlab.skeletons.merging import GENERATIONS
 from symlab.skeletons.storing import explanation_from_json, explanation_to_json
 from symlab.skeletons.surrogate import STEPS
-from symlab.study import control
-from symlab.study.job import Job, Stopped
+from symlab.study.execution import control
+from symlab.study.execution.job import Job, Stopped
 from symlab.study.provenance import provenance
 from symlab.study.skeleton_study import Scores, SkeletonStudy, as_surrogate, split_for_skeletons
-from symlab.study.store import Run, Store
-from symlab.tables import shelf
+from symlab.study.storage.store import Run, Store
+from symlab.tables import catalog
 from symlab.tables.dataset import Dataset
 from symlab.tables.splits import Split
 
@@ -49,7 +49,7 @@ def start_skeletons(
     if surrogate:
         as_surrogate(surrogate, dataset).predict(dataset.X[:1])  # Names any column that is missing.
         attachments["surrogate"] = model_to_text(surrogate).encode()
-    dataset_id = shelf.keep(dataset)
+    dataset_id = catalog.keep(dataset)
     name = f"skeletons of {dataset.name}"
     run_id = store.create(KIND, name, dataset_id, dataset.name, asdict(settings), attachments)
     control.launch(store, run_id)
@@ -131,7 +131,7 @@ def _details(explanation: Explanation) -> dict[str, Any]:
 
 def execute(job: Job) -> str:
     """Do whatever the run has not yet stored."""
-    stored, dataset = SkeletonResults(job.store, job.run), shelf.load(job.run.dataset)
+    stored, dataset = SkeletonResults(job.store, job.run), catalog.load(job.run.dataset)
     settings, columns = stored.settings, dataset.features
     # In units of about one variable's time.
     total = 8 + len(columns) + 3 * settings.merge

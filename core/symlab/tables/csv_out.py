@@ -6,7 +6,7 @@ import re
 import pandas as pd
 import pyarrow.csv
 
-from symlab.expression.text import PLAIN_NUMBER
+from symlab.expression.printing.text import PLAIN_NUMBER
 
 # A spreadsheet set to another separator starts a new cell after a semicolon, a tab or a line break too.
 _FORMULA = re.compile(r"""(^|[;\t\r\n])(?=[\s"]*[-=+@＝＋－＠])""")

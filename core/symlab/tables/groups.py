@@ -8,7 +8,7 @@ import pandas as pd
 
 from symlab.arrays import Floats, Ints, Mask
 from symlab.errors import InputError
-from symlab.expression.text import number_text
+from symlab.expression.printing.text import number_text
 from symlab.tables.dataset import Dataset
 
 # A calibration scan has this many positions, with this many rows at the least and at the median.

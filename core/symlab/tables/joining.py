@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from symlab.errors import InputError
-from symlab.expression.text import PLAIN_NUMBER
+from symlab.expression.printing.text import PLAIN_NUMBER
 from symlab.names import find_column, quoted
 from symlab.tables import limits, supercdms
 from symlab.tables.request import DataRequest

@@ -1,1 +1,1 @@
-"""The dashboard's figures and widgets."""
+"""What the pages share. Each page's own parts are in a folder."""

@@ -7,9 +7,9 @@ import streamlit as st
 
 from symlab.errors import InputError
 from symlab.export import FORMATS, advice, export
+from symlab.figures.text import plain
 from symlab.model import Model
-from symlab.model_file import model_to_text
-from symlab.ui.text import plain
+from symlab.model.file import model_to_text
 
 _LONGEST_PREVIEW = 20_000
 

@@ -5,11 +5,11 @@ from typing import NamedTuple
 import streamlit as st
 
 from symlab.errors import InputError
+from symlab.figures.text import plain
 from symlab.model import Model
-from symlab.model_file import MAX_BYTES, model_from_text
+from symlab.model.file import MAX_BYTES, model_from_text
 from symlab.study.workbench import saved
 from symlab.ui import session
-from symlab.ui.text import plain
 
 
 class Choice(NamedTuple):

@@ -10,7 +10,7 @@ import streamlit as st
 from symlab.model import Equation
 
 if TYPE_CHECKING:
-    from symlab.expression.typeset import Line, Typeset
+    from symlab.expression.printing.typeset import Line, Typeset
 
 # KaTeX refuses a block that takes more than 1000 macro expansions.
 _LINES_A_BLOCK = 24

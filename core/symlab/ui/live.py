@@ -5,16 +5,16 @@ from collections.abc import Callable
 
 import streamlit as st
 
-from symlab.study import control
+from symlab.figures.search_figures import error_title, fit_name, front_figure, histories
+from symlab.figures.text import duration, plain
 from symlab.study.analysis.progress import Progress, progress
+from symlab.study.execution import control
 from symlab.study.search import Search
-from symlab.study.store import Run
+from symlab.study.storage.store import Run
 from symlab.tables.summary import counted
 from symlab.ui import session
 from symlab.ui.equation_view import show_equation
 from symlab.ui.live_charts import show_live
-from symlab.ui.search_figures import error_title, fit_name, front_figure, histories
-from symlab.ui.text import duration, plain
 
 _REFRESH_SECONDS, _LOOK_SECONDS = 1.0, 0.05
 

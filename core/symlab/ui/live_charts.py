@@ -8,7 +8,7 @@ from typing import Any
 import plotly.graph_objects as go
 import streamlit as st
 
-from symlab.ui import theme
+from symlab.figures import theme
 
 _LEGIBLE = {"nameTextStyle": {"fontSize": 14}, "axisLabel": {"fontSize": 13}}
 

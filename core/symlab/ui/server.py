@@ -14,19 +14,19 @@ from starlette.responses import HTMLResponse
 from starlette.routing import Route
 
 from symlab.engine.warmup import is_compiled
-from symlab.study.job import start_compiling
+from symlab.study.execution.job import start_compiling
 from symlab.ui.access import Gate, read_only
 
 # An emoji is drawn by the browser, where a Material icon would be fetched from the internet.
 ICON = "⚛️"
 
 _SLOW_TO_IMPORT = (
-    "symlab.ui.data_sources",
+    "symlab.ui.data.data_sources",
     "pyarrow.dataset",
     "plotly.colors",
-    "symlab.ui.result_views",
-    "symlab.ui.workbench_views",
-    "symlab.expression.typeset",
+    "symlab.ui.results.result_views",
+    "symlab.ui.workbench.views",
+    "symlab.expression.printing.typeset",
     "optuna.importance",
     "scipy.stats",
     "sklearn.ensemble",

@@ -11,9 +11,9 @@ import streamlit as st
 
 from symlab import paths
 from symlab.errors import InputError
-from symlab.study.store import Run, Store
+from symlab.figures.text import plain
+from symlab.study.storage.store import Run, Store
 from symlab.ui.access import read_only, shared
-from symlab.ui.text import plain
 
 if TYPE_CHECKING:
     from symlab.study.results import Results
@@ -57,17 +57,17 @@ def _store_in(folder: Path) -> Store:
 
 def dataset_id() -> str:
     """Return the dataset in use: this tab's choice, else the newest kept, else SuperCDMS or its simulation."""
-    from symlab.tables import shelf, supercdms
+    from symlab.tables import catalog, supercdms
     from symlab.tables.loading import load_dataset
 
-    listed = shelf.listed()
+    listed = catalog.listed()
     if st.session_state.get("dataset") in {entry.id for entry in listed} | store().dataset_ids():
         return str(st.session_state["dataset"])
     if chosen := next((entry for entry in listed if entry.kind != "simulated"), None):
         return chosen.id
     if supercdms.is_available():
-        return shelf.keep(load_dataset(supercdms.NAME))
-    return listed[0].id if listed else shelf.keep(load_dataset("simulated"))
+        return catalog.keep(load_dataset(supercdms.NAME))
+    return listed[0].id if listed else catalog.keep(load_dataset("simulated"))
 
 
 def dataset() -> "Dataset":
@@ -81,9 +81,9 @@ def use_dataset(dataset_id: str) -> None:
 
 @st.cache_resource(max_entries=3, show_spinner="Reading the data…")
 def load_kept(dataset_id: str) -> "Dataset":
-    from symlab.tables import shelf
+    from symlab.tables import catalog
 
-    return shelf.load(dataset_id)
+    return catalog.load(dataset_id)
 
 
 def say_if_simulated(data: "Dataset") -> None:

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 import pandas as pd
 import streamlit as st
 
-from symlab.study.keys import FitKey
+from symlab.figures.score_tables import published_beside
+from symlab.figures.text import html_table, number, plain
 from symlab.study.results import Results
 from symlab.study.scores import METRICS, heading
-from symlab.ui.score_tables import published_beside
-from symlab.ui.text import html_table, number, plain
+from symlab.study.storage.keys import FitKey
 
 
 def show_table(table: pd.DataFrame) -> None:

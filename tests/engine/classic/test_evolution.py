@@ -9,7 +9,7 @@ from symlab.engine.classic import batch
 from symlab.engine.classic.evolution import ClassicEvolution
 from symlab.engine.classic.reference import make_regressor
 from symlab.engine.classic.settings import CLASSIC
-from symlab.engine.fitting import METHODS, fit
+from symlab.engine.evolve import METHODS, fit
 from symlab.engine.method import Problem
 from symlab.errors import InputError
 from symlab.model import Scaling

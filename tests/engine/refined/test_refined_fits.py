@@ -5,7 +5,7 @@ from itertools import count, pairwise
 import numpy as np
 import pytest
 
-from symlab.engine.fitting import fit
+from symlab.engine.evolve import fit
 from symlab.engine.method import Problem
 from symlab.engine.refined.settings import REFINED
 from symlab.errors import InputError

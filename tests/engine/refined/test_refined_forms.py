@@ -4,16 +4,16 @@ import numpy as np
 import pytest
 from scipy.optimize import curve_fit
 
-from symlab.engine.refined.algebra import Grammar, expanded, simplify
-from symlab.engine.refined.linear import fold_errors
-from symlab.engine.refined.programs import from_program, to_program
+from symlab.engine.refined.initializers.sparse import sparse_fit
+from symlab.engine.refined.linearisation import fold_errors
 from symlab.engine.refined.risk import Probes, stretched
-from symlab.engine.refined.sparse import sparse_fit
-from symlab.engine.refined.tape import Tape, make_table
+from symlab.expression.algebra import Grammar, expanded, simplify
+from symlab.expression.conversion import from_program, to_program
 from symlab.expression.operators import OPERATORS
 from symlab.expression.parser import parse
+from symlab.expression.printing.text import to_text
 from symlab.expression.program import Program
-from symlab.expression.text import to_text
+from symlab.fitting.tape import Tape, make_table
 
 COLUMNS = ("a", "b", "p")
 GRAMMAR = Grammar(frozenset(OPERATORS), positive=frozenset({2}))

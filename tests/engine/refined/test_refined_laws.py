@@ -5,19 +5,19 @@ from contextlib import suppress
 import numpy as np
 import pytest
 
-from symlab.engine.fitting import fit
+from symlab.engine.evolve import fit
 from symlab.engine.method import Problem
-from symlab.engine.refined.algebra import Grammar, simplify
-from symlab.engine.refined.dice import Dice
-from symlab.engine.refined.ground import Ground
-from symlab.engine.refined.identities import Identities
-from symlab.engine.refined.island import FAILURES
-from symlab.engine.refined.programs import from_program, to_program
-from symlab.engine.refined.relations import Relations
+from symlab.engine.refined.context import Ground
+from symlab.engine.refined.initializers.rational import Relations
+from symlab.engine.refined.initializers.symmetry import scalings, shifts
+from symlab.engine.refined.mutations.identities import Identities
+from symlab.engine.refined.mutations.sites import Dice
+from symlab.engine.refined.population import FAILURES
 from symlab.engine.refined.settings import REFINED
-from symlab.engine.refined.symmetry import scalings, shifts
-from symlab.engine.refined.tape import Tape
+from symlab.expression.algebra import Grammar, simplify
+from symlab.expression.conversion import from_program, to_program
 from symlab.expression.parser import parse
+from symlab.fitting.tape import Tape
 
 FUNCTIONS = frozenset(REFINED.default_functions)
 

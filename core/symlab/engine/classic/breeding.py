@@ -7,9 +7,9 @@ import numpy as np
 from symlab.arrays import Ints
 from symlab.engine.classic.chance import below, uniform
 from symlab.engine.classic.genes import FIRST_VARIABLE, Population, arity, is_operator, to_gene
-from symlab.engine.compiled import compiled, helper
 from symlab.engine.method import Recipe
 from symlab.expression.operators import PROTECTED_FORM
+from symlab.fitting.compiled import compiled, helper
 
 # How a child is made. The first four are in the order of their probabilities.
 CROSSOVER, SUBTREE, HOIST, POINT, COPY, RANDOM = range(6)

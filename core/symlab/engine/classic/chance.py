@@ -6,7 +6,7 @@ A stream costs nothing to start, so each program can have its own.
 import numpy as np
 
 from symlab.arrays import Ints
-from symlab.engine.compiled import helper
+from symlab.fitting.compiled import helper
 
 
 @helper(_nrt=False)

@@ -10,9 +10,9 @@ from typing import NamedTuple
 import numpy as np
 
 from symlab.arrays import Ints
-from symlab.engine.compiled import helper
-from symlab.engine.kernels import ARITY, NAMES, OPCODES
 from symlab.expression.program import Node, Program, Variable
+from symlab.fitting.compiled import helper
+from symlab.fitting.kernels import ARITY, NAMES, OPCODES
 
 FIRST_VARIABLE = -1 - len(NAMES)
 _LAST_VARIABLE = -(2**32)

@@ -6,7 +6,7 @@ import numpy as np
 
 from symlab.arrays import Ints
 from symlab.engine.classic.genes import Population, arity
-from symlab.engine.compiled import compiled, helper
+from symlab.fitting.compiled import compiled, helper
 
 # The columns of `Graph.nodes`. A missing argument is node 0, which stands for nothing.
 GENE, LEFT, RIGHT = range(3)

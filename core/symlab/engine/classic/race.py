@@ -13,8 +13,8 @@ from symlab.arrays import Floats, Ints
 from symlab.engine.classic.chance import below
 from symlab.engine.classic.genes import FIRST_VARIABLE, is_operator, is_variable
 from symlab.engine.classic.graph import GENE, LEFT, RIGHT, Graph
-from symlab.engine.compiled import compiled, helper
-from symlab.engine.kernels import apply
+from symlab.fitting.compiled import compiled, helper
+from symlab.fitting.kernels import apply
 
 TILE = 512
 # One byte of a mask serves the same row of this many tiles, which lets the sum run on several rows at once.

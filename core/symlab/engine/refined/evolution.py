@@ -7,15 +7,15 @@ from weakref import WeakSet
 import numpy as np
 
 from symlab.engine.method import Front, Generation, Problem, Recipe
-from symlab.engine.refined.algebra import expanded, simplify
-from symlab.engine.refined.choice import CLEAN, Candidate, Judge
-from symlab.engine.refined.ground import Ground
-from symlab.engine.refined.guide import Caution, Guide, is_scan, make_guide
-from symlab.engine.refined.island import FAILURES, Breeding, Island, Member
-from symlab.engine.refined.linear import fold_errors
-from symlab.engine.refined.reduction import Reduction
-from symlab.engine.refined.scout import Scout
-from symlab.engine.refined.tape import Tape
+from symlab.engine.refined.calibration import Caution, Guide, is_scan, make_guide
+from symlab.engine.refined.context import Ground
+from symlab.engine.refined.initializers.reduction import Reduction
+from symlab.engine.refined.law_search import Scout
+from symlab.engine.refined.linearisation import fold_errors
+from symlab.engine.refined.population import FAILURES, Breeding, Island, Member
+from symlab.engine.refined.selection import CLEAN, Candidate, Judge
+from symlab.expression.algebra import expanded, simplify
+from symlab.fitting.tape import Tape
 from symlab.model import Equation
 
 # The mean squared error, over the target's variance, that rounding the search's rows can leave.

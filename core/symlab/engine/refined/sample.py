@@ -10,8 +10,8 @@ from numpy.random import Generator
 from symlab.arrays import Floats, Ints
 from symlab.engine.method import Problem
 from symlab.engine.refined.risk import Probes, extreme_rows
-from symlab.engine.refined.tape import make_table, plain_table
-from symlab.engine.refined.units import Units, coarse
+from symlab.engine.refined.scales import Units, coarse
+from symlab.fitting.tape import make_table, plain_table
 
 _MOST_FOLDS = 20
 _FEWEST_GROUPS = 3

@@ -5,12 +5,12 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from symlab.engine.fitting import find_method
+from symlab.engine.evolve import find_method
 from symlab.study.baselines import extra_trees, linear_regression, score_on_test
 from symlab.study.command import value_text
 from symlab.study.search import Search, split_rows
 from symlab.study.settings import Settings, read_settings
-from symlab.study.store import Run, Store
+from symlab.study.storage.store import Run, Store
 from symlab.tables.dataset import Dataset
 from symlab.tables.splits import Split
 

@@ -3,8 +3,8 @@
 import numpy as np
 
 from symlab.engine.method import Front
-from symlab.study.keys import FitKey
 from symlab.study.search import Search, score_rows
+from symlab.study.storage.keys import FitKey
 
 _ROUNDING_ERROR = 1e-12
 

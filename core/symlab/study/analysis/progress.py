@@ -6,14 +6,14 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from symlab.engine.fitting import Fit
-from symlab.study.keys import FitKey
-from symlab.study.local import usable_cores
+from symlab.engine.evolve import Fit
+from symlab.study.execution.local import usable_cores
 from symlab.study.ranges import middle
-from symlab.study.records import Trial, rank_trials
 from symlab.study.search import Search
 from symlab.study.settings import Settings
-from symlab.study.store import Store
+from symlab.study.storage.keys import FitKey
+from symlab.study.storage.records import Trial, rank_trials
+from symlab.study.storage.store import Store
 from symlab.tables.splits import TEST, Split
 
 # Seconds for each program and row of a generation, until the store holds this machine's own fits.
@@ -50,7 +50,7 @@ def progress(search: Search) -> Progress:
     share = min(1.0, max(share, run.seconds / (settings.time_limit or math.inf)))
     left = run.seconds * (1 - share) / share if share > 0 and run.seconds > _START_SECONDS else None
     failures = [f"Fit {fit.key.label}: {fit.error}" for t in trials for fit in t.fits.values() if fit.error]
-    return Progress(share, left, shown, search.ledger.fits(keys), failures)
+    return Progress(share, left, shown, search.fit_store.fits(keys), failures)
 
 
 def _fits_done(trial: Trial) -> float:

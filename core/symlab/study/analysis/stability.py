@@ -8,9 +8,9 @@ from itertools import pairwise
 import numpy as np
 import pandas as pd
 
+from symlab.expression.printing.text import to_text
 from symlab.expression.program import Program
 from symlab.expression.terms import additive_terms, split_coefficient
-from symlab.expression.text import to_text
 from symlab.model import Equation
 from symlab.study.results import Results
 from symlab.study.scores import score
@@ -24,7 +24,7 @@ def variable_importance(results: Results) -> pd.DataFrame:
     fits, rises = results.best.scored_fits, []
     uses: Counter[str] = Counter()
     for fit in fits:
-        equation, fitted = results.ledger.equation(fit.key), results.rows.fitted_by(fit.key.fold)
+        equation, fitted = results.fit_store.equation(fit.key), results.rows.fitted_by(fit.key.fold)
         rows = generator.permutation(np.flatnonzero(results.rows.labels == fit.key.fold))[:_MOST_ROWS]
         weights = None if data.weights is None else data.weights[rows]
         # A fold of two groups spans little of a variable's range, so its stand-ins come from the training rows.

@@ -11,10 +11,10 @@ from functools import reduce
 import sympy
 
 from symlab.expression.operators import OPERATORS, Operator
+from symlab.expression.printing.symbolic import FORMS, number
 from symlab.expression.program import Program
-from symlab.expression.symbolic import FORMS, number
 from symlab.expression.terms import merge_constants, sum_of
-from symlab.model_file import equation_from_json, equation_to_json
+from symlab.model.file import equation_from_json, equation_to_json
 
 # SymPy sees these as unknown functions. It would take minutes over them, or mistake their meaning.
 _OPAQUE = {"min", "max", "abs", "cbrt", "log2", "log10", *(n for n, op in OPERATORS.items() if op.protects)}

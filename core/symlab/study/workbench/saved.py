@@ -10,7 +10,7 @@ from typing import NamedTuple
 from symlab import paths
 from symlab.errors import InputError
 from symlab.model import Model
-from symlab.model_file import load_model, model_to_text
+from symlab.model.file import load_model, model_to_text
 
 _ID = re.compile("[0-9a-f]{16}")
 _LONGEST_NAME = 100

@@ -10,7 +10,7 @@ import numpy as np
 
 from symlab.arrays import Floats
 from symlab.model import Equation
-from symlab.model_file import equation_from_json, equation_to_json
+from symlab.model.file import equation_from_json, equation_to_json
 
 TIME_LIMIT = 10.0
 TOLERANCE = 1e-9

@@ -3,19 +3,19 @@
 from dataclasses import dataclass
 from typing import Any
 
-from symlab.engine.fitting import find_method
+from symlab.engine.evolve import find_method
 from symlab.errors import InputError
 from symlab.expression.parser import parse
 from symlab.expression.program import Program
 from symlab.model import Equation, Model, Scaling
-from symlab.study import published
-from symlab.study.keys import FitKey
 from symlab.study.launching import check_search
+from symlab.study.paper import published
 from symlab.study.provenance import data_of, provenance
 from symlab.study.results import Results
 from symlab.study.search import Search
 from symlab.study.settings import Settings, load_preset
-from symlab.study.store import Store
+from symlab.study.storage.keys import FitKey
+from symlab.study.storage.store import Store
 from symlab.study.workbench.bench import Bench
 from symlab.study.workbench.edits import over_columns
 from symlab.tables import supercdms
@@ -99,7 +99,7 @@ def from_fit(results: Results, key: FitKey, nodes: int | None = None) -> Opened:
     """Open a fit's equation, or the point of its front that has this many nodes."""
     if key not in results.scored:
         raise InputError(f"Run {results.run.id} has no finished fit {key.label}.")
-    fit = results.ledger.fit(key)
+    fit = results.fit_store.fit(key)
     front = {point.equation.nodes: point.equation for point in fit.front}
     if nodes is not None and nodes not in front:
         raise InputError(f"The front of fit {key.label} has no equation of {nodes} nodes.")

@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from symlab.arrays import Floats, Mask
-from symlab.expression.text import PLAIN_NUMBER
+from symlab.expression.printing.text import PLAIN_NUMBER
 
 PADDING = ' \t\n\r\x00\x1a\xa0\u2009\u202f\u200b\u3000\ufeff"'
 MISSING = re.compile(

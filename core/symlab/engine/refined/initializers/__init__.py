@@ -1,0 +1,1 @@
+"""First guesses that linear algebra finds at once, where breeding would take many steps."""

@@ -1,0 +1,97 @@
+"""Scouting in fewer variables: one view of the law after another, each until its scout is stuck."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import count
+
+import numpy as np
+from numpy.random import Generator
+
+from symlab.engine.refined.initializers.symmetry import View, scalings, shifts
+from symlab.engine.refined.law_search import Scout
+from symlab.engine.refined.population import FAILURES, Breeding, Member
+from symlab.engine.refined.risk import stretched
+from symlab.engine.refined.sample import Rows, Sample
+from symlab.engine.refined.scales import Units, magnitude
+from symlab.expression.algebra import Grammar
+from symlab.expression.forms import Factor, Sum, alone, raised, scaled
+from symlab.fitting.tape import values
+
+_FEWEST_ROWS = 40
+_VIEWS_A_SURVEY = 3
+# Up to this many variables, this share of a view's children are relations.
+_FEW_VARIABLES, _RELATING = 4, 0.6
+
+# A generation's new forms, of the sample's inputs. None is a generation of rest.
+Finds = list[Sum] | None
+
+
+class Reduction:
+    def __init__(self, sample: Sample, breeding: Breeding, children: int, rng: Generator) -> None:
+        self._sample, self._breeding, self._children, self._rng = sample, breeding, children, rng
+
+    def generations(self) -> Iterator[Finds]:
+        """Do one generation's work for each item. The more surveys have failed, the longer the rests."""
+        # Most laws fall to the first two generations, which a survey would only delay.
+        yield from (None, None)
+        for survey in count() if len(self._sample.rows.y) >= _FEWEST_ROWS else ():
+            for view in self._survey(survey):
+                with suppress(*FAILURES):
+                    view = self._shifted(view)
+                    if len(view.variables) <= max(_FEW_VARIABLES, len(self._sample.ranked) - 1):
+                        yield from self._explore(view)
+                yield None
+            yield from [None] * (3 + 4 * survey)
+
+    def _survey(self, number: int) -> list[View]:
+        """Return views from a new surrogate: the first time the simplest, and later any, either way up."""
+        views = []
+        with suppress(*FAILURES):
+            views = scalings(self._sample, self._rng, logged=number % 2 == 1)
+        if not views:
+            return [View((), tuple(alone(Factor(column)) for column in self._sample.ranked.tolist()))]
+        drawn = [
+            self._turned(views[(k - 1) % len(views)]) for k in self._rng.geometric(0.35, _VIEWS_A_SURVEY)
+        ]
+        return drawn if number else (views + drawn)[:_VIEWS_A_SURVEY]
+
+    def _turned(self, view: View) -> View:
+        """Return the view with some of its groups upside down."""
+        groups = [variable[0].factors for variable in view.variables]
+        turned = [
+            raised(group, -1.0) if group[1:] and self._rng.random() < 0.5 else group for group in groups
+        ]
+        return View(view.prefix, tuple(alone(*group) for group in turned))
+
+    def _shifted(self, view: View) -> View:
+        """Return the view with its variables merged into sums, where they enter only so."""
+        if not view.variables[1:]:
+            return view
+        sample, view = _seen(self._sample, view)
+        merged = map(View((), view.variables).lifted, shifts(sample, self._rng))
+        return View(view.prefix, tuple(merged) or view.variables)
+
+    def _explore(self, view: View) -> Iterator[Finds]:
+        sample, view = _seen(self._sample, view)
+        scout = Scout(sample, self._breeding, self._rng, _RELATING * (len(view.variables) <= _FEW_VARIABLES))
+        scout.open()
+        reported: set[Member] = set()
+        while not scout.is_spent:
+            scout.search(self._children)
+            fresh = [member for member in scout.leaders() if member not in reported]
+            reported.update(fresh)
+            yield [view.lifted(scaled(member.form, sample.units.target)) for member in fresh]
+
+
+def _seen(sample: Sample, view: View) -> tuple[Sample, View]:
+    """Return the rows through a view, with errors of the same size, and the view with variables of size 1."""
+    rows = len(sample.rows.y)
+    X = np.column_stack([values(variable, sample.plain)[:rows] for variable in view.variables])
+    prefix, sizes = values(alone(*view.prefix), sample.plain)[:rows], magnitude(X)
+    X, y, weights = X / sizes, sample.table[-2, :rows] / prefix, (sample.table[-1, :rows] * prefix) ** 2
+    grammar = Grammar(sample.units.grammar.functions, frozenset(np.flatnonzero(X.min(axis=0) > 0).tolist()))
+    units = Units(0 * sizes, np.ones_like(sizes), float(weights.sum() ** -0.5), grammar)
+    seen = Sample(Rows(X, y, weights, sample.rows.folds, False), units, np.vstack([X, stretched(X)]))
+    if not np.isfinite(seen.table**2).all() or len(seen.ranked) < len(view.variables):
+        raise ArithmeticError("a variable of the view is constant, or has no value on a row")
+    return seen, View(view.prefix, tuple(map(scaled, view.variables, (1 / sizes).tolist())))

@@ -1,0 +1,1 @@
+"""The changes that make a child from a form."""

@@ -1,0 +1,110 @@
+"""Between forms and programs. A form's nodes are those of the program written here."""
+
+from symlab.expression.forms import (
+    BRACKET,
+    Call,
+    Factor,
+    Sum,
+    Term,
+    alone,
+    bracket,
+    call,
+    scaled,
+)
+from symlab.expression.operators import Operator
+from symlab.expression.program import Node, Program, Variable
+
+_Postfix = list[Node]
+
+
+def to_program(form: Sum, functions: frozenset[str]) -> Program | None:
+    """Return the form as a program, or None if it needs more than `functions`, add and mul."""
+    postfix = _sum(form, functions)
+    operators = {node for node in postfix if isinstance(node, str)}
+    return Program(tuple(postfix)) if operators - {"add", "mul"} <= functions else None
+
+
+def _sum(form: Sum, functions: frozenset[str]) -> _Postfix:
+    if not form:
+        return [0.0]
+    first = next((term for term in form if term.weight > 0), form[0])
+    postfix = _term(first, functions)
+    for term in form:
+        if term is first:
+            continue
+        if term.weight < 0 and "sub" in functions:
+            postfix += [*_term(Term(-term.weight, term.factors), functions), "sub"]
+        else:
+            postfix += [*_term(term, functions), "add"]
+    return postfix
+
+
+def _term(term: Term, functions: frozenset[str]) -> _Postfix:
+    above, below = _powers(term, functions)
+    negated = term.weight == -1 and bool(above) and "neg" in functions
+    if not above or not (term.weight == 1 or negated):
+        above.insert(0, [term.weight])
+    elif negated:
+        above[0].append("neg")
+    return _ratio(above, below)
+
+
+def _powers(term: Term, functions: frozenset[str]) -> tuple[list[_Postfix], list[_Postfix]]:
+    """Return the numerator's and the denominator's factors. Equal powers join, as in (v/c)²."""
+    by_power: dict[float, tuple[list[_Postfix], list[_Postfix]]] = {}
+    for base, exponent in term.factors:
+        divides = exponent < 0 and "div" in functions
+        sides = by_power.setdefault(-exponent if divides else exponent, ([], []))
+        sides[divides].append(_call(base, functions) if isinstance(base, Call) else [Variable(base)])
+    above, below = by_power.pop(1.0, ([], []))
+    for power, (over, under) in by_power.items():
+        if over:
+            above.append(_power(_ratio(over, under), power, functions))
+        else:
+            below.append(_power(_ratio(under, []), power, functions))
+    return above, below
+
+
+def _ratio(above: list[_Postfix], below: list[_Postfix]) -> _Postfix:
+    postfix = list(above[0])
+    for factor in above[1:]:
+        postfix += [*factor, "mul"]
+    return [*postfix, *_ratio(below, []), "div"] if below else postfix
+
+
+def _power(base: _Postfix, power: float, functions: frozenset[str]) -> _Postfix:
+    if power == 2 and "square" in functions:
+        return [*base, "square"]
+    if power == 0.5 and "sqrt" in functions:
+        return [*base, "sqrt"]
+    if "pow" not in functions and power in (2, 3, 4):
+        return _ratio([base] * int(power), [])
+    return [*base, power, "pow"]
+
+
+def _call(base: Call, functions: frozenset[str]) -> _Postfix:
+    postfix = [node for argument in base.arguments for node in _sum(argument, functions)]
+    return postfix if base.name == BRACKET else [*postfix, base.name]
+
+
+def from_program(program: Program) -> Sum:
+    """Return a form with the program's values, not yet simplified."""
+    return program.fold(lambda index: alone(Factor(index)), lambda value: (Term(float(value)),), _apply)
+
+
+def _apply(operator: Operator, *arguments: Sum) -> Sum:
+    first, last = arguments[0], arguments[-1]
+    match operator.name:
+        case "add":
+            return first + last
+        case "sub":
+            return first + scaled(last, -1.0)
+        case "neg":
+            return scaled(first, -1.0)
+        case "mul" | "div":
+            return alone(bracket(first), bracket(last, 1.0 if operator.name == "mul" else -1.0))
+        case "square" | "sqrt":
+            return alone(bracket(first, 2.0 if operator.name == "square" else 0.5))
+        case "pow" if not any(term.factors for term in last):
+            return alone(bracket(first, float(sum(term.weight for term in last))))
+    return alone(call(operator.name, *arguments))

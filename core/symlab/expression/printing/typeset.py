@@ -1,0 +1,151 @@
+"""An equation as lines of mathematics that fit a page, in LaTeX or MathML."""
+
+import html
+import itertools
+import math
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from xml.etree import ElementTree
+
+from symlab.expression.operators import PROTECTED_FORM
+from symlab.expression.printing.latex import escape, number_latex, protection_latex, to_latex
+from symlab.expression.printing.layout import break_lines, name_parts
+from symlab.expression.program import Program, Variable
+from symlab.expression.terms import sum_of
+
+# Lines hold a numbered slot for each user's name, filled last with the escaping that the output needs.
+_SLOT = re.compile(r"\\text\{@([0-9]+)@\}|@([0-9]+)@")
+
+
+@dataclass(frozen=True)
+class Style:
+    """`numbered` shows columns as X0, X1, …; `digits=None` is exact; `width` is in characters."""
+
+    numbered: bool = False
+    digits: int | None = 5
+    width: int = 76
+
+    def for_centers(self, scaling: Iterable[tuple[float, float]]) -> "Style":
+        """Return the style with the further figures that a center needs when it is far larger than its scale."""
+        sizes = [math.log10(abs(center)) - math.log10(abs(scale)) for center, scale in scaling if center]
+        digits = None if self.digits is None else self.digits + math.floor(max([0, *sizes]))
+        return replace(self, digits=digits if digits and digits <= 15 else None)
+
+
+@dataclass(frozen=True)
+class Line:
+    """`left = right`, or, with nothing on the left, more terms of the line above."""
+
+    left: str
+    right: str
+
+
+@dataclass(frozen=True)
+class Typeset:
+    """The equation, then what it refers to: its named parts, its protected operators and its inputs."""
+
+    equation: tuple[Line, ...]
+    parts: tuple[Line, ...]
+    protections: tuple[Line, ...]
+    inputs: tuple[Line, ...]
+    names: tuple[str, ...]
+
+    @property
+    def lines(self) -> tuple[Line, ...]:
+        return self.equation + self.parts + self.protections + self.inputs
+
+    def latex(self, lines: Iterable[Line] | None = None) -> str:
+        """Return some of its lines, or all, as one `aligned` block for mathematics mode."""
+        rows = [
+            f"{line.left} &= {line.right}" if line.left else rf"&\quad {{}} {line.right}"
+            for line in (self.lines if lines is None else lines)
+        ]
+        block = "\\begin{aligned}\n" + " \\\\\n".join(rows) + "\n\\end{aligned}"
+        return _SLOT.sub(lambda slot: escape(self.names[int(slot[1])]), block)
+
+    def mathml(self, lines: Iterable[Line] | None = None) -> str:
+        """Return some of its lines, or all, as a `math` element, which browsers draw unaided."""
+        rows = "".join(map(_row, self.lines if lines is None else lines))
+        block = f'<math display="block"><mtable displaystyle="true">{rows}</mtable></math>'
+        return _SLOT.sub(lambda slot: html.escape(self.names[int(slot[2])]), block)
+
+
+def _row(line: Line) -> str:
+    right = ("= " if line.left else r"\quad ") + line.right
+    return f"<mtr>{_cell(line.left, 'right')}{_cell(right, 'left')}</mtr>"
+
+
+def _cell(latex: str, side: str) -> str:
+    from latex2mathml.converter import convert_to_element
+
+    content = (
+        "".join(ElementTree.tostring(row, "unicode") for row in convert_to_element(latex)) if latex else ""
+    )
+    # The converter writes character references as text, which serialising escapes a second time.
+    content = content.replace("&amp;#", "&#")
+    return f'<mtd style="text-align:{side};text-align:-webkit-{side};padding:0.2em 0.1em">{content}</mtd>'
+
+
+def typeset(
+    programs: Sequence[Program],
+    columns: Sequence[str],
+    target: str,
+    scaling: Sequence[tuple[float, float]] | None,
+    style: Style,
+) -> Typeset:
+    """Lay out `target` as the mean of the programs. `scaling` has each column's center and scale, if any."""
+    count = len(columns)
+    width = max(style.width - max(len(target), 3), style.width // 2)
+    used = sorted({index for program in programs for index in program.variables})
+    symbols = {index: _symbol(index, columns[index], bool(scaling), style) for index in used}
+
+    def leaf_width(leaf: Variable | float) -> float:
+        if not isinstance(leaf, Variable):
+            return len(number_latex(abs(leaf), style.digits).replace(r" \times ", "×").replace("^{", ""))
+        if leaf.index >= count or style.numbered:
+            return 3
+        return 1 + 0.75 * len(columns[leaf.index]) if scaling else len(columns[leaf.index])
+
+    def lines(left: str, part: Program) -> list[Line]:
+        rows = break_lines(part, leaf_width, width)
+        first, *rest = (to_latex(sum_of(terms), symbols, style.digits) for terms in rows)
+        return [Line(left, first), *(Line("", row if row.startswith("-") else f"+ {row}") for row in rest)]
+
+    mean = rf"\frac{{1}}{{{len(programs)}}} \sum_{{i=1}}^{{{len(programs)}}} f_{{i}}"
+    equation = [Line(_slot(count), mean)] if len(programs) > 1 else []
+    definitions: list[Line] = []
+    numbers = itertools.count(1)
+    for member, program in enumerate(programs, 1):
+        *parts, whole = name_parts(program, count, leaf_width, width)
+        symbols |= {count + k: f"u_{{{next(numbers)}}}" for k in range(len(parts))}
+        equation += lines(f"f_{{{member}}}" if len(programs) > 1 else _slot(count), whole)
+        definitions += [line for k, part in enumerate(parts) for line in lines(symbols[count + k], part)]
+    protected = [name for name in PROTECTED_FORM.values() if any(name in p.postfix for p in programs)]
+    inputs = [
+        Line(symbols[index], _standardised(index, *scaling[index], style) if scaling else _slot(index))
+        for index in (used if scaling or style.numbered else ())
+    ]
+    protections = tuple(Line(*protection_latex(name)) for name in protected)
+    return Typeset(tuple(equation), tuple(definitions), protections, tuple(inputs), (*columns, target))
+
+
+def _slot(index: int) -> str:
+    return rf"\text{{@{index}@}}"
+
+
+def _symbol(index: int, name: str, standardised: bool, style: Style) -> str:
+    if style.numbered:
+        return f"X_{{{index}}}"
+    if standardised:
+        return f"z_{{{_slot(index)}}}"
+    # The printer puts a dot before a group in braces, without which 3 times "50%" would read as 350%.
+    return _slot(index) if name[:1].isalpha() else f"{{{_slot(index)}}}"
+
+
+def _standardised(index: int, center: float, scale: float, style: Style) -> str:
+    shifted = _slot(index)
+    if center:
+        digits = style.for_centers([(center, scale)]).digits
+        shifted += f" {'-' if center > 0 else '+'} {number_latex(abs(center), digits)}"
+    return shifted if scale == 1 else rf"\frac{{{shifted}}}{{{number_latex(scale, style.digits)}}}"

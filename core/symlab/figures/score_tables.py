@@ -1,0 +1,176 @@
+"""A run's scores as tables of text, for the pages and the report."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+import pandas as pd
+
+from symlab.figures.text import mean_and_spread, metric_text, with_error
+from symlab.names import with_unit
+from symlab.study.paper import published
+from symlab.study.results import Results
+from symlab.study.scores import METRICS, Score, heading
+from symlab.study.storage.records import Trial
+
+PARTS = ("training", "validation", "test")
+NOT_SHOWN = "–"
+
+
+def metric_cells(metrics: Mapping[str, float | None], unit: str, failed: int = 0) -> dict[str, str]:
+    """Return a cell for each metric that is given, and one for the rows that failed if any did."""
+    cells = {heading(name, unit): metric_text(name, metrics[name]) for name in METRICS if name in metrics}
+    return cells | ({"rows not computable": str(failed)} if failed else {})
+
+
+def score_cells(score: Score, unit: str) -> dict[str, str]:
+    return metric_cells(score.metrics(), unit, score.failed)
+
+
+def linear_cell(rmse: float, unit: str) -> dict[str, str]:
+    return {f"linear regression's {heading('rmse', unit)}": metric_text("rmse", rmse)}
+
+
+def text_table(records: Sequence[Mapping[str, str]]) -> pd.DataFrame:
+    """Return a table with a dash wherever a record lacks a column."""
+    return pd.DataFrame(records).fillna(NOT_SHOWN)
+
+
+def model_scores(results: Results) -> pd.DataFrame:
+    """Return the model's scores beside linear regression's, and any published ones for this kind of split."""
+    unit, linear = results.dataset.unit, results.linear
+    rows = [("this model", results.validation_label, results.validation)]
+    rows.append(("linear regression", "the same folds", results.linear_validation))
+    if results.test and linear.test:
+        rows += [
+            ("this model", results.test_label, results.test),
+            ("linear regression", "the same rows", linear.test),
+        ]
+    records = [{"model": name, "rows": label, **score_cells(score, unit)} for name, label, score in rows]
+    for figure in published_beside(results):
+        cells = metric_cells({name: getattr(figure, name) for name in METRICS if getattr(figure, name)}, unit)
+        rows_used = "the same positions" if results.split.grouped else "their own random split"
+        records.append({"model": figure.name, "rows": rows_used, **cells})
+    return text_table(records)
+
+
+def compared_scores(runs: Mapping[str, Results]) -> pd.DataFrame:
+    """Return several runs' validation scores, by name. Choosing among runs must not look at test rows."""
+    records = [
+        {
+            "run": name,
+            "rows": results.validation_label,
+            **score_cells(results.validation, results.dataset.unit),
+            **linear_cell(results.linear_validation.rmse, results.dataset.unit),
+            "nodes": ", ".join(str(fit.nodes) for fit in results.members),
+        }
+        for name, results in runs.items()
+    ]
+    return text_table(records)
+
+
+def published_beside(results: Results) -> list[published.Figure]:
+    """Return the published figures that were measured on this data and this kind of split."""
+    return published.figures(results.dataset, results.split) if results.test else []
+
+
+def part_title(results: Results, part: str) -> str:
+    optimistic = part == "validation" and len(results.ranked) > 1
+    return f"{part.capitalize()} rows" + " (optimistic: used to choose)" * optimistic
+
+
+def fold_scores(results: Results, trial: Trial, part: str) -> pd.DataFrame:
+    """Return one kind of score for each fold, with mean ± σ and linear regression's on the same folds."""
+    unit, fits = results.dataset.unit, trial.scored_fits
+    ours: list[Score] = [getattr(fit, part) for fit in fits]
+    linear = [score for fit in fits if (score := results.linear.folds[fit.key.fold][part])]
+    # A grouped fold holds so few groups that its R² means nothing.
+    pooled_only = part == "validation" and results.split.grouped
+    records = []
+    for name in METRICS:
+        cells = {
+            f"fold {fit.key.fold + 1}": metric_text(name, getattr(s, name))
+            for fit, s in zip(fits, ours, strict=True)
+        }
+        cells["mean ± σ"] = mean_and_spread(name, [getattr(score, name) for score in ours])
+        cells["linear regression"] = mean_and_spread(name, [getattr(score, name) for score in linear])
+        if pooled_only:
+            cells = dict.fromkeys(cells, NOT_SHOWN) if name == "r2" else cells
+            cells["pooled"] = metric_text(name, getattr(trial.validation, name))
+            cells["linear, pooled"] = metric_text(
+                name, getattr(results.linear.validation([fit.key.fold for fit in fits]), name)
+            )
+        records.append({"": heading(name, unit), **cells})
+    if any(score.failed for score in ours):
+        failed = {f"fold {fit.key.fold + 1}": str(s.failed) for fit, s in zip(fits, ours, strict=True)}
+        records.append({"": "rows not computable", **failed})
+    return text_table(records)
+
+
+def fold_sizes(trial: Trial) -> pd.DataFrame:
+    records = []
+    for title, name in (
+        ("length (nodes)", "nodes"),
+        ("depth", "depth"),
+        ("generations", "generations"),
+        ("seconds", "seconds"),
+    ):
+        values = {f"fold {fit.key.fold + 1}": getattr(fit, name) for fit in trial.scored_fits}
+        cells = {fold: f"{value:.1f}" if name == "seconds" else str(value) for fold, value in values.items()}
+        records.append({"": title, **cells, "mean": f"{np.mean(list(values.values())):.1f}"})
+    return text_table(records)
+
+
+def member_scores(results: Results, rows: np.ndarray) -> pd.DataFrame:
+    """Return each member's score on some rows, their mean ± σ, and the score of their averaged prediction."""
+    unit, X = results.dataset.unit, results.dataset.X
+    scores = [score for equation in results.equations if (score := results.score(equation.predict(X), rows))]
+    records = [
+        {"equation": f"{index} (fit {fit.key.label})", "nodes": str(fit.nodes), **score_cells(score, unit)}
+        for index, (fit, score) in enumerate(zip(results.members, scores, strict=True), start=1)
+    ]
+    others = {"linear regression": results.linear.predicted}
+    if len(scores) > 1:
+        spreads = {
+            heading(n, unit): mean_and_spread(n, [getattr(score, n) for score in scores]) for n in METRICS
+        }
+        records.append({"equation": "mean ± σ of their scores", **spreads})
+        others = {"their averaged prediction": results.predicted, **others}
+    for name, predicted in others.items():
+        if score := results.score(predicted, rows):
+            records.append({"equation": name, **score_cells(score, unit)})
+    return text_table(records)
+
+
+def variable_use(results: Results) -> pd.DataFrame:
+    """Return which of the model's equations use each variable."""
+    records = [
+        {
+            "variable": name,
+            "symbol": f"X{index}",
+            **{
+                f"equation {n}": "●" if name in e.variables else ""
+                for n, e in enumerate(results.equations, start=1)
+            },
+        }
+        for index, name in enumerate(results.dataset.features)
+        if any(name in equation.variables for equation in results.equations)
+    ]
+    return text_table(records)
+
+
+def group_scores(results: Results, groups: pd.DataFrame) -> pd.DataFrame:
+    """Return the table of `residuals.by_group` as text."""
+    unit = results.dataset.unit
+    records = [
+        {
+            results.dataset.group or results.dataset.label(results.dataset.target): row["group"],
+            "rows": f"{row['rows']:,} {row['part']}"
+            + f", {row['failed']:,} not computable" * bool(row["failed"]),
+            "in training": ("no, extrapolated" if row["extrapolated"] else "no, interior")
+            if row["unseen"]
+            else "yes",
+            **{with_unit(q, unit): with_error(row[q], row[f"{q}_error"]) for q in ("bias", "resolution")},
+        }
+        for row in groups.to_dict("records")
+    ]
+    return text_table(records)

@@ -1,0 +1,1 @@
+"""Numbers for a given formula: kernels, the tape, likelihoods, the optimiser and covariances."""

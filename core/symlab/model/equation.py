@@ -1,0 +1,108 @@
+"""An equation: a program that takes raw measurements."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from symlab.arrays import Floats
+from symlab.expression.blocks import evaluate_in_blocks
+from symlab.expression.printing.text import to_text
+from symlab.expression.program import Program
+from symlab.expression.terms import merge_constants
+from symlab.model.inputs import input_columns
+
+if TYPE_CHECKING:
+    import sympy
+
+    from symlab.expression.printing.typeset import Typeset
+
+
+@dataclass(frozen=True)
+class Scaling:
+    """Input i reaches a program as `(raw - center[i]) / scale[i]`."""
+
+    center: tuple[float, ...]
+    scale: tuple[float, ...]
+
+    @classmethod
+    def standard(cls, X: Floats) -> "Scaling":
+        """Return each column's mean and population standard deviation; a constant column keeps its scale."""
+        low, high = X.min(axis=0), X.max(axis=0)
+        # Dividing by a power of two is exact, and keeps the squares of huge or tiny values in range.
+        unit = np.ldexp(1.0, np.frexp(np.maximum(-low, high))[1] - 1)
+        scaled = X / unit
+        center = np.where(high > low, scaled.mean(axis=0) * unit, low)
+        scale = np.where(high > low, scaled.std(axis=0) * unit, 1.0)
+        return cls(tuple(center.tolist()), tuple(scale.tolist()))
+
+    def apply(self, X: Floats) -> Floats:
+        return (X - np.array(self.center)) / np.array(self.scale)
+
+
+@dataclass(frozen=True)
+class Equation:
+    """A program with its column names and input scaling, so that it takes raw values."""
+
+    program: Program
+    columns: tuple[str, ...]
+    scaling: Scaling | None = None
+
+    @property
+    def nodes(self) -> int:
+        return self.program.nodes
+
+    @property
+    def depth(self) -> int:
+        return self.program.depth
+
+    @property
+    def variables(self) -> tuple[str, ...]:
+        """The columns that it reads."""
+        return tuple(self.columns[index] for index in self.program.variables)
+
+    def raw_program(self) -> Program:
+        """Return the program with the scaling written out, which gives the same values on raw inputs."""
+        if self.scaling is None:
+            return self.program
+        inputs = []
+        for index, (center, scale) in enumerate(zip(self.scaling.center, self.scaling.scale, strict=True)):
+            leaf = Program.variable(index)
+            leaf = Program.apply("sub", leaf, Program.constant(center)) if center else leaf
+            inputs.append(Program.apply("div", leaf, Program.constant(scale)) if scale != 1 else leaf)
+        return self.program.substitute(inputs)
+
+    def in_raw_units(self) -> "Equation":
+        """Return it without a scaling, which is merged into its constants: the same values up to rounding."""
+        return Equation(merge_constants(self.raw_program()), self.columns) if self.scaling else self
+
+    def formula(self, digits: int | None = None) -> str:
+        """Return it as text in raw values."""
+        return to_text(self.raw_program(), self.columns, digits)
+
+    def predict(self, data: Any) -> Floats:
+        """Return a value, or NaN, for each row of a table or of an array in `columns` order."""
+        program = self.raw_program()
+        return evaluate_in_blocks(program, *input_columns(data, self.columns, program.variables))
+
+    def to_sympy(self) -> "sympy.Expr":
+        """Return it unevaluated, in raw values, over plain symbols that have the columns' names."""
+        from symlab.expression.printing.symbolic import to_sympy
+
+        return to_sympy(self.raw_program(), self.columns)
+
+    def typeset(self, target: str = "y", *, raw: bool = False, **style: Any) -> "Typeset":
+        """Return it as lines of mathematics; `style` takes the fields of `expression.typeset.Style`."""
+        from symlab.expression.printing.typeset import Style, typeset
+
+        scaling = list(zip(self.scaling.center, self.scaling.scale, strict=True)) if self.scaling else None
+        if raw and scaling:
+            precise = Style(**style).for_centers(scaling[index] for index in self.program.variables)
+            return typeset([self.in_raw_units().program], self.columns, target, None, precise)
+        return typeset([self.program], self.columns, target, scaling, Style(**style))
+
+    def __str__(self) -> str:
+        return self.formula()
+
+    def _repr_latex_(self) -> str:
+        return f"$${self.typeset(raw=True).latex()}$$"

@@ -1,0 +1,55 @@
+"""The columns that a model reads, from whatever holds them."""
+
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from symlab.arrays import Floats
+from symlab.errors import InputError
+from symlab.names import match_columns, quoted
+
+if TYPE_CHECKING:
+    pass
+
+
+def input_columns(
+    data: Any, columns: Sequence[str], used: Sequence[int], *target: str
+) -> tuple[int, dict[int, Floats]]:
+    """Return the number of rows and each used column. Whatever names its columns is read by name."""
+    names = _column_names(data)
+    if names is None:
+        X = _numbers(data, "The array")
+        if X.ndim != 2 or X.shape[1] != len(columns):
+            raise InputError(f"Expected an array with {len(columns)} columns, but its shape is {X.shape}.")
+        return len(X), {index: X[:, index] for index in used}
+    found = match_columns((*columns, *target), used, names)
+    inputs = {index: np.atleast_1d(_numbers(data[name], f'Column "{name}"')) for index, name in found.items()}
+    shapes = {column.shape for column in inputs.values()} or {(np.size(data[names[0]]) if names else 0,)}
+    if len(shapes) > 1 or len(shape := shapes.pop()) > 1:
+        raise InputError(f"The columns {quoted(found.values())} must each occur once, with a value a row.")
+    return shape[0], inputs
+
+
+def _column_names(data: Any) -> list[str] | None:
+    """Return the names in a mapping, a data frame, an Arrow table or a structured array."""
+    names: Any
+    if hasattr(data, "keys"):
+        names = list(data.keys())
+    else:
+        fields = getattr(getattr(data, "dtype", None), "names", None)
+        names = fields or getattr(data, "column_names", None) or getattr(data, "columns", None)
+    # A frame made from a bare array has numbers for names.
+    unnamed = names is None or (not isinstance(data, Mapping) and list(names) == list(range(len(names))))
+    return None if unnamed else list(names)
+
+
+def _numbers(values: Any, what: str) -> Floats:
+    # NumPy would convert these in silence: to ticks of some clock, to the real part, and to what a mask hides.
+    if getattr(getattr(values, "dtype", None), "kind", None) in ("m", "M", "c"):
+        raise InputError(f"{what} holds {values.dtype} values. Convert them to real numbers first.")
+    try:
+        numbers = np.asarray(values, dtype=np.float64)
+        return np.where(values.mask, np.nan, numbers) if np.ma.isMaskedArray(values) else numbers
+    except (TypeError, ValueError) as error:
+        raise InputError(f"{what} holds something that is not a number: {error}.") from None

@@ -1,0 +1,1 @@
+"""Carrying runs out: the worker, its coordinator, and where fits run."""

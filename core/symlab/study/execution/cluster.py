@@ -1,0 +1,91 @@
+"""Running fits on a Dask cluster."""
+
+import pickle
+import queue
+import uuid
+import warnings
+from concurrent.futures import CancelledError
+from contextlib import suppress
+from typing import Any
+
+from symlab.errors import InputError
+from symlab.study.execution.tasks import Report, Rows, Task, perform
+from symlab.study.storage.keys import FitKey
+
+_CONNECT_SECONDS = 4
+
+
+class ClusterRunner:
+    """Sends the rows once and a task for each fit. Dask reruns a fit whose worker dies."""
+
+    def __init__(self, address: str) -> None:
+        self._client = _connect(address)
+        self._topic = f"symlab-{uuid.uuid4().hex}"
+        self._news: queue.SimpleQueue[Report] = queue.SimpleQueue()
+        self._futures: dict[FitKey, Any] = {}
+        self._client.subscribe_topic(self._topic, lambda event: self._news.put(pickle.loads(event[1])))
+
+    def load(self, rows: Rows) -> None:
+        with warnings.catch_warnings():
+            # Dask would rather we scattered large data, but scattered data dies with the workers that hold it.
+            warnings.filterwarnings("ignore", "Sending large graph")
+            self._rows = self._client.submit(pickle.loads, pickle.dumps(rows), pure=False)
+
+    @property
+    def slots(self) -> int:
+        return sum(self._client.nthreads().values())
+
+    @property
+    def has_room(self) -> bool:
+        return len(self._futures) < self.slots
+
+    def submit(self, task: Task) -> None:
+        self._futures[task.key] = self._client.submit(_perform, task, self._rows, self._topic, pure=False)
+
+    def reports(self, timeout: float) -> list[Report]:
+        if self._client.status != "running":
+            raise InputError("The connection to the Dask scheduler was lost. Resume the run when it is back.")
+        news = []
+        with suppress(queue.Empty):
+            news.append(self._news.get(timeout=timeout))
+            while True:
+                news.append(self._news.get_nowait())
+        # Progress can arrive after its fit's result.
+        news = [report for report in news if report.key in self._futures]
+        for key in [key for key, future in self._futures.items() if future.done()]:
+            future = self._futures.pop(key)
+            if future.status == "error":
+                news.append(Report(key, "failed", error=repr(future.exception())))
+            else:
+                news.append(future.result())
+        return news
+
+    def close(self) -> None:
+        self._client.close()
+
+
+def _connect(address: str) -> Any:
+    try:
+        from distributed import Client
+    except ImportError:
+        raise InputError('A scheduler needs the cluster extra: pip install ".[cluster]"') from None
+    try:
+        return Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise InputError(f"No Dask scheduler answers at {address}: {error}") from None
+
+
+def _perform(task: Task, rows: Rows, topic: str) -> Report:
+    from distributed import get_worker
+
+    worker = get_worker()
+    state = worker.state.tasks[worker.get_current_task()]
+
+    def send(report: Report) -> None:
+        worker.log_event(topic, pickle.dumps(report))
+
+    # Dask cannot interrupt a task, but it marks the tasks of a client that has stopped or died.
+    report = perform(task, rows, send, cancelled=lambda: state.state == "cancelled")
+    if state.state == "cancelled":
+        raise CancelledError
+    return report

@@ -1,0 +1,77 @@
+"""Starting, stopping and deleting runs of any kind."""
+
+import subprocess
+import sys
+import threading
+import time
+from collections.abc import Iterator
+from typing import Any
+
+from filelock import Timeout
+
+from symlab.errors import InputError
+from symlab.study.storage.database import explaining_full_disk
+from symlab.study.storage.store import Run, Store
+
+_POLL_SECONDS = 0.1
+
+
+def launch(store: Store, run_id: str, **changes: Any) -> None:
+    """Give a run a worker that outlives the caller, after setting the fields in `changes`."""
+    store.run(run_id)
+    with explaining_full_disk(store.folder), store.launch_lock(run_id):
+        try:
+            with store.worker_lock(run_id).acquire(timeout=1):
+                store.update(run_id, state="queued", queued=time.time(), stop=False, message="", **changes)
+        except Timeout:
+            raise InputError(f"Run {run_id} is still at work. Wait for it, or stop it first.") from None
+        with (store.scratch(run_id) / "worker.log").open("wb") as log:
+            worker = start_module("symlab.study.execution.worker", run_id, stdout=subprocess.PIPE, stderr=log)
+        assert worker.stdout
+        with worker.stdout:
+            worker.stdout.readline()  # It answers once it holds the worker's lock.
+
+
+def start_module(module: str, *arguments: str, **streams: Any) -> "subprocess.Popen[bytes]":
+    """Run a module in a process that a Ctrl-C or a closed terminal does not reach."""
+    process = subprocess.Popen(
+        [sys.executable, "-P", "-m", module, *arguments],
+        stdin=subprocess.DEVNULL,
+        start_new_session=True,
+        creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
+        **streams,
+    )
+    threading.Thread(target=process.wait, daemon=True).start()
+    return process
+
+
+def stop(store: Store, run_id: str) -> None:
+    """Ask a run to end, keeping what it has."""
+    store.update(run_id, stop=True)
+
+
+def watch(store: Store, run_id: str) -> Iterator[Run]:
+    """Yield the run several times a second while it is active, and once more when it has ended."""
+    while (run := store.run(run_id)).active:
+        yield run
+        time.sleep(_POLL_SECONDS)
+    yield run
+
+
+def wait(store: Store, run_id: str) -> Run:
+    """Return the run once it has ended."""
+    for run in watch(store, run_id):
+        if not run.active:
+            break
+    return run
+
+
+def delete(store: Store, run_id: str) -> None:
+    """Stop a run and remove it, with any deleted dataset that was kept only for it."""
+    from symlab.tables import catalog
+
+    if store.run(run_id).active:
+        stop(store, run_id)
+        wait(store, run_id)
+    store.delete(run_id)
+    catalog.purge(store.dataset_ids())

@@ -1,0 +1,133 @@
+"""Running fits in processes on this machine."""
+
+import multiprocessing
+import os
+import signal
+import threading
+from collections import Counter
+from contextlib import suppress
+from dataclasses import dataclass
+from multiprocessing.connection import Connection, wait
+from multiprocessing.process import BaseProcess
+
+import psutil
+
+from symlab.engine.warmup import rehearse
+from symlab.errors import InputError
+from symlab.study.execution.tasks import Report, Rows, Task, perform
+from symlab.study.storage.keys import FitKey
+
+_ATTEMPTS = 2
+
+
+@dataclass
+class _Slot:
+    process: BaseProcess
+    pipe: Connection
+    ready: bool = False
+    task: Task | None = None
+
+
+class LocalRunner:
+    """A process for each slot, over plain pipes, so that one can be killed at any moment and replaced."""
+
+    def __init__(self, method: str, slots: int) -> None:
+        self.method, self.slots = method, slots
+        # The others start once the rows are loaded, so that on two cores this one has a core to itself.
+        self._slots = [_start(method)]
+        self._attempts: Counter[FitKey] = Counter()
+        self._failed_starts = 0
+
+    @property
+    def has_room(self) -> bool:
+        return any(slot.ready and slot.task is None for slot in self._slots)
+
+    def load(self, rows: Rows) -> None:
+        self._rows = rows
+        self._slots += [_start(self.method) for _ in range(self.slots - 1)]
+
+    def submit(self, task: Task) -> None:
+        slot = next(slot for slot in self._slots if slot.ready and slot.task is None)
+        slot.task = task
+        _send(slot, task)
+
+    def reports(self, timeout: float) -> list[Report]:
+        waiting = wait([slot.pipe for slot in self._slots], timeout)
+        news = [self._receive(index) for index, slot in enumerate(self._slots) if slot.pipe in waiting]
+        return [report for report in news if report]
+
+    def close(self) -> None:
+        for slot in self._slots:
+            slot.process.kill()
+        for slot in self._slots:
+            slot.process.join()
+
+    def _receive(self, index: int) -> Report | None:
+        slot = self._slots[index]
+        try:
+            report: Report | None = slot.pipe.recv()
+        except (EOFError, OSError):
+            return self._replace(index)
+        if report is None:
+            slot.ready = True
+            _send(slot, self._rows)
+            if slot.task:
+                _send(slot, slot.task)
+        elif report.state != "running":
+            slot.task = None
+        return report
+
+    def _replace(self, index: int) -> Report | None:
+        """Start a process in place of one that died, and give its fit another try."""
+        dead = self._slots[index]
+        dead.process.join()
+        self._failed_starts = 0 if dead.ready else self._failed_starts + 1
+        if self._failed_starts > _ATTEMPTS * self.slots:
+            raise InputError(f"The fit processes die as they start, with exit code {dead.process.exitcode}.")
+        self._slots[index] = _start(self.method)
+        if dead.task is None:
+            return None
+        self._attempts[dead.task.key] += 1
+        if self._attempts[dead.task.key] < _ATTEMPTS:
+            self._slots[index].task = dead.task
+            return None
+        cause = f"Its process died with exit code {dead.process.exitcode}, perhaps for lack of memory."
+        return Report(dead.task.key, "failed", error=cause)
+
+
+def usable_cores() -> int:
+    process = psutil.Process()
+    return len(process.cpu_affinity()) if hasattr(process, "cpu_affinity") else os.cpu_count() or 1
+
+
+def _start(method: str) -> _Slot:
+    context = multiprocessing.get_context("spawn")
+    ours, theirs = context.Pipe()
+    process = context.Process(target=_serve, args=(theirs, method), daemon=True)
+    process.start()
+    theirs.close()
+    return _Slot(process, ours)
+
+
+def _send(slot: _Slot, message: Rows | Task) -> None:
+    # If the process has died, the next read from its pipe finds out.
+    with suppress(OSError):
+        slot.pipe.send(message)
+
+
+def _serve(pipe: Connection, method: str) -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=_exit_with_parent, daemon=True).start()
+    # Loading the engine would otherwise take the first fit's share of a time limit.
+    rehearse(method)
+    pipe.send(None)
+    rows = pipe.recv()
+    while True:
+        pipe.send(perform(pipe.recv(), rows, pipe.send))
+
+
+def _exit_with_parent() -> None:
+    parent = multiprocessing.parent_process()
+    assert parent
+    parent.join()
+    os._exit(1)

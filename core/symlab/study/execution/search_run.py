@@ -1,0 +1,31 @@
+"""Carrying out a search in its worker."""
+
+import math
+from contextlib import closing
+
+from symlab.study.execution.job import Job
+from symlab.study.execution.local import LocalRunner, usable_cores
+from symlab.study.execution.tasks import Runner
+
+
+def execute(job: Job) -> str:
+    with closing(_start_runner(job)) as runner:
+        # Imported only now, so that the first fit process starts up while pandas does.
+        from symlab.study.execution.coordinator import Coordinator
+        from symlab.study.search import Search
+
+        search = Search(job.store, job.run)
+        runner.load(search.rows)
+        return Coordinator(job, search, runner).run()
+
+
+def _start_runner(job: Job) -> Runner:
+    if job.run.scheduler:
+        from symlab.study.execution.cluster import ClusterRunner
+
+        return ClusterRunner(job.run.scheduler)
+    settings = job.run.settings
+    if settings["method"] != "gplearn":
+        job.await_compilation()
+    fits = math.inf if settings["leave_one_out"] else (settings["trials"] or math.inf) * settings["folds"]
+    return LocalRunner(settings["method"], int(min(job.run.workers or usable_cores(), fits)))

@@ -1,0 +1,102 @@
+"""One fit as a task, which runs alike in a local process and on a cluster."""
+
+import math
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Protocol
+
+from symlab.arrays import Ints, Mask
+from symlab.engine.evolve import Fit, fit
+from symlab.engine.method import Problem, Recipe
+from symlab.study.storage.keys import FINAL_FOLDS, FitKey
+
+
+@dataclass(frozen=True)
+class Rows:
+    """A run's whole table, with each row's fold, which is negative for a test row. It is sent to each worker once."""
+
+    table: Problem
+    labels: Ints
+
+    @property
+    def test(self) -> Mask:
+        return self.labels < 0
+
+    def fitted_by(self, fold: int) -> Mask:
+        """Return the rows that a fold's fit, or a final fit, may see."""
+        hidden = self.test & (fold != FINAL_FOLDS["all"])
+        return ~hidden if fold < 0 else ~hidden & (self.labels != fold)
+
+    def problem(self, fold: int) -> Problem:
+        seen, table = self.fitted_by(fold), self.table
+        groups = None if table.groups is None else table.groups[seen]
+        weights = None if table.weights is None else table.weights[seen]
+        return Problem(table.X[seen], table.y[seen], table.columns, groups, weights)
+
+
+@dataclass(frozen=True)
+class Task:
+    key: FitKey
+    recipe: Recipe
+    seed: int
+    seconds: float = math.inf
+
+
+@dataclass(frozen=True)
+class Report:
+    """News of a task, whose `state` is running, done or failed."""
+
+    key: FitKey
+    state: str
+    fit: Fit | None = None
+    seconds: float = 0.0
+    cut: bool = False
+    error: str = ""
+
+
+class Runner(Protocol):
+    """Somewhere that tasks run."""
+
+    @property
+    def slots(self) -> int:
+        """How many tasks it runs at once."""
+
+    @property
+    def has_room(self) -> bool:
+        """Whether a task would start at once."""
+
+    def load(self, rows: Rows) -> None:
+        """Take the rows, before any task."""
+
+    def submit(self, task: Task) -> None: ...
+
+    def reports(self, timeout: float) -> list[Report]:
+        """Return the news, waiting at most `timeout` seconds for some."""
+
+    def close(self) -> None:
+        """End every task at once."""
+
+
+def perform(
+    task: Task, rows: Rows, send: Callable[[Report], None], cancelled: Callable[[], bool] = lambda: False
+) -> Report:
+    """Fit, sending progress on the way, and return the last report. A fit that raises is reported as failed."""
+    start, cut = time.monotonic(), False
+
+    def stop() -> bool:
+        nonlocal cut
+        cut = time.monotonic() - start >= task.seconds
+        return cut or cancelled()
+
+    def progress(so_far: Fit) -> None:
+        send(Report(task.key, "running", so_far, time.monotonic() - start))
+
+    try:
+        result = fit(rows.problem(task.key.fold), task.recipe, task.seed, progress, stop)
+    except Exception as error:
+        return Report(
+            task.key, "failed", seconds=time.monotonic() - start, error=f"{type(error).__name__}: {error}"
+        )
+    cut &= len(result.history) < task.recipe.values["generations"]
+    return Report(task.key, "done", result, time.monotonic() - start, cut)

@@ -1,0 +1,63 @@
+"""The process that carries out one run: `python -P -m symlab.study.execution.worker RUN`."""
+
+import os
+import signal
+import sys
+import traceback
+from contextlib import AbstractContextManager, nullcontext, suppress
+from importlib import import_module
+
+from filelock import FileLock
+
+from symlab.errors import InputError
+from symlab.study.execution.job import Job, Stopped
+from symlab.study.storage.store import Store
+
+# Each has `execute(job) -> str`, which returns a closing message or raises `Stopped`.
+MODULES = {"search": "symlab.study.execution.search_run", "skeletons": "symlab.study.skeleton_run"}
+
+
+def main(run_id: str) -> None:
+    store = Store()
+    with store.worker_lock(run_id):
+        _answer_launcher()
+        job = Job(store, store.run(run_id))
+        for number in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(number, lambda *_: job.request_stop())
+        state, message = _carry_out(job)
+        job.report(state=state, message=message)
+
+
+def _answer_launcher() -> None:
+    """Send the line that the launcher waits for; later output goes to the log."""
+    with suppress(OSError):  # It may have been killed meanwhile.
+        os.write(sys.stdout.fileno(), b"\n")
+    os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
+
+
+def _carry_out(job: Job) -> tuple[str, str]:
+    try:
+        with _turn(job):
+            job.report(state="running")
+            return "finished", import_module(MODULES[job.run.kind]).execute(job)
+    except Stopped:
+        return "stopped", "Stopped on request. Everything finished is kept."
+    except InputError as error:
+        return "failed", str(error)
+    except Exception as error:
+        traceback.print_exc()
+        return "failed", f"{type(error).__name__}: {error}"
+
+
+def _turn(job: Job) -> AbstractContextManager[object]:
+    """Wait until the runs queued earlier have ended, and return the hold on this machine's cores."""
+    if job.run.scheduler:
+        return nullcontext()
+    with job.clock_paused():
+        while next(run.id for run in job.store.active_runs() if not run.scheduler) != job.run.id:
+            job.idle()
+        return FileLock(job.store.folder / "cores.lock").acquire()
+
+
+if __name__ == "__main__":
+    main(sys.argv[1])

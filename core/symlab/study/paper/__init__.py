@@ -1,0 +1,1 @@
+"""The published SuperCDMS results, and running them again."""

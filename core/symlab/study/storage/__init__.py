@@ -1,0 +1,1 @@
+"""Runs, trials and fits in the store."""

@@ -1,0 +1,115 @@
+"""A search's trials and fits in the store."""
+
+import json
+import zlib
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import asdict, astuple
+from typing import Any
+
+from symlab.engine.classic.settings import in_target_units
+from symlab.engine.evolve import Fit
+from symlab.engine.method import FrontPoint, Generation
+from symlab.model import Equation
+from symlab.model.file import equation_from_json, equation_to_json
+from symlab.study.scores import Score
+from symlab.study.storage.keys import FitKey
+from symlab.study.storage.records import FitRecord, Trial
+from symlab.study.storage.store import Store
+
+_SCORES = ("training", "validation", "test")
+
+
+class FitStore:
+    """The records of one run. Only its coordinator writes them."""
+
+    def __init__(self, store: Store, run_id: str) -> None:
+        self.store, self.run_id = store, run_id
+
+    def trials(self, folds: int, grouped: bool) -> list[Trial]:
+        with self.store.transaction() as connection:
+            # Fits first, so that each has its trial however far the run gets meanwhile.
+            query = "SELECT trial, fold, state, summary FROM fits WHERE run = ?"
+            fits = connection.execute(query, (self.run_id,)).fetchall()
+            query = "SELECT number, pruned, hyperparameters FROM trials WHERE run = ? ORDER BY number"
+            rows = connection.execute(query, (self.run_id,)).fetchall()
+        trials = [
+            Trial(number, json.loads(values), folds, grouped, bool(pruned)) for number, pruned, values in rows
+        ]
+        for trial, fold, state, summary in fits:
+            fields = json.loads(summary)
+            fields |= {name: Score(**fields[name]) for name in _SCORES if fields[name]}
+            trials[trial].fits[fold] = FitRecord(FitKey(trial, fold), state, **fields)
+        return trials
+
+    def save_trial(self, trial: Trial) -> None:
+        with self.store.transaction() as connection:
+            row = (self.run_id, trial.number, trial.pruned, json.dumps(trial.values))
+            connection.execute("INSERT OR REPLACE INTO trials VALUES (?, ?, ?, ?)", row)
+
+    def save_fit(self, record: FitRecord, fit: Fit | None) -> None:
+        """Store a fit or its progress. One that is done never changes."""
+        summary = {name: value for name, value in asdict(record).items() if name not in ("key", "state")}
+        equation = json.dumps(equation_to_json(fit.equation)) if fit else None
+        row = (
+            self.run_id,
+            *record.key,
+            record.state,
+            json.dumps(summary),
+            equation,
+            _pack(fit) if fit else None,
+        )
+        with self.store.transaction() as connection:
+            connection.execute(
+                "INSERT INTO fits VALUES (?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET state = excluded.state,"
+                " summary = excluded.summary, equation = excluded.equation, detail = excluded.detail"
+                " WHERE state != 'done'",
+                row,
+            )
+
+    def discard_unfinished(self, trials: Iterable[Trial]) -> None:
+        """Remove every fit that is not done, from the store and from `trials`."""
+        for trial in trials:
+            trial.fits = {fold: fit for fold, fit in trial.fits.items() if fit.state == "done"}
+        with self.store.transaction() as connection:
+            connection.execute("DELETE FROM fits WHERE run = ? AND state != 'done'", (self.run_id,))
+
+    def equation(self, key: FitKey) -> Equation:
+        return equation_from_json(json.loads(self._column("equation", key)))
+
+    def fit(self, key: FitKey) -> Fit:
+        """Return a fit with its front and history, both in the target's units."""
+        detail = json.loads(zlib.decompress(self._column("detail", key)))
+        values = json.loads(self._column("hyperparameters", key))
+        front = tuple(
+            FrontPoint(equation_from_json(equation), in_target_units(error, values))
+            for equation, error in detail["front"]
+        )
+        return Fit(self.equation(key), front, tuple(Generation(*numbers) for numbers in detail["history"]))
+
+    def fits(self, keys: Iterable[FitKey]) -> dict[FitKey, Fit]:
+        """Return those of the fits that are still there: a resumed run discards unfinished ones."""
+        found = {}
+        for key in sorted(keys, key=lambda key: (key.final, key)):
+            with suppress(KeyError):
+                found[key] = self.fit(key)
+        return found
+
+    def _column(self, name: str, key: FitKey) -> Any:
+        with self.store.transaction() as connection:
+            query = (
+                f"SELECT {name} FROM fits JOIN trials USING (run)"
+                " WHERE run = ? AND trial = ? AND fold = ? AND number = trial"
+            )
+            row = connection.execute(query, (self.run_id, *key)).fetchone()
+        if row is None or row[0] is None:
+            raise KeyError(f"Run {self.run_id} has no equation for fit {key.label}.")
+        return row[0]
+
+
+def _pack(fit: Fit) -> bytes:
+    detail = {
+        "front": [(equation_to_json(point.equation), point.error) for point in fit.front],
+        "history": [astuple(generation) for generation in fit.history],
+    }
+    return zlib.compress(json.dumps(detail).encode(), level=1)

@@ -1,0 +1,171 @@
+"""Uploading files, and seeing and correcting how they are read."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import pandas as pd
+import streamlit as st
+
+from symlab.errors import InputError
+from symlab.figures.text import code, plain
+from symlab.tables.loading import read_uploads
+from symlab.tables.reading import ChoiceNeeded, Upload
+from symlab.tables.request import DECIMALS, SEPARATORS, DataRequest, Reading
+from symlab.tables.summary import counted, how_read
+from symlab.tables.table import Table
+from symlab.ui import session
+from symlab.ui.data.data_views import show_error, show_preview
+
+FORMATS = "CSV or other delimited text, TTree::Scan output, xlsx, Parquet or ROOT, also in a zip or gzip."
+
+_OPTIONS: dict[str, list[Any]] = {
+    "separator": list(SEPARATORS),
+    "decimal": list(DECIMALS),
+    "encoding": [
+        "utf-8",
+        "utf-16",
+        "utf-16-le",
+        "cp1252",
+        "cp1250",
+        "cp1251",
+        "mac-roman",
+        "shift-jis",
+        "gbk",
+    ],
+    "header": [True, False],
+}
+_LABELS = {"decimal": "Decimal mark", "header": "Header row", "member": "File in the zip"}
+
+
+@dataclass
+class _Files:
+    """Uploads, with the outcome of the last reading. `serial` tells their widgets from earlier uploads'."""
+
+    uploads: list[Upload]
+    serial: int
+    request: DataRequest = field(default_factory=DataRequest)
+    outcome: Table | InputError | None = None
+    choices: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    is_text: bool = True
+
+    def read(self) -> Table | InputError:
+        if self.outcome is None:
+            try:
+                with st.spinner("Reading…"):
+                    self.outcome = read_uploads(self.uploads, self.request)
+                self.choices |= self.outcome.choices
+                self.is_text = self.outcome.detected.separator is not None
+            except InputError as error:
+                self.outcome = error.with_traceback(None)
+                if isinstance(error, ChoiceNeeded):
+                    self.choices[error.setting] = error.choices
+        return self.outcome
+
+    def change(self, request: DataRequest) -> None:
+        if request != self.request:
+            self.request, self.outcome = request, None
+
+
+def upload_box(key: str, label: str, on_upload: Callable[[], None] = lambda: None) -> None:
+    """Draw a place to drop files. They are taken out of it at once, since it forgets them on a page switch."""
+    serial = st.session_state.get(f"{key}-serial", 0)
+
+    def take() -> None:
+        dropped = st.session_state[f"{key}-box-{serial}"]
+        if dropped and not session.read_only():
+            st.session_state[key] = _Files([Upload(file.name, file.getvalue()) for file in dropped], serial)
+            st.session_state[f"{key}-serial"] = serial + 1
+            on_upload()
+
+    st.file_uploader(
+        label, accept_multiple_files=True, key=f"{key}-box-{serial}", on_change=take, help=FORMATS
+    )
+
+
+def has_upload(key: str) -> bool:
+    return key in st.session_state
+
+
+def forget_upload(key: str) -> None:
+    st.session_state.pop(key, None)
+
+
+def uploaded_table(key: str) -> Table | None:
+    """Draw what was detected over a preview, with ways to override it. Return the table if it can be read."""
+    files: _Files = st.session_state[key]
+    outcome = files.read()
+    table = outcome if isinstance(outcome, Table) else None
+    if isinstance(outcome, InputError):
+        show_error(outcome)
+    name = code(files.uploads[0].name) if len(files.uploads) == 1 else f"{len(files.uploads)} files"
+    detected = plain(how_read(table.detected)) if table else ""
+    with st.expander(f"Reading {name}", expanded=True, icon=":material/table_view:"):
+        _settings(files, table.detected if table else Reading(), f"{key}-{files.serial}")
+        if len(files.uploads) > 1:
+            _values(files, f"{key}-{files.serial}")
+        if table is not None:
+            size = f"{counted(len(table.frame), 'row')} and {counted(len(table.columns), 'column')}"
+            st.caption(f"{size}, read with {detected}." if detected else f"{size}.")
+            _preview(table)
+    return table
+
+
+def _settings(files: _Files, detected: Reading, prefix: str) -> None:
+    def changed(name: str) -> None:
+        reading = replace(files.request.reading, **{name: st.session_state[f"{prefix}-{name}"]})
+        files.change(replace(files.request, reading=reading))
+
+    options = {name: list(choices) for name, choices in files.choices.items() if len(choices) > 1}
+    if files.is_text:
+        options |= _OPTIONS
+    elif "sheet" in files.choices:
+        options |= {name: _OPTIONS[name] for name in ("decimal", "header")}
+    names = [*options, "skip"] if "header" in options else list(options)
+    for name, place in zip(names, st.columns(max(len(names), 5)), strict=False):
+        given, found = getattr(files.request.reading, name), getattr(detected, name)
+        common: dict[str, Any] = {"key": f"{prefix}-{name}", "on_change": changed, "args": (name,)}
+        hint = (
+            ("choose" if name in files.choices else "detect")
+            if found is None
+            else f"{_shown(found)} (detected)"
+        )
+        if name == "skip":
+            place.number_input("Lines to skip", 0, value=given, step=1, placeholder=hint, **common)
+            continue
+        index = options[name].index(given) if given in options[name] else None
+        label = _LABELS.get(name, name.capitalize())
+        place.selectbox(label, options[name], index, _shown, placeholder=hint, **common)
+
+
+def _shown(value: object) -> str:
+    return ("yes" if value else "no") if isinstance(value, bool) else str(value)
+
+
+def _values(files: _Files, prefix: str) -> None:
+    """Ask for a value for each file. A form, so that they are read again once and not for every value."""
+    keys = [f"{prefix}-value-{index}" for index in range(len(files.uploads))]
+
+    def submit() -> None:
+        values = tuple(st.session_state[key] for key in keys)
+        values = values if any(map(str.strip, values)) else ()
+        column = st.session_state[f"{prefix}-column"].strip() if values else None
+        files.change(replace(files.request, values=values, value_column=column or None))
+
+    with st.form(f"{prefix}-values", border=False):
+        st.caption("If each file was taken at one position or setting, type it here to make a column of it.")
+        with st.container(horizontal=True, vertical_alignment="bottom"):
+            typed = files.request.values or [""] * len(keys)
+            for upload, key, value in zip(files.uploads, keys, typed, strict=True):
+                st.text_input(code(upload.name), value, key=key, width=150)
+            name = files.request.value_column or ""
+            st.text_input("Column name", name, key=f"{prefix}-column", placeholder="position", width=150)
+            st.form_submit_button("Add the column", on_click=submit)
+
+
+def _preview(table: Table) -> None:
+    """Show the first rows, or the first of each file, by their place in it."""
+    count = len(table.frame)
+    rows = [first for first, _ in table.files] or list(range(min(count, 50)))
+    frame = table.frame.iloc[rows].set_axis(pd.Index([table.place(row) for row in rows], name="from "))
+    show_preview(frame, 4)

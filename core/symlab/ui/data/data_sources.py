@@ -1,0 +1,133 @@
+"""Where a dataset comes from: the list of kept ones, the SuperCDMS download, uploads and formulas."""
+
+from contextlib import suppress
+from datetime import datetime
+
+import pandas as pd
+import streamlit as st
+
+from symlab.errors import InputError
+from symlab.figures.text import code
+from symlab.tables import catalog, problems, simulated, supercdms
+from symlab.tables.dataset import Dataset
+from symlab.tables.describing import describe
+from symlab.tables.loading import load_dataset
+from symlab.tables.summary import counted
+from symlab.ui import session
+from symlab.ui.data import data_reading
+from symlab.ui.data.data_describing import drop_draft, keep
+
+UPLOAD = "data-upload"
+
+
+def switch_to(dataset_id: str) -> None:
+    """Use a kept dataset, and leave whatever was being read or described."""
+    data_reading.forget_upload(UPLOAD)
+    drop_draft()
+    session.use_dataset(dataset_id)
+
+
+def select_dataset(current: str) -> None:
+    """Draw the list of kept datasets, and a way to delete the one in use."""
+    entries = {entry.id: entry for entry in catalog.listed()}
+    listed = current in entries
+    entries.setdefault(current, catalog.entry(current))
+    st.session_state["data-select"] = current
+    with st.container(horizontal=True, vertical_alignment="center"):
+        st.selectbox(
+            "Dataset",
+            entries,
+            format_func=lambda id: _title(entries[id]),
+            key="data-select",
+            on_change=lambda: switch_to(st.session_state["data-select"]),
+            label_visibility="collapsed",
+        )
+        if listed and not session.read_only():
+            with st.popover("Delete", icon=":material/delete:", key=f"data-delete-{current}"):
+                needed = current in session.store().dataset_ids()
+                fate = (
+                    "Its runs keep the rows that they were made on." if needed else "Your file is untouched."
+                )
+                st.write(f"Delete {code(entries[current].name)} from the list? {fate}")
+                st.button("Delete this dataset", type="primary", on_click=_delete, args=(current,))
+
+
+def show_sources(current: Dataset) -> None:
+    """Draw the ways to get another dataset."""
+    own, built_in = st.columns([4, 3], gap="large")
+    with own:
+        data_reading.upload_box(UPLOAD, "Your own table: one file, or a file for each position", drop_draft)
+    with built_in:
+        st.markdown("Or start from", help="The download is 1.4 MB, from the data's authors on GitHub.")
+        with st.container(horizontal=True):
+            label = "Use SuperCDMS" if supercdms.is_available() else "Download SuperCDMS"
+            urge = current.kind == simulated.NAME and not data_reading.has_upload(UPLOAD)
+            wanted = st.button(label, type="primary" if urge else "secondary")
+            if st.button("Test problem or formula"):
+                generate_dialog()
+    if wanted:
+        with session.explained(), st.spinner("Getting the SuperCDMS table…"):
+            _use(load_dataset(supercdms.NAME))
+
+
+def _title(entry: catalog.Entry) -> str:
+    size = f"{counted(entry.rows, 'row')}, {entry.target} from {counted(len(entry.features), 'feature')}"
+    return f"{entry.name} · {size} · {datetime.fromtimestamp(entry.kept_at):%d %b %H:%M}"
+
+
+def _delete(dataset_id: str) -> None:
+    with suppress(InputError):  # Another tab may have deleted it first.
+        catalog.delete(dataset_id, session.store().dataset_ids())
+    data_reading.forget_upload(UPLOAD)
+    drop_draft()
+    session.use_dataset("")
+
+
+def _use(dataset: Dataset) -> None:
+    switch_to(keep(dataset))
+    st.rerun()
+
+
+@st.dialog("Data from a formula", width="medium")
+def generate_dialog() -> None:
+    """Offer the test problems as starting points, with everything about them open to change."""
+    titles = {name: f"{name}: {problem.formula}" for name, problem in problems.PROBLEMS.items()}
+    titles[simulated.NAME] = "The simulated detector"
+    name = st.selectbox("Start from", titles, list(titles).index("E6"), titles.__getitem__)
+    with session.explained():
+        if name == simulated.NAME:
+            st.caption("A toy model of the SuperCDMS detector, with the same columns and positions.")
+            if st.button("Generate", type="primary"):
+                _use(load_dataset(name))
+            return
+        problem = problems.PROBLEMS[name]
+        formula = st.text_input("Formula for y", problem.formula, key=f"formula-{name}")
+        domains = _domains(problem)
+        first, second, third = st.columns(3)
+        rows = first.number_input("Rows", 2, 1_000_000, problems.ROWS, 1000)
+        noise = second.number_input("Noise", 0.0, 10.0, 0.0, 0.01, help="As a share of the spread of y.")
+        seed = third.number_input("Seed", 0, 2**32)
+        if not st.button("Generate", type="primary"):
+            return
+        table = problems.generate(formula, domains, rows, seed, noise)
+        _use(load_dataset(name) if table.frame.equals(problem.table().frame) else describe(table))
+
+
+def _domains(problem: problems.Problem) -> dict[str, problems.Domain]:
+    start = pd.DataFrame(problem.domains, dtype=float)
+    start.insert(0, "variable", problem.columns)
+    levels = st.column_config.NumberColumn(help="For a discrete variable, how many values it takes.", step=1)
+    edited = st.data_editor(
+        start,
+        num_rows="dynamic",
+        hide_index=True,
+        column_config={"levels": levels},
+        key=f"domains-{problem.name}",
+    )
+    domains = {}
+    for name, low, high, count in edited.dropna(subset="variable").itertuples(index=False):
+        if name.strip() in domains:
+            raise InputError(f'There are two variables called "{name.strip()}".')
+        low, high = (float("nan") if pd.isna(bound) else bound for bound in (low, high))
+        domains[name.strip()] = problems.Domain(low, high, None if pd.isna(count) else int(count))
+    return domains

@@ -1,0 +1,165 @@
+"""The tabs of the Results page."""
+
+import textwrap
+from functools import partial
+
+import pandas as pd
+import streamlit as st
+
+from symlab.figures import result_figures, score_tables
+from symlab.figures.report import html_report
+from symlab.figures.text import number, plain
+from symlab.study.analysis import comparison
+from symlab.study.analysis.residuals import by_group, held_out
+from symlab.study.analysis.stability import recurring_terms, variable_importance
+from symlab.study.analysis.tuning import trial_table
+from symlab.study.command import repeat_command, repeat_promise, repeatable
+from symlab.study.launching import check_search, start_search
+from symlab.study.results import Results
+from symlab.study.scores import METRICS
+from symlab.tables.splits import Split, has_groups
+from symlab.ui import charts, live, session
+from symlab.ui.starting import start_button
+from symlab.ui.widgets import show_headline, show_table, show_trials
+
+_MOST_TERMS = 15
+
+
+def overview(results: Results) -> None:
+    show_headline(results)
+    held, data = held_out(results), results.dataset
+    left, right = st.columns(2)
+    with left:
+        charts.show(result_figures.parity(results, held, 360))
+        st.caption(result_figures.ABOUT_PARITY)
+    with right:
+        plot, columns = st.container(), list(data.frame.select_dtypes("number"))
+        column = st.selectbox("Residuals against", columns, columns.index(data.target))
+    with plot:
+        charts.show(result_figures.residuals(results, held, column, 360))
+    show_table(score_tables.model_scores(results))
+
+
+def trials_and_folds(results: Results) -> None:
+    trials = {
+        trial.number + 1: trial for trial in (*results.ranked, *results.all_trials) if trial.scored_fits
+    }
+    unit = results.dataset.unit
+    titles = {
+        n: f"{n} · {trial.state}"
+        + (f" · validation RMSE {number(trial.validation.rmse, unit)}" if trial.validation else "")
+        for n, trial in trials.items()
+    }
+    trial = trials[st.selectbox("Trial, best first", titles, format_func=titles.__getitem__, width=380)]
+    with st.expander(
+        "Every trial, with its hyperparameters", key="results-trials", on_change="rerun"
+    ) as table:
+        if table.open:
+            show_trials(trial_table(results.all_trials), unit)
+    for column, metric in zip(st.columns(3), METRICS, strict=True):
+        with column:
+            charts.show(result_figures.fold_bars(results, trial, metric))
+    for part in score_tables.PARTS:
+        if getattr(trial.scored_fits[0], part):
+            st.subheader(score_tables.part_title(results, part))
+            show_table(score_tables.fold_scores(results, trial, part))
+    st.subheader("Length and depth")
+    show_table(score_tables.fold_sizes(trial))
+    for fit in trial.fits.values():
+        if fit.error:
+            st.warning(plain(f"Fit {fit.key.label} failed. {fit.error}"))
+
+
+def positions(results: Results) -> None:
+    held = held_out(results)
+    if held.groups is None:
+        st.info("This view needs up to 60 positions or groups. Name a group column on the Data page.")
+        return
+    groups = by_group(results, held)
+    st.caption(
+        "Bias is the error that a position's events share, and resolution is their scatter around it. "
+        "Bars are standard errors. "
+        + (
+            "Every position here was unseen by the equation that predicts it. An open diamond marks an end "
+            "position, which lies beyond the ones it was fitted on."
+            if results.split.grouped
+            else "After a random split every position was seen in training, so expect more bias at a new one."
+        )
+    )
+    for column, quantity in zip(st.columns(2), ("bias", "resolution"), strict=True):
+        with column:
+            charts.show(result_figures.group_errors(results, groups, quantity))
+    charts.show(result_figures.group_histograms(results, held, groups))
+    show_table(score_tables.group_scores(results, groups))
+
+
+def random_or_unseen(results: Results) -> None:
+    if not (has_groups(results.dataset) and results.test):
+        st.info(
+            "This view needs data with positions or groups, and a model with test rows that it was not fitted on."
+        )
+        return
+    st.markdown(
+        "A random split tests on the positions it trained on, so a model scores well by **recognising** them. "
+        "Unseen positions show whether it **measures**: that is the score to trust."
+    )
+    store, settings = session.store(), comparison.on_other_split(results)
+    twin = comparison.find_twin(store, results)
+    other = session.results(twin) if twin and twin.state == "finished" else None
+    other_split = other.split if other else check_search(results.dataset, settings)
+    errors = {}
+    for found, split in sorted(
+        [(results, results.split), (other, other_split)], key=lambda pair: pair[1].grouped
+    ):
+        ours = {"symlab": found.test.rmse} if found and found.test else {}
+        peers = _peer_errors(results.run.dataset, split.to_bytes())
+        errors["unseen positions" if split.grouped else "random split"] = ours | peers
+    charts.show(result_figures.split_bars(results, errors))
+    if twin and not other:
+        live.run_buttons(twin)
+        live.follow(twin)
+    elif not twin:
+        label = f"Run this search on {'a random split' if results.split.grouped else 'unseen positions'} too"
+        name = f"{results.run.name}, {settings.split} split"
+        start_button(label, partial(start_search, store, results.dataset, settings, name))
+
+
+@st.cache_data(max_entries=16, show_spinner="Fitting linear regression and the trees…")
+def _peer_errors(dataset_id: str, split: bytes) -> dict[str, float]:
+    return comparison.peer_errors(session.load_kept(dataset_id), Split.from_bytes(split))
+
+
+def stability(results: Results) -> None:
+    fits = results.best.scored_fits
+    left, right = st.columns(2)
+    with left:
+        st.subheader("Variables")
+        st.caption(
+            "In brackets, how many of the best trial's folds use each. Bars show the spread over folds."
+        )
+        charts.show(result_figures.importance(results, variable_importance(results)))
+    with right:
+        st.subheader("Terms")
+        st.caption("Additive terms, with constants as c. One that most folds find is worth believing.")
+        terms = recurring_terms([results.fit_store.equation(fit.key) for fit in fits])[:_MOST_TERMS]
+        rows = [
+            (textwrap.shorten(term, 90, placeholder=" …"), f"{count}/{len(fits)}") for term, count in terms
+        ]
+        show_table(pd.DataFrame(rows, columns=["term", "folds"]))
+
+
+def report_and_repeat(results: Results) -> None:
+    st.markdown(
+        "The report is one HTML file that opens offline: data, settings, scores, plots, equations and sources."
+    )
+    with st.container(horizontal=True):
+        name = results.run.id
+        report = partial(html_report, results)
+        st.download_button(
+            "Download the report", report, f"{name}.html", "text/html", type="primary", on_click="ignore"
+        )
+        st.download_button(
+            "Download the settings", repeatable(results).to_toml(), f"{name}.toml", on_click="ignore"
+        )
+    st.markdown(repeat_promise(results))
+    st.code(repeat_command(results), None, wrap_lines=True)

@@ -1,0 +1,245 @@
+"""The widgets that make a search's settings."""
+
+from contextlib import suppress
+from typing import Any
+
+import streamlit as st
+
+from symlab.engine.evolve import METHODS, find_method
+from symlab.engine.method import Hyperparameter, Value
+from symlab.errors import InputError
+from symlab.figures.text import code, plain
+from symlab.study.settings import (
+    MAX_SEED,
+    PAPER_STOP_R2,
+    Range,
+    Settings,
+    load_preset,
+    preset_names,
+)
+from symlab.tables.dataset import Dataset
+from symlab.tables.groups import group_rows
+from symlab.tables.splits import has_groups
+
+_SPLITS = {"auto": "Automatic", "groups": "By position or group", "random": "Random", "none": "No test rows"}
+_FINALS = {
+    "none": "Combine the best equations",
+    "training": "One equation, on all training rows",
+    "all": "One equation, on every row",
+}
+_SAMPLERS = {"random": "Random, as in the paper", "tpe": "TPE, which learns from earlier trials"}
+_MOST_GROUPS_LISTED = 500
+
+
+def fill(settings: Settings, preset: str | None = None) -> None:
+    """Make the form show these settings, whatever was typed into it."""
+    state = st.session_state
+    state["form-base"], state["form-preset"] = settings, preset
+    # New keys make new widgets, which start from their defaults.
+    state["form-edition"] = state.get("form-edition", 0) + 1
+
+
+class Form:
+    """Each method draws some widgets and notes their values; `settings` then holds them all."""
+
+    def __init__(self, dataset: Dataset, dataset_id: str) -> None:
+        if prepared := st.session_state.pop("prepared-settings", None):
+            fill(prepared)
+        elif "form-base" not in st.session_state:
+            fill(load_preset(), preset_names()[0])
+        self.dataset, self.dataset_id = dataset, dataset_id
+        self.base: Settings = st.session_state["form-base"]
+        self.changes: dict[str, Any] = {}
+
+    @property
+    def settings(self) -> Settings:
+        return self.base.with_changes(**self.changes)
+
+    def _kept(self, name: str) -> dict[str, Any]:
+        return {"key": f"form-{st.session_state['form-edition']}-{name}", "persist_state": "session"}
+
+    def _choice(self, name: str, label: str, titles: dict[str, str], text: str) -> None:
+        index = list(titles).index(getattr(self.base, name))
+        self.changes[name] = st.selectbox(
+            label, list(titles), index, titles.__getitem__, help=text, **self._kept(name)
+        )
+
+    def _number(self, name: str, label: str, low: float, high: float | None, text: str, **more: Any) -> None:
+        """Draw a number, which can be cleared if it has a `placeholder`."""
+        kept = self._kept(name)
+        if "placeholder" in more:
+            st.session_state.setdefault(kept["key"], getattr(self.base, name))
+        value = None if "placeholder" in more else getattr(self.base, name)
+        self.changes[name] = st.number_input(label, low, high, value, help=text, **kept, **more)
+
+    def _switch(self, name: str, label: str, text: str) -> None:
+        self.changes[name] = st.checkbox(label, getattr(self.base, name), help=text, **self._kept(name))
+
+    def essentials(self) -> None:
+        preset, method, split, trials, seconds = st.columns([3, 3, 4, 2.5, 2.5])
+        with preset:
+            self._preset()
+        with method:
+            self._method()
+        with split:
+            self._choice(
+                "split", "Split", _SPLITS, "Automatic holds out whole positions when the data has them."
+            )
+        with trials:
+            self._number(
+                "trials",
+                "Trials",
+                1,
+                None,
+                "Each draws hyperparameters and fits every fold.",
+                placeholder="no limit",
+            )
+        with seconds:
+            text = "Wall time for the whole search, which then ends with the best it has."
+            self._number(
+                "time_limit", "Time limit [s]", 0.0, None, text, placeholder="none", step=10.0, format="%g"
+            )
+
+    def _preset(self) -> None:
+        names, shown = preset_names(), st.session_state["form-preset"]
+        key = f"form-{st.session_state['form-edition']}-preset"
+
+        def load() -> None:
+            fill(load_preset(st.session_state[key]), st.session_state[key])
+
+        text = "\n".join(f"- **{name}**: {plain(load_preset(name).description)}" for name in names)
+        st.selectbox(
+            "Preset",
+            names,
+            names.index(shown) if shown else None,
+            key=key,
+            on_change=load,
+            placeholder="custom",
+            help=text,
+        )
+
+    def _method(self) -> None:
+        titles = {name: name for name in METHODS}
+        self._choice(
+            "method", "Method", titles, "\n".join(f"- **{m.name}**: {m.summary}" for m in METHODS.values())
+        )
+        self.base = self.base.with_method(self.changes["method"])
+
+    def hyperparameters(self) -> None:
+        method = find_method(self.base.method)
+        ranges: dict[str, Range | Value] = {}
+        swept = self.base.sweep.name if self.base.sweep else None
+        for entry in sorted(method.hyperparameters, key=lambda entry: entry.advanced):
+            if entry.name != swept:
+                ranges[entry.name] = self._hyperparameter(entry)
+        defaults = {entry.name: entry.default for entry in method.hyperparameters}
+        self.changes["ranges"] = {
+            n: v for n, v in ranges.items() if n in self.base.ranges or v != defaults[n]
+        }
+        usual = list(self.base.functions or method.default_functions)
+        chosen = st.multiselect(
+            "Functions",
+            method.functions,
+            [f for f in usual if f in method.functions],
+            **self._kept(f"{method.name}-functions"),
+        )
+        self.changes["functions"] = self.base.functions if chosen == usual else chosen
+
+    def _hyperparameter(self, entry: Hyperparameter) -> Range | Value:
+        given, name = self.base.ranges.get(entry.name, entry.default), f"{self.base.method}-{entry.name}"
+        widths = [9, 2.6, 6.4, 2] if entry.choices else [9, 2.6, 3.2, 3.2, 2]
+        words, switch, first, *others = st.columns(widths, vertical_alignment="center")
+        words.markdown(f"{code(entry.name)}  \n:small[:gray[{plain(entry.help)}]]")
+        hidden: dict[str, Any] = {"label_visibility": "collapsed"}
+        if entry.choices:
+            index = entry.choices.index(str(entry.check(given)))
+            return first.selectbox(entry.name, entry.choices, index, **hidden, **self._kept(name))
+        kind: Any = type(entry.default)
+        fixed = kind(given.low if isinstance(given, Range) else entry.check(given))
+        span = given if isinstance(given, Range) else Range(low=fixed, high=fixed)
+        hidden |= {} if kind is int else {"format": "%g"}
+        drawn = switch.toggle("range", isinstance(given, Range), **self._kept(f"{name}-drawn"))
+        low = first.number_input(entry.name, value=kind(span.low), **hidden, **self._kept(f"{name}-low"))
+        if not drawn:
+            return low
+        second, scale = others
+        high = second.number_input(
+            f"{entry.name} up to", value=kind(span.high), **hidden, **self._kept(f"{name}-high")
+        )
+        return Range(low=low, high=high, log=scale.checkbox("log", span.log, **self._kept(f"{name}-log")))
+
+    def splitting(self) -> None:
+        grouped = has_groups(self.dataset) or bool(self.base.holdout)
+        self.changes |= {"holdout": (), "leave_one_out": False}
+        if grouped and self.changes["split"] in ("auto", "groups"):
+            self._holdout()
+        folds, share, seed = st.columns(3)
+        with folds:
+            self._number("folds", "Folds", 2, 100, "Each trial fits one equation for each fold.")
+            if grouped and self.changes["split"] != "random":
+                self._switch(
+                    "leave_one_out", "Leave one position out", "Make each training group a fold of its own."
+                )
+        with share:
+            self._number(
+                "test_fraction",
+                "Test share of a random split",
+                0.0,
+                1.0,
+                "The paper sets 30% aside.",
+                step=0.05,
+            )
+        with seed:
+            self._number(
+                "split_seed", "Seed of the split", 0, MAX_SEED, "Runs can be compared only on the same split."
+            )
+
+    def _holdout(self) -> None:
+        groups, given = group_rows(self.dataset), []
+        for value in self.base.holdout:
+            with suppress(InputError):  # The settings may come from a run on other data.
+                given.append(groups.names[groups.find(value)])
+        self.changes["holdout"] = st.multiselect(
+            "Positions or groups to hold out",
+            list(dict.fromkeys(groups.names[:_MOST_GROUPS_LISTED] + given)),
+            given,
+            placeholder="Chosen automatically",
+            **self._kept(f"holdout-{self.dataset_id}"),
+        )
+
+    def trial_rules(self) -> None:
+        drawing, stopping, ending = st.columns(3)
+        with drawing:
+            self._choice("sampler", "Draw trials", _SAMPLERS, "How values are drawn from the ranges.")
+            self._switch(
+                "prune",
+                "Prune hopeless trials",
+                "Drop a trial whose first two folds are worse than the median.",
+            )
+        with stopping:
+            text = f"Stop once three trials have a mean validation R² above this. The paper uses {PAPER_STOP_R2}."
+            self._number(
+                "stop_r2", "Stop rule: R² above", -1e9, 1.0, text, placeholder="off", step=0.005, format="%g"
+            )
+            self._number("seed", "Seed", 0, MAX_SEED, "The same seed gives the same equations.")
+        with ending:
+            self._choice(
+                "final", "End with", _FINALS, "One equation carries the cross-validated error of its trial."
+            )
+
+    def inherited(self) -> None:
+        """Offer to drop what came with prepared or loaded settings and has no widget of its own."""
+        base = self.base
+        notes: dict[str, tuple[str, object]] = {}
+        if base.starts:
+            notes["starts"] = f"Start from {code(base.starts[0][:200])}", ()
+        if base.sweep:
+            notes["sweep"] = (
+                f"Sweep {code(base.sweep.name)} over {code(', '.join(map(str, base.sweep.values)))}",
+                None,
+            )
+        if base.replay:
+            notes["replay"] = "Cut fits where the clock cut them in the original run", {}
+        for name, (label, without) in notes.items():
+            if not st.checkbox(label, True, **self._kept(name)):
+                self.changes[name] = without

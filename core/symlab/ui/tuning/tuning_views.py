@@ -1,0 +1,108 @@
+"""The tabs of the Tuning page."""
+
+from itertools import cycle
+
+import pandas as pd
+import streamlit as st
+
+from symlab.engine.evolve import find_method
+from symlab.figures import tuning_figures
+from symlab.figures.search_figures import error_title
+from symlab.study.analysis import tuning
+from symlab.study.launching import add_trials, start_search
+from symlab.study.ranges import drawn_ranges
+from symlab.study.results import Results
+from symlab.ui import charts, session
+from symlab.ui.starting import start_button
+from symlab.ui.widgets import show_trials
+
+_NOISE = (
+    "Bars are the standard error over folds. Trials in the shaded band are within that noise of the best, "
+    "so differences among them may be luck."
+)
+
+
+def _title(results: Results) -> str:
+    return error_title(results, "validation RMSE")
+
+
+def _logarithmic(results: Results) -> dict[str, bool]:
+    spans = drawn_ranges(results.settings)
+    return {name: name in spans and spans[name].log for name in tuning.varied(results.settings)}
+
+
+def history(results: Results, table: pd.DataFrame) -> None:
+    shares = tuning.importances(results.settings, results.all_trials)
+    places = st.columns([3, 2] if shares else 1)
+    with places[0]:
+        charts.show(tuning_figures.history(table, _title(results)))
+    notes = [_NOISE]
+    if len(results.ranked) > 1:
+        notes.append("The best trial's score is optimistic, since it was used to choose.")
+    if shares:
+        with places[1]:
+            charts.show(tuning_figures.importance_bars(shares))
+    else:
+        notes.append(f"Importances need {tuning.FEWEST_TRIALS_TO_JUDGE} complete trials drawn from ranges.")
+    st.caption(" ".join(notes))
+
+
+def every_trial(results: Results, table: pd.DataFrame) -> None:
+    st.caption("Click a heading to sort by it.")
+    show_trials(table, results.dataset.unit)
+
+
+def each_hyperparameter(results: Results, table: pd.DataFrame) -> None:
+    st.caption(_NOISE)
+    varied = _logarithmic(results)
+    for column, (name, log) in zip(cycle(st.columns(min(3, len(varied)))), varied.items()):
+        with column:
+            charts.show(tuning_figures.error_against(table, name, _title(results), log=log))
+
+
+def all_together(results: Results, table: pd.DataFrame) -> None:
+    if (table["state"] == "complete").any():
+        charts.show(tuning_figures.parallel_coordinates(table, _logarithmic(results)))
+
+
+def cost(results: Results, table: pd.DataFrame) -> None:
+    st.caption(_NOISE)
+    labels = {"nodes": "mean nodes of its equations", "seconds": "seconds of fitting"}
+    for column, (name, label) in zip(st.columns(2), labels.items(), strict=True):
+        with column:
+            charts.show(tuning_figures.error_against(table, name, _title(results), label))
+
+
+def next_steps(results: Results) -> None:
+    run, settings = results.run, results.settings
+    with st.container(horizontal=True):
+        ready = len(results.ranked) >= tuning.FEWEST_TRIALS_TO_JUDGE and drawn_ranges(settings)
+        text = f"Ranges around the best quarter of the trials. It needs {tuning.FEWEST_TRIALS_TO_JUDGE} complete ones."
+        if st.button("Narrow the ranges", icon=":material/compress:", disabled=not ready, help=text):
+            session.prepare_search(run.dataset, tuning.narrowed(settings, results.all_trials))
+        if st.button("Clone with changes", icon=":material/content_copy:"):
+            session.prepare_search(run.dataset, settings.with_changes(replay={}))
+        with st.popover("Add trials", icon=":material/add:", disabled=session.read_only() or run.active):
+            count = st.number_input("More trials", 1, 10_000, 5)
+            start_button("Add them", lambda: add_trials(session.store(), run.id, count))
+        with st.popover(
+            "Sweep one hyperparameter", icon=":material/linear_scale:", disabled=session.read_only()
+        ):
+            _sweep(results)
+
+
+def _sweep(results: Results) -> None:
+    method = find_method(results.settings.method)
+    name = st.selectbox("Hyperparameter", [entry.name for entry in method.hyperparameters])
+    text = st.text_input(
+        "Values", placeholder=f"separated by commas; the best trial has {results.best.values.get(name)}"
+    )
+    seeds = st.number_input("Seeds for each value", 1, 100, 3)
+
+    def start() -> str:
+        values = [method.hyperparameter(name).check(part.strip()) for part in text.split(",") if part.strip()]
+        settings = tuning.swept(results.settings, results.best, name, values, seeds)
+        return start_search(session.store(), results.dataset, settings, f"sweep of {name}")
+
+    with session.explained():
+        start_button("Launch the sweep", start, session.use_run)

@@ -1,0 +1,52 @@
+"""What users stored with a released version opens in this one. A fixture here is never made anew."""
+
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+from searches import carry_out
+
+from symlab.figures.report import html_report
+from symlab.study.command import repeat_command
+from symlab.study.results import Results
+from symlab.study.skeleton_run import SkeletonResults
+from symlab.study.storage.store import Store
+from symlab.tables import catalog
+
+STORES = sorted(
+    path for path in (Path(__file__).parents[2] / "fixtures").glob("store-version-*") if path.is_dir()
+)
+
+
+@pytest.fixture(params=STORES, ids=lambda path: path.name)
+def expected(request, home):
+    shutil.copytree(request.param, home)
+    return json.loads(request.param.with_suffix(".json").read_text(encoding="utf-8"))
+
+
+def test_every_stored_run_opens_whole_and_predicts_as_it_did(expected):
+    store = Store()
+    assert [run.id for run in store.runs()] == list(expected["runs"])
+    for run in store.runs():
+        then = expected["runs"][run.id]
+        results = SkeletonResults(store, run) if run.kind == "skeletons" else Results(store, run)
+        assert (run.name, run.state, run.fits_done) == (then["name"], then["state"], then["fits_done"])
+        assert results.model.predict(expected["rows"]) == pytest.approx(then["predictions"], rel=1e-12)
+        assert results.summary()["validation"]["rmse"] == pytest.approx(then["validation_rmse"], rel=1e-12)
+        if run.kind == "search":
+            assert all(fit.front and fit.history for fit in map(results.fit_store.fit, results.scored))
+            assert repeat_command(results).startswith("symlab search scan.csv")
+            assert run.id in html_report(results)
+    assert [
+        len(catalog.load_source(entry.id, catalog.load(entry.id)).frame) for entry in catalog.listed()
+    ] == [
+        120,
+        120,
+    ]
+
+
+def test_a_stopped_run_resumes(expected):
+    (stopped,) = (run for run in Store().runs() if run.state == "stopped")
+    Store().update(stopped.id, stop=False)
+    assert carry_out(stopped.id).run.fits_done == 2 > stopped.fits_done

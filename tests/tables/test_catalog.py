@@ -1,0 +1,109 @@
+import json
+from dataclasses import replace
+
+import pandas as pd
+import pytest
+
+from symlab.errors import InputError
+from symlab.tables import catalog, stored
+from symlab.tables.describing import describe
+from symlab.tables.loading import load_dataset
+
+
+@pytest.fixture
+def file(tmp_path):
+    (tmp_path / "t.csv").write_text(
+        "Title\nΔt,b,day,s,y\n0.1,2,mon,1,3\n1e-300,oops,mon,2,4\n3,4,tue,3,5\n5,1,tue,1,9\n7,3,wed,2,-1\n",
+        "utf-8",
+    )
+    return tmp_path / "t.csv"
+
+
+@pytest.fixture
+def dataset(file):
+    options = {"groups": "day", "errors": "s", "derive": "r = `Δt` / (b + 0.1)", "unit": "y=mm"}
+    return load_dataset(file, cut="y > 0", drop_incomplete=True, **options)
+
+
+def test_a_dataset_reopens_as_it_was_after_its_file_is_gone(dataset, file):
+    id = catalog.keep(dataset)
+    file.unlink()
+    kept = catalog.load(id)
+    pd.testing.assert_frame_equal(kept.frame, dataset.frame, check_exact=True)
+    assert vars(replace(kept, frame=None)) == vars(replace(dataset, frame=None, table=None))
+    assert catalog.content_id(kept) == id
+
+
+def test_a_kept_dataset_can_be_described_anew_with_its_cut_rows_and_bad_cells(dataset):
+    id = catalog.keep(dataset)
+    table = catalog.load_source(id, catalog.load(id))
+    assert describe(table, replace(dataset.request.description, cut=())).y.tolist() == [3, 5, 9, -1]
+    with pytest.raises(InputError, match='Column "b", line 4: "oops"'):
+        describe(table)
+
+
+def test_the_id_follows_the_rows_and_their_roles_but_not_the_name(dataset):
+    assert catalog.keep(dataset) == catalog.keep(replace(dataset, name="copy"))
+    assert [entry.name for entry in catalog.listed()] == ["copy"]
+    others = [
+        replace(dataset, frame=dataset.frame.assign(b=dataset.frame["b"] + 1e-12)),
+        replace(dataset, frame=dataset.frame.assign(day=["mon", "mon", "tue"])),
+        replace(dataset, features=("b",)),
+        replace(dataset, error_column=None),
+    ]
+    assert len({catalog.content_id(other) for other in [dataset, *others]}) == 5
+
+
+def test_deleting_keeps_the_rows_for_as_long_as_a_run_needs_them(dataset, home):
+    id = catalog.keep(dataset)
+    catalog.delete(id, in_use={id})
+    assert catalog.listed() == []
+    assert catalog.load(id).y.tolist() == dataset.y.tolist()
+    catalog.purge(in_use=())
+    with pytest.raises(InputError, match="no dataset"):
+        catalog.load(id)
+    assert list(home.rglob("*.parquet")) == []
+
+
+def test_purging_spares_what_is_on_the_list(dataset):
+    id = catalog.keep(dataset)
+    catalog.purge(in_use=())
+    assert [entry.id for entry in catalog.listed()] == [id]
+
+
+def test_a_write_that_fails_leaves_nothing_behind(dataset, home, monkeypatch):
+    def fail(*_, **__):
+        raise OSError("disk full")
+
+    monkeypatch.setattr(stored, "write_record", fail)
+    with pytest.raises(InputError, match="disk full"):
+        catalog.keep(dataset)
+    assert catalog.listed() == list(home.rglob("*.parquet")) == []
+
+
+def test_damaged_rows_are_explained_and_mended_by_keeping_them_again(dataset, home):
+    id = catalog.keep(dataset)
+    (home / "datasets" / id / "rows.parquet").write_bytes(b"PAR1")
+    with pytest.raises(InputError, match="damaged"):
+        catalog.load(id)
+    assert len(catalog.load(catalog.keep(dataset)).y) == 3
+
+
+def test_a_newer_format_is_explained_and_never_purged(dataset, home):
+    id = catalog.keep(dataset)
+    record = home / "datasets" / id / "dataset.json"
+    record.write_text(json.dumps({"format": stored.FORMAT + 1}))
+    catalog.purge(in_use=())
+    with pytest.raises(InputError, match="newer symlab"):
+        catalog.load(id)
+
+
+def test_an_id_is_never_a_path(dataset):
+    with pytest.raises(InputError, match="no dataset"):
+        catalog.load(f"../datasets/{catalog.keep(dataset)}")
+
+
+def test_a_damaged_record_hides_no_other_dataset(dataset, home):
+    damaged, whole = catalog.keep(dataset), catalog.keep(replace(dataset, units={"y": "furlong"}))
+    (home / "datasets" / damaged / "dataset.json").write_text("{}")
+    assert [entry.id for entry in catalog.listed()] == [whole]
