@@ -32,8 +32,8 @@ def main() -> None:
         for section, pages in PAGES.items()
     }
     page = st.navigation(sections, expanded=True)
-    session.begin()
     with session.explained():
+        session.begin()
         page.run()
 
 

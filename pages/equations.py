@@ -2,19 +2,19 @@
 
 import streamlit as st
 
-from symlab.ui import session
 from symlab.ui.equation_downloads import show_downloads
-from symlab.ui.equations import model_views
+from symlab.ui.equations import tabs
+from symlab.ui.heading import open_results
 from symlab.ui.widgets import open_tab
 
-results = session.open_results("Equations")
+results = open_results("Equations")
 
 VIEWS = {
-    "The model": model_views.members,
-    "Scores": model_views.scores,
-    "Variables": model_views.variables,
-    "Front": model_views.front,
-    "Choose or finalise": model_views.choose_or_finalise,
+    "The model": tabs.members,
+    "Scores": tabs.scores,
+    "Variables": tabs.variables,
+    "Front": tabs.front,
+    "Choose or finalise": tabs.choose_or_finalise,
 }
 tab = open_tab(list(VIEWS), "equations-tab")
 VIEWS[tab](results)

@@ -5,9 +5,10 @@ import streamlit as st
 from symlab.figures import event_figures
 from symlab.figures.text import number, plain, with_error
 from symlab.study.analysis.events import Events
-from symlab.ui import charts, session
+from symlab.ui import charts
+from symlab.ui.heading import open_results
 
-results = session.open_results("Events")
+results = open_results("Events")
 events, unit = Events(results), results.dataset.unit
 drawing, facts = st.columns([6, 5], gap="large")
 

@@ -9,21 +9,22 @@ from symlab.study.paper import published, reproduce
 from symlab.study.results import NoResults
 from symlab.study.settings import MAX_SEED
 from symlab.ui import session
-from symlab.ui.paper import reproduce_views
+from symlab.ui.heading import show_heading
+from symlab.ui.paper import tabs
 from symlab.ui.starting import start_button
 from symlab.ui.widgets import open_tab
 
 store = session.store()
 runs = reproduce.latest_cases(store)
 
-st.title("The paper")
+show_heading("The paper")
 st.markdown(
     f"{published.CITATION} found SuperCDMS interaction positions with gplearn, and reports three sets of "
     "hyperparameters. Run them here, five folds each on a random 70:30 split, in a minute or two."
 )
 
 if any(run.active for run in runs.values()):
-    reproduce_views.follow(runs)
+    tabs.follow(runs)
 elif not reproduce.has_data():
     st.info("This needs the real SuperCDMS table. Until then, the tables show the published figures alone.")
     st.page_link("pages/data.py", label="Get it on the Data page", icon=":material/table:")
@@ -45,11 +46,11 @@ if any(reproduce.has_other_generations(case, run) for case, run in runs.items())
     st.warning("These runs do not have the paper's number of generations, so they are no test of it.")
 
 VIEWS = {
-    "Summary": reproduce_views.summary,
-    "Table 4: settings": reproduce_views.hyperparameters,
-    "Table 5: folds": reproduce_views.fold_scores,
-    "Table 6: size": reproduce_views.sizes,
-    "Table 7: test rows": reproduce_views.held_out_scores,
-    "Table 8: best five": reproduce_views.combined_scores,
+    "Summary": tabs.summary,
+    "Table 4: settings": tabs.hyperparameters,
+    "Table 5: folds": tabs.fold_scores,
+    "Table 6: size": tabs.sizes,
+    "Table 7: test rows": tabs.held_out_scores,
+    "Table 8: best five": tabs.combined_scores,
 }
 VIEWS[open_tab(list(VIEWS), "reproduce-tab")](cases)

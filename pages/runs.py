@@ -3,9 +3,10 @@
 import streamlit as st
 
 from symlab.ui import session
-from symlab.ui.runs import run_views
+from symlab.ui.heading import show_heading
+from symlab.ui.runs import sections
 
-st.title("Runs")
+current = show_heading("Runs")
 
 runs = {run.id: run for run in session.store().runs()}
 if not runs:
@@ -18,21 +19,21 @@ def listing() -> None:
     now = session.store().runs()
     if [(run.id, run.state) for run in now] != [(run.id, run.state) for run in runs.values()]:
         st.rerun()
-    run_views.listing(now)
+    sections.listing(now)
 
 
 listing()
-st.session_state["runs-picked"] = [
-    i for i in st.session_state.get("runs-picked", list(runs)[:1]) if i in runs
-]
+first = [current.id] if current else list(runs)[:1]
+key = f"runs-picked-{first[0]}"
+st.session_state[key] = [run_id for run_id in st.session_state.get(key, first) if run_id in runs]
 picked = st.multiselect(
     "Pick one run to manage it, or several to compare them",
     list(runs),
     format_func=lambda run_id: session.run_title(runs[run_id]),
-    key="runs-picked",
+    key=key,
     max_selections=8,
 )
 if len(picked) == 1:
-    run_views.manage(runs[picked[0]])
+    sections.manage(runs[picked[0]])
 elif picked:
-    run_views.compare([runs[run_id] for run_id in picked])
+    sections.compare([runs[run_id] for run_id in picked])

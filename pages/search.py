@@ -11,27 +11,30 @@ from symlab.study.launching import check_search, start_search
 from symlab.study.ranges import check_ranges
 from symlab.study.settings import from_toml
 from symlab.ui import live, session
-from symlab.ui.search.search_form import Form, fill
+from symlab.ui.heading import show_heading
+from symlab.ui.search.form import SearchForm, fill
 from symlab.ui.starting import start_button
 
-store, dataset_id = session.store(), session.dataset_id()
-dataset = session.load_kept(dataset_id)
 preparing = "prepared-settings" in st.session_state
-form = Form(dataset, dataset_id)
+if not preparing and (watched := session.linked_run() or st.query_params.get("watch")):
+    st.session_state["watched"] = watched
+elif preparing:
+    st.session_state["watched"] = None
 
 
 def watch(run_id: str) -> None:
-    st.session_state["launched"] = run_id
+    st.session_state["watched"] = st.query_params["watch"] = run_id
     session.use_run(run_id)
 
 
-st.title("Search")
+run = show_heading("Search")
+store, dataset_id = session.store(), session.dataset_id()
+dataset = session.load_kept(dataset_id)
+form = SearchForm(dataset, dataset_id)
 
-run = session.current_run()
-watched = run and (run.active or run.id in (st.query_params.get("run"), st.session_state.get("launched")))
 with st.container():
-    if run and watched and not preparing:
-        session.use_run(run.id)
+    if run and (run.id == st.session_state.get("watched") or (run.active and not preparing)):
+        watch(run.id)
         with st.container(border=True):
             with st.container(horizontal=True, vertical_alignment="center"):
                 st.markdown(f"**Run** {code(run.name)}", width="stretch")
@@ -59,11 +62,23 @@ with st.expander("Trials, stop rule and seed"):
     form.trial_rules()
 with st.expander("Name, workers and settings file"):
     left, middle, right = st.columns(3)
-    name = left.text_input("Name of the run", max_chars=100)
-    workers = middle.number_input("Workers", 1, usable_cores(), None, placeholder="one for each core")
+    name = left.text_input("Name of the run", max_chars=100, key="run-name", persist_state="session")
+    workers = middle.number_input(
+        "Workers",
+        1,
+        usable_cores(),
+        None,
+        placeholder="one for each core",
+        key="workers",
+        persist_state="session",
+    )
     # A visitor from another machine must not make the server contact an address.
     scheduler = (
-        None if session.shared() else right.text_input("Dask scheduler", placeholder="tcp://host:8786")
+        None
+        if session.shared()
+        else right.text_input(
+            "Dask scheduler", placeholder="tcp://host:8786", key="scheduler", persist_state="session"
+        )
     )
     file = st.file_uploader("Load settings", "toml", disabled=session.read_only(), max_upload_size=1)
     if file and file.file_id != st.session_state.get("settings-file"):
@@ -76,6 +91,7 @@ with st.expander("Name, workers and settings file"):
 
 with verdict, session.explained():
     settings = form.settings
+    form.keep_in_address()
     saving.download_button("Save these settings", settings.to_toml(), "settings.toml", on_click="ignore")
     split = check_search(dataset, settings)
     seconds = estimate_seconds(store, settings, split, workers)

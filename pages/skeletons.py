@@ -4,14 +4,11 @@ import streamlit as st
 
 from symlab.study.skeleton_run import KIND, SkeletonResults
 from symlab.ui import session
-from symlab.ui.skeletons import skeleton_views
-from symlab.ui.skeletons.skeleton_form import show_form
+from symlab.ui.heading import show_heading
+from symlab.ui.skeletons import sections
+from symlab.ui.skeletons.form import show_form
 
-heading, choice = st.columns([2, 3], vertical_alignment="bottom")
-heading.title("Skeletons")
-with choice:
-    run = session.select_run(KIND)
-
+run = show_heading("Skeletons", KIND)
 show_form()
 if run is None:
     st.info(
@@ -24,7 +21,7 @@ results, dataset = SkeletonResults(session.store(), run), session.load_kept(run.
 session.say_if_simulated(dataset)
 with st.container():
     if run.state != "finished":
-        skeleton_views.show_progress(run)
-    skeleton_views.show_surrogate(results, dataset)
-    skeleton_views.show_merge(results, dataset)
-skeleton_views.show_variables(results, dataset)
+        sections.show_progress(run)
+    sections.show_surrogate(results, dataset)
+    sections.show_merge(results, dataset)
+sections.show_variables(results, dataset)

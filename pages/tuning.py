@@ -4,25 +4,25 @@ import streamlit as st
 
 from symlab.study.analysis.tuning import over_ranges, trial_table, varied
 from symlab.ui import live, session
-from symlab.ui.tuning import tuning_views
+from symlab.ui.heading import open_results
+from symlab.ui.tuning import tabs
 from symlab.ui.widgets import open_tab
 
-results = session.open_results("Tuning")
-tuning_views.next_steps(results)
+results = open_results("Tuning")
+tabs.next_steps(results)
 if results.run.active:
     with st.container(border=True):
-        live.run_buttons(results.run)
         live.follow(results.run)
 
 VIEWS = {
-    "History": tuning_views.history,
-    "Every trial": tuning_views.every_trial,
-    "Size and time": tuning_views.cost,
+    "History": tabs.history,
+    "Every trial": tabs.every_trial,
+    "Size and time": tabs.cost,
 }
 if varied(results.settings):
     VIEWS |= {
-        "Each hyperparameter": tuning_views.each_hyperparameter,
-        "All together": tuning_views.all_together,
+        "Each hyperparameter": tabs.each_hyperparameter,
+        "All together": tabs.all_together,
     }
 else:
     st.info(

@@ -5,14 +5,15 @@ import streamlit as st
 from symlab.figures.text import code, plain
 from symlab.ui import session
 from symlab.ui.equation_view import choose_notation, show_equation
+from symlab.ui.heading import show_heading
 from symlab.ui.widgets import open_tab
 from symlab.ui.workbench import editor
 from symlab.ui.workbench.opening import open_dialog
 from symlab.ui.workbench.state import current_work
-from symlab.ui.workbench.views import View, tabs_for
+from symlab.ui.workbench.tabs import OpenEquation, tabs_for
 
-heading, opener = st.columns(2, vertical_alignment="bottom")
-heading.title("Workbench")
+show_heading("Workbench", run_in_address=False)
+origin, opener = st.columns([3, 1], vertical_alignment="center")
 with opener.container(horizontal_alignment="right"):
     if st.button("Open an equation", icon=":material/folder_open:"):
         open_dialog()
@@ -20,7 +21,7 @@ with opener.container(horizontal_alignment="right"):
 work = current_work()
 opened, bench = work.opened, work.bench
 on = f" · on {code(bench.dataset.name)}" if bench else ""
-st.markdown(f"{plain(opened.origin)}{' · edited' if work.history else ''}{on}")
+origin.markdown(f"{plain(opened.origin)}{' · edited' if work.history else ''}{on}")
 if opened.note:
     (st.caption if bench else st.info)(plain(opened.note))
 if bench:
@@ -36,8 +37,8 @@ if not work.blank:
     with st.container(border=True, height=260 if equation.nodes > 90 else "content"):
         show_equation(work.equation if notation.raw else equation, opened.target, *notation)
 
-editor, figure = st.columns([4, 3], gap="medium") if bench and not work.blank else (st.container(), None)
-with editor:
+controls, figure = st.columns([4, 3], gap="medium") if bench and not work.blank else (st.container(), None)
+with controls:
     editor.show_formula(work, equation, notation)
     if work.blank:
         st.info("Type a formula above, or open an equation from a run, a model file or the paper.")
@@ -50,7 +51,7 @@ if bench and figure:
     with figure:
         editor.show_parity(work, bench)
 
-tabs = tabs_for(View(work, equation, notation.numbered))
+tabs = tabs_for(OpenEquation(work, equation, notation.numbered))
 if wanted := st.session_state.pop("workbench-tab-wanted", None):
     st.session_state["workbench-tab"] = wanted
 tabs[open_tab(list(tabs), "workbench-tab")]()

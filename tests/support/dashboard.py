@@ -14,6 +14,7 @@ expect.set_options(timeout=90_000)
 
 # A widget sends its value, and a message is drawn, only after the timers that are already due.
 _NEXT_FRAME = "() => new Promise(done => setTimeout(() => requestAnimationFrame(() => setTimeout(done)), 50))"
+_NO_CLICK_HELD = "() => !document.documentElement.hasAttribute('data-holding-click')"
 _AT_REST = """() => !!document.querySelector('[data-test-script-state="notRunning"]')
     && !document.querySelector('[data-stale="true"], [data-testid^="stSkeleton"]')"""
 
@@ -87,6 +88,9 @@ class Tab:
         self.page.get_by_test_id("stMain").locator("h1").first.wait_for()
         self.settle()
 
+    def reload(self):
+        self.open(self.page.url.removeprefix(self.server.url + "/"))
+
     def go(self, title):
         """Switch page through the sidebar, which keeps the session."""
         link = self.page.get_by_test_id("stSidebarNav").get_by_role("link", name=title)
@@ -96,6 +100,7 @@ class Tab:
 
     def settle(self):
         """Wait for the script to end, and check that it ended well."""
+        self.page.wait_for_function(_NO_CLICK_HELD)
         self.page.evaluate(_NEXT_FRAME)
         if self._script != "ended":
             self._socket.wait_for_event("framereceived", lambda _: self._script == "ended", timeout=90_000)
@@ -105,7 +110,9 @@ class Tab:
         assert self.page.locator(".katex-error").all_inner_texts() == []
 
     def click(self, name, role="button"):
-        self.page.get_by_test_id("stMain").get_by_role(role, name=name).first.click()
+        named = self.page.get_by_test_id("stMain").get_by_role(role, name=name)
+        # The arrow of every box of choices is a button called Open.
+        named.and_(self.page.locator(':not([aria-haspopup="listbox"])')).first.click()
         self.settle()
 
     def select(self, label, option):
@@ -129,6 +136,13 @@ class Tab:
         field.fill(text)
         field.press("Enter")
         self.settle()
+
+    def start_typing(self, label, text):
+        """Type into a field and stay in it, so that nothing is sent yet."""
+        self.page.get_by_label(label, exact=True).first.fill(text)
+
+    def chosen(self, label):
+        return self.page.get_by_role("combobox", name=label).first.input_value()
 
     def sees(self, text):
         expect(

@@ -38,8 +38,10 @@ class Results(Search):
         self.scored = {
             fit.key: fit for trial in self.all_trials for fit in trial.fits.values() if fit.training
         }
-        keys = [FitKey(*key) for key in json.loads(store.attachment(run.id, "chosen") or "[]")]
-        self.chosen = [self.scored[key] for key in keys if key in self.scored]
+        keys, in_use = read_choice(store, run.id)
+        # The user's last pick is remembered while another model is in use; `chosen` is then empty.
+        self.picked = [self.scored[key] for key in keys if key in self.scored]
+        self.chosen = self.picked if in_use else []
 
     @property
     def final(self) -> FitRecord | None:
@@ -187,8 +189,16 @@ def open_results(run_id: str, store: Store | None = None) -> Results:
 
 
 def choose(store: Store, run_id: str, keys: Sequence[FitKey]) -> None:
-    """Make these fits' equations the run's model; with none, the default choice returns."""
-    store.attach(store.run(run_id).id, "chosen", json.dumps(list(keys)).encode())
+    """Make these fits' equations the run's model. With none, the default returns and the pick is remembered."""
+    if keys:
+        store.attach(store.run(run_id).id, "chosen", json.dumps(list(keys)).encode())
+    store.attach(store.run(run_id).id, "chosen-set-aside", b"" if keys else b"yes")
+
+
+def read_choice(store: Store, run_id: str) -> tuple[list[FitKey], bool]:
+    """Return the fits that the user last picked, and whether they are the model."""
+    keys = [FitKey(*key) for key in json.loads(store.attachment(run_id, "chosen") or "[]")]
+    return keys, not store.attachment(run_id, "chosen-set-aside")
 
 
 def _best_without(trials: Sequence[Trial], fold: int) -> FitRecord | None:

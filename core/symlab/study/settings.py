@@ -1,11 +1,12 @@
 """The settings of a search, as typed, as stored and as TOML."""
 
+import json
 import tomllib
 from collections.abc import Mapping
 from typing import Any, Literal
 
 import tomli_w
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
 from symlab.engine.evolve import METHODS, find_method
 from symlab.engine.method import Value
@@ -66,6 +67,16 @@ class Settings(Strict):
     sweep: Sweep | None = None
     ranges: dict[str, Range | Value] = {}
 
+    @model_validator(mode="before")
+    @classmethod
+    def _holdout_implies_groups(cls, fields: Any) -> Any:
+        overruled = (
+            isinstance(fields, Mapping)
+            and fields.get("holdout")
+            and fields.get("split") in ("random", "none")
+        )
+        return {**fields, "split": "groups"} if overruled else fields
+
     @property
     def fills_time(self) -> bool:
         """Whether the fits evolve until the time limit: one trial has it, and no number of generations."""
@@ -119,6 +130,23 @@ def from_toml(content: bytes) -> Settings:
         return read_settings(tomllib.loads(content.decode("utf-8-sig")))
     except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
         raise InputError(f"The settings file is not TOML in UTF-8: {error}.") from None
+
+
+def to_brief(settings: Settings, preset: str | None) -> str:
+    """Return how the settings differ from a preset, or from the defaults, as text short enough for a link."""
+    base = (load_preset(preset) if preset else Settings()).model_dump(mode="json")
+    changes = {name: value for name, value in settings.model_dump(mode="json").items() if value != base[name]}
+    return json.dumps({"preset": preset} | changes, separators=(",", ":"))
+
+
+def from_brief(text: str) -> tuple[Settings, str | None]:
+    """Return the settings and the preset that `to_brief` was given."""
+    try:
+        changes = dict(json.loads(text))
+    except (ValueError, TypeError, RecursionError):
+        raise InputError("They are cut short or garbled.") from None
+    preset = changes.pop("preset", None)
+    return read_settings((load_preset(preset) if preset else Settings()).model_dump() | changes), preset
 
 
 def preset_names() -> list[str]:

@@ -36,8 +36,10 @@ def run_buttons(run: Run) -> None:
         st.rerun()
 
 
-def follow(run: Run, meanwhile: Callable[[Search], None] | None = None) -> None:
-    """Show a run's progress, refreshed while it is active. The page reruns when it ends.
+def follow(
+    run: Run, meanwhile: Callable[[Search], None] | None = None, until_first_fit: bool = False
+) -> None:
+    """Show a run's progress, refreshed while it is active. The page reruns when it ends, or as asked.
 
     `meanwhile` draws something to look at until the first equation comes.
     """
@@ -46,7 +48,7 @@ def follow(run: Run, meanwhile: Callable[[Search], None] | None = None) -> None:
     @st.fragment(run_every=_REFRESH_SECONDS if run.active else None)
     def refresh() -> None:
         now = session.as_it_stands(run)
-        if run.active and now is None:
+        if run.active and (now is None or (until_first_fit and now.fits_done > run.fits_done)):
             st.rerun()
         search = Search(session.store(), now or run)
         search.dataset = session.load_kept(run.dataset)
@@ -60,6 +62,17 @@ def follow(run: Run, meanwhile: Callable[[Search], None] | None = None) -> None:
 
     refresh()
     page_drawn = True
+
+
+def rerun_when_ended(run: Run) -> None:
+    """Draw the page anew once an active run has ended."""
+
+    @st.fragment(run_every=_REFRESH_SECONDS if run.active else None)
+    def look() -> None:
+        if run.active and session.as_it_stands(run) is None:
+            st.rerun()
+
+    look()
 
 
 def _first_fit_comes(search: Search) -> bool:

@@ -20,12 +20,13 @@ from symlab.ui.access import Gate, read_only
 # An emoji is drawn by the browser, where a Material icon would be fetched from the internet.
 ICON = "⚛️"
 
+_SCRIPTS = ("typed_first.js", "history.js", "preload.js")
 _SLOW_TO_IMPORT = (
     "symlab.ui.data.data_sources",
     "pyarrow.dataset",
     "plotly.colors",
-    "symlab.ui.results.result_views",
-    "symlab.ui.workbench.views",
+    "symlab.ui.results.tabs",
+    "symlab.ui.workbench.tabs",
     "symlab.expression.printing.typeset",
     "optuna.importance",
     "scipy.stats",
@@ -44,13 +45,13 @@ def middleware() -> list[Middleware]:
 
 
 def routes(pages: Iterable[str]) -> list[Route]:
-    """Serve each page's link as Streamlit's own page, with a head start on the scripts that later pages need."""
+    """Serve each page's link as Streamlit's own page, with our scripts and a head start on later pages' code."""
     static = Path(streamlit.__file__).with_name("static")
     found = (file for name in _SLOW_TO_LOAD for file in static.glob(f"static/js/{name}.*.js"))
     script = (
         # Streamlit would guess the server's address, and log its misses.
         "window.__streamlit = {BACKEND_BASE_URL: location.origin};\n"
-        + Path(__file__).with_name("preload.js").read_text(encoding="utf-8")
+        + "".join(Path(__file__).with_name(name).read_text(encoding="utf-8") for name in _SCRIPTS)
         + f"preload({json.dumps([f'/static/js/{file.name}' for file in found])});"
     )
     shell = (static / "index.html").read_text(encoding="utf-8")

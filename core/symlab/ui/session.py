@@ -1,6 +1,9 @@
-"""What pages share: the store, the dataset in use, the run being looked at, and how errors appear."""
+"""What pages share: the store, this tab's current dataset and run, and how errors appear.
 
-from collections.abc import Iterator
+The current run is always one on the current dataset. Both stand in the address, from which a reload restores them.
+"""
+
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from datetime import datetime
 from functools import cache
@@ -12,7 +15,7 @@ import streamlit as st
 from symlab import paths
 from symlab.errors import InputError
 from symlab.figures.text import plain
-from symlab.study.storage.store import Run, Store
+from symlab.study.storage.store import Run, Store, UnknownRun
 from symlab.ui.access import read_only, shared
 
 if TYPE_CHECKING:
@@ -23,6 +26,8 @@ if TYPE_CHECKING:
 __all__ = ["read_only", "shared"]
 
 _STYLE = Path(__file__).with_name("style.css")
+# What the address of every page holds: the current dataset, and the Search page's form.
+_CARRIED = ("data", "search")
 
 
 def begin() -> None:
@@ -32,6 +37,54 @@ def begin() -> None:
     st.query_params.pop("token", None)
     if read_only():
         st.sidebar.caption(":material/visibility: Read-only")
+    _read_address()
+    dataset_id()
+    for name in _CARRIED:
+        write_address(name, carried(name))
+
+
+def _read_address() -> None:
+    """Follow the address in a new session. Later, follow only links: Back must not undo a choice."""
+    state, address = st.session_state, st.query_params
+    is_link, is_new = "data" not in address, "carried" not in state
+    if is_new:
+        state["carried"] = {name: address[name] for name in _CARRIED if name in address}
+    state["linked-run"] = None
+    if (is_link or is_new) and (run_id := address.get("run")):
+        try:
+            use_run(run_id)
+            state["linked-run"] = run_id if is_link else None
+        except UnknownRun:
+            st.warning("The run that the link names is not in this store. It may have been deleted.")
+
+
+def linked_run() -> str | None:
+    """Return the run that a link has just led to, as opposed to one that the tab carries along."""
+    return st.session_state.get("linked-run")
+
+
+def carried(name: str) -> str | None:
+    """Return a value that the address of every page holds."""
+    return st.session_state["carried"].get(name)
+
+
+def carry(name: str, value: str | None) -> None:
+    st.session_state["carried"][name] = value
+    write_address(name, value)
+
+
+def write_address(name: str, value: str | None) -> None:
+    if not value:
+        st.query_params.pop(name, None)
+    elif st.query_params.get(name) != value:
+        st.query_params[name] = value
+
+
+def link(parameters: Mapping[str, str]) -> None:
+    """Make these the page's own part of the address."""
+    address = {name: value for name in _CARRIED if (value := carried(name))} | dict(parameters)
+    if st.query_params.to_dict() != address:
+        st.query_params.from_dict(address)
 
 
 @contextmanager
@@ -56,14 +109,26 @@ def _store_in(folder: Path) -> Store:
 
 
 def dataset_id() -> str:
-    """Return the dataset in use: this tab's choice, else the newest kept, else SuperCDMS or its simulation."""
+    """Return the current dataset. A tab that has none takes the newest, and then keeps to it."""
+    from symlab.tables import catalog
+
+    current = carried("data")
+    if current and current in {entry.id for entry in catalog.listed()} | store().dataset_ids():
+        return current
+    use_dataset(newest := _newest_dataset())
+    if current:
+        name = plain(catalog.entry(newest).name)
+        st.warning(f"This tab's dataset has been changed or deleted elsewhere, so it now uses {name}.")
+    return newest
+
+
+def _newest_dataset() -> str:
+    """Return the newest dataset that was loaded or searched, else SuperCDMS, else its simulation."""
     from symlab.tables import catalog, supercdms
     from symlab.tables.loading import load_dataset
 
-    listed = catalog.listed()
-    if st.session_state.get("dataset") in {entry.id for entry in listed} | store().dataset_ids():
-        return str(st.session_state["dataset"])
-    if chosen := next((entry for entry in listed if entry.kind != "simulated"), None):
+    listed, searched = catalog.listed(), store().dataset_ids()
+    if chosen := next((e for e in listed if e.kind != "simulated" or e.id in searched), None):
         return chosen.id
     if supercdms.is_available():
         return catalog.keep(load_dataset(supercdms.NAME))
@@ -76,7 +141,9 @@ def dataset() -> "Dataset":
 
 def use_dataset(dataset_id: str) -> None:
     """Make a kept dataset the one that this tab's pages use."""
-    st.session_state["dataset"] = dataset_id
+    if dataset_id != carried("data"):
+        write_address("run", None)
+    carry("data", dataset_id)
 
 
 @st.cache_resource(max_entries=3, show_spinner="Reading the data…")
@@ -105,38 +172,18 @@ def as_it_stands(run: Run) -> Run | None:
 
 
 def current_run(kind: str = "search") -> Run | None:
-    """Return the run that the link names, else the one that this tab last looked at, else the newest."""
-    runs = {run.id: run for run in store().runs(kind)}
-    linked = st.query_params.get("run")
-    if linked and linked not in runs:
-        st.warning("The run that the link names is not in this store. It may have been deleted.")
-    wanted = (linked, st.session_state.get(f"run-{kind}"), *runs)
-    return next((runs[run_id] for run_id in wanted if run_id in runs), None)
+    """Return the run on the current dataset that this tab last looked at, else the newest on it."""
+    current = dataset_id()
+    runs = [run for run in store().runs(kind) if run.dataset == current]
+    last = st.session_state.get(f"run-{kind}")
+    return next((run for run in runs if run.id == last), runs[0] if runs else None)
 
 
-def use_run(run_id: str, kind: str = "search") -> None:
-    """Make a run the one that this tab's pages and its link show."""
-    st.session_state[f"run-{kind}"] = st.query_params["run"] = run_id
-
-
-def select_run(kind: str = "search") -> Run | None:
-    """Draw the choice of run and return it, or return None if there is none."""
-    run = current_run(kind)
-    if run is None:
-        return None
-    use_run(run.id, kind)
-    titles = {other.id: run_title(other) for other in store().runs(kind)}
-    key = f"select-{kind}"
-    st.session_state[key] = run.id
-    st.selectbox(
-        "Run",
-        titles,
-        format_func=titles.__getitem__,
-        key=key,
-        on_change=lambda: use_run(st.session_state[key], kind),
-        label_visibility="collapsed",
-    )
-    return run
+def use_run(run_id: str) -> None:
+    """Make a run, and its dataset, the ones that this tab's pages show."""
+    run = store().run(run_id)
+    st.session_state[f"run-{run.kind}"] = run_id
+    carry("data", run.dataset)
 
 
 def run_title(run: Run) -> str:
@@ -145,7 +192,9 @@ def run_title(run: Run) -> str:
 
 def results(run: Run) -> "Results":
     """Return a search's results, shared between tabs until the run changes. It may raise `NoResults`."""
-    version = (run.id, run.name, run.state, run.fits_done, run.queued, store().attachment(run.id, "chosen"))
+    from symlab.study.results import read_choice
+
+    version = (run.id, run.name, run.state, run.fits_done, run.queued, read_choice(store(), run.id))
     return _results(run, version)
 
 
@@ -156,34 +205,6 @@ def _results(_run: Run, version: object) -> "Results":
     opened = Results(store(), _run)
     opened.dataset = load_kept(_run.dataset)
     return opened
-
-
-def open_results(title: str) -> "Results":
-    """Draw a page's title and its choice of run, and return the results; without any, lead on and stop."""
-    from symlab.study.results import NoResults
-
-    heading, choice = st.columns([2, 3], vertical_alignment="bottom")
-    heading.title(title)
-    with choice:
-        run = select_run()
-    if run is None:
-        lead_to_search("No search has run yet. Launch one, and its results appear here.")
-        st.stop()
-    try:
-        found = results(run)
-    except NoResults:
-        st.info(plain(f"This run is {run.state} and has no finished fit. {run.message}"))
-        st.page_link(
-            "pages/search.py",
-            label="See it on Search",
-            icon=":material/search:",
-            query_params={"run": run.id},
-        )
-        st.stop()
-    say_if_simulated(found.dataset)
-    if run.state != "finished":
-        st.warning(f"This run is {run.state}. These are the results of what it has finished.")
-    return found
 
 
 def prepare_search(dataset_id: str, settings: "Settings") -> None:

@@ -29,5 +29,4 @@ def start_demo(store: Store) -> tuple[str, str]:
 
 
 def latest_demo(store: Store) -> Run | None:
-    demos = (run for run in store.runs("search") if run.name == _NAME)
-    return next((run for run in demos if store.attachment(run.id, _NAME)), None)
+    return next(iter(store.runs_with(_NAME)), None)

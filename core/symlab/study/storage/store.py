@@ -29,6 +29,10 @@ _JSON_COLUMNS = ("settings", "summary")
 _NEARLY_FULL_BYTES = 1 << 20
 
 
+class UnknownRun(InputError):
+    """No run has this id."""
+
+
 @dataclass(frozen=True)
 class Run:
     """A run as it stood when it was read.
@@ -103,13 +107,18 @@ class Store:
     def run(self, run_id: str) -> Run:
         runs = self._read("WHERE id = ?", run_id)
         if not runs:
-            raise InputError(f'There is no run "{run_id}". `symlab runs` lists them.')
+            raise UnknownRun(f'There is no run "{run_id}". `symlab runs` lists them.')
         return self._checked(runs[0])
 
     def runs(self, kind: str | None = None) -> list[Run]:
         """Return the runs of one kind, or of all, newest first."""
         runs = self._read("WHERE kind = coalesce(?, kind) ORDER BY created DESC", kind)
         return [self._checked(run) for run in runs]
+
+    def runs_with(self, attachment: str) -> list[Run]:
+        """Return the runs that have an attachment of this name, newest first."""
+        clause = "WHERE id IN (SELECT run FROM attachments WHERE name = ?) ORDER BY created DESC"
+        return [self._checked(run) for run in self._read(clause, attachment)]
 
     def active_runs(self) -> list[Run]:
         """Return the runs that are at work or waiting, in the order of the queue."""

@@ -1,7 +1,6 @@
 """The top of the Workbench page: the formula, the tools that change it, and the scores that follow."""
 
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import replace
 
 import streamlit as st
@@ -39,40 +38,54 @@ def show_formula(work: Work, shown: Equation, notation: Notation) -> None:
 
     # As a callback it comes before the click that left the field, which may be on a tool or on other units.
     def apply() -> None:
-        with suppress(InputError):
-            work.change(edits.retype(shown, st.session_state[key]))
+        typed, work.mistyped = st.session_state[key], ""
+        try:
+            work.change(edits.retype(shown, typed))
+        except InputError:
+            work.mistyped = typed if typed.strip() else ""
 
-    typed = st.text_area(
+    st.text_area(
         f"Formula, in {'standardised' if shown.scaling else 'raw'} units",
-        text,
+        work.mistyped or text,
         key=key,
         on_change=apply,
         height=110 if len(text) < 200 else 150,
         placeholder="Type one, such as 2.5*X0 - ln(abs(X1)) + 1, and press Ctrl+Enter",
         help=_SYNTAX,
     )
-    if typed.strip() and typed != text:
+    if work.mistyped:
         with session.explained():
-            edits.retype(shown, typed)
+            edits.retype(shown, work.mistyped)
 
 
 def show_tools(work: Work, shown: Equation) -> None:
+    """Draw the tools. They wait while the formula on screen cannot be read, since they would act on another."""
     tools: list[Callable[[], None]] = []
+    waiting, changed = bool(work.mistyped), bool(work.mistyped or work.history)
     with st.container(horizontal=True, gap="xsmall"):
         if (bench := work.bench) is not None:
-            if st.button("Refit constants", type="primary", help="Least squares, on the training rows only."):
+            if st.button(
+                "Refit constants",
+                type="primary",
+                help="Least squares, on the training rows only.",
+                disabled=waiting,
+            ):
                 tools.append(lambda: _refit(work, shown, bench))
             limit = f"Takes at most {TIME_LIMIT:g} s, and the result is checked on the data."
-            if st.button("Simplify", help=limit, disabled=session.read_only()):
+            if st.button("Simplify", help=limit, disabled=session.read_only() or waiting):
                 tools.append(lambda: _simplify(work, shown, bench))
-        if st.button("Weigh terms", help="Give each term a coefficient, and add an intercept, for a refit."):
+        if st.button(
+            "Weigh terms",
+            help="Give each term a coefficient, and add an intercept, for a refit.",
+            disabled=waiting,
+        ):
             tools.append(lambda: work.change(edits.weigh_terms(shown)))
         choices = {f"{digits} significant figure{'s' * (digits > 1)}": digits for digits in range(1, 7)}
-        if choice := st.menu_button("Round", list(choices)):
+        if choice := st.menu_button("Round", list(choices), disabled=waiting):
             tools.append(lambda: work.change(edits.round_constants(shown, choices[choice])))
-        st.button("Undo", on_click=work.go_back, args=(1,), disabled=not work.history)
-        st.button("Reset", on_click=work.go_back, args=(len(work.history),), disabled=not work.history)
-    for tool in tools:
+        st.button("Undo", on_click=work.go_back, args=(0 if waiting else 1,), disabled=not changed)
+        st.button("Reset", on_click=work.go_back, args=(len(work.history),), disabled=not changed)
+    for tool in () if waiting else tools:
         with session.explained():
             tool()
             st.rerun()

@@ -34,6 +34,8 @@ class Work:
     history: list[Equation] = field(default_factory=list)
     refit: Refit | None = None
     message: str = ""
+    # What was typed as the formula and could not be read. It stays until it is mended or undone.
+    mistyped: str = ""
     # Widgets that depend on the equation carry this in their keys, so that they start afresh with each one.
     serial: int = 0
 
@@ -60,7 +62,8 @@ class Work:
         self.message, self.refit, self.serial = message, refit, self.serial + 1
 
     def go_back(self, steps: int) -> None:
-        del self.history[-steps:]
+        del self.history[max(0, len(self.history) - steps) :]
+        self.mistyped = ""
         self.change(self.equation)
 
     def model(self) -> Model:
@@ -156,5 +159,4 @@ def _write_link(work: Work) -> None:
         and len(text := to_text(equation.program, equation.columns)) <= _LONGEST_FORMULA_IN_A_LINK
     ):
         link |= {"formula": text, "units": "standardised" if equation.scaling else "raw"}
-    if st.query_params.to_dict() != link:
-        st.query_params.from_dict(link)
+    session.link(link)

@@ -25,6 +25,7 @@ def open_demo(started: tuple[str, str]) -> None:
     """Take what `start_demo` returns."""
     run_id, st.session_state["demo-obstacle"] = started
     session.use_run(run_id)
+    session.link({"run": run_id})
 
 
 def introduction(search: Search) -> None:
@@ -57,5 +58,5 @@ def conclusion(results: Results) -> None:
 def next_steps(run: Run) -> None:
     with st.container(horizontal=True, horizontal_alignment="right", gap=None):
         for page, (label, icon) in _NEXT.items():
-            query = {} if page == "data" else {"run": run.id}
+            query = {"run": run.id}
             st.page_link(f"pages/{page}.py", label=label, icon=f":material/{icon}:", query_params=query)

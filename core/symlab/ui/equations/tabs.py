@@ -88,7 +88,8 @@ def choose_or_finalise(results: Results) -> None:
         for key in ranked
     }
     now = [fit.key.label for fit in results.members if fit.key.label in titles]
-    picked = st.multiselect("Equations, best first", list(titles), now, titles.__getitem__)
+    earlier = [fit.key.label for fit in results.picked if fit.key.label in titles]
+    picked = st.multiselect("Equations, best first", list(titles), earlier or now, titles.__getitem__)
     with st.container(horizontal=True):
         keys = [key for key in ranked if key.label in picked]
         _choose_button("Use these", results, keys, bool(picked) and set(picked) != set(now))
@@ -104,7 +105,6 @@ def _choose_button(label: str, results: Results, keys: list[FitKey], enabled: bo
 def _finalise(results: Results) -> None:
     st.subheader("Finalise")
     if results.run.active:
-        live.run_buttons(results.run)
         live.follow(results.run)
         return
     st.caption(

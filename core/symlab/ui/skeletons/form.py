@@ -1,10 +1,8 @@
 """Choosing the data for a skeleton run, and launching it."""
 
-from functools import partial
-
 import streamlit as st
 
-from symlab.study.skeleton_run import KIND, SkeletonSettings, start_skeletons
+from symlab.study.skeleton_run import SkeletonSettings, start_skeletons
 from symlab.study.workbench import saved
 from symlab.tables import catalog, problems
 from symlab.tables.loading import load_dataset
@@ -15,12 +13,11 @@ from symlab.ui.starting import start_button
 
 def show_form() -> None:
     locked, current = session.read_only(), session.dataset_id()
-    kept = {entry.id: entry for entry in (catalog.entry(current), *catalog.listed())}
-    titles = {id: f"{entry.name} · {entry.rows:,} rows" for id, entry in kept.items()}
+    titles = {current: "the current dataset"}
     titles |= {name: f"{name}: y = {problem.formula}" for name, problem in problems.PROBLEMS.items()}
     with st.container(horizontal=True, vertical_alignment="bottom"):
         choice = st.selectbox(
-            "Dataset", titles, format_func=titles.__getitem__, key=f"skeleton-data-{current}"
+            "Find them in", titles, format_func=titles.__getitem__, key=f"skeleton-data-{current}"
         )
         if st.button("From a formula", disabled=locked):
             data_sources.generate_dialog()
@@ -34,10 +31,8 @@ def show_form() -> None:
         store, settings = session.store(), SkeletonSettings(seed, steps=steps)
 
         def start() -> str:
-            dataset = catalog.load(choice) if choice in kept else load_dataset(choice)
+            dataset = catalog.load(choice) if choice == current else load_dataset(choice)
             return start_skeletons(store, dataset, settings, saved.load(stand_in) if stand_in else None)
 
         with session.explained():
-            start_button(
-                "Find skeletons", start, partial(session.use_run, kind=KIND), icon=":material/rocket_launch:"
-            )
+            start_button("Find skeletons", start, session.use_run, icon=":material/rocket_launch:")

@@ -32,7 +32,7 @@ _ROUNDING = 1e-12
 _LONGEST_CELL = 160
 
 
-class View(NamedTuple):
+class OpenEquation(NamedTuple):
     """What a tab draws: the work, and its equation in the units and names that the user chose."""
 
     work: Work
@@ -44,7 +44,7 @@ class View(NamedTuple):
         return text if len(text) <= _LONGEST_CELL else text[:_LONGEST_CELL] + "…"
 
 
-def tabs_for(view: View) -> dict[str, Callable[[], None]]:
+def tabs_for(view: OpenEquation) -> dict[str, Callable[[], None]]:
     """Return the tabs that apply to this equation, by title."""
     bench = view.work.bench
     if bench is None:
@@ -59,7 +59,7 @@ def tabs_for(view: View) -> dict[str, Callable[[], None]]:
     }
 
 
-def _terms(view: View, bench: Bench) -> None:
+def _terms(view: OpenEquation, bench: Bench) -> None:
     found, unit = insight.contributions(view.equation, bench), bench.dataset.unit
     titles = [f"{n}: {view.text(merge_constants(entry.term))}" for n, entry in enumerate(found, start=1)]
     widest = max((entry.spread for entry in found if math.isfinite(entry.spread)), default=0) or 1
@@ -87,13 +87,13 @@ def _terms(view: View, bench: Bench) -> None:
             key=f"drop-{view.work.serial}",
         )
         keep_mean = st.checkbox("Keep their mean")
-        if st.button("Drop", disabled=not picked):
+        if st.button("Drop", disabled=not picked or bool(view.work.mistyped)):
             offset = sum(found[index].mean for index in picked) if keep_mean else 0.0
             view.work.change(edits.drop_terms(view.equation, picked, offset))
             st.rerun()
 
 
-def _variables(view: View, bench: Bench) -> None:
+def _variables(view: OpenEquation, bench: Bench) -> None:
     used = insight.strongest_first(view.equation, bench)
     if not used:
         st.info("This equation reads no variable.")
@@ -108,7 +108,7 @@ def _variables(view: View, bench: Bench) -> None:
         charts.show(curves_figure(insight.curves(view.equation, bench, used), bench.dataset), "curves")
 
 
-def _tree(view: View) -> None:
+def _tree(view: OpenEquation) -> None:
     equation = view.equation
     folded = " The deepest parts are folded." if equation.nodes > MOST_TREE_NODES else ""
     st.caption(
@@ -118,7 +118,7 @@ def _tree(view: View) -> None:
     st.graphviz_chart(tree_dot(equation.program, display_names(equation, view.numbered)))
 
 
-def _constants(view: View) -> None:
+def _constants(view: OpenEquation) -> None:
     result = view.work.refit
     if result is None:
         st.info("Press “Refit constants” to see each constant with its uncertainty.")
@@ -151,7 +151,7 @@ def _with_error(constant: Constant) -> str:
     return with_error(value, error) if error else f"{value:.10g} ± 0"
 
 
-def _protections(view: View, bench: Bench) -> None:
+def _protections(view: OpenEquation, bench: Bench) -> None:
     found, fired = insight.protections(view.equation, bench.table.X)
     if not found:
         st.info("This equation has no protected operator. Those of `classic` and `gplearn` do.")
@@ -165,9 +165,12 @@ def _protections(view: View, bench: Bench) -> None:
     show_table(table)
 
 
-def _save_and_export(view: View) -> None:
+def _save_and_export(view: OpenEquation) -> None:
     work, model = view.work, view.work.model()
     ground, locked = work.opened.ground, session.read_only()
+    if work.mistyped:
+        st.info("Mend the formula above, or press Undo, to save or export it.")
+        return
     with st.container(horizontal=True, vertical_alignment="bottom"):
         name = st.text_input("Name", "my equation", max_chars=100, width=280)
         save = st.button("Save as a model", type="primary", disabled=locked)

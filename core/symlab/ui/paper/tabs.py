@@ -13,8 +13,8 @@ from symlab.study.paper import published, reproduce
 from symlab.study.results import Results
 from symlab.study.storage.store import Run
 from symlab.ui import charts, session
-from symlab.ui.paper import reproduce_tables
-from symlab.ui.paper.reproduce_tables import UNIT, Cases
+from symlab.ui.paper import tables
+from symlab.ui.paper.tables import UNIT, Cases
 from symlab.ui.widgets import show_table
 
 _FOLDS = 5
@@ -89,25 +89,25 @@ def _errors_by_case(cases: Cases) -> go.Figure:
 
 
 def hyperparameters(cases: Cases) -> None:
-    show_table(reproduce_tables.hyperparameters(cases))
+    show_table(tables.hyperparameters(cases))
 
 
 def fold_scores(cases: Cases) -> None:
     st.caption(
         "As in the paper, each figure is the mean of a fold's training score and its validation score."
     )
-    _for_each_case(cases, reproduce_tables.fold_scores)
+    _for_each_case(cases, tables.fold_scores)
 
 
 def sizes(cases: Cases) -> None:
-    _for_each_case(cases, reproduce_tables.sizes)
+    _for_each_case(cases, tables.sizes)
 
 
 def held_out_scores(cases: Cases) -> None:
     st.caption(
         "Scores on the 30% of the rows that no fit saw. The paper's random split is not the same as ours."
     )
-    _for_each_case(cases, reproduce_tables.held_out_scores)
+    _for_each_case(cases, tables.held_out_scores)
 
 
 def combined_scores(cases: Cases) -> None:
@@ -115,7 +115,7 @@ def combined_scores(cases: Cases) -> None:
         "The five best equations, each scored on the entire dataset, which includes its training rows. Both "
         "sets of scores are optimistic: the paper picked its five on test rows, and we pick on validation rows."
     )
-    show_table(reproduce_tables.combined_scores(cases))
+    show_table(tables.combined_scores(cases))
     if best := reproduce.best_fits(cases):
         names = "; ".join(f"Case {case}, fold {fit.key.fold + 1}" for case, fit in best)
         st.caption(f"Ours, in order: {names}.")

@@ -64,7 +64,6 @@ def manage(run: Run) -> None:
             st.markdown(f"Delete {code(run.name)} and its {run.fits_done} fits for good?")
             if st.button("Delete this run", type="primary", disabled=locked):
                 control.delete(store, run.id)
-                st.query_params.pop("run", None)
                 st.rerun()
         page = (
             "pages/skeletons.py"

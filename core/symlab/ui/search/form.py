@@ -9,17 +9,22 @@ from symlab.engine.evolve import METHODS, find_method
 from symlab.engine.method import Hyperparameter, Value
 from symlab.errors import InputError
 from symlab.figures.text import code, plain
+from symlab.study.ranges import check_ranges
 from symlab.study.settings import (
+    DEFAULT_PRESET,
     MAX_SEED,
     PAPER_STOP_R2,
     Range,
     Settings,
+    from_brief,
     load_preset,
     preset_names,
+    to_brief,
 )
 from symlab.tables.dataset import Dataset
 from symlab.tables.groups import group_rows
 from symlab.tables.splits import has_groups
+from symlab.ui import session
 
 _SPLITS = {"auto": "Automatic", "groups": "By position or group", "random": "Random", "none": "No test rows"}
 _FINALS = {
@@ -39,14 +44,25 @@ def fill(settings: Settings, preset: str | None = None) -> None:
     state["form-edition"] = state.get("form-edition", 0) + 1
 
 
-class Form:
+def _fill_from_address() -> None:
+    fill(load_preset(), DEFAULT_PRESET)
+    if text := session.carried("search"):
+        try:
+            settings, preset = from_brief(text)
+            check_ranges(settings)
+            fill(settings, preset)
+        except InputError as error:
+            st.warning(plain(f"The settings in the address were not taken. {error}"))
+
+
+class SearchForm:
     """Each method draws some widgets and notes their values; `settings` then holds them all."""
 
     def __init__(self, dataset: Dataset, dataset_id: str) -> None:
         if prepared := st.session_state.pop("prepared-settings", None):
             fill(prepared)
         elif "form-base" not in st.session_state:
-            fill(load_preset(), preset_names()[0])
+            _fill_from_address()
         self.dataset, self.dataset_id = dataset, dataset_id
         self.base: Settings = st.session_state["form-base"]
         self.changes: dict[str, Any] = {}
@@ -54,6 +70,12 @@ class Form:
     @property
     def settings(self) -> Settings:
         return self.base.with_changes(**self.changes)
+
+    def keep_in_address(self) -> None:
+        """Let a reload restore the form, as it last stood without a mistake."""
+        check_ranges(self.settings)
+        text = to_brief(self.settings, st.session_state["form-preset"])
+        session.carry("search", None if text == to_brief(load_preset(), DEFAULT_PRESET) else text)
 
     def _kept(self, name: str) -> dict[str, Any]:
         return {"key": f"form-{st.session_state['form-edition']}-{name}", "persist_state": "session"}
@@ -64,7 +86,9 @@ class Form:
             label, list(titles), index, titles.__getitem__, help=text, **self._kept(name)
         )
 
-    def _number(self, name: str, label: str, low: float, high: float | None, text: str, **more: Any) -> None:
+    def _number(
+        self, name: str, label: str, low: float | None, high: float | None, text: str, **more: Any
+    ) -> None:
         """Draw a number, which can be cleared if it has a `placeholder`."""
         kept = self._kept(name)
         if "placeholder" in more:
@@ -125,6 +149,12 @@ class Form:
         )
         self.base = self.base.with_method(self.changes["method"])
 
+    @property
+    def _family(self) -> str:
+        """A name for the methods that have this one's hyperparameters, and so share its widgets."""
+        own = find_method(self.base.method).hyperparameters
+        return next(name for name, method in METHODS.items() if method.hyperparameters == own)
+
     def hyperparameters(self) -> None:
         method = find_method(self.base.method)
         ranges: dict[str, Range | Value] = {}
@@ -141,12 +171,12 @@ class Form:
             "Functions",
             method.functions,
             [f for f in usual if f in method.functions],
-            **self._kept(f"{method.name}-functions"),
+            **self._kept(f"{self._family}-functions"),
         )
         self.changes["functions"] = self.base.functions if chosen == usual else chosen
 
     def _hyperparameter(self, entry: Hyperparameter) -> Range | Value:
-        given, name = self.base.ranges.get(entry.name, entry.default), f"{self.base.method}-{entry.name}"
+        given, name = self.base.ranges.get(entry.name, entry.default), f"{self._family}-{entry.name}"
         widths = [9, 2.6, 6.4, 2] if entry.choices else [9, 2.6, 3.2, 3.2, 2]
         words, switch, first, *others = st.columns(widths, vertical_alignment="center")
         words.markdown(f"{code(entry.name)}  \n:small[:gray[{plain(entry.help)}]]")
@@ -169,7 +199,7 @@ class Form:
         return Range(low=low, high=high, log=scale.checkbox("log", span.log, **self._kept(f"{name}-log")))
 
     def splitting(self) -> None:
-        grouped = has_groups(self.dataset) or bool(self.base.holdout)
+        grouped = has_groups(self.dataset) or bool(self.base.holdout) or self.changes["split"] == "groups"
         self.changes |= {"holdout": (), "leave_one_out": False}
         if grouped and self.changes["split"] in ("auto", "groups"):
             self._holdout()
@@ -219,7 +249,7 @@ class Form:
         with stopping:
             text = f"Stop once three trials have a mean validation R² above this. The paper uses {PAPER_STOP_R2}."
             self._number(
-                "stop_r2", "Stop rule: R² above", -1e9, 1.0, text, placeholder="off", step=0.005, format="%g"
+                "stop_r2", "Stop rule: R² above", None, 1.0, text, placeholder="off", step=0.005, format="%g"
             )
             self._number("seed", "Seed", 0, MAX_SEED, "The same seed gives the same equations.")
         with ending:

@@ -1,0 +1,87 @@
+"""The top of every page: its title, and the one place to choose the current dataset and run."""
+
+from collections.abc import Callable, Mapping
+from datetime import datetime
+
+import streamlit as st
+
+from symlab.figures.text import plain
+from symlab.study.results import NoResults, Results
+from symlab.study.storage.store import Run
+from symlab.tables import catalog
+from symlab.tables.summary import counted
+from symlab.ui import live, session
+
+
+def show_heading(title: str, kind: str = "search", run_in_address: bool = True) -> Run | None:
+    """Draw the heading and return the current run of this kind, if the current dataset has one.
+
+    A page whose address names something of its own, such as an equation, sets `run_in_address` to False.
+    """
+    dataset_id, run = session.dataset_id(), session.current_run(kind)
+    if run:
+        session.use_run(run.id)
+    if run_in_address:
+        session.write_address("run", run.id if run else None)
+    entries = {entry.id: entry for entry in catalog.listed()}
+    entries.setdefault(dataset_id, catalog.entry(dataset_id))
+    datasets = {id: _dataset_title(entry) for id, entry in entries.items()}
+    runs = {other.id: session.run_title(other) for other in session.store().runs(kind)}
+    words, left, right = st.columns([3, 4, 4], vertical_alignment="bottom")
+    words.title(title)
+    with left:
+        _choice("Dataset", datasets, dataset_id, session.use_dataset)
+    with right:
+        _choice("Run", runs, run.id if run else None, session.use_run)
+    return run
+
+
+def _choice(label: str, titles: Mapping[str, str], current: str | None, use: Callable[[str], None]) -> None:
+    key = f"heading-{label}"
+
+    def change() -> None:
+        if st.session_state[key] in titles:
+            use(st.session_state[key])
+            session.link({})
+
+    st.session_state[key] = current
+    st.selectbox(
+        label,
+        titles,
+        format_func=titles.__getitem__,
+        key=key,
+        on_change=change,
+        placeholder="none on this dataset",
+        disabled=not titles,
+    )
+
+
+def _dataset_title(entry: catalog.Entry) -> str:
+    """The id keeps titles distinct, since a box tells its options apart by their titles alone."""
+    size = f"{counted(entry.rows, 'row')}, {entry.target} from {counted(len(entry.features), 'feature')}"
+    return f"{entry.name} · {size} · {datetime.fromtimestamp(entry.kept_at):%d %b %H:%M} · {entry.id[:6]}"
+
+
+def open_results(title: str) -> Results:
+    """Draw the heading and return the current run's results. Without any, lead on and stop."""
+    run = show_heading(title)
+    if run is None:
+        other = " Or choose a run on other data above." if session.store().runs("search") else ""
+        session.lead_to_search(
+            f"No search has run yet on this dataset. Launch one, and its results appear here.{other}"
+        )
+        st.stop()
+    try:
+        found = session.results(run)
+    except NoResults:
+        st.info(plain(f"This run is {run.state}. Its results appear here once a fit has finished."))
+        live.run_buttons(run)
+        live.follow(run, until_first_fit=True)
+        st.stop()
+    session.say_if_simulated(found.dataset)
+    if run.state != "finished":
+        with st.container(horizontal=True, vertical_alignment="center"):
+            st.warning(f"This run is {run.state}. These are the results of what it has finished.")
+            live.run_buttons(run)
+        live.rerun_when_ended(run)
+    return found
