@@ -3,6 +3,7 @@
 import streamlit as st
 
 from symlab.figures.text import plain
+from symlab.tables import catalog
 from symlab.tables.summary import overview
 from symlab.ui import session
 from symlab.ui.data import data_describing, data_reading, data_sources, data_views
@@ -15,26 +16,31 @@ if not session.read_only():
     if data_describing.draft_is_overtaken(session.dataset_id()):
         data_sources.switch_to(session.dataset_id())
     if not data_reading.has_upload(data_sources.UPLOAD):
-        draft = data_describing.draft_of_kept(session.dataset_id())
+        with session.explained():
+            draft = data_describing.draft_of_kept(session.dataset_id())
     elif table := data_reading.uploaded_table(data_sources.UPLOAD):
         draft = data_describing.draft_of_upload(table)
     if draft:
         draft.settle()
 
 dataset_id = session.dataset_id()
-dataset = session.load_kept(dataset_id)
 with choice:
     data_sources.select_dataset(dataset_id)
 if not session.read_only():
     with sources:
-        data_sources.show_sources(dataset)
+        data_sources.show_sources(dataset_id)
+if not session.read_only() and draft is None and not data_reading.has_upload(data_sources.UPLOAD):
+    st.stop()  # The dataset in use is damaged. The list and the upload box are the ways on.
 
 ready = session.read_only() or (draft is not None and draft.error is None)
 with st.container():
     if ready:
+        dataset = session.load_kept(dataset_id)
         session.say_if_simulated(dataset)
         st.markdown(f"**{plain(overview(dataset))}**")
         data_views.show_remarks(dataset)
+        if draft:
+            data_describing.offer_errors(draft, dataset)
     elif draft:
         data_describing.show_problem(draft)
 if draft:
@@ -44,7 +50,9 @@ if draft:
         if form.open:
             data_describing.show_form(draft)
 if not ready:
-    st.caption(plain(f"Until this is settled, the other pages use {dataset.name} as it was."))
+    st.caption(
+        plain(f"Until this is settled, the other pages use {catalog.entry(dataset_id).name} as it was.")
+    )
     st.button("Go back to it", on_click=data_sources.switch_to, args=(dataset_id,))
     st.stop()
 

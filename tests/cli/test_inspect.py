@@ -5,6 +5,7 @@ import pytest
 from typer.testing import CliRunner
 
 from symlab.cli import app
+from symlab.errors import InputError
 from symlab.tables.loading import load_dataset
 
 
@@ -50,3 +51,8 @@ def test_a_datasets_words_ask_the_command_line_for_the_same_dataset(tmp_path):
     report = json.loads(inspect(*dataset.request.words(), "--json").stdout)
     assert (report["rows"], report["features"], report["units"]) == (8, ["column1", "r"], {"position": "mm"})
     assert report["stats"]["position"]["min"] == -2
+
+
+def test_two_targets_are_refused():
+    with pytest.raises(InputError, match='takes one column, but was given "x1", "x2"'):
+        inspect("E1", "--target", "x1", "--target", "x2")

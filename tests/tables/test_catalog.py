@@ -1,12 +1,16 @@
 import json
+import shutil
 from dataclasses import replace
+from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 
 from symlab.errors import InputError
 from symlab.tables import catalog, stored
 from symlab.tables.describing import describe
+from symlab.tables.error_columns import ErrorColumns
 from symlab.tables.loading import load_dataset
 
 
@@ -49,7 +53,7 @@ def test_the_id_follows_the_rows_and_their_roles_but_not_the_name(dataset):
         replace(dataset, frame=dataset.frame.assign(b=dataset.frame["b"] + 1e-12)),
         replace(dataset, frame=dataset.frame.assign(day=["mon", "mon", "tue"])),
         replace(dataset, features=("b",)),
-        replace(dataset, error_column=None),
+        replace(dataset, error_columns=ErrorColumns()),
     ]
     assert len({catalog.content_id(other) for other in [dataset, *others]}) == 5
 
@@ -107,3 +111,31 @@ def test_a_damaged_record_hides_no_other_dataset(dataset, home):
     damaged, whole = catalog.keep(dataset), catalog.keep(replace(dataset, units={"y": "furlong"}))
     (home / "datasets" / damaged / "dataset.json").write_text("{}")
     assert [entry.id for entry in catalog.listed()] == [whole]
+
+
+def test_several_errors_and_bins_are_kept(file):
+    options = {"errors": "s", "errors_above": "y", "errors_below": "y", "bins": "Δt=s,s", "target": "b"}
+    dataset = load_dataset(file, drop_incomplete=True, **options)
+    assert catalog.load(catalog.keep(dataset)).error_columns == dataset.error_columns
+
+
+def test_a_nan_with_a_sign_is_no_damage(dataset):
+    assert catalog.load(catalog.keep(replace(dataset, frame=dataset.frame.assign(spare=-np.nan)))).y.size == 3
+
+
+@pytest.mark.parametrize("file", ["rows.parquet", "dataset.json"])
+def test_a_flipped_bit_in_a_dataset_of_version_1_is_harmless_or_reported(home, file):
+    shutil.copytree(Path(__file__).parents[1] / "fixtures" / "store-version-1", home)
+    whole, path = catalog.load("afa01188e3e51d04"), home / "datasets" / "afa01188e3e51d04" / file
+    content, reported = path.read_bytes(), 0
+    for at in range(0, len(content), len(content) // 60):
+        path.write_bytes(content[:at] + bytes([content[at] ^ 4]) + content[at + 1 :])
+        try:
+            read = catalog.load("afa01188e3e51d04")
+        except InputError as error:
+            reported += "Load its file again" in str(error)
+        else:
+            assert all(
+                np.array_equal(getattr(read, name), getattr(whole, name)) for name in ("X", "y", "errors")
+            )
+    assert reported > 20

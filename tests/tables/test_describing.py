@@ -7,10 +7,11 @@ import pytest
 from symlab.errors import InputError
 from symlab.expression.program import Program
 from symlab.model import Equation, Model
-from symlab.tables import editing
-from symlab.tables.describing import IncompleteRows
+from symlab.tables.describing import IncompleteRows, editing
+from symlab.tables.error_columns import ErrorColumns
 from symlab.tables.loading import load_dataset
-from symlab.tables.request import Description
+from symlab.tables.request import DataRequest, Description
+from symlab.tables.table import Table
 
 RNG = np.random.default_rng(0)
 A, B, NOISE = RNG.normal(size=(3, 200))
@@ -48,18 +49,88 @@ def test_a_refractive_index_is_not_an_index(load):
     assert load({"index": 1.5 + A / 100, "y": B}).features == ("index",)
 
 
-def test_a_column_that_gives_the_position_away_is_left_out_unless_chosen(load):
-    columns = {"stage": POSITION**2, "a": POSITION + A, "y": POSITION}
-    assert load(columns).features == ("a",)
-    assert "constant within every group" in load(columns).left_out["stage"]
-    assert load(columns, features="stage,a").features == ("stage", "a")
+def test_a_column_that_names_the_position_is_left_out_or_asked_about(load):
+    columns = {"bias": np.sin(POSITION), "a": POSITION + A, "y": POSITION}
+    assert "constant within every group" in load(columns).left_out["bias"]
+    assert load(columns, features="bias,a").features == ("bias", "a")
+    with pytest.raises(InputError, match=r'"stage" has one value for each.*Is it a setting'):
+        load(columns | {"stage": POSITION**2})
+    assert load(columns | {"stage": POSITION**2}, exclude="stage").features == ("a",)
 
 
-def test_a_column_that_is_constant_within_the_named_groups_is_left_out(load):
-    dataset = load(
-        {"day": [f"d{n // 50}" for n in range(200)], "T": np.arange(200) // 50, "a": A, "y": B}, groups="day"
+def test_a_setting_stays_though_the_room_drifted_while_it_was_changed(load):
+    length = np.repeat(np.arange(1, 11) / 5, 20)
+    room = np.repeat([21.3, 21.3, 20.9, 20.2, 19.6, 19.4, 20.0, 19.7, 19.1, 19.6], 20) + A / 10
+    dataset = load({"length": length, "temp": room, "period": np.round(2 * length**0.5, 2)})
+    assert dataset.features == ("length", "temp") and "taken for a setting" in dataset.notes[0]
+    with pytest.raises(InputError, match='"config" has one value'):
+        load({"config": np.round(length * 5), "temp": room, "period": np.round(2 * length**0.5, 2)})
+
+
+def test_a_setting_for_each_group_gives_nothing_away_when_the_target_varies_within_them(load):
+    day = np.arange(200) // 50
+    columns = {"day": [f"d{n}" for n in day], "run": day + 7, "V": 1.1 * day, "a": A, "y": 1.1 * day * A}
+    assert load(columns, groups="day").features == ("V", "a")
+
+
+@pytest.mark.parametrize("name", ["sigma", "σ [mV]", "err", "U_err", "std"])
+def test_a_last_column_of_errors_is_neither_target_nor_feature_and_is_offered(load, name):
+    dataset = load({"t": A, "U": B, name: abs(NOISE)})
+    assert (dataset.target, dataset.features, dataset.errors) == ("U", ("t",), None)
+    assert "--errors" in dataset.left_out[name]
+
+
+def test_sigma_is_a_quantity_where_it_cannot_be_the_errors(load):
+    assert load({"sigma": abs(A), "x": B, "f": NOISE}).features == ("sigma", "x")
+    assert load({"E": A, "sigma": abs(B)}).target == "sigma"
+
+
+BINNED = {
+    "x": [1, 3], "lo": [0, 2], "hi, edge": [2, 4], "dx": [0.1, 0.2], "y": [5, 7],
+    "s": [3, 6], "up": [4, 0], "down": [0, -8],
+}  # fmt: skip
+
+
+def test_error_sources_add_in_quadrature_on_each_side_and_features_have_errors_and_bins(load):
+    assert load(BINNED, errors="s,up").errors.tolist() == [5, 6]
+    options = {
+        "errors_above": "up",
+        "errors_below": "down",
+        "feature_errors": "x=dx",
+        "bins": "X=lo,hi, edge",
+    }
+    dataset = load(BINNED, errors="s", **options)
+    assert (dataset.features, dataset.errors.tolist()) == (("x",), [4, 8])
+    np.testing.assert_array_equal(dataset.error_bars, [[3, 10], [5, 6]])
+    np.testing.assert_array_equal(dataset.bins["x"], [[0, 2], [2, 4]])
+    assert (dataset.feature_errors["x"].tolist(), dataset.weights.tolist()) == ([0.1, 0.2], [1 / 16, 1 / 64])
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ({"errors_above": "s"}, "both above and below"),
+        ({"errors_above": "up", "errors_below": "s"}, "line 3: an error must be above zero"),
+        ({"bins": "x=hi, edge,lo"}, "line 2: a bin must run from low to high"),
+        ({"bins": "x=lo"}, "not FEATURE=LOW,HIGH"),
+        ({"feature_errors": "y=dx"}, '"y" is not a feature'),
+    ],
+)
+def test_errors_and_bins_that_make_no_sense_are_refused(load, options, cause):
+    with pytest.raises(InputError, match=cause):
+        load(BINNED, **options)
+
+
+def test_editing_errors_and_renaming_the_column_of_values_lose_nothing_else():
+    shown, chosen = ErrorColumns(("stat", "sys")), ErrorColumns(("stat",), bins={"x": ("lo", "hi")})
+    edited = editing.with_errors(Description(features=("x", "lo"), weights="w"), shown, chosen)
+    assert edited == Description(features=("x",), exclude=("sys",), errors=("stat",), bins=("x=lo,hi",))
+    old, new, none = (Table("t", None, request=DataRequest(value_column=name)) for name in ("z", "z 0", None))
+    described = Description(groups="z", cut=('z < az and s == "z"',), unit=("z=mm", "a=s"))
+    assert editing.with_columns(described, old, new) == Description(
+        groups="z 0", cut=('`z 0` < az and s == "z"',), unit=("z 0=mm", "a=s")
     )
-    assert (dataset.group, dataset.features) == ("day", ("a",))
+    assert editing.with_columns(described, old, none) == Description(cut=described.cut, unit=("a=s",))
 
 
 def test_the_real_input_survives_when_the_target_merely_has_few_values(load):

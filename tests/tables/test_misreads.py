@@ -11,10 +11,10 @@ from symlab.expression.parser import parse
 from symlab.model import Equation, Model
 from symlab.study.prediction import Predictions
 from symlab.study.workbench.formula import evaluate_formula
-from symlab.tables.cuts import apply_cut
 from symlab.tables.describing import describe
+from symlab.tables.describing.cuts import apply_cut
 from symlab.tables.loading import load_dataset, read_uploads
-from symlab.tables.reading import Upload
+from symlab.tables.reading.files import Upload
 from symlab.tables.request import DataRequest, Description, Reading
 
 ROWS = "".join(f"{n},{n * 1.5},{n * n + 0.5}\n" for n in range(1, 9))

@@ -15,9 +15,10 @@ import pytest
 import uproot
 
 from symlab.errors import InputError
-from symlab.tables import limits
 from symlab.tables.loading import load_dataset, load_table, read_uploads
-from symlab.tables.reading import ChoiceNeeded, Upload
+from symlab.tables.reading import limits
+from symlab.tables.reading.choice import ChoiceNeeded
+from symlab.tables.reading.files import Upload
 from symlab.tables.request import DataRequest, Reading
 
 FRAME = pd.DataFrame({"x": np.random.default_rng(0).normal(size=200).round(12), "y": np.arange(200) / 8})

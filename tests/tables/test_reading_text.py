@@ -10,7 +10,8 @@ from hypothesis import strategies as st
 
 from symlab.errors import InputError
 from symlab.tables.loading import load_dataset, load_table, read_uploads
-from symlab.tables.reading import Upload, text
+from symlab.tables.reading import text
+from symlab.tables.reading.files import Upload
 from symlab.tables.request import DataRequest, Reading
 
 NAMES = ["t [µs]", "energy", "y"]

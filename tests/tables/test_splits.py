@@ -1,10 +1,13 @@
+import io
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
 from searches import scan, smooth
 
 from symlab.errors import InputError
+from symlab.tables.dataset import Dataset
 from symlab.tables.loading import load_dataset
 from symlab.tables.splits import TEST, Split, make_split
 
@@ -52,13 +55,72 @@ def test_a_group_column_of_text_is_held_out_by_name_and_the_split_is_stored_whol
 @pytest.mark.parametrize(
     ("data", "options", "cause"),
     [
-        (smooth(9), {}, "5 folds need at least 10"),
+        (smooth(3), {}, "at least 4"),
+        (smooth(5), {"kind": "random"}, "leave 3 for training"),
         (smooth(), {"kind": "groups"}, "do not repeat"),
         (smooth(), {"folds": None}, "needs a split by group"),
-        (scan(4), {"kind": "groups"}, "Use 3 folds"),
+        (scan(4), {"holdout": [0, 1.5, 3]}, "Hold out fewer"),
         (scan(), {"holdout": [2]}, 'no group "2"'),
     ],
 )
 def test_a_split_that_cannot_be_made_is_explained(data, options, cause):
     with pytest.raises(InputError, match=cause):
         make_split(data, **options)
+
+
+@pytest.mark.parametrize(("rows", "folds"), [(4, 4), (6, 5), (199, 5)])
+def test_a_small_table_has_no_test_rows_and_as_many_folds_as_its_rows_allow(rows, folds):
+    split = make_split(smooth(rows))
+    assert (split.kind, set(split.labels)) == ("none", set(range(folds)))
+    assert "Under 200 rows" in split.description
+
+
+@pytest.mark.parametrize("kind", ["auto", "random", "blocks", "none"])
+def test_copies_of_a_row_stay_together(kind):
+    data = smooth(250)
+    data = replace(data, frame=pd.concat([data.frame] * 4).sample(frac=1, random_state=0))
+    split = make_split(data, kind)
+    assert pd.Series(split.labels).groupby(data.y).nunique().max() == 1
+    assert "750 rows are copies" in split.description
+
+
+def series(t, y):
+    other = np.random.default_rng(1).normal(size=len(y))
+    return Dataset("series", pd.DataFrame({"t": t, "a": other, "y": y + 3 * other}), "y", ("t", "a"))
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_random_walk_is_split_into_blocks_and_a_law_in_order_is_not(seed):
+    rng = np.random.default_rng(seed)
+    t, noise = np.sort(rng.uniform(0, 100, 600)), rng.normal(size=600)
+    split = make_split(series(t, noise.cumsum()), seed=seed)
+    assert (split.kind, np.sum(split.labels == TEST)) == ("blocks", 180)
+    assert np.count_nonzero(np.diff(split.labels)) == 6 and TEST not in split.labels[[0, -1]]
+    assert make_split(series(t, noise.cumsum()), "random").kind == "random"
+    for law in (noise, np.sin(1.7 * t), t**2 + noise, 100 * np.exp(-((t - 66) ** 2) / 18) + noise):
+        assert make_split(series(t, law)).kind == "random"
+
+
+@pytest.mark.parametrize(
+    ("files", "kind", "folds", "held"), [(2, "none", 5, 0), (3, "groups", 3, 0), (4, "groups", 3, 1)]
+)
+def test_files_that_were_each_given_a_position_are_the_groups(tmp_path, files, kind, folds, held):
+    for number in range(files):
+        smooth(20, number).frame.to_csv(tmp_path / f"{number}.csv", index=False)
+    split = make_split(load_dataset(sorted(tmp_path.glob("*.csv")), values=range(files)))
+    assert (split.kind, split.folds, len(split.held_out)) == (kind, folds, held)
+
+
+def test_supercdms_is_still_split_by_position_when_a_cut_leaves_one_three_rows(real_data):
+    data = load_dataset("supercdms", cut="PBrise < 2e-5")
+    split = make_split(data)
+    assert split.kind == "groups" and len(split.names) == len(set(data.y))
+    assert np.bincount(split.groups).min() == 3
+
+
+@pytest.mark.parametrize(("data", "kind"), [(scan(), "groups"), (smooth(), "random"), (smooth(50), "none")])
+def test_a_split_that_was_stored_without_its_kind_shows_it(data, kind):
+    with np.load(io.BytesIO(make_split(data).to_bytes())) as arrays:
+        older = {**arrays, "text": np.bytes_('{"description": "", "names": []}')}
+    np.savez(file := io.BytesIO(), **older)
+    assert Split.from_bytes(file.getvalue()).kind == kind

@@ -71,7 +71,7 @@ def sources_panel():
     from symlab.ui import session
     from symlab.ui.data import data_sources
 
-    data_sources.show_sources(session.dataset())
+    data_sources.show_sources(session.dataset_id())
 
 
 def test_one_click_downloads_the_table_and_a_failure_can_be_tried_again(server):

@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from symlab.cli.output import errors
+from symlab.errors import InputError
+from symlab.names import quoted
 from symlab.tables.request import DECIMALS, SEPARATORS, DataRequest
 
 if TYPE_CHECKING:
@@ -29,17 +31,27 @@ _READING: dict[str, tuple[Any, str, str]] = {
     "value_column": (str, "COL", "The name of that column: position, or y for the SuperCDMS columns."),
 }
 _DESCRIBING: dict[str, tuple[Any, str, str]] = {
-    "target": (str, "COL", "The column to predict: y or target if there is one, or else the last."),
+    "target": (list[str], "COL", "The column to predict: y or target if there is one, or else the last."),
     "features": (list[str], "COL,...", "The columns to predict from: by default, all that look useful."),
     "exclude": (list[str], "COL,...", "Columns to leave out of the features."),
-    "groups": (str, "COL", "The column whose equal values mark rows that are held out together."),
-    "weights": (str, "COL", "The column of row weights."),
-    "errors": (str, "COL", "The column of the target's measurement errors σ. Rows are weighted by 1/σ²."),
+    "groups": (list[str], "COL", "The column whose equal values mark rows that are held out together."),
+    "weights": (list[str], "COL", "The column of row weights."),
+    "errors": (list[str], "COL,...", "The target's measurement errors σ. Several are added in quadrature."),
+    "errors_above": (
+        list[str],
+        "COL,...",
+        "Errors that count only above the value, such as HEPData's stat +.",
+    ),
+    "errors_below": (list[str], "COL,...", "Errors that count only below the value. Their sign is ignored."),
+    "feature_errors": (list[str], "FEATURE=COL", "A feature's own measurement errors. Repeatable."),
+    "bins": (list[str], "FEATURE=LOW,HIGH", "The columns with the edges of a feature's bins. Repeatable."),
     "cut": (list[str], "CONDITION", 'Keep only the rows that meet it, such as "energy > 15". Repeatable.'),
     "derive": (list[str], "NAME=FORMULA", 'Add a column, such as "ratio = a / b". Repeatable.'),
     "unit": (list[str], "COL=UNIT", "A column's unit, such as y=mm. Repeatable."),
     "drop_incomplete": (bool, "", "Drop the rows with an empty or non-numeric cell instead of stopping."),
 }
+# Typer would keep the last of several and say nothing, so these are taken as lists.
+_GIVEN_ONCE = ("target", "groups", "weights")
 _DATA_HELP = "A table's file, several files with the same columns, or supercdms, simulated, E1 … E13, custom."
 
 
@@ -64,6 +76,12 @@ def open_dataset(data: DataRequest) -> "Dataset":
     return dataset
 
 
+def _only(option: str, columns: list[str]) -> str | None:
+    if len(set(columns)) > 1:
+        raise InputError(f"--{option} takes one column, but was given {quoted(columns)}. Run once for each.")
+    return next(iter(columns), None)
+
+
 def _expand(command: Command, panels: dict[str, dict[str, tuple[Any, str, str]]]) -> Command:
     """Typer reads a command's options from its signature, so put ours there in place of `data`."""
     keyword = functools.partial(inspect.Parameter, kind=inspect.Parameter.KEYWORD_ONLY)
@@ -84,8 +102,9 @@ def _expand(command: Command, panels: dict[str, dict[str, tuple[Any, str, str]]]
 
     @functools.wraps(command)
     def run(**given: Any) -> None:
-        request = DataRequest.from_fields({name: given.pop(name, None) for name in shared})
-        command(data=request, **given)
+        fields = {name: given.pop(name, None) for name in shared}
+        single = {name: _only(name, fields.get(name) or []) for name in _GIVEN_ONCE}
+        command(data=DataRequest.from_fields(fields | single), **given)
 
     vars(run)["__signature__"] = inspect.Signature(parameters)
     run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}

@@ -8,7 +8,7 @@ from symlab.figures import theme
 from symlab.figures.text import axis_title, in_figure
 from symlab.tables import summary
 from symlab.tables.dataset import Dataset
-from symlab.tables.groups import Groups, scan_groups
+from symlab.tables.groups import Groups, group_rows, looks_like_scan
 
 MAX_CORRELATED = 40
 MAX_POINTS = 3_000
@@ -77,7 +77,8 @@ def against_target(dataset: Dataset, column: str) -> go.Figure:
 
 def histogram(dataset: Dataset) -> go.Figure:
     """Return the target's histogram or, for a calibration scan, the rows at each position."""
-    if scan := scan_groups(dataset.frame[dataset.target]):
+    is_scan = dataset.group == dataset.target or (dataset.group is None and looks_like_scan(dataset))
+    if scan := group_rows(dataset) if is_scan else None:
         centres, counts = np.array(scan.values), scan.sizes
     else:
         low, high = dataset.y.min(), dataset.y.max()

@@ -10,6 +10,7 @@ import pandas as pd
 from symlab.arrays import Floats
 from symlab.model import Derived
 from symlab.names import with_unit
+from symlab.tables.error_columns import ErrorColumns
 from symlab.tables.request import DataRequest
 from symlab.tables.table import BadCell, Table
 
@@ -31,7 +32,7 @@ class Dataset:
     units: Mapping[str, str] = field(default_factory=dict)
     kind: str = ""
     weight_column: str | None = None
-    error_column: str | None = None
+    error_columns: ErrorColumns = field(default_factory=ErrorColumns)
     # Why each column without a role is not a feature.
     left_out: Mapping[str, str] = field(default_factory=dict)
     # What the user should be told about how it was read and described, a sentence each.
@@ -50,21 +51,43 @@ class Dataset:
 
     @cached_property
     def y(self) -> Floats:
-        return self.frame[self.target].to_numpy(dtype=np.float64)
+        return self.numbers(self.target)
+
+    @cached_property
+    def error_bars(self) -> tuple[Floats, Floats] | None:
+        """The target's error below and above each row's value. Both are positive."""
+        return self.error_columns.sigmas(self.numbers) if self.error_columns.of_target else None
+
+    @cached_property
+    def errors(self) -> Floats | None:
+        """Each row's absolute σ of the target: the mean of the errors below and above, where they differ."""
+        return None if self.error_bars is None else (self.error_bars[0] + self.error_bars[1]) / 2
+
+    @cached_property
+    def feature_errors(self) -> dict[str, Floats]:
+        """Each row's σ, for the features that have one."""
+        return {name: np.abs(self.numbers(column)) for name, column in self.error_columns.features.items()}
+
+    @cached_property
+    def bins(self) -> dict[str, tuple[Floats, Floats]]:
+        """Each row's low and high edge, for the features that are binned."""
+        edges = self.error_columns.bins
+        return {name: (self.numbers(low), self.numbers(high)) for name, (low, high) in edges.items()}
 
     @cached_property
     def weights(self) -> Floats | None:
         """Each row's weight, positive and not normalised: the weights column, or 1/σ² from the errors."""
-        if self.error_column is not None:
-            return self.frame[self.error_column].to_numpy(dtype=np.float64) ** -2.0
-        if self.weight_column is not None:
-            return self.frame[self.weight_column].to_numpy(dtype=np.float64)
-        return None
+        if self.errors is not None:
+            return self.errors**-2.0
+        return None if self.weight_column is None else self.numbers(self.weight_column)
 
     @property
     def unit(self) -> str:
         """The target's unit, if it has one."""
         return self.units.get(self.target, "")
+
+    def numbers(self, column: str) -> Floats:
+        return self.frame[column].to_numpy(dtype=np.float64)
 
     def label(self, column: str) -> str:
         return with_unit(column, self.units.get(column))

@@ -11,10 +11,18 @@ from symlab.errors import InputError
 from symlab.expression.printing.text import number_text
 from symlab.tables.dataset import Dataset
 
-# A calibration scan has this many positions, with this many rows at the least and at the median.
-SCAN_POSITIONS = range(8, 61)
-SCAN_LEAST_ROWS = 5
-SCAN_MEDIAN_ROWS = 10
+# A value repeats if it has this many rows, and a target does if this share of its rows have such values.
+REPEATS = 5
+REPEATING_SHARE = 0.8
+# One position to test on and three to cross-validate. Fewer values are classes.
+FEWEST_POSITIONS = 4
+# A rare value within this share of the usual spacing from a position is a slip for that position.
+SLIP = 0.05
+# The inputs tell a target's values apart if this share of their variance lies between the values.
+TELLING = 0.75
+# A measured quantity thins out: its rarest value has less than this share of the usual rows.
+THIN = 0.25
+MOST_ROWS, MOST_FEATURES = 5_000, 100
 # Wide enough for a value that has been through single precision.
 TOLERANCE = 2e-7
 
@@ -53,27 +61,80 @@ class Groups:
 
 def group_rows(dataset: Dataset) -> Groups:
     """Return the groups that the group column gives or, without one, that the target's values give."""
-    return groups_of(dataset.frame[dataset.target if dataset.group is None else dataset.group])
+    if dataset.group is not None:
+        return groups_of(dataset.frame[dataset.group])
+    return repeated_values(dataset.y) or groups_of(dataset.frame[dataset.target])
 
 
 def looks_like_scan(dataset: Dataset) -> bool:
-    """Return whether the target takes from eight to a few dozen values that each repeat over many rows."""
-    return scan_groups(dataset.frame[dataset.target]) is not None
+    """Return whether the target was set to each of some values, and the inputs are measured responses to it.
+
+    A score or a count repeats too, but its inputs are far from fixing it, or it has the marks of rounding. So does
+    a target that is computed from settings, but those stay the same for each of its values.
+    """
+    groups = repeated_values(dataset.y)
+    if groups is None or len(groups.values) < FEWEST_POSITIONS or _is_rounded(groups):
+        return False
+    inputs = [column for name in dataset.features if (column := dataset.frame[name]).min() < column.max()]
+    if not inputs or any(constant_within(column, groups) for column in inputs):
+        return False
+    return share_between(pd.concat(inputs, axis=1), groups) >= TELLING
 
 
-def scan_groups(target: pd.Series) -> Groups | None:
-    """Return the positions of a calibration scan, or None if the target does not look like one."""
+def repeated_values(target: Floats) -> Groups | None:
+    """Return a group for each of the target's values, if most rows share theirs with several others."""
     # A continuous target gives itself away in its first rows, which saves sorting them all.
-    if len(groups_of(target.iloc[:1000]).values) >= SCAN_POSITIONS.stop:
+    if 2 * len(np.unique(target[:MOST_ROWS])) > len(target[:MOST_ROWS]):
         return None
-    groups = groups_of(target)
-    sizes = groups.sizes
-    is_scan = (
-        len(sizes) in SCAN_POSITIONS
-        and sizes.min() >= SCAN_LEAST_ROWS
-        and np.median(sizes) >= SCAN_MEDIAN_ROWS
-    )
-    return groups if is_scan else None
+    groups = groups_of(pd.Series(target))
+    values, common = np.array(groups.values), np.flatnonzero(groups.sizes >= REPEATS)
+    if len(common) < 2 or groups.sizes[common].sum() < REPEATING_SHARE * len(target):
+        return None
+    positions = values[common]
+    nearest = common[np.searchsorted((positions[1:] + positions[:-1]) / 2, values)]
+    slips = np.abs(values - values[nearest]) <= SLIP * np.median(np.diff(positions))
+    kept, merged = np.unique(np.where(slips, nearest, np.arange(len(values))), return_inverse=True)
+    return Groups(merged[groups.labels], tuple(values[kept].tolist()))
+
+
+def constant_within(column: pd.Series, groups: Groups) -> bool:
+    """Return whether a column has one value in each group."""
+    for rows in (slice(MOST_ROWS), slice(None)):
+        by_group = column.iloc[rows].groupby(groups.labels[rows])
+        low, high = by_group.min(), by_group.max()
+        if (high - low > 1e-12 * high.abs()).any():
+            return False
+    return True
+
+
+def share_between(inputs: pd.DataFrame, groups: Groups, linear: bool = False) -> float:
+    """Return the largest share of its variance that any mix of the inputs has between the groups, beyond chance.
+
+    That is the first squared canonical correlation, here of ranks. If `linear`, only the part counts that rises
+    or falls with the groups' values.
+    """
+    rows = np.random.default_rng(0).permutation(len(inputs))[:MOST_ROWS]
+    labels = np.unique(groups.labels[rows], return_inverse=True)[1]
+    ranks = inputs.iloc[rows, : min(MOST_FEATURES, max(1, len(rows) // 10))].rank().astype(float)
+    basis, strengths, _ = np.linalg.svd((ranks - ranks.mean()).fillna(0).to_numpy(), full_matrices=False)
+    basis = basis[:, strengths > 1e-9 * strengths.max()]
+    if linear:
+        order = pd.Series(labels).rank().to_numpy() - (len(rows) + 1) / 2
+        between = (order / np.linalg.norm(order))[None] @ basis
+    else:
+        between = pd.DataFrame(basis).groupby(labels).sum().to_numpy() / np.sqrt(np.bincount(labels))[:, None]
+    chance = (basis.shape[1] + len(between) - 1) / len(rows)
+    return float(1 - (1 - np.linalg.svd(between, compute_uv=False).max(initial=0) ** 2) / (1 - chance))
+
+
+def _is_rounded(groups: Groups) -> bool:
+    """Rounding or counting gives evenly spaced values that thin out, and that are not taken one after another."""
+    steps = np.diff(np.array(groups.values))
+    even = np.allclose(steps / steps.min(), np.round(steps / steps.min()), atol=1e-3, rtol=0)
+    even = even and np.median(steps) < 1.5 * steps.min()
+    in_runs = REPEATS * np.count_nonzero(np.diff(groups.labels)) <= len(groups.labels)
+    usual = np.median(groups.sizes[groups.labels])
+    return bool(even and not in_runs and groups.sizes.min() < THIN * usual)
 
 
 def groups_of(column: pd.Series) -> Groups:

@@ -13,9 +13,9 @@ from symlab.errors import InputError
 from symlab.tables import simulated, supercdms
 from symlab.tables.dataset import Dataset
 from symlab.tables.describing import describe
-from symlab.tables.joining import join
 from symlab.tables.problems import PROBLEMS
-from symlab.tables.reading import Upload, read_file
+from symlab.tables.reading.files import Upload, read_file
+from symlab.tables.reading.joining import join
 from symlab.tables.request import DataRequest
 from symlab.tables.table import Table
 
@@ -40,7 +40,7 @@ def load_table(source: Source, **options: Any) -> Table:
     if name is None:
         return _read(_distinct_paths(request.sources), request)
     if name == supercdms.NAME:
-        table = replace(_read([supercdms.fetch()], DataRequest()), name="SuperCDMS")
+        table = replace(_read([supercdms.fetch()], DataRequest()), name=supercdms.TITLE)
     else:
         table = simulated.simulate() if name == simulated.NAME else PROBLEMS[name].table()
     return replace(table, request=DataRequest((name,)))
@@ -74,12 +74,9 @@ def _request(source: Source, options: dict[str, Any]) -> DataRequest:
         paths = [source] if isinstance(source, str | os.PathLike) else source
         source = DataRequest(tuple(os.fspath(path) for path in paths))
     fields = source.fields()
-    for name, value in options.items():
-        if name not in fields:
-            raise TypeError(f"{name!r} is not an option. The options are {', '.join(fields)}.")
-        is_list = isinstance(fields[name], tuple) and value is not None
-        fields[name] = tuple(map(str, [value] if isinstance(value, str) else value)) if is_list else value
-    return DataRequest.from_fields(fields)
+    if unknown := [name for name in options if name not in fields]:
+        raise TypeError(f"{unknown[0]!r} is not an option. The options are {', '.join(fields)}.")
+    return DataRequest.from_fields(fields | options)
 
 
 def _built_in_name(request: DataRequest) -> str | None:

@@ -12,7 +12,7 @@ from symlab.arrays import Floats
 from symlab.errors import InputError
 from symlab.expression.parser import parse
 from symlab.expression.program import Program
-from symlab.tables import limits
+from symlab.tables.reading import limits
 from symlab.tables.table import Table
 
 ROWS = 10_000

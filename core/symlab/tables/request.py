@@ -34,7 +34,11 @@ class Description:
     exclude: tuple[str, ...] = ()
     groups: str | None = None
     weights: str | None = None
-    errors: str | None = None
+    errors: tuple[str, ...] = ()  # sources of the target's σ, to be added in quadrature
+    errors_above: tuple[str, ...] = ()  # sources that count on one side only
+    errors_below: tuple[str, ...] = ()
+    feature_errors: tuple[str, ...] = ()  # each "feature=column"
+    bins: tuple[str, ...] = ()  # each "feature=low,high"
     cut: tuple[str, ...] = ()  # conditions that a row must all meet
     derive: tuple[str, ...] = ()  # each "name = formula"
     unit: tuple[str, ...] = ()  # each "column=unit"
@@ -57,7 +61,11 @@ class DataRequest:
 
         def part(kind: Any) -> dict[str, Any]:
             values = {name: given.get(name) for name in kind.__dataclass_fields__}
-            return {k: tuple(v) if isinstance(v, list) else v for k, v in values.items() if v is not None}
+            return {
+                name: _as_tuple(value) if kind.__dataclass_fields__[name].default == () else value
+                for name, value in values.items()
+                if value is not None
+            }
 
         return cls(
             **part(cls), reading=Reading(**part(Reading)), description=Description(**part(Description))
@@ -73,6 +81,10 @@ class DataRequest:
         options = self.fields()
         sources = [f"./{path}" if path.startswith("-") else path for path in options.pop("sources")]
         return sources + [word for name, value in options.items() for word in _option(name, value)]
+
+
+def _as_tuple(value: Any) -> tuple[str, ...]:
+    return (value,) if isinstance(value, str) else tuple(map(str, value))
 
 
 def _option(name: str, value: Any) -> Iterator[str]:

@@ -5,28 +5,40 @@ import json
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
+import pandas as pd
 
 from symlab.arrays import Ints
 from symlab.errors import InputError
 from symlab.tables import supercdms
 from symlab.tables.dataset import Dataset
-from symlab.tables.groups import Groups, group_rows, looks_like_scan
+from symlab.tables.groups import FEWEST_POSITIONS, REPEATS, Groups, group_rows, looks_like_scan
+from symlab.tables.serial import scatter_is_correlated
 
 TEST = -1
 MOST_FOLDS = 100
+FEWEST_ROWS = 4
+# With fewer rows than this, a test would say little, and the fit would miss them.
+FEWEST_ROWS_FOR_A_TEST = 200
+
+Kind = Literal["random", "groups", "blocks", "none"]
 
 _HELD_OUT_SHARE = 0.25
-_FEWEST_ROWS_IN_A_FOLD = 2
+_TEST_BLOCKS = 2
 
 
 @dataclass(frozen=True, eq=False)
 class Split:
-    """`labels` gives each row's fold, or `TEST`. Under a grouped split, row i is in `names[groups[i]]`."""
+    """`labels` gives each row's fold, or `TEST`. Under a grouped split, row i is in `names[groups[i]]`.
+
+    A split of the kind "none" has no test rows, but its folds still keep groups, blocks and copies together.
+    """
 
     labels: Ints
     description: str
+    kind: Kind
     groups: Ints | None = None
     names: tuple[str, ...] = ()
 
@@ -50,7 +62,7 @@ class Split:
     def to_bytes(self) -> bytes:
         arrays = {"labels": self.labels.astype(np.int8)}
         arrays |= {} if self.groups is None else {"groups": self.groups.astype(np.int32)}
-        text = json.dumps({"description": self.description, "names": self.names})
+        text = json.dumps({"kind": self.kind, "description": self.description, "names": self.names})
         np.savez_compressed(buffer := io.BytesIO(), allow_pickle=False, text=np.bytes_(text), **arrays)
         return buffer.getvalue()
 
@@ -59,12 +71,18 @@ class Split:
         with np.load(io.BytesIO(content)) as arrays:
             text = json.loads(arrays["text"].item())
             groups = arrays["groups"].astype(np.int64) if "groups" in arrays else None
-            return cls(arrays["labels"].astype(np.int64), text["description"], groups, tuple(text["names"]))
+            labels = arrays["labels"].astype(np.int64)
+        # Version 1 stored no kind.
+        evident = "none" if TEST not in labels else "random" if groups is None else "groups"
+        return cls(labels, text["description"], text.get("kind", evident), groups, tuple(text["names"]))
 
 
 def has_groups(dataset: Dataset) -> bool:
     """Return whether `auto` holds out whole groups of this dataset."""
-    return dataset.group is not None or looks_like_scan(dataset)
+    if dataset.group is None:
+        return looks_like_scan(dataset)
+    # A fold needs another group to train on and, where they are the target's values, two.
+    return len(group_rows(dataset).values) > 1 + (dataset.group == dataset.target)
 
 
 def make_split(
@@ -76,25 +94,89 @@ def make_split(
     test_fraction: float = 0.3,
     seed: int = 0,
 ) -> Split:
-    """Return an auto, random, groups or none split. With `folds=None`, each group is a fold of its own."""
+    """Return an auto, random, groups, blocks or none split, with fewer folds if there is too little for them.
+
+    With `folds=None`, each group is a fold of its own.
+    """
     generator = np.random.default_rng(seed)
-    if holdout or kind == "groups" or (kind != "random" and has_groups(dataset)):
-        return _by_group(dataset, holdout, bool(holdout) or kind != "none", folds, generator)
+    if len(dataset.y) < FEWEST_ROWS:
+        raise InputError(f"{dataset.name} has {len(dataset.y)} rows, but a fit needs at least {FEWEST_ROWS}.")
+    if holdout or kind == "groups":
+        return _by_group(dataset, holdout, True, folds, generator, why="")
+    if kind in ("auto", "none") and has_groups(dataset):
+        return _by_group(dataset, (), kind == "auto", folds, generator, _why_groups(dataset))
     if folds is None:
         raise InputError("Leaving one group out at a time needs a split by group.")
-    return _at_random(len(dataset.y), 0 if kind == "none" else test_fraction, folds, generator)
+    return _by_row(dataset, kind, folds, test_fraction, generator)
 
 
-def _at_random(rows: int, test_fraction: float, folds: int, generator: np.random.Generator) -> Split:
-    tested = math.ceil(round(rows * test_fraction, 9))
-    if rows - tested < _FEWEST_ROWS_IN_A_FOLD * folds:
-        raise InputError(
-            f"{rows} rows leave {rows - tested} for training, but {folds} folds need at least "
-            f"{_FEWEST_ROWS_IN_A_FOLD * folds}. Use fewer folds, no test rows, or more data."
+def _why_groups(dataset: Dataset) -> str:
+    if dataset.group is None:
+        return f' The values of "{dataset.target}" repeat and the inputs tell them apart, as in a calibration scan.'
+    return " Each file was given a value of it." * (dataset.group == dataset.request.value_column)
+
+
+def _by_row(
+    dataset: Dataset, kind: str, folds: int, test_fraction: float, generator: np.random.Generator
+) -> Split:
+    original = _originals(dataset)
+    distinct, places = np.unique(original, return_inverse=True)
+    rows, reasons = len(distinct), []
+    if dataset.group is not None and kind in ("auto", "none"):
+        reasons.append(f'"{dataset.group}" has too few groups to hold any out.')
+    if rows < len(original):
+        reasons.append(f"{len(original) - rows:,} rows are copies, and stay with the rows that they repeat.")
+    in_blocks = kind == "blocks"
+    if kind in ("auto", "none") and scatter_is_correlated(dataset.X[distinct], dataset.y[distinct]):
+        in_blocks = True
+        reasons.append("The scatter is correlated from row to row, so rows would give their neighbours away.")
+    if kind == "auto" and rows < FEWEST_ROWS_FOR_A_TEST:
+        kind = "none"
+        reasons.append(
+            f"Under {FEWEST_ROWS_FOR_A_TEST} rows, all are fitted and the error is cross-validated."
         )
-    labels = generator.permutation(np.r_[np.full(tested, TEST), np.arange(rows - tested) % folds])
-    test = f"{tested:,} of {rows:,} rows are set aside for the test" if tested else "no test rows"
-    return Split(labels, f"Random split: {test}; {folds} random folds.")
+    tested = 0 if kind == "none" else math.ceil(round(rows * test_fraction, 9))
+    if rows - tested < FEWEST_ROWS:
+        raise InputError(
+            f"{rows} rows leave {rows - tested} for training, but a fit needs at least {FEWEST_ROWS}. "
+            "Set no test rows aside (--split none)."
+        )
+    folds = min(folds, rows - tested)
+    labels = (_in_blocks if in_blocks else _at_random)(rows, tested, folds, generator)[places]
+    test = f"{np.sum(labels == TEST):,} of {len(labels):,} rows are set aside for the test"
+    made: Kind = "none" if not tested else "blocks" if in_blocks else "random"
+    title = {
+        "none": "No test rows:",
+        "blocks": f"Split into blocks: {test};",
+        "random": f"Random split: {test};",
+    }
+    dealt = "folds of consecutive rows" if in_blocks else "random folds"
+    return Split(labels, " ".join([f"{title[made]} {folds} {dealt}.", *reasons]), made)
+
+
+def _originals(dataset: Dataset) -> Ints:
+    """Return for each row the first one with the same inputs and target, unless too few would be left."""
+    original = np.arange(len(dataset.y))
+    suspects = np.flatnonzero(dataset.frame[dataset.target].duplicated(keep=False))
+    rows = dataset.frame[[*dataset.features, dataset.target]].iloc[suspects] + 0.0
+    hashes = pd.util.hash_pandas_object(rows, index=False).to_numpy()
+    _, first, same = np.unique(hashes, return_index=True, return_inverse=True)
+    if len(original) - len(suspects) + len(first) >= FEWEST_ROWS:
+        original[suspects] = suspects[first][same]
+    return original
+
+
+def _at_random(rows: int, tested: int, folds: int, generator: np.random.Generator) -> Ints:
+    return generator.permutation(np.r_[np.full(tested, TEST), np.arange(rows - tested) % folds])
+
+
+def _in_blocks(rows: int, tested: int, folds: int, generator: np.random.Generator) -> Ints:
+    """Each fold is one stretch of rows, and the test rows lie between folds. Long blocks share the least."""
+    training = np.arange(rows - tested) * folds // (rows - tested)
+    gaps = generator.choice(
+        np.flatnonzero(np.diff(training)) + 1, min(_TEST_BLOCKS, folds - 1), replace=False
+    )
+    return np.insert(training, np.resize(gaps, tested), TEST)
 
 
 def _by_group(
@@ -103,6 +185,7 @@ def _by_group(
     test: bool,
     folds: int | None,
     generator: np.random.Generator,
+    why: str,
 ) -> Split:
     groups = group_rows(dataset)
     column = dataset.group or dataset.target
@@ -111,36 +194,39 @@ def _by_group(
             f'The values of "{column}" do not repeat, so they make no groups. Name a group column.'
         )
     by_target = np.argsort(np.bincount(groups.labels, dataset.y) / groups.sizes, kind="stable")
-    if not holdout and test and dataset.kind == supercdms.NAME and dataset.group is None:
+    is_published = dataset.kind == supercdms.NAME and dataset.group in (None, dataset.target)
+    if not holdout and test and is_published:
         holdout = supercdms.HOLDOUT
-    if holdout:
-        held = sorted({groups.find(value) for value in holdout})
-    else:
-        held = _interior(by_target, folds or 2, generator) if test else []
+    held = sorted({groups.find(value) for value in holdout})
+    if test and not held and len(by_target) >= FEWEST_POSITIONS:
+        held = _interior(by_target, groups.sizes, generator)
+    elif test and not held:
+        why += f" With fewer than {FEWEST_POSITIONS} groups, none can be spared for a test."
     training = by_target[~np.isin(by_target, held)]
     folds = _checked_folds(folds, len(training), len(held), column)
     # Dealt in order of the target, so that no fold takes a whole stretch of the range away.
     fold_of_group = np.full(len(by_target), TEST)
     fold_of_group[training] = np.arange(len(training)) % folds
-    description = _describe(groups, column, held, folds)
-    return Split(fold_of_group[groups.labels], description, groups.labels, tuple(groups.names))
+    description = _describe(groups, column, held, folds) + why
+    kind: Kind = "groups" if test else "none"
+    return Split(fold_of_group[groups.labels], description, kind, groups.labels, tuple(groups.names))
 
 
-def _interior(by_target: Ints, folds: int, generator: np.random.Generator) -> list[int]:
-    """Return about a quarter of the groups, spread over the range and never at its ends."""
-    interior = by_target[1:-1] if len(by_target) > 2 else by_target
-    count = max(1, min(round(len(by_target) * _HELD_OUT_SHARE), len(by_target) - folds))
+def _interior(by_target: Ints, sizes: Ints, generator: np.random.Generator) -> list[int]:
+    """Return about a quarter of the groups, spread over the range, and neither at its ends nor strays."""
+    interior = by_target[1:-1]
+    interior = interior[sizes[interior] >= min(REPEATS, np.median(sizes[interior]))]
+    count = min(round(len(by_target) * _HELD_OUT_SHARE), len(interior))
     return sorted(int(generator.choice(stretch)) for stretch in np.array_split(interior, count))
 
 
 def _checked_folds(folds: int | None, training: int, held: int, column: str) -> int:
-    folds = max(training, 2) if folds is None else folds
-    if training < folds:
-        advice = f"Use {training} folds (--folds)" if training >= 2 else "Hold out fewer"
+    if training < 2:
         raise InputError(
-            f'"{column}" has {training + held} groups. Holding out {held} leaves {training}, too few for '
-            f"{folds} folds. {advice}, or use a random split."
+            f'"{column}" has {training + held} groups. Holding out {held} leaves {training}, too few for folds. '
+            "Hold out fewer, or use a random split."
         )
+    folds = min(folds or training, training)
     if folds > MOST_FOLDS:
         raise InputError(
             f"Leaving out each of {folds} groups makes more than {MOST_FOLDS} folds. Use fewer folds."

@@ -2,44 +2,69 @@
 
 `dataset.json` holds the roles, units and origin, and `rows.parquet` the rows. The files named `source.*` hold
 what is needed besides to describe its table anew: each row's line, the bad cells and, if some were cut or
-dropped, all the rows.
+dropped, all the rows. The folder's name is a hash of the rows and their roles, which is checked on reading.
+
+Format 1 knew one column of errors, `error_column`. Format 2 adds `error_columns` for anything more.
 """
 
 import hashlib
 import json
 import time
-from dataclasses import replace
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from pyarrow import parquet
+import pyarrow as pa
 
 from symlab.errors import InputError
 from symlab.expression.program import Program, Variable
 from symlab.files import replacing
 from symlab.model import Derived
 from symlab.tables.dataset import Dataset
+from symlab.tables.error_columns import ErrorColumns
 from symlab.tables.request import DataRequest
 from symlab.tables.table import BadCell, Table
 
-FORMAT = 1
+FORMAT = 2
 _RECORD, _ROWS = "dataset.json", "rows.parquet"
 _SOURCE, _SOURCE_ROWS, _SOURCE_LINES = "source.json", "source.rows.parquet", "source.lines.parquet"
+_LISTED = {"name", "kind", "rows", "target", "features", "kept_at", "listed"}
+_DAMAGE = (OSError, ValueError, LookupError, TypeError, AttributeError, SyntaxError, pa.ArrowException)
 _MAX_UNREAD = 1_000  # cells of a column whose text is kept
 _PLAIN = (
-    "name", "target", "group", "units", "kind", "weight_column", "error_column", "left_out", "rows_cut",
+    "name",
+    "target",
+    "group",
+    "units",
+    "kind",
+    "weight_column",
+    "left_out",
+    "rows_cut",
     "rows_incomplete",
-)  # fmt: skip
+)
 
 
-def content_id(dataset: Dataset) -> str:
-    """Return a hash of the rows and their roles, but not of the name or of where they came from."""
+class DamagedDataset(InputError):
+    """A dataset's files are not as they were written."""
+
+    def __init__(self, folder: Path, name: str = "") -> None:
+        super().__init__(
+            f"The stored dataset {name or folder.name} is damaged ({folder}). Load its file again with the same "
+            "roles, cuts and units, on the Data page or in a search: that mends it, and its runs open again."
+        )
+
+
+def content_id(dataset: Dataset, nan: float = np.nan) -> str:
+    """Return a hash of the rows and their roles, but not of their name or origin. Every NaN counts as `nan`."""
     digest = hashlib.sha256(json.dumps([_roles(dataset), list(dataset.frame)], sort_keys=True).encode())
     for _, column in dataset.frame.items():
         if pd.api.types.is_numeric_dtype(column):
-            digest.update(np.ascontiguousarray(column, dtype="<f8").data)
+            values = np.ascontiguousarray(column, dtype="<f8")
+            digest.update(
+                (np.where(lacking, nan, values) if (lacking := np.isnan(values)).any() else values).data
+            )
         else:
             digest.update(json.dumps(column.fillna("").tolist(), default=str).encode())
     return digest.hexdigest()[:16]
@@ -48,8 +73,7 @@ def content_id(dataset: Dataset) -> str:
 def write(dataset: Dataset, draft: Path, folder: Path) -> None:
     """Write a dataset to `draft` and move it to `folder`, so that it appears there only when it is whole."""
     draft.mkdir()
-    if not _is_whole(folder / _ROWS):
-        _write_frame(dataset.frame, draft / _ROWS)
+    _write_frame(dataset.frame, draft / _ROWS)
     if dataset.table is not None:
         _write_source(draft, dataset.table, with_rows=len(dataset.table.frame) > len(dataset.frame))
     write_record(draft, _record(dataset))
@@ -62,11 +86,24 @@ def write(dataset: Dataset, draft: Path, folder: Path) -> None:
 
 def read(folder: Path) -> Dataset:
     record = read_record(folder)
+    try:
+        dataset = _dataset(folder, record)
+        # Format 1 hashed the sign of a NaN, which Parquet does not keep.
+        if any(content_id(dataset, nan) == folder.name for nan in (np.nan, -np.nan)):
+            return dataset
+    except _DAMAGE as error:
+        raise DamagedDataset(folder, record["name"]) from error
+    raise DamagedDataset(folder, record["name"])
+
+
+def _dataset(folder: Path, record: dict[str, Any]) -> Dataset:
+    errors = record.get("error_columns") or {"both": filter(None, [record["error_column"]])}
     return Dataset(
         **{name: record[name] for name in _PLAIN},
         frame=_read_frame(folder / _ROWS),
         features=tuple(record["features"]),
         derived=tuple(_read_derived(column) for column in record["derived"]),
+        error_columns=ErrorColumns.from_fields(errors),
         notes=tuple(record["notes"]),
         bad_cells=tuple(BadCell(*cell) for cell in record["bad_cells"]),
         request=DataRequest.from_fields(record["request"]),
@@ -79,10 +116,17 @@ def read_source(folder: Path, dataset: Dataset) -> Table:
     table = Table(dataset.name, rows, units=dataset.units, kind=dataset.kind, request=dataset.request)
     if not (folder / _SOURCE).exists():
         return table
+    try:
+        return _source(folder, table)
+    except _DAMAGE as error:
+        raise DamagedDataset(folder, dataset.name) from error
+
+
+def _source(folder: Path, table: Table) -> Table:
     source = json.loads((folder / _SOURCE).read_text(encoding="utf-8"))
     return replace(
         table,
-        frame=_read_frame(folder / _SOURCE_ROWS) if source["has_rows"] else rows,
+        frame=_read_frame(folder / _SOURCE_ROWS) if source["has_rows"] else table.frame,
         lines=_read_frame(folder / _SOURCE_LINES)["line"].to_numpy() if source["has_lines"] else None,
         unread={column: pd.Series(dict(cells)) for column, cells in source["unread"].items()},
         spoilt=dict(source["spoilt"]),
@@ -90,6 +134,7 @@ def read_source(folder: Path, dataset: Dataset) -> Table:
         units=source["units"],
         kind=source["kind"],
         notes=tuple(source["notes"]),
+        roles=DataRequest.from_fields(source.get("roles", {})).description,
     )
 
 
@@ -97,8 +142,10 @@ def read_record(folder: Path) -> dict[str, Any]:
     try:
         record = json.loads((folder / _RECORD).read_text(encoding="utf-8"))
         is_newer = record["format"] > FORMAT
-    except (OSError, ValueError, KeyError, TypeError) as error:
-        raise InputError(f"The record of dataset {folder.name} is damaged. Load its file again.") from error
+        if not is_newer and not record.keys() >= _LISTED:
+            raise DamagedDataset(folder)
+    except _DAMAGE as error:
+        raise DamagedDataset(folder) from error
     if is_newer:
         raise InputError(f"Dataset {folder.name} was kept by a newer symlab. Upgrade to open it.")
     return record
@@ -109,7 +156,7 @@ def write_record(folder: Path, record: dict[str, Any]) -> None:
 
 
 def _roles(dataset: Dataset) -> dict[str, Any]:
-    names = ("target", "features", "group", "kind", "weight_column", "error_column")
+    names = ("target", "features", "group", "kind", "weight_column")
     # Not a model file's spelling of a program: this one is part of the hash that runs know a dataset by.
     derived = [
         {
@@ -121,7 +168,14 @@ def _roles(dataset: Dataset) -> dict[str, Any]:
         }
         for column in dataset.derived
     ]
-    return {name: getattr(dataset, name) for name in names} | {"units": {**dataset.units}, "derived": derived}
+    roles = {name: getattr(dataset, name) for name in names} | {
+        "units": {**dataset.units},
+        "derived": derived,
+    }
+    errors = dataset.error_columns
+    if errors == ErrorColumns(errors.both[:1]):
+        return roles | {"error_column": next(iter(errors.both), None)}
+    return roles | {"error_columns": asdict(errors)}
 
 
 def _record(dataset: Dataset) -> dict[str, Any]:
@@ -147,31 +201,18 @@ def _write_source(folder: Path, table: Table, with_rows: bool) -> None:
         _write_frame(pd.DataFrame({"line": table.lines}), folder / _SOURCE_LINES)
     unread = {column: list(cells.iloc[:_MAX_UNREAD].items()) for column, cells in table.unread.items()}
     about = {"files": table.files, "units": dict(table.units), "kind": table.kind, "notes": table.notes}
-    parts = {"has_rows": with_rows, "has_lines": table.lines is not None}
+    parts = {"has_rows": with_rows, "has_lines": table.lines is not None, "roles": vars(table.roles)}
     _write_json(folder / _SOURCE, about | parts | {"unread": unread, "spoilt": list(table.spoilt.items())})
 
 
-def _is_whole(path: Path) -> bool:
-    try:
-        parquet.read_metadata(path)
-    except (OSError, ValueError):
-        return False
-    return True
-
-
 def _read_frame(path: Path) -> pd.DataFrame:
-    try:
-        return pd.read_parquet(path)
-    except (OSError, ValueError) as error:
-        raise InputError(
-            f"The rows of dataset {path.parent.name} are damaged. Load its file again."
-        ) from error
+    return pd.read_parquet(path, page_checksum_verification=True)
 
 
 def _write_frame(frame: pd.DataFrame, path: Path) -> None:
     # Measured values hardly compress, and trying to would take most of the time.
     with replacing(path) as file:
-        frame.to_parquet(file, index=False, compression=None, use_dictionary=False)
+        frame.to_parquet(file, index=False, compression=None, use_dictionary=False, write_page_checksum=True)
 
 
 def _write_json(path: Path, document: dict[str, Any]) -> None:

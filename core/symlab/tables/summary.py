@@ -1,5 +1,6 @@
 """A dataset in figures and in words."""
 
+from dataclasses import asdict
 from typing import Any
 
 import numpy as np
@@ -56,6 +57,7 @@ def inspection(dataset: Dataset) -> dict[str, Any]:
         "features": list(dataset.features),
         "stats": statistics(dataset).to_dict(orient="index"),
         "groups": dataset.group,
+        "errors": asdict(dataset.error_columns),
         "units": dict(dataset.units),
         "left_out": dict(dataset.left_out),
         "rows_cut": dataset.rows_cut,
@@ -69,13 +71,17 @@ def overview(dataset: Dataset) -> str:
     """Return a sentence with a dataset's size, target and groups."""
     parts = [counted(len(dataset.frame), "row"), counted(len(dataset.features), "feature")]
     parts.append(f'target "{dataset.target}"')
-    if dataset.group is not None:
+    if dataset.group == dataset.target:
+        parts[-1] += f" with {counted(len(group_rows(dataset).values), 'value')}, each a group"
+    elif dataset.group is not None:
         parts.append(f'{counted(len(group_rows(dataset).values), "group")} by "{dataset.group}"')
     elif looks_like_scan(dataset):
         parts[-1] += f" with {len(group_rows(dataset).values)} values, as in a calibration scan"
-    if dataset.weights is not None:
-        column = dataset.error_column or dataset.weight_column
-        parts.append(f'{"errors" if dataset.error_column else "weights"} from "{column}"')
+    errors = dataset.error_columns
+    parts += [f'weights from "{dataset.weight_column}"'] * bool(dataset.weight_column)
+    parts += [f"errors from {quoted(errors.of_target, 6)}"] * bool(errors.of_target)
+    parts += [f'errors on "{feature}"' for feature in errors.features]
+    parts += [f'"{feature}" in bins' for feature in errors.bins]
     return f"{dataset.name}: {', '.join(parts)}."
 
 

@@ -16,6 +16,7 @@ from symlab.errors import InputError
 from symlab.tables.table import Table
 
 NAME = "supercdms"
+TITLE = "SuperCDMS"
 CHANNELS = "ABCDF"
 # In the paper's order, X0 to X18. Channel A has no start, because the others are measured from it.
 FEATURES = tuple(
@@ -96,7 +97,10 @@ def has_columns(columns: Iterable[str]) -> bool:
 
 
 def recognise(table: Table) -> Table:
-    """Give the SuperCDMS columns, if the table has them, their usual spelling and their units."""
+    """Give the SuperCDMS columns, if the table has them, their usual spelling and their units.
+
+    The published rows have one name, whatever file they came in, since they are one entry on the list.
+    """
     folded = [column.casefold() for column in table.columns]
     usual = {name.casefold(): name for name in (*FEATURES, TARGET, "Row")}
     names = {
@@ -113,7 +117,8 @@ def recognise(table: Table) -> Table:
         units={names.get(column, column): unit for column, unit in table.units.items()},
     )
     units = {column: unit for column, unit in UNITS.items() if column in table.columns}
-    return replace(table, units={**units, **table.units}, kind=NAME if _is_published(table) else table.kind)
+    table = replace(table, units={**units, **table.units})
+    return replace(table, name=TITLE, kind=NAME) if _is_published(table) else table
 
 
 def fingerprint(values: Floats) -> str:

@@ -11,7 +11,8 @@ from symlab.arrays import Floats, Ints, Mask
 from symlab.errors import InputError
 from symlab.expression.program import Program
 from symlab.names import find_column, quoted
-from symlab.tables.request import DataRequest, Reading
+from symlab.tables.request import DataRequest, Description, Reading
+from symlab.tables.units import split_name
 
 
 class BadCell(NamedTuple):
@@ -49,6 +50,8 @@ class Table:
     # The sheets, trees or members that could have been read, by the name of that setting.
     choices: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
+    # The target, errors and bins, where the format says which columns those are.
+    roles: Description = field(default_factory=Description)
 
     @property
     def columns(self) -> list[str]:
@@ -60,6 +63,15 @@ class Table:
         if column is None:
             raise InputError(f'{self.name} has no column "{name}". It has {quoted(self.columns)}.')
         return column
+
+    def named(self, entries: Iterable[str]) -> tuple[str, ...]:
+        """Return the columns that entries mean. An entry is a column's name, or several with commas between."""
+        lists = [[entry] if find_column(entry, self.columns) else entry.split(",") for entry in entries]
+        return tuple(dict.fromkeys(self.column(name) for names in lists for name in names if name.strip()))
+
+    def unit(self, column: str) -> str | None:
+        """Return a column's unit: the one that the file gives, or else the one in a name such as `Δt [µs]`."""
+        return self.units.get(column) or split_name(column)[1]
 
     def is_numeric(self, column: str) -> bool:
         return self.frame[column].dtype == np.float64

@@ -8,7 +8,7 @@ from symlab.model import Equation, Scaling
 from symlab.names import find_column
 from symlab.study.scores import Score, score
 from symlab.tables.dataset import Dataset
-from symlab.tables.derived import derived_name
+from symlab.tables.describing.derived import derived_name
 
 
 def evaluate_formula(

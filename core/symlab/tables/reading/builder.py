@@ -10,8 +10,7 @@ import pyarrow as pa
 
 from symlab.arrays import Floats, Ints
 from symlab.errors import InputError
-from symlab.tables import limits
-from symlab.tables.reading import numbers
+from symlab.tables.reading import limits, numbers
 from symlab.tables.reading.column import Column
 from symlab.tables.reading.layout import Layout, Record, column_names
 from symlab.tables.request import DECIMALS

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 
 from symlab.errors import InputError
 from symlab.names import quoted
-from symlab.tables import limits
+from symlab.tables.reading import limits
 from symlab.tables.reading.builder import Builder, distinct_names
 from symlab.tables.reading.choice import choose, record_choice
 from symlab.tables.reading.layout import Layout, Record

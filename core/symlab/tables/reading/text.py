@@ -11,8 +11,7 @@ import numpy as np
 from charset_normalizer import from_bytes
 
 from symlab.errors import InputError
-from symlab.tables import limits
-from symlab.tables.reading import numbers
+from symlab.tables.reading import limits, numbers
 from symlab.tables.reading.builder import Builder
 from symlab.tables.reading.bulk import Plan, parse_ahead
 from symlab.tables.reading.dialect import Dialect, Format, find_format

@@ -11,7 +11,7 @@ from typing import IO
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook
 
 from symlab.errors import InputError
-from symlab.tables import limits
+from symlab.tables.reading import limits
 from symlab.tables.reading.builder import Builder
 from symlab.tables.reading.choice import choose, record_choice
 from symlab.tables.reading.layout import SAMPLE_ROWS, Record, find_layout

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from functools import partial
 from threading import Lock
 from typing import Any
 from uuid import uuid4
@@ -10,11 +11,14 @@ from uuid import uuid4
 import streamlit as st
 
 from symlab.errors import InputError
-from symlab.figures.text import plain
-from symlab.tables import catalog, editing
+from symlab.figures.text import code, plain
+from symlab.tables import catalog, supercdms
 from symlab.tables.dataset import Dataset
-from symlab.tables.derived import add_derived
-from symlab.tables.describing import IncompleteRows, choose_roles, describe
+from symlab.tables.describing import IncompleteRows, describe, editing
+from symlab.tables.describing.defaults import LIKE_ERRORS, SettingOrLabel
+from symlab.tables.describing.derived import add_derived
+from symlab.tables.describing.roles import choose_roles
+from symlab.tables.error_columns import ErrorColumns
 from symlab.tables.request import Description
 from symlab.tables.table import Table
 from symlab.ui import session
@@ -24,8 +28,12 @@ _KEY = "data-draft"
 _ROLES = {
     "target": ("Target", "The column to predict."),
     "groups": ("Group column", "Rows with the same value are held out together."),
-    "errors": ("Measurement errors", "The target's σ. Rows are weighted by 1/σ²."),
     "weights": ("Weights", "How much each row counts in fits and scores."),
+}
+_SIDES = {
+    "both": ("Measurement errors", "The target's σ. Several sources are added in quadrature."),
+    "above": ("Errors above", "Sources that count only above the value."),
+    "below": ("Errors below", "Sources that count only below the value. Their sign is ignored."),
 }
 
 
@@ -39,6 +47,8 @@ class Draft:
     own: set[str] = field(default_factory=set)
     settled: Description | None = None
     error: InputError | None = None
+    # How the upload's other tables were described, by their columns, for when the user returns to them.
+    others: dict[frozenset[str], Description] = field(default_factory=dict)
     keys: dict[str, str] = field(default_factory=dict)
     # A quick second edit starts a new script while the one that it interrupts is still keeping a dataset.
     lock: Lock = field(default_factory=Lock)
@@ -98,15 +108,20 @@ def draft_is_overtaken(current: str) -> bool:
 
 
 def draft_of_upload(table: Table) -> Draft:
-    """Return the draft of an uploaded table. Read anew with the same columns, it keeps its description."""
+    """Return the draft of an uploaded table. Each of its sheets, and each way to read it, keeps its description."""
     draft: Draft | None = st.session_state.get(_KEY)
     if draft is None:
         draft = Draft(table, Description())
     elif draft.table is not table:
-        same = draft.table.columns == table.columns
-        draft = Draft(table, draft.description if same else Description(), draft.made, draft.own)
+        others = draft.others | {_own_columns(draft.table): draft.description}
+        description = editing.with_columns(others.get(_own_columns(table), Description()), draft.table, table)
+        draft = Draft(table, description, draft.made, draft.own, others=others)
     st.session_state[_KEY] = draft
     return draft
+
+
+def _own_columns(table: Table) -> frozenset[str]:
+    return frozenset(column for column in table.columns if column != table.request.value_column)
 
 
 def draft_of_kept(dataset_id: str) -> Draft:
@@ -115,7 +130,8 @@ def draft_of_kept(dataset_id: str) -> Draft:
         dataset = session.load_kept(dataset_id)
         table = catalog.load_source(dataset_id, dataset)
         description = dataset.request.description
-        draft = Draft(table, description, made=dataset_id, own={dataset_id}, settled=description)
+        own = set() if dataset.kind == supercdms.NAME else {dataset_id}
+        draft = Draft(table, description, made=dataset_id, own=own, settled=description)
     st.session_state[_KEY] = draft
     return draft
 
@@ -133,11 +149,29 @@ def show_problem(draft: Draft) -> None:
         st.button("Drop the incomplete rows", type="primary", on_click=draft.change_to, args=(dropping,))
     elif draft.error is not None:
         show_error(draft.error)
+    if isinstance(draft.error, SettingOrLabel):
+        column, description = draft.error.column, draft.description
+        answers = {
+            "is a setting": replace(description, features=(column, *draft.error.others)),
+            "only names the run": replace(description, exclude=(*description.exclude, column)),
+        }
+        with st.container(horizontal=True):
+            for answer, answered in answers.items():
+                st.button(f"{code(column)} {answer}", on_click=draft.change_to, args=(answered,))
+
+
+def offer_errors(draft: Draft, dataset: Dataset) -> None:
+    """Offer as the errors a column that was left out for looking like them."""
+    shown = dataset.error_columns
+    for column in [name for name, reason in dataset.left_out.items() if reason == LIKE_ERRORS][:3]:
+        if not shown.of_target and dataset.frame[column].min() > 0:
+            chosen = editing.with_errors(draft.description, shown, replace(shown, both=(column,)))
+            st.button(f"Use {code(column)} as the errors", on_click=draft.change_to, args=(chosen,))
 
 
 def show_form(draft: Draft) -> None:
     """Draw the choices of target, features, groups and weights, then cuts, derived columns and units."""
-    table, target, features = _state(draft)
+    table, target, features, errors = _state(draft)
     numeric = [column for column in table.columns if table.is_numeric(column)]
     for role, place in zip(_ROLES, st.columns(len(_ROLES)), strict=True):
         with place:
@@ -149,6 +183,8 @@ def show_form(draft: Draft) -> None:
         "features", features, lambda new: editing.with_features(draft.description, features, new)
     )
     st.multiselect("Features", options, features, placeholder="All that look useful", **choose)
+    _target_errors(draft, errors, options)
+    _feature_errors(draft, errors, features, options)
     cuts, derived, units = st.columns(3)
     with cuts:
         _formulas(draft, "Cuts", draft.description.cut, "energy > 15", _with_cuts)
@@ -158,17 +194,61 @@ def show_form(draft: Draft) -> None:
         _units(draft, table, target, features)
 
 
-def _state(draft: Draft) -> tuple[Table, str | None, Sequence[str]]:
-    """Return the columns, the target and the features, as far as even a faulty description gives them."""
+def _state(draft: Draft) -> tuple[Table, str | None, Sequence[str], ErrorColumns]:
+    """Return the columns, the target, the features and the errors, as far as even a faulty description gives them."""
     table, description = draft.table, draft.description
     if draft.error is None and draft.made:
         dataset = session.load_kept(draft.made)
-        return Table(dataset.name, dataset.frame, units=dataset.units), dataset.target, dataset.features
-    target = description.target
+        table = Table(dataset.name, dataset.frame, units=dataset.units)
+        return table, dataset.target, dataset.features, dataset.error_columns
+    target, errors = description.target, ErrorColumns()
     with suppress(InputError):
         table, derived = add_derived(table, description.derive)
-        target = choose_roles(table, description, derived).target
-    return table, target, description.features
+        target, _, _, errors = choose_roles(table, description, derived)
+    return table, target, description.features, errors
+
+
+def _target_errors(draft: Draft, errors: ErrorColumns, options: Sequence[str]) -> None:
+    def change(side: str, columns: Sequence[str]) -> Description:
+        chosen = replace(errors, **{side: tuple(columns)})  # type: ignore[arg-type]
+        return editing.with_errors(draft.description, errors, chosen)
+
+    for (side, (label, meaning)), place in zip(_SIDES.items(), st.columns(len(_SIDES)), strict=True):
+        current = [column for column in getattr(errors, side) if column in options]
+        tie = draft.widget(side, current, partial(change, side))
+        place.multiselect(label, options, current, placeholder="none", help=meaning, **tie)
+
+
+def _feature_errors(
+    draft: Draft, errors: ErrorColumns, features: Sequence[str], options: Sequence[str]
+) -> None:
+    """Draw the errors and bin edges of one feature at a time."""
+    which, sigma, edges = st.columns(3)
+    features = list(dict.fromkeys([*errors.bins, *errors.features, *features]))
+    feature = which.selectbox("Errors or bins of a feature", features, key="describe-errors-of")
+    if feature is None:
+        return
+    others = [column for column in options if column != feature]
+
+    def with_sigma(columns: Sequence[str]) -> Description:
+        sigmas = {name: column for name, column in errors.features.items() if name != feature}
+        sigmas |= {feature: columns[0]} if columns else {}
+        return editing.with_errors(draft.description, errors, replace(errors, features=sigmas))
+
+    def with_edges(columns: Sequence[str]) -> Description:
+        st.session_state["describe-first-edge"] = {feature: columns} if len(columns) == 1 else {}
+        bins = {name: pair for name, pair in errors.bins.items() if name != feature}
+        bins |= {feature: (columns[0], columns[1])} if len(columns) == 2 else {}
+        return editing.with_errors(draft.description, errors, replace(errors, bins=bins))
+
+    waiting = st.session_state.get("describe-first-edge", {}).get(feature, ())
+    for place, label, columns, count, change in (
+        (sigma, "Its errors", [errors.features.get(feature)], 1, with_sigma),
+        (edges, "Its bin edges: low, then high", errors.bins.get(feature, waiting), 2, with_edges),
+    ):
+        current = [column for column in columns if column in others]
+        tie = draft.widget(f"{label}-{feature}", current, change)
+        place.multiselect(label, others, current, max_selections=count, placeholder="none", **tie)
 
 
 def _role(draft: Draft, role: str, options: Sequence[str], current: str | None) -> None:

@@ -10,7 +10,8 @@ import streamlit as st
 from symlab.errors import InputError
 from symlab.figures.text import code, plain
 from symlab.tables.loading import read_uploads
-from symlab.tables.reading import ChoiceNeeded, Upload
+from symlab.tables.reading.choice import ChoiceNeeded
+from symlab.tables.reading.files import Upload
 from symlab.tables.request import DECIMALS, SEPARATORS, DataRequest, Reading
 from symlab.tables.summary import counted, how_read
 from symlab.tables.table import Table

@@ -52,7 +52,7 @@ def select_dataset(current: str) -> None:
                 st.button("Delete this dataset", type="primary", on_click=_delete, args=(current,))
 
 
-def show_sources(current: Dataset) -> None:
+def show_sources(current: str) -> None:
     """Draw the ways to get another dataset."""
     own, built_in = st.columns([4, 3], gap="large")
     with own:
@@ -61,7 +61,7 @@ def show_sources(current: Dataset) -> None:
         st.markdown("Or start from", help="The download is 1.4 MB, from the data's authors on GitHub.")
         with st.container(horizontal=True):
             label = "Use SuperCDMS" if supercdms.is_available() else "Download SuperCDMS"
-            urge = current.kind == simulated.NAME and not data_reading.has_upload(UPLOAD)
+            urge = catalog.entry(current).kind == simulated.NAME and not data_reading.has_upload(UPLOAD)
             wanted = st.button(label, type="primary" if urge else "secondary")
             if st.button("Test problem or formula"):
                 generate_dialog()

@@ -15,14 +15,16 @@ from symlab.figures.text import code, number, plain
 from symlab.tables import summary, supercdms
 from symlab.tables.csv_out import safe_csv
 from symlab.tables.dataset import Dataset
-from symlab.tables.groups import SCAN_POSITIONS, Groups, group_rows
+from symlab.tables.groups import Groups, group_rows
 from symlab.tables.splits import has_groups
 from symlab.tables.table import BadCell
 from symlab.ui import charts, session
 from symlab.ui.widgets import show_table
 
 PREVIEW_ROWS = 200
+_OPTIONS = re.compile(r" \(--[^()]*\)")
 _NAMES_SHOWN = 12
+_MOST_GROUPS_DRAWN = 60
 
 
 def show_remarks(dataset: Dataset) -> None:
@@ -33,7 +35,9 @@ def show_remarks(dataset: Dataset) -> None:
     said += [] if dataset.rows_incomplete else ["No row is incomplete."]
     for reason, columns in summary.left_out_by_reason(dataset).items():
         more = f" and {len(columns) - _NAMES_SHOWN} more" * (len(columns) > _NAMES_SHOWN)
-        said.append(f"Left out {', '.join(map(code, columns[:_NAMES_SHOWN]))}{more}: {plain(reason)}.")
+        said.append(
+            f"Left out {', '.join(map(code, columns[:_NAMES_SHOWN]))}{more}: {plain(_OPTIONS.sub('', reason))}."
+        )
     st.caption(" ".join(said))
     if dataset.rows_incomplete:
         with st.expander(f"Dropped {summary.counted(dataset.rows_incomplete, 'incomplete row')}"):
@@ -43,7 +47,7 @@ def show_remarks(dataset: Dataset) -> None:
 def show_error(error: InputError) -> None:
     """Show a message without the command line's options, since the page has a control for each."""
     with session.explained():
-        raise InputError(re.sub(r" \(--[^()]*\)", "", str(error)))
+        raise InputError(_OPTIONS.sub("", str(error)))
 
 
 def show_bad_cells(cells: Sequence[BadCell]) -> None:
@@ -135,7 +139,7 @@ def _groups(dataset_id: str) -> Groups | None:
     """The groups, if they are few enough to draw."""
     dataset = session.load_kept(dataset_id)
     groups = group_rows(dataset) if has_groups(dataset) else None
-    return groups if groups and 1 < len(groups.values) < SCAN_POSITIONS.stop else None
+    return groups if groups and 1 < len(groups.values) <= _MOST_GROUPS_DRAWN else None
 
 
 @st.cache_resource(max_entries=4, show_spinner=False)

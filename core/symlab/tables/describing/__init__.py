@@ -1,9 +1,7 @@
 """From a table to a dataset: roles for the columns, and only the rows that count."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import NamedTuple
 
 import numpy as np
 
@@ -11,16 +9,16 @@ from symlab.arrays import Mask
 from symlab.errors import InputError
 from symlab.expression.parser import FormulaError
 from symlab.model import Derived
-from symlab.names import find_column
-from symlab.tables import defaults, supercdms
-from symlab.tables.cuts import apply_cut
+from symlab.tables import supercdms
 from symlab.tables.dataset import Dataset
-from symlab.tables.derived import add_derived
+from symlab.tables.describing import defaults
+from symlab.tables.describing.cuts import apply_cut
+from symlab.tables.describing.derived import add_derived
+from symlab.tables.describing.roles import Roles, check_values, choose_roles, error_columns, need_numbers
 from symlab.tables.request import Description
 from symlab.tables.table import BadCell, Table
 
 MAX_LISTED = 1_000
-_UNIT_IN_NAME = re.compile(r".*\S\s*\[([^\[\]]*[^\[\]\d][^\[\]]*)\]|.*\S\s+\(([^()]{1,12})\)")
 
 
 class IncompleteRows(InputError):
@@ -33,22 +31,14 @@ class IncompleteRows(InputError):
         self.count, self.cells = count, tuple(cells)
 
 
-class Roles(NamedTuple):
-    """The columns that are something other than a feature."""
-
-    target: str
-    group: str | None
-    weights: str | None
-    errors: str | None
-
-
 def describe(source: Table, description: Description | None = None) -> Dataset:
     """Return the dataset that a description makes of a table."""
     description = description or Description()
     table, derived = add_derived(source, description.derive)
     roles = choose_roles(table, description, derived)
     passes, fails, cut_columns, idle_cuts = _apply_cuts(table, description.cut)
-    features, left_out = _choose_features(table, ~fails, description, roles, derived)
+    features, left_out, doubts = _choose_features(table, ~fails, description, roles, derived)
+    roles = _for_features(roles, features, table, description)
     lacking = _lacking(table, features, roles, ~fails)
     # Where a cut cannot tell, a bad cell makes the row incomplete; a formula without a value just fails.
     lacking |= {c: table.incomplete([c]) & ~passes & ~fails for c in cut_columns if c not in lacking}
@@ -60,9 +50,10 @@ def describe(source: Table, description: Description | None = None) -> Dataset:
     kept = passes & ~incomplete & ~weightless
     if not kept.any():
         raise InputError(f"No row of {table.name} is left after the cuts and without the incomplete rows.")
+    check_values(table, roles, kept)
     frame = table.frame if kept.all() else table.frame[kept].reset_index(drop=True)
     published = kept.all() and roles.target == supercdms.TARGET
-    dataset = Dataset(
+    return Dataset(
         name=table.name,
         frame=frame,
         target=roles.target,
@@ -72,50 +63,25 @@ def describe(source: Table, description: Description | None = None) -> Dataset:
         units=_units(table, description.unit),
         kind="" if table.kind == supercdms.NAME and not published else table.kind,
         weight_column=roles.weights,
-        error_column=roles.errors,
+        error_columns=roles.errors,
         left_out=left_out,
-        notes=(*table.notes, *idle_cuts, *defaults.feature_warnings(frame, features, roles.target)),
+        notes=(*table.notes, *idle_cuts, *doubts, *defaults.feature_warnings(frame, features, roles.target)),
         rows_cut=int((~kept & ~incomplete).sum()),
         rows_incomplete=int(incomplete.sum()),
         bad_cells=cells,
         request=replace(table.request, description=description),
         table=source,
     )
-    _check_weights(dataset, table, kept)
-    return dataset
 
 
-def choose_roles(table: Table, description: Description, derived: Sequence[Derived] = ()) -> Roles:
-    """Return the columns that a description names, and the default target if it names none."""
-    if description.weights and description.errors:
-        raise InputError("Give weights or measurement errors, not both.")
-    names = (description.target, description.groups, description.weights, description.errors)
-    target, group, weights, errors = (None if name is None else table.column(name) for name in names)
-    typed = table.request.value_column if table.request.values else None
-    if target is None and typed and table.is_numeric(typed):
-        target = typed
-    if target is None:
-        features = [find_column(name, table.columns) for name in _split(description.features, table)]
-        taken = {group, weights, errors, *features, *(column.name for column in derived)}
-        target = defaults.default_target(table, taken)
-    for role, column in (("target", target), ("weights", weights), ("errors", errors)):
-        if column is not None:
-            _need_numbers(table, column, f"the {role}")
-    if target in (weights, errors):
-        raise InputError(f'"{target}" is the target, so it cannot be the weights or the errors too.')
-    return Roles(target, group, weights, errors)
-
-
-def _need_numbers(table: Table, column: str, role: str) -> None:
-    if not table.is_numeric(column):
-        example = next(iter(table.bad_cells([column], 1)), "")
-        raise InputError(f'"{column}" holds text, so it cannot be {role}. {example}'.strip())
-
-
-def _split(names: Sequence[str], table: Table) -> list[str]:
-    """An entry is a column's name, or several with commas between."""
-    lists = [[name] if find_column(name, table.columns) else name.split(",") for name in names]
-    return [name for entry in lists for name in entry if name.strip()]
+def _for_features(roles: Roles, features: Sequence[str], table: Table, description: Description) -> Roles:
+    """Return the roles without the errors and bins that a file suggests for columns that are not features."""
+    typed, errors = error_columns(table, description), roles.errors
+    if strays := [column for column in (*typed.features, *typed.bins) if column not in features]:
+        raise InputError(f'"{strays[0]}" is not a feature, so it can have no errors or bins of its own.')
+    sigmas = {name: column for name, column in errors.features.items() if name in features}
+    bins = {name: edges for name, edges in errors.bins.items() if name in features}
+    return roles._replace(errors=replace(errors, features=sigmas, bins=bins))
 
 
 def _apply_cuts(table: Table, cuts: Sequence[str]) -> tuple[Mask, Mask, list[str], list[str]]:
@@ -139,21 +105,24 @@ def _apply_cuts(table: Table, cuts: Sequence[str]) -> tuple[Mask, Mask, list[str
 
 def _choose_features(
     table: Table, rows: Mask, description: Description, roles: Roles, derived: Sequence[Derived]
-) -> tuple[tuple[str, ...], dict[str, str]]:
-    """Return the features, and why each other column without a role is not one."""
-    free = [column for column in table.columns if column not in roles]
+) -> tuple[tuple[str, ...], dict[str, str], list[str]]:
+    """Return the features, why each other column without a role is not one, and notes on close calls."""
+    # A value that each file was given marks its group, but may be a setting too.
+    taken = roles.columns if description.groups else roles._replace(group=None).columns
+    free = [column for column in table.columns if column not in taken]
+    notes: list[str] = []
     sources = {column.name: column.sources for column in derived}
     leaks = {name: "computed from the target" for name in free if roles.target in sources.get(name, ())}
-    reasons = {table.column(name): "left out by choice" for name in _split(description.exclude, table)}
+    reasons = dict.fromkeys(table.named(description.exclude), "left out by choice")
     if description.features:
-        chosen = list(dict.fromkeys(table.column(name) for name in _split(description.features, table)))
+        chosen = list(table.named(description.features))
         for column in chosen:
             if column == roles.target or column in leaks:
                 raise InputError(
                     f'"{column}" is {leaks.get(column, "the target")}, so it is no feature. '
                     "Leave it out, or choose another target (--target)."
                 )
-            _need_numbers(table, column, "a feature")
+            need_numbers(table, column, "a feature")
         reasons |= {column: "not chosen" for column in free if column not in chosen}
     else:
         chosen = free
@@ -164,9 +133,14 @@ def _choose_features(
         reasons |= dict.fromkeys(origins, "the target is computed from it")
         related = [name for name in free if set(origins) & set(sources.get(name, ()))]
         reasons |= dict.fromkeys(related, "computed from what the target is computed from")
+        described = error_columns(table, table.roles).columns
+        reasons = dict.fromkeys(described, "errors or bin edges that are not in use") | reasons
         frame = table.frame if rows.all() else table.frame[rows]
         candidates = [column for column in chosen if column not in reasons and column not in leaks]
-        reasons |= defaults.unfit_columns(frame, candidates, roles.target, roles.group)
+        reasons |= defaults.unfit_columns(frame, candidates, roles.target)
+        candidates = [column for column in candidates if column not in reasons]
+        giveaways, notes = defaults.giveaways(frame, candidates, roles.target, roles.group)
+        reasons |= giveaways
     reasons |= leaks
     features = tuple(column for column in chosen if column not in reasons)
     left_out = {column: reasons[column] for column in free if column in reasons}
@@ -176,12 +150,12 @@ def _choose_features(
             f'{table.name} has no column to predict "{roles.target}" from.{why} '
             "Choose the features (--features), or check the separator (--separator)."
         )
-    return features, left_out
+    return features, left_out, notes
 
 
 def _lacking(table: Table, features: Sequence[str], roles: Roles, rows: Mask) -> dict[str, Mask]:
     """Return, for each column in use, which of `rows` have no value in it."""
-    used = [column for column in table.columns if column in features or column in roles]
+    used = [column for column in table.columns if column in features or column in roles.columns]
     return {
         column: rows
         & (table.incomplete([column]) if table.is_numeric(column) else table.frame[column].isna().to_numpy())
@@ -203,26 +177,9 @@ def _list_cells(table: Table, lacking: dict[str, Mask], derived: Sequence[Derive
     return tuple(cells.values())
 
 
-def _check_weights(dataset: Dataset, table: Table, kept: Mask) -> None:
-    column = dataset.error_column or dataset.weight_column
-    if column is None:
-        return
-    values = dataset.frame[column].to_numpy()
-    # Beyond these bounds 1/σ² would leave the range of floating point.
-    unusable = (values < 1e-150) | (values > 1e150) if dataset.error_column else values < 0
-    if unusable.any():
-        first = int(np.argmax(unusable))
-        what = "an error must be above zero" if dataset.error_column else "a weight cannot be negative"
-        raise InputError(
-            f'Column "{column}", {table.place(int(np.flatnonzero(kept)[first]))}: {what}, but it is '
-            f"{values[first]:g}. Fix the {unusable.sum():,} such rows, or cut them."
-        )
-
-
 def _units(table: Table, typed: Sequence[str]) -> dict[str, str]:
     """Typed units override those of the file, which override those in names such as `Δt [µs]`."""
-    matches = {column: _UNIT_IN_NAME.fullmatch(column) for column in table.columns}
-    units = {column: match[1] or match[2] for column, match in matches.items() if match} | dict(table.units)
+    units = {column: table.unit(column) for column in table.columns}
     for entry in typed:
         name, equals, unit = entry.rpartition("=")
         if not equals:

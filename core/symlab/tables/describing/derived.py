@@ -10,7 +10,7 @@ from symlab.errors import InputError
 from symlab.expression.parser import FormulaError, parse
 from symlab.expression.program import Program
 from symlab.model import Derived
-from symlab.tables import limits
+from symlab.tables.reading import limits
 from symlab.tables.table import Table, compact
 
 MAX_NODES = 2_000

@@ -11,7 +11,8 @@ import pandas as pd
 from symlab.errors import InputError
 from symlab.expression.printing.text import PLAIN_NUMBER
 from symlab.names import find_column, quoted
-from symlab.tables import limits, supercdms
+from symlab.tables import supercdms
+from symlab.tables.reading import limits
 from symlab.tables.request import DataRequest
 from symlab.tables.table import Table
 

@@ -1,0 +1,150 @@
+"""Files as tables. A file's first bytes, not its name, say what format it has."""
+
+import gzip
+import io
+import re
+import zipfile
+import zlib
+from pathlib import Path
+from typing import IO, NamedTuple, cast
+
+from symlab.errors import InputError
+from symlab.tables import supercdms
+from symlab.tables.reading import limits
+from symlab.tables.reading.choice import ChoiceNeeded, choose, record_choice
+from symlab.tables.reading.columnar import read_parquet, read_root
+from symlab.tables.reading.text import CHUNK, read_text
+from symlab.tables.reading.workbook import read_workbook
+from symlab.tables.request import Reading
+from symlab.tables.table import Table
+
+__all__ = ["ChoiceNeeded", "Upload", "read_file"]
+
+MAX_NESTING = 2
+_NOT_A_TABLE = re.compile(
+    r"(.*/)?(__MACOSX/.*|\..*|readme.*|licen[cs]e.*|thumbs\.db|.*\.(md|pdf|json|png|jpe?g|html?|py|ipynb|ini))",
+    re.IGNORECASE,
+)
+_ADVICE = {
+    b"\xd0\xcf\x11\xe0": "this is an old or password-protected Excel file. Save it as xlsx or CSV.",
+    b"\x89HDF": "HDF5 files cannot be read. Save the table as Parquet or CSV.",
+    b"%PDF": "this is a PDF, not a table.",
+}
+
+
+class Upload(NamedTuple):
+    """A file that is held in memory."""
+
+    name: str
+    content: bytes
+
+
+def read_file(file: Path | Upload, reading: Reading) -> Table:
+    """Return the table in a file, with every row in its place."""
+    try:
+        if reading.skip is not None and not 0 <= reading.skip <= limits.MAX_SKIP:
+            raise InputError(f"the lines to skip must number from 0 to {limits.MAX_SKIP:,}.")
+        with _open(file) as stream:
+            limits.check_bytes("the file", stream.seek(0, io.SEEK_END))
+            return _read(file.name, stream, reading, nesting=0)
+    except InputError as error:
+        error.args = (f"{file.name or file}: {error}",)
+        raise
+    except (EOFError, zlib.error, zipfile.BadZipFile, gzip.BadGzipFile, NotImplementedError) as error:
+        raise InputError(f"{file.name}: the archive is damaged or truncated. Copy it again.") from error
+    except UnicodeError as error:
+        raise InputError(f"{file.name}: the text is not in the encoding {reading.encoding}.") from error
+    except FileNotFoundError as error:
+        raise InputError(
+            f'There is no file "{file}", nor a built-in table of that name (supercdms, simulated, E1 … E13).'
+        ) from error
+    except OSError as error:
+        raise InputError(f'"{file.name}" cannot be read: {error.strerror or error}.') from error
+    except MemoryError as error:
+        raise InputError(f"{file.name}: there is not enough memory for this table.") from error
+
+
+def _open(file: Path | Upload) -> IO[bytes]:
+    if isinstance(file, Upload):
+        return io.BytesIO(file.content)
+    if file.is_dir():
+        raise InputError("this is a folder. Name the files in it.")
+    if not file.is_fifo():
+        return file.open("rb")
+    with file.open("rb") as pipe:
+        content = io.BytesIO()
+        while block := pipe.read(CHUNK):
+            limits.check_bytes("the input", content.tell() + len(block))
+            content.write(block)
+    return content
+
+
+def _read(name: str, stream: IO[bytes], reading: Reading, nesting: int) -> Table:
+    stream.seek(0)
+    head = stream.read(512)
+    stream.seek(0)
+    is_zip, is_gzip = head.startswith((b"PK\x03\x04", b"PK\x05\x06")), head.startswith(b"\x1f\x8b")
+    is_parquet, is_root = head.startswith(b"PAR1\x15"), head.startswith(b"root\x00")
+    if nesting > MAX_NESTING:
+        raise InputError("archives are nested too deeply in it. Unpack it first.")
+    if is_gzip:
+        return _read(name, cast(IO[bytes], gzip.GzipFile(fileobj=stream)), reading, nesting + 1)
+    if nesting and (is_zip or is_parquet or is_root):
+        stream = _unpacked(stream)
+    if is_zip:
+        return _read_zip(name, stream, reading, nesting)
+    if is_parquet:
+        return read_parquet(name, stream, reading)
+    if is_root:
+        return read_root(name, stream, reading)
+    if head[257:262] == b"ustar":
+        raise InputError("this is a tar archive. Unpack it first.")
+    if head[:4] in _ADVICE:
+        raise InputError(_ADVICE[head[:4]])
+    return read_text(name, stream, reading)
+
+
+def _unpacked(stream: IO[bytes]) -> IO[bytes]:
+    """Return in memory a packed file whose reader jumps about in it. Its size is measured first."""
+    while stream.read(CHUNK):
+        limits.check_bytes("the file", stream.tell(), unpacked=True)
+    stream.seek(0)
+    return io.BytesIO(stream.read())
+
+
+def _read_zip(name: str, stream: IO[bytes], reading: Reading, nesting: int) -> Table:
+    archive = zipfile.ZipFile(stream)
+    for part in archive.infolist():
+        if part.header_offset < 0:
+            raise zipfile.BadZipFile
+        # Only with deflate does zipfile unpack in pieces of a bounded size.
+        if part.flag_bits & 1 or part.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+            raise InputError("the zip has a password or an unusual compression. Unpack it first.")
+    if "xl/workbook.xml" in archive.namelist():
+        return read_workbook(name, stream, reading)
+    if "content.xml" in archive.namelist():
+        raise InputError("OpenDocument files cannot be read. Save the sheet as xlsx or CSV.")
+    members = [
+        m.filename for m in archive.infolist() if not m.is_dir() and not _NOT_A_TABLE.fullmatch(m.filename)
+    ]
+
+    def read(member: str) -> Table:
+        limits.check_bytes("the zip", archive.getinfo(member).file_size, unpacked=True)
+        table = _read(name, archive.open(member), reading, nesting + 1)
+        return record_choice(table, "member", member, members, reading.member is not None)
+
+    if reading.member is None and len(members) > 1:
+        # Kaggle's archive may hold other files beside the SuperCDMS table, under any names.
+        found = [member for member in members[:200] if _names_supercdms_columns(archive, member)]
+        if len(found) == 1:
+            return read(found[0])
+        for size, member in sorted((archive.getinfo(member).file_size, member) for member in found):
+            if size < CHUNK and supercdms.recognise(table := read(member)).kind:
+                return table
+    return read(choose("member", reading.member, members))
+
+
+def _names_supercdms_columns(archive: zipfile.ZipFile, member: str) -> bool:
+    with archive.open(member) as content:
+        head = content.read(4096).lower()
+    return all(name.lower().encode() in head for name in supercdms.FEATURES)
