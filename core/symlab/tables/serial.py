@@ -28,7 +28,9 @@ def scatter_is_correlated(X: Floats, y: Floats) -> bool:
     X, y = X[:MOST_ROWS, :MOST_FEATURES], y[:MOST_ROWS]
     if _is_sorted(y):
         return False
-    place = next((x for x in X.T if _is_sorted(x) and 2 * len(np.unique(x)) > len(x)), np.arange(len(y)))
+    place = next(
+        (x for x in X.T if _is_sorted(x) and 2 * len(np.unique(x)) > len(x)), np.arange(float(len(y)))
+    )
     rows = np.flatnonzero(np.r_[True, np.diff(place) != 0])
     columns = np.column_stack([X, y])[rows]
     columns = (columns - columns.mean(axis=0)) / np.where((span := np.ptp(columns, axis=0)) > 0, span, 1)
