@@ -5,7 +5,7 @@ from typing import Any
 
 from symlab.engine.classic.settings import CLASSIC
 from symlab.engine.method import Problem, Recipe
-from symlab.study.execution.tasks import Rows
+from symlab.study.execution.tasks import SplitRows
 from symlab.study.search import split_rows
 from symlab.study.settings import load_preset
 from symlab.tables.loading import load_dataset
@@ -15,7 +15,7 @@ CASES = (1, 2, 3)
 
 
 @cache
-def paper_split(seed: int = 0) -> Rows:
+def paper_split(seed: int = 0) -> SplitRows:
     """Return the SuperCDMS table with a random 70:30 split and five folds."""
     dataset = load_dataset("supercdms")
     return split_rows(dataset, make_split(dataset, "random", seed=seed))

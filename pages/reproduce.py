@@ -30,6 +30,7 @@ elif not reproduce.has_data():
     st.page_link("pages/data.py", label="Get it on the Data page", icon=":material/table:")
 else:
     with st.container(horizontal=True):
+        tabs.offer_to_resume(runs)
         button = st.container(width="content")
         with st.popover("Options", icon=":material/tune:"):
             seed = st.number_input("Seed", 0, MAX_SEED, reproduce.next_seed(runs))
@@ -38,11 +39,14 @@ else:
         start = partial(reproduce.start_cases, store, seed, generations)
         start_button("Run the three cases", start, icon=":material/play_arrow:")
 
-cases = {}
-for case, run in runs.items():
+shown, cases = reproduce.shown_cases(store), {}
+for case, run in shown.items():
     with suppress(NoResults):
-        cases[case] = session.results(run)
-if any(reproduce.has_other_generations(case, run) for case, run in runs.items()):
+        if reproduce.finished_fits(results := session.results(run)):
+            cases[case] = results
+if earlier := [str(case) for case, run in shown.items() if run.id != runs[case].id]:
+    st.caption(f"Until its newer run has finished, an earlier one stands for Case {', '.join(earlier)}.")
+if any(reproduce.has_other_generations(case, run) for case, run in shown.items()):
     st.warning("These runs do not have the paper's number of generations, so they are no test of it.")
 
 VIEWS = {

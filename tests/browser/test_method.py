@@ -43,7 +43,7 @@ def test_a_physicist_loads_the_real_data_searches_and_reads_the_equations(real_d
     tab.click("Trials and folds", "tab")
     for title in (
         "Training rows",
-        "Validation rows (optimistic",
+        "Validation rows of trial",
         "Test rows",
         "Length and depth",
         "mean ± σ",

@@ -5,7 +5,7 @@ def test_a_test_problem_is_explained_merged_and_opened_in_the_workbench(tab, ser
     tab.open("skeletons")
     tab.sees("press Find skeletons")
     tab.screenshot("skeletons-empty")
-    tab.select("Dataset", "E3:")
+    tab.select("Find them in", "E3:")
     tab.click("Options")
     tab.type("Training steps", "1500")
     tab.page.keyboard.press("Escape")

@@ -37,6 +37,7 @@ def test_trials_can_be_read_extended_swept_narrowed_and_compared(tab):
     tab.type("Seeds for each value", "1")
     page.get_by_role("button", name="Launch the sweep").click()
     expect(page.get_by_role("combobox", name="Run")).to_have_value(re.compile("^sweep of population_size"))
+    tab.sees("Importances need")
     sweep = control.wait(store, store.runs()[0].id)
     assert [trial.values["population_size"] for trial in Search(store, sweep).trials()] == [20, 30]
 

@@ -1,11 +1,14 @@
+import numpy as np
 import pytest
 from searches import smooth
 
 from symlab.engine.classic.settings import PROBABILITIES
 from symlab.errors import InputError
+from symlab.study.analysis.tuning import swept
 from symlab.study.launching import check_search
 from symlab.study.ranges import check_ranges, draw, with_assignments
-from symlab.study.settings import Range, Settings, from_toml, load_preset, preset_names
+from symlab.study.settings import Range, Settings, from_brief, from_toml, load_preset, preset_names, to_brief
+from symlab.study.storage.records import Trial
 
 CLASSIC = Settings(method="classic", trials=1)
 
@@ -100,3 +103,45 @@ def test_a_number_of_trials_alone_switches_a_presets_clock_off():
     assert timed.with_budget(3, None).time_limit is None
     assert timed.with_budget(3, 9).time_limit == 9
     assert timed.with_budget(None, None).time_limit == 60
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_a_drawn_value_always_lies_in_its_range(seed):
+    generator = np.random.default_rng(seed)
+    lows = generator.dirichlet(np.ones(5))[:4]
+    ranges = {
+        n: Range(low=low, high=generator.uniform(low, 1)) for n, low in zip(PROBABILITIES, lows, strict=True)
+    }
+    ranges |= {"init_depth_min": Range(low=3, high=12), "init_depth_max": Range(low=5, high=8)}
+    settings = CLASSIC.with_changes(ranges=ranges, seed=seed)
+    check_ranges(settings)
+    for values in (draw(settings, number) for number in range(10)):
+        assert all(span.low <= values[name] <= span.high for name, span in ranges.items())
+        assert sum(values[name] for name in PROBABILITIES) <= 1
+        assert values["init_depth_min"] <= values["init_depth_max"]
+
+
+def test_low_ends_that_sum_to_more_than_one_are_refused():
+    settings = with_assignments(load_preset("paper"), ["p_crossover=0.6:0.9", "p_point_mutation=0.5:0.6"])
+    with pytest.raises(InputError, match=r"low ends.* is 1\.102,"):
+        check_ranges(settings)
+
+
+def test_a_sweep_of_one_probability_makes_room_in_the_others_only_as_needed():
+    best = Trial(0, draw(CLASSIC, 0) | dict(zip(PROBABILITIES, (0.4, 0.3, 0.2, 0.1), strict=True)), 5, False)
+    settings = swept(CLASSIC, best, "p_crossover", [0.1, 0.7, 1.0], seeds=1)
+    check_ranges(settings)
+    drawn = [[draw(settings, number)[name] for name in PROBABILITIES] for number in range(3)]
+    assert np.allclose(drawn, [[0.1, 0.3, 0.2, 0.1], [0.7, 0.15, 0.1, 0.05], [1, 0, 0, 0]])
+
+
+def test_groups_to_hold_out_make_any_preset_a_split_by_group():
+    assert load_preset("paper").with_changes(holdout=[3]).split == "groups"
+
+
+@pytest.mark.parametrize("preset", [None, *preset_names()])
+def test_settings_survive_a_link(preset):
+    settings = with_assignments(load_preset("paper"), ["generations=3:9:log"]).with_changes(holdout=["a&b"])
+    assert from_brief(to_brief(settings, preset)) == (settings, preset)
+    with pytest.raises(InputError, match="cut short"):
+        from_brief(to_brief(settings, preset)[:-3])

@@ -9,6 +9,11 @@ from sklearn.linear_model import LinearRegression
 from sklearn.metrics import r2_score, root_mean_squared_error
 
 from symlab import __version__, load_model
+from symlab.figures.score_tables import compared_scores, part_title
+from symlab.figures.text import number
+from symlab.study.analysis.events import Events
+from symlab.study.analysis.residuals import held_out
+from symlab.study.paper import demo, reproduce
 from symlab.study.ranges import fitness_name
 from symlab.study.results import choose, open_results
 from symlab.study.settings import Sweep
@@ -140,3 +145,71 @@ def test_a_front_is_stored_by_its_metric_as_in_the_first_release_and_read_as_rms
     assert [point.error for point in front] == pytest.approx(errors)
     assert fitness_name(results.settings) == "MAE or RMSE"
     assert fitness_name(results.settings.with_changes(sweep=None, ranges={"metric": metric})) == "RMSE"
+
+
+def test_a_label_names_one_score_and_the_parity_plot_shows_what_it_scores():
+    results = run_inline(smooth(), trials=3)
+    assert len({fit.key.fold for fit in results.members}) < len(results.members)
+    titles = [part_title(results, trial, "validation").lower() for trial in results.ranked]
+    assert len({results.validation_label, *titles}) == 4
+    held, y, labels = held_out(results), results.dataset.y, results.split.labels
+    folds = [labels == fold for fold in np.unique(labels[held.parts["validation"]])]
+    plotted = np.mean([root_mean_squared_error(y[rows], held.predicted[rows]) for rows in folds])
+    assert results.validation.rmse == pytest.approx(plotted)
+
+
+def test_the_list_of_runs_and_their_comparison_give_the_same_score():
+    results = run_inline(smooth(), trials=3)
+    listed = number(results.run.summary["validation"]["rmse"])
+    assert compared_scores({"run": results})["RMSE"].tolist() == [listed] != [number(results.validation.rmse)]
+
+
+def test_the_interval_is_that_of_the_equations_in_the_model():
+    run = run_inline(smooth(2000), trials=3, folds=2)
+    errors, widths = {key: validation_rmse(run, key) for key in run.scored}, []
+    for key in (min(errors, key=errors.get), max(errors, key=errors.get)):
+        choose(Store(), run.run.id, [key])
+        results = open_results(run.run.id)
+        model, new = results.model, smooth(4000, seed=1)
+        misses, width = np.abs(model.predict(new.X) - new.y), model.uncertainty.half_widths[0.9]
+        assert np.mean(misses <= width) == pytest.approx(0.9, abs=0.04)
+        assert model.uncertainty.resolution == pytest.approx(np.sqrt(np.mean(misses**2)), rel=0.15)
+        assert Events(results).event(0).half_width == width
+        widths.append(width)
+    assert widths[1] > 1.3 * widths[0]
+
+
+def test_the_json_gives_the_kind_of_split_and_each_trial_with_its_folds():
+    results = run_inline(scan(), folds=3)
+    summary = json.loads(json.dumps(results.summary(), allow_nan=False))
+    assert summary["split_kind"] == "groups" and len(summary["trials"]) == 2
+    assert 40 <= summary["trials"][1]["values"]["population_size"] <= 80
+    scores = [fold["validation"] for fold in summary["trials"][1]["folds"]]
+    assert [s["rmse"] for s in scores] == pytest.approx(
+        [validation_rmse(results, FitKey(1, f)) for f in range(3)]
+    )
+    assert [score["r2"] for score in scores] == [None] * 3
+
+
+@pytest.mark.parametrize(("rows", "split", "kind"), [(60, "auto", "none"), (200, "blocks", "blocks")])
+def test_a_small_table_has_no_test_score_and_blocks_are_called_blocks(rows, split, kind):
+    summary = run_inline(smooth(rows), split=split, trials=1).summary()
+    assert summary["split_kind"] == kind
+    assert summary["test"] is None if kind == "none" else summary["test"]["label"] == "test rows in blocks"
+
+
+def test_a_stopped_fold_is_no_result_for_the_papers_tables():
+    run_id = run_inline(smooth(), trials=1).run.id
+    with Store().transaction() as connection:
+        connection.execute("UPDATE fits SET state = 'partial' WHERE fold > 1")
+    results = open_results(run_id)
+    assert {fit.key.fold for _, fit in reproduce.best_fits({1: results})} == {0, 1}
+    done = [results.scored[FitKey(0, fold)].test.rmse for fold in (0, 1)]
+    assert reproduce.mean_test_score(results).rmse == pytest.approx(np.mean(done))
+
+
+def test_the_demo_is_found_under_any_name():
+    run_id = run_inline(smooth(), trials=1, folds=2, name="my talk").run.id
+    assert demo.latest_demo(Store()) is None
+    Store().attach(run_id, "demo", b"yes")
+    assert demo.latest_demo(Store()).id == run_id

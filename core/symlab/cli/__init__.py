@@ -1,12 +1,18 @@
 """The `symlab` command. Commands import the library when they run, so that `--help` is quick."""
 
+import errno
 import io
+import os
 import sys
+from contextlib import suppress
+from typing import NoReturn
 
 import typer
 
 from symlab.cli import inspect, models, runs, search, serve, skeletons
 from symlab.errors import InputError
+
+_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 app = typer.Typer(
     add_completion=False,
@@ -39,7 +45,31 @@ def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", newline="\n")
     try:
-        app(prog_name="symlab")
+        try:
+            app(prog_name="symlab")
+        finally:
+            _flush_output()
     except InputError as error:
-        print(f"Error: {error}", file=sys.stderr)
-        sys.exit(2)
+        _fail(str(error))
+    except OSError as error:
+        if error.errno not in _NO_ROOM:
+            raise
+        _fail(
+            f"The output could not be written whole: {error.strerror}. Free some space, or send it elsewhere."
+        )
+
+
+def _flush_output() -> None:
+    """Write what is buffered now, since a failure while Python exits could not be explained."""
+    try:
+        sys.stdout.flush()
+    except OSError as error:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        if error.errno != errno.EPIPE:
+            raise
+
+
+def _fail(message: str) -> NoReturn:
+    with suppress(OSError):  # Standard error may be on the same full device.
+        print(f"Error: {message}", file=sys.stderr)
+    sys.exit(2)

@@ -31,7 +31,13 @@ def runs(as_json: AsJson = False) -> None:
         fields = ("id", "state", "fits_done", "kind", "name", "dataset_name", "created", "seconds", "message")
         return print_json([{field: getattr(run, field) for field in fields} for run in stored])
     table = Table(
-        Column("run", no_wrap=True), "name", "started", "state", "fits", "validation RMSE", box=None
+        Column("run", no_wrap=True),
+        "name",
+        "started",
+        "state",
+        "fits",
+        "best trial's validation RMSE",
+        box=None,
     )
     for run in stored:
         started = datetime.fromtimestamp(run.created).strftime("%Y-%m-%d %H:%M")

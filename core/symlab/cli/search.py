@@ -55,11 +55,12 @@ def search(
     ] = False,
     seed: Annotated[int | None, _option("Method", "Seed of the draws and the fits; 0 by default.")] = None,
     split: Annotated[
-        Literal["auto", "random", "groups", "none"] | None, _option("Split", "How to set test rows aside.")
+        Literal["auto", "random", "groups", "blocks", "none"] | None,
+        _option("Split", "How to set test rows aside."),
     ] = None,
     holdout: Annotated[str | None, _option("Split", "The groups to test on.", metavar="V,V,...")] = None,
     test_fraction: Annotated[
-        float | None, _option("Split", "Test share of a random split; 0.3 by default.")
+        float | None, _option("Split", "Test share of a split by rows; 0.3 by default.")
     ] = None,
     folds: Annotated[int | None, _option("Split", "Cross-validation folds; 5 by default.")] = None,
     leave_one_out: Annotated[bool | None, _option("Split", "Make each training group a fold.")] = None,
@@ -97,9 +98,10 @@ def search(
     from symlab.study.launching import start_search
     from symlab.study.ranges import with_assignments
     from symlab.study.search import Search
+    from symlab.study.settings import UNGROUPED_SPLITS
     from symlab.study.storage.store import Store
 
-    if holdout and split in ("random", "none"):
+    if holdout and split in UNGROUPED_SPLITS:
         raise InputError(f"--holdout names groups to test on, which --split {split} does not have. Drop one.")
     given = {
         "final": "all" if final_on_all else {True: "training", False: "none", None: None}[final],
@@ -119,7 +121,7 @@ def search(
         "prune": prune,
     }
     changes: dict[str, Any] = {"stop_r2": None} if no_stop_r2 else {}
-    changes |= {"holdout": ()} if split in ("random", "none") else {}
+    changes |= {"holdout": ()} if split in UNGROUPED_SPLITS else {}
     changes |= {key: value for key, value in given.items() if value is not None}
     settings = (
         _base_settings(preset, settings_file, method).with_changes(**changes).with_budget(trials, time_limit)

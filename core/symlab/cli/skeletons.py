@@ -1,22 +1,15 @@
 """`symlab skeletons`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from symlab.cli.data import open_dataset, takes_data
 from symlab.cli.options import AsJson, Out
-from symlab.cli.output import console, errors
-from symlab.cli.results import print_and_save, print_equation
+from symlab.cli.output import errors
 from symlab.cli.runs import follow_and_report
-from symlab.errors import InputError
 from symlab.tables.request import DataRequest
-
-if TYPE_CHECKING:
-    from symlab.study.skeleton_run import SkeletonResults
-    from symlab.study.skeleton_study import Scores
-    from symlab.study.storage.store import Run, Store
 
 
 @takes_data
@@ -51,42 +44,3 @@ def skeletons(
     run_id = start_skeletons(store, open_dataset(data), settings, stand_in)
     errors.print(f"Run {run_id}.")
     follow_and_report(store, run_id, out, as_json)
-
-
-def report_run(store: "Store", run: "Run", out: Path | None, as_json: bool) -> None:
-    """Print what a skeleton run has found, and save its merged model if asked."""
-    from symlab.study.skeleton_run import SkeletonResults
-
-    results = SkeletonResults(store, run)
-    if out and run.state == "finished" and not results.model:
-        raise InputError(f"Run {run.id} has no merged equation to save. Use symlab skeletons --merge.")
-    print_and_save(results, _print_results, out, as_json)
-
-
-def _print_results(results: "SkeletonResults") -> None:
-    from rich.table import Column, Table
-
-    console.print(results.split.description, soft_wrap=True)
-    _print_scores("Surrogate", results.surrogate_scores)
-    table = Table("variable", Column("skeleton", overflow="fold"), "correlation", "score", "", box=None)
-    for explanation in results.explanations:
-        rows = [
-            (candidate.skeleton, f"{candidate.correlation:.5f}", f"{candidate.score:.2f}")
-            for candidate in explanation.candidates[:3]
-        ] or [(explanation.skeleton, "", "")]
-        table.add_row(explanation.column, *rows[0], explanation.verdict)
-        for row in rows[1:]:
-            table.add_row("", *row, "runner-up", style="dim")
-    console.print("", table)
-    if model := results.model:
-        (equation,) = model.equations
-        print_equation(model.target, equation)
-        _print_scores("Equation", model.provenance["scores"])
-
-
-def _print_scores(subject: str, scores: "Scores") -> None:
-    for part in scores.values():
-        r2 = "undefined" if part["r2"] is None else f"{part['r2']:.6g}"
-        failed = f"; {part['failed_rows']} rows not computable" if part["failed_rows"] else ""
-        figures = f"R² {r2}, RMSE {part['rmse']:.4g} (linear regression: {part['linear']['rmse']:.4g})"
-        console.print(f"{subject} on {part['rows']}: {figures}{failed}", soft_wrap=True)

@@ -95,7 +95,7 @@ def _equations(results: Results) -> str:
 def _folds(results: Results) -> str:
     best = results.best
     tables = {
-        score_tables.part_title(results, part): score_tables.fold_scores(results, best, part)
+        score_tables.part_title(results, best, part): score_tables.fold_scores(results, best, part)
         for part in score_tables.PARTS
         if getattr(best.scored_fits[0], part)
     }

@@ -10,7 +10,7 @@ from symlab.names import with_unit
 from symlab.study.paper import published
 from symlab.study.results import Results
 from symlab.study.scores import METRICS, Score, heading
-from symlab.study.storage.records import Trial
+from symlab.study.storage.records import Trial, combined_validation
 
 PARTS = ("training", "validation", "test")
 NOT_SHOWN = "–"
@@ -54,28 +54,32 @@ def model_scores(results: Results) -> pd.DataFrame:
 
 
 def compared_scores(runs: Mapping[str, Results]) -> pd.DataFrame:
-    """Return several runs' validation scores, by name. Choosing among runs must not look at test rows."""
-    records = [
-        {
-            "run": name,
-            "rows": results.validation_label,
-            **score_cells(results.validation, results.dataset.unit),
-            **linear_cell(results.linear_validation.rmse, results.dataset.unit),
-            "nodes": ", ".join(str(fit.nodes) for fit in results.members),
-        }
-        for name, results in runs.items()
-    ]
+    """Return the score of each run's best trial, as the list of runs has it. Choosing must not look at test rows."""
+    records = []
+    for name, results in runs.items():
+        best, unit = results.best, results.dataset.unit
+        linear = results.linear.validation([fit.key.fold for fit in best.scored_fits])
+        records.append(
+            {
+                "run": name,
+                "its best trial, on": results.trial_label(best),
+                **score_cells(combined_validation(best.scored_fits, best.grouped), unit),
+                **linear_cell(linear.rmse, unit),
+                "nodes": ", ".join(str(fit.nodes) for fit in best.scored_fits),
+            }
+        )
     return text_table(records)
 
 
-def published_beside(results: Results) -> list[published.Figure]:
+def published_beside(results: Results) -> list[published.PublishedScore]:
     """Return the published figures that were measured on this data and this kind of split."""
     return published.figures(results.dataset, results.split) if results.test else []
 
 
-def part_title(results: Results, part: str) -> str:
-    optimistic = part == "validation" and len(results.ranked) > 1
-    return f"{part.capitalize()} rows" + " (optimistic: used to choose)" * optimistic
+def part_title(results: Results, trial: Trial, part: str) -> str:
+    if part == "validation":
+        return results.trial_label(trial).capitalize()
+    return f"{part.capitalize()} rows, by each fold's own equation"
 
 
 def fold_scores(results: Results, trial: Trial, part: str) -> pd.DataFrame:

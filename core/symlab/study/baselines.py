@@ -9,7 +9,7 @@ import numpy as np
 from symlab.arrays import Floats, Mask
 from symlab.engine.method import Problem
 from symlab.model import Scaling
-from symlab.study.execution.tasks import Rows
+from symlab.study.execution.tasks import SplitRows
 from symlab.study.scores import Score, across_folds
 from symlab.study.search import Predictor, score_fit
 from symlab.study.storage.keys import FINAL_FOLDS
@@ -63,13 +63,13 @@ def extra_trees(problem: Problem) -> Predictor:
     return lambda X: trees.predict(scaling.apply(X))
 
 
-def score_on_test(rows: Rows, learn: Callable[[Problem], Predictor]) -> Score | None:
+def score_on_test(rows: SplitRows, learn: Callable[[Problem], Predictor]) -> Score | None:
     """Fit on all training rows and score on the test rows."""
     fold = FINAL_FOLDS["training"]
     return score_fit(rows, fold, learn(rows.problem(fold)))["test"]
 
 
-def linear_baseline(rows: Rows) -> Baseline:
+def linear_baseline(rows: SplitRows) -> Baseline:
     """Fit every fold from one pass over the rows, which keeps it quick on millions of them."""
     scaling = Scaling.standard(rows.table.X[~rows.test])
     moments = np.array(

@@ -1,4 +1,4 @@
-"""How far a model's predictions fall from the truth, judged by residuals that did not choose it."""
+"""How far a model's predictions fall from the truth, judged by rows that its equations left out."""
 
 import math
 from typing import Any
@@ -28,12 +28,20 @@ def estimate_uncertainty(residuals: Floats, groups: NDArray[Any] | None = None) 
     return _from_groups(residuals, np.unique(groups[finite], return_inverse=True)[1])
 
 
+def optimism(chosen: Floats, unbiased: Floats) -> float:
+    """Return how many times larger residuals typically are when their rows did not choose the equations."""
+    both = np.isfinite(chosen) & np.isfinite(unbiased)
+    # Medians, so that the wild rows of an equation outside the model do not widen the model's intervals.
+    typical = float(np.median(np.abs(chosen[both]))) if both.any() else 0.0
+    return max(1.0, float(np.median(np.abs(unbiased[both]))) / typical) if typical else 1.0
+
+
 def interval_caveat(uncertainty: Uncertainty | None) -> str:
     """Return where a model's intervals hold."""
     if uncertainty is None:
         return "This model has no intervals. They need validation rows that were not used to choose it."
     if uncertainty.bias is None:
-        return "These come from a random split, so they hold at known positions only, for events like those seen."
+        return "These hold for events like those seen in training: at known positions only."
     return (
         f"These hold on average over unseen positions, judged by {uncertainty.groups} that were left out in turn. "
         "Averaging a position's events does not reduce the bias that they share."

@@ -8,6 +8,7 @@ from symlab.errors import InputError
 from symlab.study.execution import control
 from symlab.study.ranges import check_ranges
 from symlab.study.results import Results, choose, open_results
+from symlab.study.schedule import stop_rule_is_met
 from symlab.study.search import Search, starting_equations
 from symlab.study.settings import Settings
 from symlab.study.storage.keys import FitKey
@@ -72,16 +73,33 @@ def run_search(dataset: Dataset, settings: Settings, name: str = "", workers: in
 
 
 def add_trials(store: Store, run_id: str, count: int) -> None:
-    """Go on for `count` more trials, whatever time limit or stop rule ended the search."""
+    """Plan `count` more trials and go on. A time limit or stop rule is lifted only if it has ended the search."""
     search = Search(store, store.run(run_id))
-    _continue(search, trials=len(search.trials()) + count, stop_r2=None)
+    settings, trials = search.settings, search.trials()
+    if _has_trials_to_draw(search):
+        planned = settings.trials and settings.trials + count
+        control.launch(store, run_id, settings=settings.with_changes(trials=planned).model_dump(mode="json"))
+    else:
+        stop_r2 = None if stop_rule_is_met(settings, trials) else settings.stop_r2
+        _continue(search, trials=len(trials) + count, stop_r2=stop_r2)
 
 
 def finalise(store: Store, run_id: str, rows: str = "training") -> None:
-    """Fit one equation with the best trial's values, on the "training" rows or on "all" rows."""
+    """Make the model one equation, fitted with the best trial's values on the "training" rows or on "all" rows.
+
+    A run that was stopped early stops again afterwards, and can still be resumed.
+    """
     results = open_results(run_id, store)
     settled = len(list(takewhile(lambda trial: trial.settled, results.all_trials)))
+    if _has_trials_to_draw(results) and not results.run.active:
+        results.postpone_plan()
     _continue(results, trials=max(1, settled), final=rows)
+    choose(store, run_id, [])
+
+
+def _has_trials_to_draw(search: Search) -> bool:
+    planned = search.settings.trials
+    return search.run.state != "finished" and (planned is None or planned > len(search.trials()))
 
 
 def _continue(search: Search, **changes: object) -> None:
@@ -97,4 +115,3 @@ def _continue(search: Search, **changes: object) -> None:
         time_limit=None, replay=search.settings.replay | reached, **changes
     )
     control.launch(search.store, search.run.id, settings=settings.model_dump(mode="json"))
-    choose(search.store, search.run.id, [])

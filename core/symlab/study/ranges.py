@@ -11,7 +11,8 @@ from symlab.engine.method import Value
 from symlab.errors import InputError
 from symlab.study.settings import Range, Settings
 
-_JUST_UNDER_ONE = 1 - 1e-9
+# Probabilities that were typed or scaled to sum to 1 may miss it by rounding.
+_JUST_UNDER_ONE, _JUST_OVER_ONE = 1 - 1e-9, 1 + 1e-12
 _RANDOM_TRIALS_BEFORE_TPE = 5
 
 Values = dict[str, Value]
@@ -115,7 +116,7 @@ def optuna_study(settings: Settings, history: Sequence[tuple[Values, float]], sa
     optuna.logging.set_verbosity(optuna.logging.WARNING)
     space, study = distributions(settings), optuna.create_study(sampler=sampler)
     for values, error in history:
-        # Rescaling may have moved a probability out of its range.
+        # Stored trials of release 0.2.0 may have a probability below its range.
         inside = {name: min(max(values[name], d.low), d.high) for name, d in space.items()}
         study.add_trial(optuna.trial.create_trial(params=inside, distributions=space, value=error))
     return study
@@ -134,19 +135,39 @@ def _sample(settings: Settings, number: int, history: Sequence[tuple[Values, flo
 
 
 def _completed(settings: Settings, number: int, drawn: Mapping[str, Any]) -> dict[str, Any]:
-    """Return every value of a trial, with the drawn ones made consistent. Fixed ones never change."""
+    """Return every value of a trial, made consistent without leaving its range."""
     method = find_method(settings.method)
     values: dict[str, Any] = {h.name: h.default for h in method.hyperparameters}
     fixed = {name: value for name, value in settings.ranges.items() if not isinstance(value, Range)}
     if settings.sweep:
         fixed[settings.sweep.name] = settings.sweep.values[number % len(settings.sweep.values)]
     values |= {name: method.hyperparameter(name).check(value) for name, value in fixed.items()} | dict(drawn)
+    spans = drawn_ranges(settings)
     for low, high in PAIRS.values():
-        if low in drawn and high in drawn:
-            values[low], values[high] = sorted((values[low], values[high]))
-    free = [name for name in PROBABILITIES if name in drawn]
-    room = _JUST_UNDER_ONE - sum(values.get(name, 0) for name in PROBABILITIES if name not in free)
-    total = sum(values[name] for name in free)
-    if total > room > 0:
-        values |= {name: values[name] * room / total for name in free}
+        if low in drawn and high in drawn and values[low] > values[high]:
+            values[low], values[high] = max(values[high], spans[low].low), min(values[low], spans[high].high)
+    if values.keys() >= set(PROBABILITIES):
+        values |= _within_one(values, spans, settings.sweep.name if settings.sweep else None)
     return values
+
+
+def _within_one(values: Mapping[str, Any], spans: Mapping[str, Range], swept: str | None) -> dict[str, float]:
+    """Return the operator probabilities, lowered where they may be until they sum to at most 1.
+
+    A drawn one gives up only its part above the low end. Fixed ones give way only to one that is swept.
+    """
+    floors = {name: spans[name].low if name in spans else values[name] for name in PROBABILITIES}
+    if swept in PROBABILITIES and sum(floors.values()) > _JUST_OVER_ONE:
+        values = {**values, **{name: spans[name].low for name in PROBABILITIES if name in spans}}
+        floors |= {name: 0.0 for name in PROBABILITIES if name != swept and name not in spans}
+    least = sum(floors.values())
+    if least > _JUST_OVER_ONE and spans.keys() & floors.keys():
+        terms = " + ".join(f"{name} {floor:g}" for name, floor in floors.items())
+        raise InputError(
+            f"Even at the low ends of their ranges, {terms} is {least:.12g}, but their sum may not exceed 1. "
+            "Lower one of them."
+        )
+    room, excess = max(0.0, _JUST_UNDER_ONE - least), {name: values[name] - floors[name] for name in floors}
+    if sum(excess.values()) <= room:
+        return {name: values[name] for name in floors}
+    return {name: floors[name] + excess[name] * room / sum(excess.values()) for name in floors}

@@ -12,9 +12,9 @@ from symlab.arrays import Floats, Mask
 from symlab.errors import InputError
 from symlab.model import Equation, Model, Uncertainty
 from symlab.study.baselines import Baseline, linear_baseline
-from symlab.study.intervals import estimate_uncertainty
+from symlab.study.intervals import estimate_uncertainty, optimism
 from symlab.study.provenance import provenance
-from symlab.study.scores import Score
+from symlab.study.scores import Score, across_folds
 from symlab.study.search import Search, score_rows
 from symlab.study.storage.keys import FINAL_FOLDS, FitKey
 from symlab.study.storage.records import FitRecord, Trial, choose_fits, combined_validation, rank_trials
@@ -110,28 +110,59 @@ class Results(Search):
 
     @property
     def _validated(self) -> list[FitRecord]:
+        """The fits whose validation rows judge the model. A final equation has none, and takes its trial's."""
         return self.best.scored_fits if self.final else self.members
 
     @cached_property
+    def validation_folds(self) -> list[int]:
+        return sorted({fit.key.fold for fit in self._validated})
+
+    @cached_property
+    def validation_predictions(self) -> Floats:
+        """What `validation` scores, the plots show and the intervals rest on. It is NaN outside its folds."""
+        return self.out_of_fold(self._validated)
+
+    @cached_property
     def validation(self) -> Score:
-        """The members' scores on their own validation rows; for a final equation, its trial's."""
-        return combined_validation(self._validated, self.split.grouped)
+        """The score of the model's equations on the rows that each left out."""
+        if len(self._validated) == len(self.validation_folds):
+            return combined_validation(self._validated, self.split.grouped)
+        rows, predicted = self.rows, self.validation_predictions
+        scores = {
+            fold: score_rows(rows, predicted, rows.labels == fold, rows.fitted_by(fold))
+            for fold in self.validation_folds
+        }
+        return across_folds([(fold, score) for fold, score in scores.items() if score], self.split.grouped)
 
     @cached_property
     def linear_validation(self) -> Score:
         """Linear regression's score on the very folds that `validation` is from."""
-        return self.linear.validation([fit.key.fold for fit in self._validated])
+        return self.linear.validation(self.validation_folds)
 
     @property
     def validation_label(self) -> str:
-        rows = "left-out groups" if self.split.grouped else "validation rows"
-        label = f"cross-validated on {rows}" if self.final else rows
-        count = len(self.best.scored_fits)
-        label += f", {count} of {self.split.folds} folds" if self.best.state != "complete" else ""
+        """The rows of `validation`. It has the best trial's label only if it is that trial's score."""
+        if {fit.key for fit in self._validated} == {fit.key for fit in self.best.scored_fits}:
+            return "cross-validated on " * bool(self.final) + self.trial_label(self.best, bool(self.chosen))
+        folds = ", ".join(str(fold + 1) for fold in self.validation_folds)
+        plural = "s" * (len(self.validation_folds) > 1)
+        return (
+            f"rows that the model's equations left out, in fold{plural} {folds}{self._optimism(chosen=True)}"
+        )
+
+    def trial_label(self, trial: Trial, chosen: bool = False) -> str:
+        """Return the rows of a trial's validation score."""
+        label = "left-out groups" if self.split.grouped else "validation rows"
+        label += " in blocks" * (self.split.kind == "blocks")
+        label += f" of trial {trial.number + 1}" if len(self.all_trials) > 1 else ""
+        count = len(trial.scored_fits)
+        label += f", {count} of {self.split.folds} folds" if trial.state != "complete" else ""
+        return label + self._optimism(chosen or len(self.ranked) > 1)
+
+    def _optimism(self, chosen: bool) -> str:
         if self.settings.starts:
-            return f"{label} (optimistic: its starting equation may have seen them)"
-        selected = bool(self.chosen) or len(self.ranked) > 1 or len(self._validated) < count
-        return label + (" (optimistic: used to choose)" if selected else "")
+            return " (optimistic: its starting equation may have seen them)"
+        return " (optimistic: used to choose)" if chosen else ""
 
     @cached_property
     def test(self) -> Score | None:
@@ -141,6 +172,7 @@ class Results(Search):
     @property
     def test_label(self) -> str:
         label = "test rows of unseen groups" if self.split.grouped else "test rows"
+        label += " in blocks" * (self.split.kind == "blocks")
         return label + " (its starting equation may have seen them)" * bool(self.settings.starts)
 
     @cached_property
@@ -148,11 +180,12 @@ class Results(Search):
         return linear_baseline(self.rows)
 
     def out_of_fold(self, fits: Sequence[FitRecord]) -> Floats:
-        """Return each fit's predictions for its own validation rows, and NaN for all other rows."""
+        """Return for each row the mean prediction of those fits that left it out, or NaN if none did."""
         predicted = np.full(len(self.rows.labels), np.nan)
-        for fit in fits:
-            rows = self.rows.labels == fit.key.fold
-            predicted[rows] = self.fit_store.equation(fit.key).predict(self.dataset.X[rows])
+        for fold in {fit.key.fold for fit in fits}:
+            rows = self.rows.labels == fold
+            equations = tuple(self.fit_store.equation(fit.key) for fit in fits if fit.key.fold == fold)
+            predicted[rows] = Model(equations, self.dataset.target).predict(self.dataset.X[rows])
         return predicted
 
     @cached_property
@@ -163,7 +196,10 @@ class Results(Search):
 
     @cached_property
     def uncertainty(self) -> Uncertainty | None:
-        return estimate_uncertainty(self.unbiased_predictions - self.dataset.y, self.split.groups)
+        """From the residuals of the model's own equations, widened by what choosing gains in this run."""
+        y = self.dataset.y
+        flattery = optimism(self.out_of_fold(choose_fits(self.ranked)) - y, self.unbiased_predictions - y)
+        return estimate_uncertainty(flattery * (self.validation_predictions - y), self.split.groups)
 
     def summary(self) -> dict[str, Any]:
         """Return what `symlab search --json` prints."""
@@ -171,6 +207,7 @@ class Results(Search):
             "run": self.run.id,
             "state": self.run.state,
             "split": self.split.description,
+            "split_kind": self.split.kind,
             "equations": [
                 {"formula": equation.formula(), "nodes": equation.nodes} for equation in self.equations
             ],
@@ -180,6 +217,7 @@ class Results(Search):
                 "validation": _metrics(self.linear_validation),
                 "test": _metrics(self.test and self.linear.test),
             },
+            "trials": [_trial_summary(trial) for trial in self.all_trials],
         }
 
 
@@ -207,6 +245,28 @@ def _best_without(trials: Sequence[Trial], fold: int) -> FitRecord | None:
     winner = next(t for t in trials if t.number == ranked[0].number) if ranked else trials[0]
     fit = winner.fits.get(fold)
     return fit if fit and fit.validation else None
+
+
+def _trial_summary(trial: Trial) -> dict[str, Any]:
+    folds = [
+        {
+            "fold": fit.key.fold + 1,
+            **{name: getattr(fit, name) for name in ("state", "generations", "nodes", "depth")},
+            "training": _metrics(fit.training),
+            "validation": _metrics(
+                fit.validation and across_folds([(fit.key.fold, fit.validation)], trial.grouped)
+            ),
+            "test": _metrics(fit.test),
+        }
+        for fit in trial.fold_fits
+    ]
+    return {
+        "trial": trial.number + 1,
+        "state": trial.state,
+        "values": trial.values_as_run,
+        "validation": _metrics(trial.validation),
+        "folds": folds,
+    }
 
 
 def _metrics(score: Score | None, label: str = "") -> dict[str, Any] | None:

@@ -1,7 +1,7 @@
 """Which fit comes next. No decision here depends on the order in which fits finish."""
 
 import statistics
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 
 from symlab.study.ranges import draw
 from symlab.study.settings import TRIALS_KEPT, Settings
@@ -13,7 +13,20 @@ _TRIALS_BEFORE_PRUNING = 3
 _FAILURES_THAT_END_A_SEARCH = 5
 
 
-class Schedule:
+def stop_rule_is_met(settings: Settings, trials: Sequence[Trial]) -> bool:
+    return _passed(settings, trials) >= TRIALS_KEPT
+
+
+def _passed(settings: Settings, trials: Sequence[Trial]) -> int:
+    """Return how many trials are above the stop rule's R²."""
+    threshold = settings.stop_r2
+    scores = [trial.validation for trial in trials if trial.state == "complete"]
+    return sum(
+        threshold is not None and s is not None and s.r2 is not None and s.r2 > threshold for s in scores
+    )
+
+
+class TrialSchedule:
     """The trials of a run. `save` is told of each new or newly pruned trial before anything depends on it."""
 
     def __init__(
@@ -50,15 +63,6 @@ class Schedule:
         self.trials.append(trial)
         return FitKey(number, 0)
 
-    @property
-    def passed(self) -> int:
-        """How many trials meet the stop rule."""
-        threshold = self.settings.stop_r2
-        scores = [trial.validation for trial in self.trials if trial.state == "complete"]
-        return sum(
-            threshold is not None and s is not None and s.r2 is not None and s.r2 > threshold for s in scores
-        )
-
     def _wants_trial(self) -> bool:
         settings = self.settings
         if settings.trials is not None and len(self.trials) >= settings.trials:
@@ -69,7 +73,7 @@ class Schedule:
         # A trial that the open ones could make needless would exist or not depending on the workers.
         if (
             settings.stop_r2 is not None
-            and self.passed + sum(not t.settled for t in self.trials) >= TRIALS_KEPT
+            and _passed(settings, self.trials) + sum(not t.settled for t in self.trials) >= TRIALS_KEPT
         ):
             return False
         return all(trial.settled for trial in self._known_to_sampler())

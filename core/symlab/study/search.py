@@ -1,5 +1,6 @@
 """A stored search, opened: its settings, its data, its split and its records."""
 
+import json
 from collections.abc import Callable
 from functools import cached_property
 from typing import Any
@@ -11,9 +12,10 @@ from symlab.engine.method import Problem
 from symlab.errors import InputError
 from symlab.expression.parser import parse
 from symlab.model import Equation
-from symlab.study.execution.tasks import Rows
+from symlab.study.execution.tasks import SplitRows
 from symlab.study.scores import Score, score
 from symlab.study.settings import Settings, read_settings
+from symlab.study.storage.database import decoding
 from symlab.study.storage.fit_store import FitStore
 from symlab.study.storage.records import Trial
 from symlab.study.storage.store import Run, Store
@@ -40,10 +42,12 @@ class Search:
 
     @cached_property
     def split(self) -> Split:
-        return Split.from_bytes(self.store.attachment(self.run.id, "split") or b"")
+        content = self.store.attachment(self.run.id, "split") or b""
+        with decoding(self.run.id):
+            return Split.from_bytes(content)
 
     @cached_property
-    def rows(self) -> Rows:
+    def rows(self) -> SplitRows:
         return split_rows(self.dataset, self.split)
 
     @cached_property
@@ -51,18 +55,35 @@ class Search:
         return starting_equations(self.settings, self.dataset)
 
     def trials(self) -> list[Trial]:
-        return self.fit_store.trials(self.split.folds, self.split.grouped)
+        trials = self.fit_store.trials(self.split.folds, self.split.grouped)
+        for trial in trials:
+            trial.replayed = any(fit.key.label in self.settings.replay for fit in trial.fold_fits)
+        return trials
+
+    def postpone_plan(self) -> None:
+        """Note the number of trials and the time limit, so that a final fit may run under others."""
+        plan = self.settings.model_dump(include={"trials", "time_limit"})
+        self.store.attach(self.run.id, "postponed-plan", json.dumps(plan).encode())
+
+    def restore_plan(self) -> bool:
+        """Bring back a postponed plan, and return whether there was one."""
+        if plan := self.store.attachment(self.run.id, "postponed-plan"):
+            self.store.update(self.run.id, settings={**self.run.settings, **json.loads(plan)})
+            self.store.attach(self.run.id, "postponed-plan", b"")
+        return bool(plan)
 
 
-def split_rows(dataset: Dataset, split: Split) -> Rows:
-    return Rows(Problem(dataset.X, dataset.y, dataset.features, split.groups, dataset.weights), split.labels)
+def split_rows(dataset: Dataset, split: Split) -> SplitRows:
+    return SplitRows(
+        Problem(dataset.X, dataset.y, dataset.features, split.groups, dataset.weights), split.labels
+    )
 
 
 def starting_equations(settings: Settings, dataset: Dataset) -> list[Equation]:
     return [Equation(parse(formula, dataset.features), dataset.features) for formula in settings.starts]
 
 
-def score_rows(rows: Rows, predicted: Floats, scored: Mask, fitted: Mask) -> Score | None:
+def score_rows(rows: SplitRows, predicted: Floats, scored: Mask, fitted: Mask) -> Score | None:
     """Score the `scored` rows, if any, of predictions from something that was fitted on the `fitted` rows."""
     if not scored.any():
         return None
@@ -71,7 +92,7 @@ def score_rows(rows: Rows, predicted: Floats, scored: Mask, fitted: Mask) -> Sco
     return score(y[scored], predicted[scored], fallback, None if weights is None else weights[scored])
 
 
-def score_fit(rows: Rows, fold: int, predict: Predictor) -> dict[str, Any]:
+def score_fit(rows: SplitRows, fold: int, predict: Predictor) -> dict[str, Any]:
     """Return a fit's training, validation and test scores. Rows that it was fitted on are only in the first."""
     predicted, fitted = predict(rows.table.X), rows.fitted_by(fold)
     parts = {"training": fitted, "validation": ~fitted & ~rows.test, "test": ~fitted & rows.test}

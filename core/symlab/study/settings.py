@@ -17,6 +17,7 @@ DEFAULT_PRESET = "quick"
 # The paper keeps three trials, so its stop rule waits for three good ones.
 TRIALS_KEPT = 3
 PAPER_STOP_R2 = 0.985
+UNGROUPED_SPLITS = ("random", "blocks", "none")
 MAX_SEED = 2**32 - 1
 
 
@@ -45,7 +46,7 @@ class Settings(Strict):
     description: str = ""
     method: str = "refined"
     functions: tuple[str, ...] | None = None
-    split: Literal["auto", "random", "groups", "none"] = "auto"
+    split: Literal["auto", "random", "groups", "blocks", "none"] = "auto"
     holdout: tuple[float | str, ...] = ()
     test_fraction: float = Field(0.3, gt=0, lt=1)
     folds: int = Field(5, ge=2, le=100)
@@ -71,9 +72,7 @@ class Settings(Strict):
     @classmethod
     def _holdout_implies_groups(cls, fields: Any) -> Any:
         overruled = (
-            isinstance(fields, Mapping)
-            and fields.get("holdout")
-            and fields.get("split") in ("random", "none")
+            isinstance(fields, Mapping) and fields.get("holdout") and fields.get("split") in UNGROUPED_SPLITS
         )
         return {**fields, "split": "groups"} if overruled else fields
 

@@ -5,6 +5,7 @@ import pytest
 from searches import TINY, InlineRunner, carry_out, fingerprint, run_inline, scan, smooth
 
 from symlab.errors import InputError
+from symlab.study.analysis.tuning import trial_table
 from symlab.study.command import repeatable
 from symlab.study.execution import tasks
 from symlab.study.execution.job import Stopped
@@ -135,7 +136,11 @@ def test_a_finished_fit_never_changes():
 def test_one_trial_without_a_number_of_generations_evolves_until_the_time_is_up_and_can_be_replayed():
     timed = run_inline(smooth(), trials=1, time_limit=1.0, folds=2, ranges={"population_size": 20})
     assert all(fit.cut for fit in timed.members)
-    assert fingerprint(run_inline(smooth(), repeatable(timed))) == fingerprint(timed)
+    replayed = run_inline(smooth(), repeatable(timed))
+    assert fingerprint(replayed) == fingerprint(timed)
+    reached = max(len(timed.fit_store.fit(fit.key).history) for fit in timed.members)
+    for results in (timed, replayed):
+        assert trial_table(results.all_trials)["generations"].tolist() == [reached]
 
 
 def test_resuming_gives_back_the_time_of_the_fits_that_it_redoes_and_retries_failed_ones():

@@ -21,6 +21,7 @@ def described(settings: Settings) -> dict[str, str]:
     fields = settings.model_dump(mode="json", exclude={"ranges", "description", "sweep"})
     fields["functions"] = settings.functions or method.default_functions
     ranges = {entry.name: entry.default for entry in method.hyperparameters} | settings.ranges
+    ranges |= {"generations": "until the time limit"} if settings.fills_time else {}
     swept = {settings.sweep.name: settings.sweep.values} if settings.sweep else {}
     return {
         name: "" if value in (None, {}) else value_text(value)

@@ -26,9 +26,9 @@ class HeldOut:
 
 
 def held_out(results: Results) -> HeldOut:
-    """Return the best trial's out-of-fold predictions, with the model's for the test rows."""
-    predicted, data = results.out_of_fold(results.best.scored_fits), results.dataset
-    parts = {"validation": np.isin(results.rows.labels, [fit.key.fold for fit in results.best.scored_fits])}
+    """Return the very predictions that the model's validation and test scores are of."""
+    predicted, data = results.validation_predictions.copy(), results.dataset
+    parts = {"validation": np.isin(results.rows.labels, results.validation_folds)}
     if results.test:
         parts["test"] = results.rows.test
         predicted[results.rows.test] = results.predicted[results.rows.test]

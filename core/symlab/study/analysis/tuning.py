@@ -27,7 +27,9 @@ def varied(settings: Settings) -> list[str]:
 
 def trial_table(trials: Sequence[Trial]) -> pd.DataFrame:
     """Return a row for each trial, varied values first. `noise` is its RMSE's standard error over folds."""
-    names = sorted(trials[0].values, key=lambda name: len({trial.values[name] for trial in trials}) == 1)
+    names = sorted(
+        trials[0].values, key=lambda name: len({trial.values_as_run[name] for trial in trials}) == 1
+    )
     records = []
     for trial in trials:
         fits, score = trial.scored_fits, trial.validation
@@ -41,7 +43,7 @@ def trial_table(trials: Sequence[Trial]) -> pd.DataFrame:
                 "trial": trial.number + 1,
                 "state": trial.state,
                 **figures,
-                **{n: trial.values[n] for n in names},
+                **{n: trial.values_as_run[n] for n in names},
             }
         )
     return pd.DataFrame(records)
@@ -100,7 +102,7 @@ def swept(settings: Settings, base: Trial, name: str, values: Sequence[Value], s
     """Return settings that try each value `seeds` times, with everything else as in the `base` trial."""
     if not values:
         raise InputError(f"Give the values of {name} to try, separated by commas.")
-    ranges = {other: value for other, value in base.values.items() if other != name}
+    ranges = {other: value for other, value in base.values_as_run.items() if other != name}
     changes: dict[str, object] = {
         "time_limit": None,
         "stop_r2": None,

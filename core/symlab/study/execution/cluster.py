@@ -9,7 +9,7 @@ from contextlib import suppress
 from typing import Any
 
 from symlab.errors import InputError
-from symlab.study.execution.tasks import Report, Rows, Task, perform
+from symlab.study.execution.tasks import SplitRows, Task, TaskReport, perform
 from symlab.study.storage.keys import FitKey
 
 _CONNECT_SECONDS = 4
@@ -21,11 +21,11 @@ class ClusterRunner:
     def __init__(self, address: str) -> None:
         self._client = _connect(address)
         self._topic = f"symlab-{uuid.uuid4().hex}"
-        self._news: queue.SimpleQueue[Report] = queue.SimpleQueue()
+        self._news: queue.SimpleQueue[TaskReport] = queue.SimpleQueue()
         self._futures: dict[FitKey, Any] = {}
         self._client.subscribe_topic(self._topic, lambda event: self._news.put(pickle.loads(event[1])))
 
-    def load(self, rows: Rows) -> None:
+    def load(self, rows: SplitRows) -> None:
         with warnings.catch_warnings():
             # Dask would rather we scattered large data, but scattered data dies with the workers that hold it.
             warnings.filterwarnings("ignore", "Sending large graph")
@@ -42,7 +42,7 @@ class ClusterRunner:
     def submit(self, task: Task) -> None:
         self._futures[task.key] = self._client.submit(_perform, task, self._rows, self._topic, pure=False)
 
-    def reports(self, timeout: float) -> list[Report]:
+    def reports(self, timeout: float) -> list[TaskReport]:
         if self._client.status != "running":
             raise InputError("The connection to the Dask scheduler was lost. Resume the run when it is back.")
         news = []
@@ -55,7 +55,7 @@ class ClusterRunner:
         for key in [key for key, future in self._futures.items() if future.done()]:
             future = self._futures.pop(key)
             if future.status == "error":
-                news.append(Report(key, "failed", error=repr(future.exception())))
+                news.append(TaskReport(key, "failed", error=repr(future.exception())))
             else:
                 news.append(future.result())
         return news
@@ -75,13 +75,13 @@ def _connect(address: str) -> Any:
         raise InputError(f"No Dask scheduler answers at {address}: {error}") from None
 
 
-def _perform(task: Task, rows: Rows, topic: str) -> Report:
+def _perform(task: Task, rows: SplitRows, topic: str) -> TaskReport:
     from distributed import get_worker
 
     worker = get_worker()
     state = worker.state.tasks[worker.get_current_task()]
 
-    def send(report: Report) -> None:
+    def send(report: TaskReport) -> None:
         worker.log_event(topic, pickle.dumps(report))
 
     # Dask cannot interrupt a task, but it marks the tasks of a client that has stopped or died.

@@ -7,9 +7,9 @@ from symlab.engine.evolve import find_method
 from symlab.engine.method import ENDLESS
 from symlab.errors import InputError
 from symlab.study.execution.job import Job, Stopped
-from symlab.study.execution.tasks import Report, Runner, Task
+from symlab.study.execution.tasks import Runner, Task, TaskReport
 from symlab.study.ranges import derive_seed
-from symlab.study.schedule import Schedule
+from symlab.study.schedule import TrialSchedule, stop_rule_is_met
 from symlab.study.search import Search, score_fit
 from symlab.study.settings import TRIALS_KEPT
 from symlab.study.storage.keys import FINAL_FOLDS, FitKey
@@ -27,16 +27,25 @@ class Coordinator:
         job.give_back(max((fit.seconds for fit in unfinished), default=0))
         search.fit_store.discard_unfinished(self.trials)
         split = search.split
-        self.schedule = Schedule(
+        self.schedule = TrialSchedule(
             self.settings, self.trials, split.folds, split.grouped, search.fit_store.save_trial
         )
         # The latest report of each fit that is at work, or None before its first.
-        self.busy: dict[FitKey, Report | None] = {}
+        self.busy: dict[FitKey, TaskReport | None] = {}
         self._message = ""
         self._next_write: dict[FitKey, float] = {}
         self.limit = _time_for_fits(self.settings.time_limit, search.dataset.X.size)
 
     def run(self) -> str:
+        try:
+            self._work()
+        finally:
+            postponed = self.search.restore_plan()
+        if postponed:
+            raise Stopped
+        return self._closing_message()
+
+    def _work(self) -> None:
         while self._hand_out():
             if self.job.stop_requested():
                 for report in filter(None, list(self.busy.values())):
@@ -44,7 +53,6 @@ class Coordinator:
                 raise Stopped
             for report in self.runner.reports(_POLL_SECONDS):
                 (self._show_progress if report.state == "running" else self._record)(report)
-        return self._closing_message()
 
     def _hand_out(self) -> bool:
         """Fill the free slots, and return whether there is still work."""
@@ -110,7 +118,7 @@ class Coordinator:
     def _settled_fits(self) -> list[FitRecord]:
         return [fit for trial in self.trials for fit in trial.fold_fits if fit.settled]
 
-    def _show_progress(self, report: Report) -> None:
+    def _show_progress(self, report: TaskReport) -> None:
         """Store a running fit's progress, but never so often that the store holds a large cluster up."""
         self.busy[report.key] = report
         now = self.job.seconds
@@ -119,7 +127,7 @@ class Coordinator:
             self.search.fit_store.save_fit(_as_record(report), report.fit)
             self.job.report()
 
-    def _record(self, report: Report) -> None:
+    def _record(self, report: TaskReport) -> None:
         record = _as_record(report)
         if report.fit:
             record = replace(
@@ -136,7 +144,7 @@ class Coordinator:
         if not rank_trials(self.trials):
             raise InputError(f"Every fit failed. The first: {failed[0].error}")
         notes = []
-        if self.settings.stop_r2 is not None and self.schedule.passed >= TRIALS_KEPT:
+        if stop_rule_is_met(self.settings, self.trials):
             notes.append(
                 f"The stop rule was met: {TRIALS_KEPT} trials have a validation R² above {self.settings.stop_r2:g}."
             )
@@ -152,7 +160,7 @@ def _time_for_fits(time_limit: float | None, cells: int) -> float:
     return time_limit - min(0.05 * time_limit, 2.0) - min(0.2 * time_limit, 1.5e-7 * cells)
 
 
-def _as_record(report: Report) -> FitRecord:
+def _as_record(report: TaskReport) -> FitRecord:
     record = FitRecord(report.key, report.state, seconds=report.seconds, cut=report.cut, error=report.error)
     if report.fit is None:
         return record

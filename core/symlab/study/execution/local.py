@@ -14,7 +14,7 @@ import psutil
 
 from symlab.engine.warmup import rehearse
 from symlab.errors import InputError
-from symlab.study.execution.tasks import Report, Rows, Task, perform
+from symlab.study.execution.tasks import SplitRows, Task, TaskReport, perform
 from symlab.study.storage.keys import FitKey
 
 _ATTEMPTS = 2
@@ -42,7 +42,7 @@ class LocalRunner:
     def has_room(self) -> bool:
         return any(slot.ready and slot.task is None for slot in self._slots)
 
-    def load(self, rows: Rows) -> None:
+    def load(self, rows: SplitRows) -> None:
         self._rows = rows
         self._slots += [_start(self.method) for _ in range(self.slots - 1)]
 
@@ -51,7 +51,7 @@ class LocalRunner:
         slot.task = task
         _send(slot, task)
 
-    def reports(self, timeout: float) -> list[Report]:
+    def reports(self, timeout: float) -> list[TaskReport]:
         waiting = wait([slot.pipe for slot in self._slots], timeout)
         news = [self._receive(index) for index, slot in enumerate(self._slots) if slot.pipe in waiting]
         return [report for report in news if report]
@@ -62,10 +62,10 @@ class LocalRunner:
         for slot in self._slots:
             slot.process.join()
 
-    def _receive(self, index: int) -> Report | None:
+    def _receive(self, index: int) -> TaskReport | None:
         slot = self._slots[index]
         try:
-            report: Report | None = slot.pipe.recv()
+            report: TaskReport | None = slot.pipe.recv()
         except (EOFError, OSError):
             return self._replace(index)
         if report is None:
@@ -77,7 +77,7 @@ class LocalRunner:
             slot.task = None
         return report
 
-    def _replace(self, index: int) -> Report | None:
+    def _replace(self, index: int) -> TaskReport | None:
         """Start a process in place of one that died, and give its fit another try."""
         dead = self._slots[index]
         dead.process.join()
@@ -92,7 +92,7 @@ class LocalRunner:
             self._slots[index].task = dead.task
             return None
         cause = f"Its process died with exit code {dead.process.exitcode}, perhaps for lack of memory."
-        return Report(dead.task.key, "failed", error=cause)
+        return TaskReport(dead.task.key, "failed", error=cause)
 
 
 def usable_cores() -> int:
@@ -109,7 +109,7 @@ def _start(method: str) -> _Slot:
     return _Slot(process, ours)
 
 
-def _send(slot: _Slot, message: Rows | Task) -> None:
+def _send(slot: _Slot, message: SplitRows | Task) -> None:
     # If the process has died, the next read from its pipe finds out.
     with suppress(OSError):
         slot.pipe.send(message)

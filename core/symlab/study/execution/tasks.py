@@ -13,7 +13,7 @@ from symlab.study.storage.keys import FINAL_FOLDS, FitKey
 
 
 @dataclass(frozen=True)
-class Rows:
+class SplitRows:
     """A run's whole table, with each row's fold, which is negative for a test row. It is sent to each worker once."""
 
     table: Problem
@@ -44,7 +44,7 @@ class Task:
 
 
 @dataclass(frozen=True)
-class Report:
+class TaskReport:
     """News of a task, whose `state` is running, done or failed."""
 
     key: FitKey
@@ -66,12 +66,12 @@ class Runner(Protocol):
     def has_room(self) -> bool:
         """Whether a task would start at once."""
 
-    def load(self, rows: Rows) -> None:
+    def load(self, rows: SplitRows) -> None:
         """Take the rows, before any task."""
 
     def submit(self, task: Task) -> None: ...
 
-    def reports(self, timeout: float) -> list[Report]:
+    def reports(self, timeout: float) -> list[TaskReport]:
         """Return the news, waiting at most `timeout` seconds for some."""
 
     def close(self) -> None:
@@ -79,8 +79,11 @@ class Runner(Protocol):
 
 
 def perform(
-    task: Task, rows: Rows, send: Callable[[Report], None], cancelled: Callable[[], bool] = lambda: False
-) -> Report:
+    task: Task,
+    rows: SplitRows,
+    send: Callable[[TaskReport], None],
+    cancelled: Callable[[], bool] = lambda: False,
+) -> TaskReport:
     """Fit, sending progress on the way, and return the last report. A fit that raises is reported as failed."""
     start, cut = time.monotonic(), False
 
@@ -90,13 +93,13 @@ def perform(
         return cut or cancelled()
 
     def progress(so_far: Fit) -> None:
-        send(Report(task.key, "running", so_far, time.monotonic() - start))
+        send(TaskReport(task.key, "running", so_far, time.monotonic() - start))
 
     try:
         result = fit(rows.problem(task.key.fold), task.recipe, task.seed, progress, stop)
     except Exception as error:
-        return Report(
+        return TaskReport(
             task.key, "failed", seconds=time.monotonic() - start, error=f"{type(error).__name__}: {error}"
         )
     cut &= len(result.history) < task.recipe.values["generations"]
-    return Report(task.key, "done", result, time.monotonic() - start, cut)
+    return TaskReport(task.key, "done", result, time.monotonic() - start, cut)

@@ -32,7 +32,7 @@ class Case:
 
 
 @dataclass(frozen=True)
-class Figure:
+class PublishedScore:
     """A published score on test rows, in mm. A metric that was not published is None."""
 
     name: str
@@ -55,21 +55,26 @@ def equation_4() -> str:
     return str(_document()["equation_4"])
 
 
-def network(unseen: bool) -> Figure:
+def network(unseen: bool) -> PublishedScore:
     """Return the score of the data's authors' network, on their three unseen positions or a random split."""
-    return Figure("Published network (DNN-2)", _document()["network"]["unseen" if unseen else "random"])
+    return PublishedScore(
+        "Published network (DNN-2)", _document()["network"]["unseen" if unseen else "random"]
+    )
 
 
-def figures(dataset: "Dataset", split: "Split") -> list[Figure]:
+def figures(dataset: "Dataset", split: "Split") -> list[PublishedScore]:
     """Return the published test scores that were measured on this data and this kind of split, if any."""
     from symlab.tables import supercdms
     from symlab.tables.splits import TEST
 
     tested = split.labels == TEST
-    if dataset.kind != supercdms.NAME or not tested.any():
+    if dataset.kind != supercdms.NAME or split.kind not in ("random", "groups"):
         return []
     if not split.grouped:
-        papers = [Figure(f"Paper, Case {number}", **case.test_mean) for number, case in enumerate(cases(), 1)]
+        papers = [
+            PublishedScore(f"Paper, Case {number}", **case.test_mean)
+            for number, case in enumerate(cases(), 1)
+        ]
         return [*papers, network(unseen=False)]
     authors = np.isclose(dataset.y[:, None], supercdms.HOLDOUT).any(axis=1)
     return [network(unseen=True)] if np.array_equal(tested, authors) else []

@@ -44,16 +44,28 @@ def start_cases(store: Store, seed: int = 0, generations: int | None = None) -> 
     ]
 
 
-def latest_cases(store: Store) -> dict[int, Run]:
-    """Return each case's newest run on the SuperCDMS table, however it was launched."""
+def latest_cases(store: Store, finished: bool = False) -> dict[int, Run]:
+    """Return each case's newest run, or newest finished run, on the SuperCDMS table, however it was launched."""
     found: dict[int, Run] = {}
     wanted = {case: _essence(case_settings(case)) for case in CASES}
     for run in store.runs("search"):
+        if finished and run.state != "finished":
+            continue
         essence = _essence(read_settings(run.settings))
         for case in wanted.keys() - found.keys():
             if essence == wanted[case] and _is_published_table(run.dataset):
                 found[case] = run
     return dict(sorted(found.items()))
+
+
+def shown_cases(store: Store) -> dict[int, Run]:
+    """Return the run whose results stand for each case. A finished one stays until a newer one has finished."""
+    return latest_cases(store) | latest_cases(store, finished=True)
+
+
+def finished_fits(results: "Results | None") -> list[FitRecord]:
+    """Return a case's folds that ran to their end. One that was stopped is no result of the paper's settings."""
+    return [fit for fit in results.best.scored_fits if fit.state == "done"] if results else []
 
 
 def has_other_generations(case: int, run: Run) -> bool:
@@ -70,7 +82,7 @@ def best_fits(cases: Mapping[int, "Results"]) -> Sequence[tuple[int, FitRecord]]
     ranks = [
         (fit.validation.rank, case, fit)
         for case, results in cases.items()
-        for fit in results.best.fold_fits
+        for fit in finished_fits(results)
         if fit.validation
     ]
     return [(case, fit) for _, case, fit in sorted(ranks, key=lambda entry: entry[:2])[:EQUATIONS_COMBINED]]
@@ -78,7 +90,7 @@ def best_fits(cases: Mapping[int, "Results"]) -> Sequence[tuple[int, FitRecord]]
 
 def mean_test_score(results: "Results") -> Score:
     """Return the mean of the folds' test scores, which is what Table 7 reports."""
-    return averaged([fit.test for fit in results.best.fold_fits if fit.test])
+    return averaged([fit.test for fit in finished_fits(results) if fit.test])
 
 
 def is_reproduced(case: int, ours: Score) -> bool:

@@ -2,9 +2,11 @@
 
 import errno
 import sqlite3
+import zlib
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
+from zipfile import BadZipFile
 
 from symlab.errors import InputError
 
@@ -48,6 +50,40 @@ class DiskFull(InputError):
         )
 
 
+class DamagedStore(InputError):
+    """The list of runs cannot be read."""
+
+    def __init__(self, path: Path, cause: Exception) -> None:
+        super().__init__(
+            f"The run store {path} is damaged: {cause}. To go on, put a backup in its place, or rename the file "
+            "and symlab starts an empty one. Your datasets and saved models are kept apart, and stay."
+        )
+
+
+@contextmanager
+def decoding(run_id: str) -> Iterator[None]:
+    """Explain a record of one run that is not as it was written."""
+    try:
+        yield
+    except (ValueError, TypeError, LookupError, EOFError, zlib.error, BadZipFile) as error:
+        raise InputError(
+            f"The records of run {run_id} are damaged. Other runs are not affected. To go on, delete it "
+            f"(symlab delete {run_id}) and search again."
+        ) from error
+
+
+@contextmanager
+def _explaining_damage(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except sqlite3.DatabaseError as error:
+        # Text that is not UTF-8 has no code, and a garbled schema shows as a missing table or column.
+        code = getattr(error, "sqlite_errorcode", sqlite3.SQLITE_CORRUPT) & 0xFF
+        if code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR):
+            raise DamagedStore(path, error) from error
+        raise
+
+
 @contextmanager
 def explaining_full_disk(folder: Path) -> Iterator[None]:
     try:
@@ -66,7 +102,11 @@ def explaining_full_disk(folder: Path) -> Iterator[None]:
 def transaction(path: Path) -> Iterator[sqlite3.Connection]:
     """Yield a connection whose changes are committed together or not at all."""
     # The rollback journal, unlike the write-ahead log, can be read on a full disk and on a network drive.
-    with explaining_full_disk(path.parent), closing(sqlite3.connect(path, timeout=60)) as connection:
+    with (
+        explaining_full_disk(path.parent),
+        _explaining_damage(path),
+        closing(sqlite3.connect(path, timeout=60)) as connection,
+    ):
         connection.row_factory = sqlite3.Row
         connection.execute("PRAGMA foreign_keys = ON")
         with connection:
@@ -81,6 +121,9 @@ def prepare(path: Path) -> None:
             if version == 0:
                 connection.executescript(_SCHEMA)
     except sqlite3.DatabaseError as error:
-        raise InputError(f"The run store {path} cannot be opened: {error}.") from error
+        raise InputError(
+            f"The run store {path} cannot be opened: {error}. "
+            "Check its permissions, or name another folder in SYMLAB_HOME."
+        ) from error
     if version > FORMAT_VERSION:
         raise InputError(f"The run store {path} has format {version}, from a newer symlab. Upgrade symlab.")

@@ -13,6 +13,7 @@ from symlab.engine.method import FrontPoint, Generation
 from symlab.model import Equation
 from symlab.model.file import equation_from_json, equation_to_json
 from symlab.study.scores import Score
+from symlab.study.storage.database import decoding
 from symlab.study.storage.keys import FitKey
 from symlab.study.storage.records import FitRecord, Trial
 from symlab.study.storage.store import Store
@@ -33,13 +34,14 @@ class FitStore:
             fits = connection.execute(query, (self.run_id,)).fetchall()
             query = "SELECT number, pruned, hyperparameters FROM trials WHERE run = ? ORDER BY number"
             rows = connection.execute(query, (self.run_id,)).fetchall()
-        trials = [
-            Trial(number, json.loads(values), folds, grouped, bool(pruned)) for number, pruned, values in rows
-        ]
-        for trial, fold, state, summary in fits:
-            fields = json.loads(summary)
-            fields |= {name: Score(**fields[name]) for name in _SCORES if fields[name]}
-            trials[trial].fits[fold] = FitRecord(FitKey(trial, fold), state, **fields)
+        with decoding(self.run_id):
+            trials = [
+                Trial(n, json.loads(values), folds, grouped, bool(pruned)) for n, pruned, values in rows
+            ]
+            for trial, fold, state, summary in fits:
+                fields = json.loads(summary)
+                fields |= {name: Score(**fields[name]) for name in _SCORES if fields[name]}
+                trials[trial].fits[fold] = FitRecord(FitKey(trial, fold), state, **fields)
         return trials
 
     def save_trial(self, trial: Trial) -> None:
@@ -75,17 +77,21 @@ class FitStore:
             connection.execute("DELETE FROM fits WHERE run = ? AND state != 'done'", (self.run_id,))
 
     def equation(self, key: FitKey) -> Equation:
-        return equation_from_json(json.loads(self._column("equation", key)))
+        text = self._column("equation", key)
+        with decoding(self.run_id):
+            return equation_from_json(json.loads(text))
 
     def fit(self, key: FitKey) -> Fit:
         """Return a fit with its front and history, both in the target's units."""
-        detail = json.loads(zlib.decompress(self._column("detail", key)))
-        values = json.loads(self._column("hyperparameters", key))
-        front = tuple(
-            FrontPoint(equation_from_json(equation), in_target_units(error, values))
-            for equation, error in detail["front"]
-        )
-        return Fit(self.equation(key), front, tuple(Generation(*numbers) for numbers in detail["history"]))
+        equation = self.equation(key)
+        packed, text = self._column("detail", key), self._column("hyperparameters", key)
+        with decoding(self.run_id):
+            detail, values = json.loads(zlib.decompress(packed)), json.loads(text)
+            front = tuple(
+                FrontPoint(equation_from_json(point), in_target_units(error, values))
+                for point, error in detail["front"]
+            )
+            return Fit(equation, front, tuple(Generation(*numbers) for numbers in detail["history"]))
 
     def fits(self, keys: Iterable[FitKey]) -> dict[FitKey, Fit]:
         """Return those of the fits that are still there: a resumed run discards unfinished ones."""

@@ -42,6 +42,16 @@ class Trial:
     grouped: bool
     pruned: bool = False
     fits: dict[int, FitRecord] = field(default_factory=dict)
+    # Whether its fits repeat the generations that a clock once allowed them.
+    replayed: bool = False
+
+    @property
+    def values_as_run(self) -> dict[str, Value]:
+        """Its values, with the generations that its longest fit reached if a clock or a stop ended them."""
+        fits = self.scored_fits
+        if fits and (self.replayed or any(fit.cut or fit.state == "partial" for fit in fits)):
+            return self.values | {"generations": max(fit.generations for fit in fits)}
+        return self.values
 
     @property
     def fold_fits(self) -> list[FitRecord]:

@@ -165,7 +165,12 @@ class Store:
     def _read(self, clause: str, *parameters: Any) -> list[Run]:
         with self.transaction() as connection:
             rows = connection.execute(_SELECT + clause, parameters).fetchall()
-        return [Run(**(dict(row) | {name: json.loads(row[name]) for name in _JSON_COLUMNS})) for row in rows]
+        try:
+            return [
+                Run(**(dict(row) | {name: json.loads(row[name]) for name in _JSON_COLUMNS})) for row in rows
+            ]
+        except (ValueError, TypeError) as error:
+            raise database.DamagedStore(self.path, error) from error
 
     def _checked(self, run: Run) -> Run:
         """Return the run, as interrupted if it claims to be active and its worker is gone."""

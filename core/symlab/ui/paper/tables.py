@@ -1,6 +1,6 @@
 """The paper's Tables 4 to 8 as tables of text, each published row followed by ours."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from statistics import fmean
 
 import numpy as np
@@ -11,7 +11,6 @@ from symlab.figures.text import mean_and_spread, metric_text
 from symlab.study.paper import published, reproduce
 from symlab.study.results import Results
 from symlab.study.scores import METRICS, Score, averaged, heading
-from symlab.study.storage.records import FitRecord
 
 UNIT = "mm"
 
@@ -37,9 +36,9 @@ def fold_scores(case: int, results: Results | None) -> pd.DataFrame:
     def of_fold(training: Score | None, validation: Score | None) -> Score | None:
         return averaged([training, validation]) if training and validation else None
 
-    ours = {fit.key.fold: of_fold(fit.training, fit.validation) for fit in _fits(results)}
+    ours = {fit.key.fold: of_fold(fit.training, fit.validation) for fit in reproduce.finished_fits(results)}
     folds = results.linear.folds if results else ()
-    linear = {fold: of_fold(scores["training"], scores["validation"]) for fold, scores in enumerate(folds)}
+    linear = {fold: of_fold(folds[fold]["training"], folds[fold]["validation"]) for fold in ours}
     return _beside(published.cases()[case - 1].folds, ours, linear, "fold")
 
 
@@ -48,7 +47,7 @@ def sizes(case: int, results: Results | None) -> pd.DataFrame:
     records = []
     for title, name in (("length (nodes)", "nodes"), ("depth", "depth")):
         theirs = dict(enumerate(getattr(published.cases()[case - 1], name)))
-        ours = {fit.key.fold: getattr(fit, name) for fit in _fits(results)}
+        ours = {fit.key.fold: getattr(fit, name) for fit in reproduce.finished_fits(results)}
         for label, source, values in ((title, "paper", theirs), ("", "symlab", ours)):
             if values:
                 cells = {f"fold {fold + 1}": str(value) for fold, value in values.items()}
@@ -58,8 +57,8 @@ def sizes(case: int, results: Results | None) -> pd.DataFrame:
 
 def held_out_scores(case: int, results: Results | None) -> pd.DataFrame:
     """Table 7."""
-    ours = {fit.key.fold: fit.test for fit in _fits(results)}
-    linear = {fold: scores["test"] for fold, scores in enumerate(results.linear.folds if results else ())}
+    ours = {fit.key.fold: fit.test for fit in reproduce.finished_fits(results)}
+    linear = {fold: results.linear.folds[fold]["test"] for fold in ours if results}
     return _beside(published.cases()[case - 1].test, ours, linear, "fold")
 
 
@@ -74,10 +73,6 @@ def combined_scores(cases: Cases) -> pd.DataFrame:
         )
         linear = {0: results.score(results.linear.predicted, everything)}
     return _beside(published.combined(), ours, linear, "equation")
-
-
-def _fits(results: Results | None) -> Sequence[FitRecord]:
-    return results.best.scored_fits if results else ()
 
 
 def _beside(

@@ -15,6 +15,7 @@ from symlab.study.storage.store import Run
 from symlab.ui import charts, session
 from symlab.ui.paper import tables
 from symlab.ui.paper.tables import UNIT, Cases
+from symlab.ui.starting import start_button
 from symlab.ui.widgets import show_table
 
 _FOLDS = 5
@@ -41,6 +42,18 @@ def follow(runs: Mapping[int, Run]) -> None:
 
     st.button("Stop", icon=":material/stop:", disabled=session.read_only(), on_click=stop)
     refresh()
+
+
+def offer_to_resume(runs: Mapping[int, Run]) -> None:
+    """Draw Resume, for those cases that ended early."""
+    store, unfinished = session.store(), [run.id for run in runs.values() if run.state != "finished"]
+
+    def resume() -> None:
+        for run_id in unfinished:
+            control.launch(store, run_id)
+
+    if unfinished:
+        start_button("Resume", resume, icon=":material/resume:")
 
 
 def summary(cases: Cases) -> None:
@@ -77,7 +90,12 @@ def _errors_by_case(cases: Cases) -> go.Figure:
         y=f"test RMSE of each fold's equation [{UNIT}]", height=350, scattermode="group", scattergap=0.6
     )
     theirs = [(n, rmse) for n, case in enumerate(published.cases(), start=1) for rmse in case.test["rmse"]]
-    ours = [(n, fit.test.rmse) for n, results in cases.items() for fit in results.best.fold_fits if fit.test]
+    ours = [
+        (n, fit.test.rmse)
+        for n, results in cases.items()
+        for fit in reproduce.finished_fits(results)
+        if fit.test
+    ]
     for name, colour, points in (("paper", theme.PUBLISHED, theirs), ("symlab", theme.TEST, ours)):
         x, y = [f"Case {case}" for case, _ in points], [rmse for _, rmse in points]
         marker = {"color": colour, "size": 11, "opacity": 0.8}

@@ -61,7 +61,7 @@ def trials_and_folds(results: Results) -> None:
             charts.show(result_figures.fold_bars(results, trial, metric))
     for part in score_tables.PARTS:
         if getattr(trial.scored_fits[0], part):
-            st.subheader(score_tables.part_title(results, part))
+            st.subheader(score_tables.part_title(results, trial, part))
             show_table(score_tables.fold_scores(results, trial, part))
     st.subheader("Length and depth")
     show_table(score_tables.fold_sizes(trial))
@@ -83,7 +83,7 @@ def positions(results: Results) -> None:
             "Every position here was unseen by the equation that predicts it. An open diamond marks an end "
             "position, which lies beyond the ones it was fitted on."
             if results.split.grouped
-            else "After a random split every position was seen in training, so expect more bias at a new one."
+            else "This split does not keep positions out of training, so expect more bias at a new one."
         )
     )
     for column, quantity in zip(st.columns(2), ("bias", "resolution"), strict=True):
@@ -94,9 +94,9 @@ def positions(results: Results) -> None:
 
 
 def random_or_unseen(results: Results) -> None:
-    if not (has_groups(results.dataset) and results.test):
+    if not (has_groups(results.dataset) and results.test) or results.split.kind == "blocks":
         st.info(
-            "This view needs data with positions or groups, and a model with test rows that it was not fitted on."
+            "This view needs data with positions or groups, and a model with test rows, random or by group."
         )
         return
     st.markdown(

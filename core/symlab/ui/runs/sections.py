@@ -19,6 +19,8 @@ from symlab.study.storage.store import Run
 from symlab.ui import charts, live, session
 from symlab.ui.widgets import show_table
 
+_SCORE = "best trial's validation RMSE"
+
 
 def listing(runs: Sequence[Run]) -> None:
     records = [
@@ -30,7 +32,7 @@ def listing(runs: Sequence[Run]) -> None:
             "state": run.state,
             "fits": run.fits_done,
             "time": duration(run.seconds),
-            "best validation RMSE": (run.summary.get("validation") or {}).get("rmse"),
+            _SCORE: (run.summary.get("validation") or {}).get("rmse"),
             "id": run.id,
         }
         for run in runs
@@ -44,7 +46,7 @@ def listing(runs: Sequence[Run]) -> None:
         height=height,
         hide_index=True,
         placeholder="",
-        column_config={"best validation RMSE": figure},
+        column_config={_SCORE: figure},
     )
 
 

@@ -26,7 +26,13 @@ from symlab.tables.groups import group_rows
 from symlab.tables.splits import has_groups
 from symlab.ui import session
 
-_SPLITS = {"auto": "Automatic", "groups": "By position or group", "random": "Random", "none": "No test rows"}
+_SPLITS = {
+    "auto": "Automatic",
+    "groups": "By position or group",
+    "random": "Random",
+    "blocks": "Blocks of rows",
+    "none": "No test rows",
+}
 _FINALS = {
     "none": "Combine the best equations",
     "training": "One equation, on all training rows",
@@ -107,7 +113,7 @@ class SearchForm:
             self._method()
         with split:
             self._choice(
-                "split", "Split", _SPLITS, "Automatic holds out whole positions when the data has them."
+                "split", "Split", _SPLITS, "Automatic decides from the data, and says why beside Launch."
             )
         with trials:
             self._number(
@@ -206,14 +212,14 @@ class SearchForm:
         folds, share, seed = st.columns(3)
         with folds:
             self._number("folds", "Folds", 2, 100, "Each trial fits one equation for each fold.")
-            if grouped and self.changes["split"] != "random":
+            if grouped and self.changes["split"] not in ("random", "blocks"):
                 self._switch(
                     "leave_one_out", "Leave one position out", "Make each training group a fold of its own."
                 )
         with share:
             self._number(
                 "test_fraction",
-                "Test share of a random split",
+                "Test share of a split by rows",
                 0.0,
                 1.0,
                 "The paper sets 30% aside.",

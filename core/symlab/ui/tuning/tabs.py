@@ -95,7 +95,8 @@ def _sweep(results: Results) -> None:
     method = find_method(results.settings.method)
     name = st.selectbox("Hyperparameter", [entry.name for entry in method.hyperparameters])
     text = st.text_input(
-        "Values", placeholder=f"separated by commas; the best trial has {results.best.values.get(name)}"
+        "Values",
+        placeholder=f"separated by commas; the best trial has {results.best.values_as_run.get(name)}",
     )
     seeds = st.number_input("Seeds for each value", 1, 100, 3)
 
