@@ -146,9 +146,11 @@ def test_the_c_export_compiles_without_a_warning_and_gives_what_predict_gives(tm
 def run_sympy(model):
     symbols, parsed = [sympy.Symbol(name) for name in model.features], sympy.sympify(export(model, "sympy"))
     if advice(model, "sympy"):
-        function = sympy.lambdify(symbols, parsed[1], "numpy", cse=lambda _: parsed, docstring_limit=0)
+        function = sympy.lambdify(
+            symbols, parsed[1], ["scipy", "numpy"], cse=lambda _: parsed, docstring_limit=0
+        )
     else:
-        function = sympy.lambdify(symbols, parsed, "numpy", dummify=True, docstring_limit=0)
+        function = sympy.lambdify(symbols, parsed, ["scipy", "numpy"], dummify=True, docstring_limit=0)
     with np.errstate(all="ignore"):
         return function(*rows_for(model).T)
 

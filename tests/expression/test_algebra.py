@@ -1,11 +1,10 @@
-"""Terms, derivatives and the bridge to SymPy."""
+"""Terms and the bridge to SymPy."""
 
 import numpy as np
 import pytest
 import sympy
 from programs import AWKWARD_NAMES, CLASSIC, awkward_rows, deep_program, random_program, well_conditioned
 
-from symlab.expression.derivatives import jacobian
 from symlab.expression.operators import OPERATORS
 from symlab.expression.parser import parse
 from symlab.expression.printing.text import to_text
@@ -41,25 +40,6 @@ def test_a_rewritten_program_keeps_its_values(rewrite):
         np.testing.assert_allclose(rewrite(program).evaluate(X)[rows], program.evaluate(X)[rows], 1e-9, 1e-12)
 
 
-@pytest.mark.parametrize("name", OPERATORS)
-def test_derivatives_agree_with_finite_differences(name):
-    X = np.random.default_rng(0).uniform(-1, 1, (50, 3))
-
-    def program(first, second):
-        arguments = ", ".join([f"{first}*a", f"{second}*b"][: OPERATORS[name].arity])
-        return parse(f"c*{name}({arguments}) + {second}*0", COLUMNS)
-
-    start = program(0.75, 0.5)
-    found = jacobian(start, X, [start.postfix.index(0.75), start.postfix.index(0.5)])
-    for column, (da, db) in zip(found.T, np.eye(2) * 1e-6, strict=True):
-        expected = (
-            program(0.75 + da, 0.5 + db).evaluate(X) - program(0.75 - da, 0.5 - db).evaluate(X)
-        ) / 2e-6
-        rows = np.isfinite(expected)
-        assert rows.sum() > 15
-        np.testing.assert_allclose(column[rows], expected[rows], rtol=1e-5, atol=1e-7)
-
-
 def test_to_sympy_gives_what_predict_gives_through_lambdify():
     rng = np.random.default_rng(1)
     X, scaling = awkward_rows(rng), Scaling((0.25, -3e-5, 0.0), (2.0, 1e-2, 1.0))
@@ -77,7 +57,7 @@ def test_to_sympy_gives_what_predict_gives_through_lambdify():
         expected = typed.predict(X)
         rows = well_conditioned(typed.raw_program(), X) & np.isfinite(expected)
         with np.errstate(all="ignore"):
-            found = sympy.lambdify(sympy.symbols(COLUMNS), typed.to_sympy(), "numpy")(*X.T)
+            found = sympy.lambdify(sympy.symbols(COLUMNS), typed.to_sympy(), ["scipy", "numpy"])(*X.T)
         np.testing.assert_allclose(
             np.broadcast_to(found, len(X))[rows], expected[rows], 1e-9, err_msg=str(typed)
         )

@@ -26,6 +26,8 @@ READING = [
     (r"\\right[|)]", ")"),
     (r"\\left\(", "("),
     (r"\\sqrt\[3\]", "cbrt"),
+    (r"\\theta", "step"),
+    (r"\\delta", "equal"),
     (r"\\cdot|\\,", "*"),
     (r"\\quad \{\}", ""),
 ]

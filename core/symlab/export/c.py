@@ -1,33 +1,10 @@
 """A C99 source file that is valid C++ too."""
 
-from symlab.export.code import Language, describe, exported_program
-from symlab.expression.operators import THRESHOLD
+from symlab.export.code import Language, describe, exported_program, with_helpers
 from symlab.model import Model
 
-# C's own fmin and fmax would hide a NaN.
-_HELPERS = {
-    "min": ("double a, double b", "isnan(a) || a < b ? a : b"),
-    "max": ("double a, double b", "isnan(a) || a > b ? a : b"),
-    "square": ("double a", "a*a"),
-    "pdiv": ("double a, double b", f"fabs(b) > {THRESHOLD} ? a/b : 1.0"),
-    "psqrt": ("double a", "sqrt(fabs(a))"),
-    **{
-        f"p{log}": ("double a", f"fabs(a) > {THRESHOLD} ? {log}(fabs(a)) : 0.0")
-        for log in ("log", "log2", "log10")
-    },
-}
-_LANGUAGE = Language(
-    {
-        "pow": "pow({0}, {1})",
-        "abs": "fabs({0})",
-        **{
-            name: f"symlab_{name}({'{0}, {1}' if ',' in parameters else '{0}'})"
-            for name, (parameters, _) in _HELPERS.items()
-        },
-    },
-    "(double) INFINITY",
-    "(double) NAN",
-)
+_TEMPLATES, _HELPERS = with_helpers("c", "symlab_")
+_LANGUAGE = Language(_TEMPLATES, "(double) INFINITY", "(double) NAN")
 
 
 def write(model: Model) -> str:
@@ -42,7 +19,7 @@ def write(model: Model) -> str:
         "#include <math.h>",
         "",
         *(
-            f"static double symlab_{name}({parameters}) {{ return {body}; }}\n"
+            f"static double symlab_{name}(double {', double '.join(parameters)}) {{ return {body}; }}\n"
             for name, (parameters, body) in _HELPERS.items()
             if name in program.postfix
         ),

@@ -1,6 +1,7 @@
 """What the code exports share: constants worked out, a program as short steps, and a description."""
 
 import math
+import re
 import string
 from collections.abc import Callable, Container, Mapping, Sequence
 from dataclasses import dataclass
@@ -8,13 +9,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from symlab import __version__
-from symlab.expression.operators import OPERATORS, Operator
+from symlab.expression.operators import OPERATORS, Operator, spellings
 from symlab.expression.printing.text import to_infix
 from symlab.expression.program import Node, Program
 from symlab.expression.subtrees import Subtree, cut, distinct_subtrees
 from symlab.model import Model
 
 CAN_GIVE_NAN = frozenset({"pow", "sqrt", "log", "log2", "log10", "asin", "acos", "exp", "sinh", "cosh"})
+_ONE_CALL = re.compile(r"[\w.]+\([^()]*\)")
 _NODES_A_STEP = 14
 _SMALLEST_REPEAT = 3
 
@@ -91,6 +93,17 @@ def exported_program(model: Model) -> Program:
         else:
             postfix.append(node)
     return Program(tuple(postfix))
+
+
+def with_helpers(language: str, prefix: str) -> tuple[dict[str, str], dict[str, tuple[str, str]]]:
+    """Return a language's templates, and the arguments and body of a helper for each that is not one plain call."""
+    templates, helpers = spellings(language), {}
+    for name, template in templates.items():
+        if not _ONE_CALL.fullmatch(template):
+            arity = OPERATORS[name].arity
+            helpers[name] = "ab"[:arity], template.format("a", "b", a="a", b="b")
+            templates[name] = f"{prefix}{name}({', '.join(['{0}', '{1}'][:arity])})"
+    return templates, helpers
 
 
 def nesting(program: Program) -> int:

@@ -1,28 +1,10 @@
 """A Python module that needs NumPy only."""
 
-from symlab.export.code import Language, describe, exported_program
-from symlab.expression.operators import OPERATORS, THRESHOLD
+from symlab.export.code import Language, describe, exported_program, with_helpers
 from symlab.model import Model
 
-_BY_NUMPY = [
-    entry for entry in OPERATORS.values() if not (entry.protects or entry.symbol or entry.name == "neg")
-]
-_LANGUAGE = Language(
-    {
-        **{e.name: f"np.{e.numpy.__name__}({'{0}, {1}' if e.arity == 2 else '{0}'})" for e in _BY_NUMPY},
-        "pow": "np.power({0}, {1})",
-    },
-    "np.inf",
-    "np.nan",
-)
-_PROTECTIONS = {
-    "pdiv": f"def pdiv(a, b):\n    return np.where(np.abs(b) > {THRESHOLD}, np.divide(a, b), 1.0)",
-    "psqrt": "def psqrt(a):\n    return np.sqrt(np.abs(a))",
-    **{
-        f"p{log}": f"def p{log}(a):\n    return np.where(np.abs(a) > {THRESHOLD}, np.{log}(np.abs(a)), 0.0)"
-        for log in ("log", "log2", "log10")
-    },
-}
+_TEMPLATES, _HELPERS = with_helpers("python", "")
+_LANGUAGE = Language(_TEMPLATES, "np.inf", "np.nan")
 
 
 def write(model: Model) -> str:
@@ -46,5 +28,10 @@ def write(model: Model) -> str:
     comment = "\n".join(
         f"# {line}" for line in ["-*- coding: utf-8 -*-", *describe(model, names.__getitem__)]
     )
-    protections = [text for name, text in _PROTECTIONS.items() if name in program.postfix]
-    return "\n\n\n".join([f"{comment}\n\nimport numpy as np", *protections, "\n".join(function)]) + "\n"
+    helpers = [
+        f"def {name}({', '.join(parameters)}):\n    return {body}"
+        for name, (parameters, body) in _HELPERS.items()
+        if name in program.postfix
+    ]
+    imports = "import math\n\n" * any("math." in helper for helper in helpers) + "import numpy as np"
+    return "\n\n\n".join([f"{comment}\n\n{imports}", *helpers, "\n".join(function)]) + "\n"

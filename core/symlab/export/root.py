@@ -4,32 +4,12 @@ import re
 from collections.abc import Sequence
 
 from symlab.export.code import CAN_GIVE_NAN, Language, exported_program, nesting
-from symlab.expression.operators import THRESHOLD, Operator
+from symlab.expression.operators import Operator, spellings
 from symlab.expression.program import Program
 from symlab.expression.terms import merge_constants
 from symlab.model import Model
 
-# TMath's functions, because TTree::Draw's own sqrt, log, exp and asin make up a value outside their domains.
-_UNARY = "Abs Sqrt Exp Log Log2 Log10 Sin Cos Tan ASin ACos ATan SinH CosH TanH"
-_LANGUAGE = Language(
-    {
-        **{name.lower(): f"TMath::{name}({{0}})" for name in _UNARY.split()},
-        "square": "TMath::Sq({0})",
-        "pow": "TMath::Power({0}, {1})",
-        "min": "TMath::Min({0}, {1})",
-        "max": "TMath::Max({0}, {1})",
-        "atan2": "TMath::ATan2({0}, {1})",
-        "psqrt": "sqrt(abs({0}))",
-        # TTree::Draw misreads one ?: inside another. Anything to the power of a false condition is 1.
-        "pdiv": f"pow({{a}}/{{b}}, abs({{1}}) > {THRESHOLD})",
-        **{
-            f"p{log.lower()}": f"TMath::{log}(pow(abs({{0}}), abs({{0}}) > {THRESHOLD}))"
-            for log in ("Log", "Log2", "Log10")
-        },
-    },
-    "TMath::Infinity()",
-    "TMath::QuietNaN()",
-)
+_LANGUAGE = Language(spellings("root"), "TMath::Infinity()", "TMath::QuietNaN()")
 # Beyond these, ROOT takes minutes to read one expression, or its compiler refuses the brackets.
 _MOST_NODES, _DEEPEST = 10_000, 100
 # TTree::Draw's limits. The first can be raised.

@@ -7,29 +7,12 @@ from dataclasses import replace
 import sympy
 
 from symlab.export.code import CAN_GIVE_NAN, Language, exported_program, nesting
-from symlab.expression.operators import THRESHOLD, Operator
+from symlab.expression.operators import THRESHOLD, Operator, spellings
 from symlab.expression.program import Program
 from symlab.model import Model
 
 _BASES = {"plog": "", "plog2": "/log(2)", "plog10": "/log(10)"}
-_LOGS = {"log2": "(log({0})/log(2))", "log10": "(log({0})/log(10))"}
-_PLAIN = Language(
-    {
-        **_LOGS,
-        "abs": "Abs({0})",
-        "min": "Min({0}, {1})",
-        "max": "Max({0}, {1})",
-        "cbrt": "(sign({0})*cbrt(Abs({0})))",
-        "psqrt": "sqrt(Abs({0}))",
-        "pdiv": f"Piecewise(({{a}}/{{b}}, Abs({{1}}) > {THRESHOLD}), (1, True))",
-        **{
-            name: f"Piecewise((log(Abs({{0}})){base}, Abs({{0}}) > {THRESHOLD}), (0, True))"
-            for name, base in _BASES.items()
-        },
-    },
-    "oo",
-    "nan",
-)
+_PLAIN = Language(spellings("sympy"), "oo", "nan")
 # SymPy makes 0 of x - x, and cannot then compile a division by it. Above the threshold, 1e-300 changes nothing.
 _QUOTIENT = "{a}/({1} + 1e-300)"
 _STEPS = replace(
@@ -49,7 +32,7 @@ def _above_threshold(argument: str) -> str:
 # SymPy takes exponential time to simplify nested Abs, Max, Min and Piecewise, so here it is given no chance.
 _HELD = Language(
     {
-        **_LOGS,
+        **_PLAIN.templates,
         "abs": _held("Abs", "{0}"),
         "min": _held("Min", "{0}", "{1}"),
         "max": _held("Max", "{0}", "{1}"),
@@ -65,7 +48,7 @@ _HELD = Language(
     "nan",
 )
 _CONDITIONAL = {"pdiv", *_BASES}
-_SLOW = {"abs", "min", "max", "cbrt", "psqrt", *_CONDITIONAL}
+_SLOW = {"abs", "min", "max", "cbrt", "psqrt", "step", "equal", *_CONDITIONAL}
 # Beyond these, SymPy takes too long over one expression, or Python refuses the brackets.
 _MOST_NODES, _DEEPEST = 10_000, 40
 _TAKEN = {*dir(sympy), *dir(builtins), *keyword.kwlist}

@@ -21,10 +21,8 @@ from symlab.expression.forms import (
     scaled,
     without,
 )
-from symlab.expression.operators import OPERATORS
+from symlab.expression.operators import ODD, OPERATORS
 
-_ODD = frozenset({"sin", "tan", "tanh", "sinh", "asin", "atan", "cbrt"})
-_EVEN = frozenset({"cos", "cosh", "abs"})
 # For these, f(k·a) = k·f(a) when k is positive.
 _HOMOGENEOUS = frozenset({BRACKET, "abs", "min", "max"})
 
@@ -183,9 +181,9 @@ def _simple_signs(
             inside = simplify((*inside, Term(-quarters * math.pi / 2)), grammar)
             quarters += name == "cos"
             sign, name = (-1.0 if quarters % 4 > 1 else 1.0), ("cos" if quarters % 2 else "sin")
-    symmetric = name == BRACKET or name in _ODD or name in _EVEN
-    if symmetric and all(term.weight < 0 for term in inside if term.factors or name == BRACKET):
-        sign, inside = (sign if name in _EVEN else -sign), scaled(inside, -1.0)
+    parity = ODD if name == BRACKET else OPERATORS[name].parity
+    if parity and all(term.weight < 0 for term in inside if term.factors or name == BRACKET):
+        sign, inside = sign * parity, scaled(inside, -1.0)
     return sign, name, (inside, *arguments[1:])
 
 

@@ -24,15 +24,7 @@ _TOKEN = re.compile(
 _NUMBERED = re.compile("[Xx]([0-9]{1,4})")
 _SIGN_SPELLINGS = {"^": "**", "−": "-", "–": "-", "×": "*", "·": "*", "⋅": "*", "÷": "/"}
 _SUPERSCRIPTS = {"²": ("square",), "³": (3.0, "pow")}
-_FUNCTION_SPELLINGS = {
-    "ln": "log",
-    "arcsin": "asin",
-    "arccos": "acos",
-    "arctan": "atan",
-    "power": "pow",
-    "arctan2": "atan2",
-    "fabs": "abs",
-}
+_FUNCTION_SPELLINGS = {alias: name for name, operator in OPERATORS.items() for alias in operator.aliases}
 _CONSTANTS = {"pi": math.pi, "π": math.pi, "e": math.e}
 _INFIX = {operator.symbol: name for name, operator in OPERATORS.items() if operator.symbol}
 

@@ -117,6 +117,9 @@ _KERNELS = {
     "atan": _unary(lambda a: math.atan(a)),
     "sinh": _unary(lambda a: math.sinh(a)),
     "cosh": _unary(lambda a: math.cosh(a)),
+    "erf": _unary(lambda a: math.erf(a)),
+    "step": _unary(lambda a: 1.0 if a > 0 else 0.0 if a < 0 else a + 0.5),
+    "equal": _binary(lambda a, b: 1.0 if a == b else 0.0),
 }
 
 NAMES = tuple(_KERNELS)

@@ -8,7 +8,7 @@ from itertools import groupby
 import sympy
 from sympy.printing.latex import LatexPrinter
 
-from symlab.expression.operators import OPERATORS, THRESHOLD, Operator
+from symlab.expression.operators import OPERATORS, THRESHOLD, Operator, spellings
 from symlab.expression.printing.symbolic import FORMS
 from symlab.expression.program import Program
 
@@ -38,20 +38,7 @@ _MATH = {
 }
 
 # Operators that SymPy lacks, or would reorder or rewrite. A protected one goes by the name that is typed.
-_NOTATION = {
-    "min": r"\min\left({0}, {1}\right)",
-    "max": r"\max\left({0}, {1}\right)",
-    "atan2": r"\mathrm{{atan2}}\left({0}, {1}\right)",
-    "exp": r"\exp\left({0}\right)",
-    "cbrt": r"\sqrt[3]{{{0}}}",
-    "log2": r"\log_{{2}}\left({0}\right)",
-    "log10": r"\log_{{10}}\left({0}\right)",
-    "pdiv": r"\mathrm{{pdiv}}\left({0}, {1}\right)",
-    "psqrt": r"\mathrm{{psqrt}}\left({0}\right)",
-    "plog": r"\mathrm{{plog}}\left({0}\right)",
-    "plog2": r"\mathrm{{plog}}_{{2}}\left({0}\right)",
-    "plog10": r"\mathrm{{plog}}_{{10}}\left({0}\right)",
-}
+_NOTATION = spellings("latex")
 _GUARD = r"\quad \text{{if }} \left|{}\right| > {}, \text{{ else }} {}"
 _PROTECTIONS = {
     "pdiv": "a / b " + _GUARD.format("b", THRESHOLD, 1),

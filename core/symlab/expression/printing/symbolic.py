@@ -51,6 +51,8 @@ psqrt = _named("psqrt", lambda a: sympy.sqrt(abs(a)))
 plog = _named("plog", partial(_protected_log, sympy.E))
 plog2 = _named("plog2", partial(_protected_log, 2))
 plog10 = _named("plog10", partial(_protected_log, 10))
+step = _named("step", sympy.Heaviside)
+equal = _named("equal", lambda a, b: sympy.Piecewise((1, sympy.Eq(a - b, 0)), (0, True)))
 real_cbrt = _named("cbrt", lambda a: sympy.Piecewise((-sympy.cbrt(-a), a < 0), (sympy.cbrt(a), True)))
 
 _add, _mul, _pow = (partial(kind, evaluate=False) for kind in (sympy.Add, sympy.Mul, sympy.Pow))
@@ -62,11 +64,12 @@ def _log(base: int, a: sympy.Expr) -> sympy.Expr:
 
 # The operators that are one SymPy function each.
 _FUNCTIONS: dict[str, Any] = {
+    **{name: function for name in OPERATORS if isinstance(function := getattr(sympy, name, None), type)},
     "min": sympy.Min,
     "max": sympy.Max,
     "abs": sympy.Abs,
-    **{name: getattr(sympy, name) for name in ("exp", "log", "sin", "cos", "tan", "sinh", "cosh", "tanh")},
-    **{name: getattr(sympy, name) for name in ("asin", "acos", "atan", "atan2")},
+    "step": step,
+    "equal": equal,
     "cbrt": real_cbrt,
     "pdiv": pdiv,
     "psqrt": psqrt,

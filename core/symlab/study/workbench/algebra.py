@@ -17,7 +17,17 @@ from symlab.expression.terms import merge_constants, sum_of
 from symlab.model.file import equation_from_json, equation_to_json
 
 # SymPy sees these as unknown functions. It would take minutes over them, or mistake their meaning.
-_OPAQUE = {"min", "max", "abs", "cbrt", "log2", "log10", *(n for n, op in OPERATORS.items() if op.protects)}
+_OPAQUE = {
+    "min",
+    "max",
+    "abs",
+    "cbrt",
+    "step",
+    "equal",
+    "log2",
+    "log10",
+    *(n for n, op in OPERATORS.items() if op.protects),
+}
 _NEVER_NEGATIVE = ("abs", "psqrt")
 _IGNORE_SIGN = ("abs", "psqrt", "plog", "plog2", "plog10")
 # Quickest first, since time may run out.
