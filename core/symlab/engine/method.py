@@ -17,13 +17,17 @@ ENDLESS = 10**9
 
 @dataclass(frozen=True)
 class Problem:
-    """Training rows in raw units, all finite. `groups` numbers each row's group."""
+    """Training rows in raw units, all finite. `groups` numbers each row's group.
+
+    `errors` are as for `Measurements`. Where there are errors, `weights` holds 1/σ² for methods without a likelihood.
+    """
 
     X: Floats
     y: Floats
     columns: tuple[str, ...]
     groups: Ints | None = None
     weights: Floats | None = None
+    errors: Floats | None = None
 
 
 @dataclass(frozen=True)

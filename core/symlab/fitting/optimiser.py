@@ -1,8 +1,7 @@
-"""Compiled least squares on a tape: values, derivatives by each constant, and Levenberg-Marquardt.
+"""The one optimiser: Levenberg-Marquardt on a tape, compiled. See `cost.Cost` for what it minimises.
 
-A tape has a row (operation, a, b, constant) for each step, where a and b are earlier steps or NONE. An
-operation is an opcode of `kernels` or one of those below. Each step is used once, so a single pass
-backwards gives every derivative. Rows come in whole blocks, which stay in the processor's cache.
+It scales its steps as Moré does (Lecture Notes in Mathematics 630, 1978), and meets Student's tails by
+iteratively reweighted least squares (Lange, Little and Taylor, JASA 84, 1989).
 """
 
 import math
@@ -10,218 +9,242 @@ import math
 import numpy as np
 
 from symlab.arrays import Floats, Ints, Mask
+from symlab.fitting.autodiff import BLOCK, NONE, backward, forward, work_area
 from symlab.fitting.compiled import compiled, helper
 from symlab.fitting.kernels import OPCODES, apply
 
-BLOCK = 128
-NONE = -1
-# Column a; a + constant·b, where a missing a is 0 and a missing b is 1; a·b; a to the power of constant.
-INPUT, ADD_SCALED, TIMES, POWER = -1, -2, -3, -4
-# The work area has a row for each step's values, one for each step's adjoints, and then these.
-_ZEROS, _ONES, _SPARE, _OTHER_SPARE = -1, -2, -3, -4
-
-_LOG, _EXP = OPCODES["log"], OPCODES["exp"]
-_NUDGE = 1e-7
+_LOG = OPCODES["log"]
+_FIRST_DAMPING, _LEAST_DAMPING, _MOST_DAMPING = 1e-5, 1e-15, 1e12
+# What a step that succeeds divides the damping by, and what the first that fails multiplies it by.
+_EASING, _STIFFENING = 12.0, 6.0
+_LEAST_VARIANCE = 1e-300
 
 
 @helper(_nrt=False, fastmath={"reassoc", "contract"})
-def _dot(a: Floats, b: Floats) -> float:
+def dot(a: Floats, b: Floats) -> float:
     total = 0.0
     for i in range(len(a)):
         total += a[i] * b[i]
     return total
 
 
-@helper(_nrt=False)
-def _raise(base: Floats, exponent: float, out: Floats, spare: Floats) -> None:
-    if 2 * exponent != math.floor(2 * exponent) or abs(exponent) > 12:
-        apply(_LOG, base, base, spare)
-        for i in range(BLOCK):
-            spare[i] *= exponent
-        apply(_EXP, spare, spare, out)
-        return
-    whole = int(abs(exponent))
-    if whole == abs(exponent):
-        for i in range(BLOCK):
-            out[i] = 1.0
-    else:
-        for i in range(BLOCK):
-            out[i] = math.sqrt(base[i])
-    for _ in range(whole):
-        for i in range(BLOCK):
-            out[i] *= base[i]
-    if exponent < 0:
-        for i in range(BLOCK):
-            out[i] = 1.0 / out[i]
+@helper(_nrt=False, fastmath={"reassoc", "contract"})
+def _shares(residuals: Floats, width: float) -> tuple[float, float]:
+    """Return the sums of q and of q·(1 - q), where q = r²/(width + r²)."""
+    total = slope = 0.0
+    for i in range(len(residuals)):
+        share = residuals[i] ** 2 / (width + residuals[i] ** 2)
+        total += share
+        slope += share * (1 - share)
+    return total, slope
 
 
-@helper(_nrt=False)
-def _forward(tape: Ints, constants: Floats, columns: Floats, start: int, work: Floats) -> None:
-    for step in range(len(tape)):
-        operation, a, b, out = tape[step, 0], tape[step, 1], tape[step, 2], work[step]
-        if operation == INPUT:
-            column = columns[a, start : start + BLOCK]
-            for i in range(BLOCK):
-                out[i] = column[i]
-            continue
-        left, right = work[_ZEROS if a == NONE else a], work[_ONES if b == NONE else b]
-        constant = constants[tape[step, 3]]
-        if operation == ADD_SCALED:
-            for i in range(BLOCK):
-                out[i] = left[i] + constant * right[i]
-        elif operation == TIMES:
-            for i in range(BLOCK):
-                out[i] = left[i] * right[i]
-        elif operation == POWER:
-            _raise(left, constant, out, work[_SPARE])
-        else:
-            apply(operation, left, right, out)
+@compiled
+def misfit(residuals: Floats, rows: int, tails: float) -> tuple[float, float]:
+    """Return the sum of squares that Gaussian residuals of the same likelihood would have, and ν·s².
 
-
-@helper(_nrt=False)
-def _through_operator(opcode: int, a: int, b: int, moved: int, step: int, steps: int, work: Floats) -> None:
-    """Pass an adjoint to the argument `moved` by a finite difference, which serves every operator."""
-    argument, nudged, result = work[moved], work[_SPARE], work[_OTHER_SPARE]
-    floor = 0.01 * math.sqrt(_dot(argument, argument) / BLOCK) or 1.0
-    for i in range(BLOCK):
-        nudged[i] = argument[i] + _NUDGE * (abs(argument[i]) + (floor if opcode != _LOG else 0.0))
-    apply(opcode, nudged if moved == a else work[a], nudged if moved == b else work[b], result)
-    value, adjoint, passed = work[step], work[steps + step], work[steps + moved]
-    for i in range(BLOCK):
-        passed[i] = adjoint[i] * (result[i] - value[i]) / (nudged[i] - argument[i])
-
-
-@helper(_nrt=False)
-def _times(a: Floats, b: Floats, by: float, out: Floats) -> None:
-    for i in range(BLOCK):
-        out[i] = a[i] * b[i] * by
-
-
-@helper(_nrt=False)
-def _backward(tape: Ints, constants: Floats, places: Ints, work: Floats, slopes: Floats, start: int) -> None:
-    """Write each free constant's derivative to row `places[constant]` of `slopes`."""
-    steps, ones = len(tape), work[_ONES]
-    for step in range(steps - 1, -1, -1):
-        operation, a, b, index = tape[step, 0], tape[step, 1], tape[step, 2], tape[step, 3]
-        adjoint, value = work[steps + step], work[step]
-        slope = slopes[max(places[index], 0), start : start + BLOCK]
-        if operation == ADD_SCALED:
-            if a != NONE:
-                _times(adjoint, ones, 1.0, work[steps + a])
-            if b != NONE:
-                _times(adjoint, ones, constants[index], work[steps + b])
-            if places[index] != NONE:
-                _times(adjoint, ones if b == NONE else work[b], 1.0, slope)
-        elif operation == TIMES:
-            _times(adjoint, work[b], 1.0, work[steps + a])
-            _times(adjoint, work[a], 1.0, work[steps + b])
-        elif operation == POWER:
-            base, passed, logs, exponent = work[a], work[steps + a], work[_SPARE], constants[index]
-            for i in range(BLOCK):
-                passed[i] = adjoint[i] * exponent * value[i] / base[i] if base[i] != 0 else 0.0
-            if places[index] != NONE:
-                apply(_LOG, base, base, logs)
-                for i in range(BLOCK):
-                    slope[i] = adjoint[i] * value[i] * logs[i] if base[i] != 0 else 0.0
-        elif operation != INPUT:
-            _through_operator(operation, a, b, a, step, steps, work)
-            if b != NONE:
-                _through_operator(operation, a, b, b, step, steps, work)
+    Here s is the likeliest scale of Student's distribution with ν = `tails`, which may be infinite. Residuals
+    after the first `rows` are 0.
+    """
+    total = dot(residuals, residuals)
+    if not total < math.inf:
+        return math.inf, math.inf
+    if tails == math.inf or total == 0:
+        return total, math.inf
+    width = total / rows * tails + _LEAST_VARIANCE
+    for _ in range(60):
+        share, slope = _shares(residuals, width)
+        # Newton's method on log(share) against log(width).
+        step = min(max(math.log(share * (tails + 1) / rows) * share / (slope + 1e-300), -6.0), 2.0)
+        width = max(width * math.exp(step), _LEAST_VARIANCE)
+        if abs(step) < 1e-4:
+            break
+    ratios, logs = np.empty(len(residuals)), np.empty(len(residuals))
+    for i in range(len(residuals)):
+        ratios[i] = 1 + residuals[i] ** 2 / width
+    apply(_LOG, ratios, ratios, logs)
+    for i in range(len(residuals)):
+        ratios[i] = 1.0
+    gammas = math.lgamma(tails / 2) - math.lgamma((tails + 1) / 2)
+    return rows * width / 2 * math.exp((tails + 1) * dot(logs, ratios) / rows + 2 * gammas - 1), width
 
 
 @compiled(_nrt=False)
-def sweep(
+def _block_residuals(
+    tape: Ints, constants: Floats, table: Floats, knee: float, start: int, work: Floats, out: Floats
+) -> None:
+    """Fill `out` with a block's residuals, and leave their derivative by the value as the last adjoint."""
+    forward(tape, constants, table, start, work)
+    target, weight = table[-2, start : start + BLOCK], table[-1, start : start + BLOCK]
+    value, adjoint, spare = work[len(tape) - 1], work[2 * len(tape) - 1], work[2 * len(tape)]
+    if knee == math.inf:
+        for i in range(BLOCK):
+            out[i], adjoint[i] = (target[i] - value[i]) * weight[i], weight[i]
+        return
+    for i in range(BLOCK):
+        size = math.sqrt(value[i] ** 2 + knee**2)
+        spare[i], adjoint[i] = (abs(value[i]) + size) / knee, weight[i] / size
+    apply(_LOG, spare, spare, out)
+    for i in range(BLOCK):
+        out[i] = (target[i] - math.copysign(out[i], value[i])) * weight[i]
+
+
+@compiled(_nrt=False)
+def _fill_residuals(
+    tape: Ints, constants: Floats, table: Floats, knee: float, work: Floats, out: Floats
+) -> None:
+    for start in range(0, len(out), BLOCK):
+        _block_residuals(tape, constants, table, knee, start, work, out[start : start + BLOCK])
+
+
+@compiled(_nrt=False)
+def _block_slopes(
     tape: Ints,
     constants: Floats,
     places: Ints,
     table: Floats,
+    loss: tuple[float, float, float],
+    start: int,
     work: Floats,
-    residuals: Floats,
     slopes: Floats,
-) -> float:
-    """Fill the weighted residuals, and their slopes if `slopes` has rows. Return the sum of squares.
-
-    `table` has a row for each input, then the target, then the root of each measurement's weight.
-    """
-    steps = len(tape)
-    for i in range(BLOCK):
-        work[_ZEROS, i], work[_ONES, i] = 0.0, 1.0
-    for start in range(0, len(residuals), BLOCK):
-        _forward(tape, constants, table, start, work)
-        target, weight = table[-2, start : start + BLOCK], table[-1, start : start + BLOCK]
-        value, out = work[steps - 1], residuals[start : start + BLOCK]
+) -> None:
+    """Fill `slopes` for one block, with the residuals as its last row. `loss` is the knee, ν and ν·s²."""
+    knee, tails, width = loss
+    residuals, adjoint = slopes[-1], work[2 * len(tape) - 1]
+    _block_residuals(tape, constants, table, knee, start, work, residuals)
+    for i in range(BLOCK if width < math.inf else 0):
+        weight = math.sqrt((1 + 1 / tails) / (1 + residuals[i] ** 2 / width))
+        residuals[i] *= weight
+        adjoint[i] *= weight
+    for row in range(len(slopes) - 1):
         for i in range(BLOCK):
-            out[i] = (target[i] - value[i]) * weight[i]
-        if len(slopes):
-            _times(weight, work[_ONES], 1.0, work[2 * steps - 1])
-            _backward(tape, constants, places, work, slopes, start)
-    total = _dot(residuals, residuals)
-    return total if total < math.inf else math.inf
+            slopes[row, i] = 0.0
+    backward(tape, constants, places, work, slopes)
+
+
+@compiled
+def residuals_of(tape: Ints, constants: Floats, table: Floats, knee: float) -> Floats:
+    residuals = np.empty(table.shape[1])
+    _fill_residuals(tape, constants, table, knee, work_area(len(tape)), residuals)
+    return residuals
+
+
+@compiled
+def linearise(
+    tape: Ints, constants: Floats, places: Ints, count: int, table: Floats, loss: tuple[float, float, float]
+) -> Floats:
+    """Return a row of slopes for each of `count` free constants, and then the residuals, all reweighted."""
+    work, slopes = work_area(len(tape)), np.empty((count + 1, BLOCK))
+    found = np.empty((count + 1, table.shape[1]))
+    for start in range(0, table.shape[1], BLOCK):
+        _block_slopes(tape, constants, places, table, loss, start, work, slopes)
+        for row in range(count + 1):
+            for i in range(BLOCK):
+                found[row, start + i] = slopes[row, i]
+    return found
+
+
+@compiled
+def normal_equations(
+    tape: Ints, constants: Floats, places: Ints, count: int, table: Floats, loss: tuple[float, float, float]
+) -> Floats:
+    """Return the Gram matrix of the rows of `linearise`, without ever holding them."""
+    work, slopes = work_area(len(tape)), np.empty((count + 1, BLOCK))
+    gram = np.empty((count + 1, count + 1))
+    for i in range(count + 1):
+        for j in range(count + 1):
+            gram[i, j] = 0.0
+    for start in range(0, table.shape[1], BLOCK):
+        _block_slopes(tape, constants, places, table, loss, start, work, slopes)
+        for i in range(count + 1):
+            # A group's own parameter has no slope on most blocks.
+            if count < 16 or dot(slopes[i], slopes[i]):
+                for j in range(i + 1):
+                    gram[j, i] = gram[i, j] = gram[i, j] + dot(slopes[i], slopes[j])
+    return gram
 
 
 @helper(_nrt=False)
-def _solve(gram: Floats, moving: Mask, damping: float, lower: Floats, step: Floats) -> None:
-    """Solve the damped normal equations by Cholesky's method. The last row of `gram` is the gradient."""
+def _solve(gram: Floats, moving: Mask, damping: float, scales: Floats, lower: Floats, step: Floats) -> float:
+    """Solve the damped normal equations by Cholesky's method, and return the fall that they promise."""
     count = len(step)
     for i in range(count + 1):
         for j in range(min(i + 1, count)):
-            rest = gram[i, j] - _dot(lower[i, :j], lower[j, :j])
+            rest = gram[i, j] - dot(lower[i, :j], lower[j, :j])
             if i != j:
                 lower[i, j] = rest / lower[j, j]
             else:
                 # An infinite pivot holds a constant still.
-                rest += damping * gram[i, i]
+                rest += damping * scales[i]
                 lower[i, i] = math.sqrt(rest) if moving[i] and rest > 0 else math.inf
     for i in range(count - 1, -1, -1):
         rest = lower[count, i]
         for j in range(i + 1, count):
             rest -= lower[j, i] * step[j]
         step[i] = rest / lower[i, i]
-
-
-@helper(_nrt=False)
-def _fill_gram(slopes: Floats, gram: Floats) -> None:
-    for i in range(len(slopes)):
-        for j in range(i + 1):
-            gram[i, j] = gram[j, i] = _dot(slopes[i], slopes[j])
+    return dot(step, gram[count, :count])
 
 
 @compiled
 def descend(
-    tape: Ints, constants: Floats, places: Ints, linear: Mask, table: Floats, rounds: int, bar: float
-) -> float:
-    """Improve `constants` in place, and return the sum of squares.
+    tape: Ints,
+    constants: Floats,
+    places: Ints,
+    linear: Mask,
+    limits: Floats,
+    table: Floats,
+    loss: tuple[float, float, float],
+    rounds: int,
+    tolerance: float,
+    bar: float,
+) -> tuple[float, bool]:
+    """Improve `constants` in place, and return the misfit and whether it has converged.
 
-    The first round moves only the `linear` constants. Descent ends early once it has converged, or once
-    its pace will not bring it under `bar`.
+    `loss` is the knee, ν and the number of rows. `limits` has each constant's bounds, or no rows. The first round
+    moves only the `linear` places. Descent ends once a round gains less than the share `tolerance`, or once its
+    pace will not bring it under `bar`.
     """
-    count, rows = len(linear), table.shape[1]
-    work, slopes = np.empty((2 * len(tape) + 4, BLOCK)), np.empty((count + 1, rows))
-    gram, lower = np.empty((count + 1, count + 1)), np.empty((count + 1, count + 1))
-    step, trial, every = np.empty(count), np.empty(len(constants)), np.empty(count, np.bool_)
-    all_linear = True
+    count, (knee, tails, rows) = len(linear), loss
+    work, residuals = work_area(len(tape)), np.empty(table.shape[1])
+    step, scales, trial = np.empty(count), np.empty(count), np.empty(len(constants))
+    lower, moving = np.empty((count + 1, count + 1)), np.empty(count, np.bool_)
+    linear_count = 0
     for i in range(count):
-        every[i] = True
-        all_linear &= linear[i]
-    damping, error = 1e-5, math.inf
-    for done in range(rounds):
-        before = error = sweep(tape, constants, places, table, work, slopes[count], slopes[:count])
-        if error == math.inf:
-            break
-        _fill_gram(slopes, gram)
-        for _ in range(6 if done else 1):
-            _solve(gram, every if done else linear, damping if done else 1e-14, lower, step)
+        scales[i] = 0.0
+        linear_count += linear[i]
+    _fill_residuals(tape, constants, table, knee, work, residuals)
+    error, width = misfit(residuals, int(rows), tails)
+    damping = _FIRST_DAMPING
+    for done in range(rounds if 0 < error < math.inf and count else 0):
+        before, is_partial = error, not done and 0 < linear_count < count
+        gram = normal_equations(tape, constants, places, count, table, (knee, tails, width))
+        for i in range(count):
+            moving[i], scales[i] = linear[i] or not is_partial, max(scales[i] * 0.5, gram[i, i])
+        for i in range(len(limits)):
+            if places[i] != NONE and constants[i] == limits[i, int(gram[count, places[i]] > 0)]:
+                moving[places[i]] = False
+        is_linear = not done and linear_count > 0
+        stiffening, used = _STIFFENING, _LEAST_DAMPING if is_linear else damping
+        while used < _MOST_DAMPING:
+            promised = _solve(gram, moving, used, scales, lower, step)
+            if not promised > 0.01 * tolerance * gram[count, count]:
+                break
             for i in range(len(constants)):
                 trial[i] = constants[i] + (step[places[i]] if places[i] != NONE else 0.0)
-            tried = sweep(tape, trial, places, table, work, slopes[count], slopes[:0])
+            for i in range(len(limits)):
+                trial[i] = min(max(trial[i], limits[i, 0]), limits[i, 1])
+            _fill_residuals(tape, trial, table, knee, work, residuals)
+            tried, tried_width = misfit(residuals, int(rows), tails)
             if tried < error:
-                error, damping = tried, max(damping / 20, 1e-14)
+                error, width = tried, tried_width
+                damping = damping if is_linear else max(used / _EASING, _LEAST_DAMPING)
                 for i in range(len(constants)):
                     constants[i] = trial[i]
                 break
-            damping *= 30 if done else 1
-        pace = error / before if before else 1.0
-        hopeless = done > 1 and error * pace ** (2.0 * (rounds - done)) > bar
-        if (done or (all_linear and error > 1e-9)) and (all_linear or pace > 0.999 or hopeless):
+            used, stiffening = max(used * stiffening, 0.1 * is_linear), 3 * stiffening
+        pace = error / before
+        if error == 0 or (not is_partial and pace > 1 - tolerance):
+            return error, True
+        if done > 1 and error * pace ** (2.0 * (rounds - done)) > bar:
             break
-    return error
+    return error, not count or error == 0

@@ -1,138 +1,240 @@
-"""A form laid out for the compiled least squares, and what can be asked of it."""
+"""A form or a program laid out for the compiled optimiser, and what can be asked of it."""
 
 import math
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from symlab.arrays import Floats, Mask
-from symlab.expression.forms import BRACKET, Call, Factor, Sum, Term, with_constants
+from symlab.arrays import Floats, Ints, Mask
+from symlab.expression.forms import BRACKET, Call, Sum, with_constants
+from symlab.expression.operators import OPERATORS
+from symlab.expression.program import Program, Variable
+from symlab.fitting import optimiser
+from symlab.fitting.autodiff import ADD_SCALED, INPUT, NONE, POWER, TIMES, evaluate
+from symlab.fitting.cost import Cost
 from symlab.fitting.kernels import OPCODES
-from symlab.fitting.optimiser import ADD_SCALED, BLOCK, INPUT, NONE, POWER, TIMES, descend, sweep
 
-# What a constant is: the weight of one of the form's own terms, a weight further in, or an exponent.
+# What a form's constant is: the weight of one of its own terms, a weight further in, or an exponent.
 OUTER, INNER, EXPONENT = range(3)
 
-
-def make_table(X: Floats, y: Floats, weights: Floats) -> Floats:
-    """Return rows in the layout of `descent`, where a sum of squares is the weighted mean."""
-    # The last block is filled with repeated rows of no weight.
-    order = np.resize(np.arange(len(y)), -(-len(y) // BLOCK) * BLOCK)
-    table = np.ascontiguousarray(np.vstack([X.T, y, np.sqrt(weights / weights.sum())])[:, order])
-    table[-1, len(y) :] = 0.0
-    return table
+_UNBOUNDED = np.empty((0, 2))
+_LAST_STEP = np.array([-1])
 
 
 class Linearised(NamedTuple):
-    """A form's weighted residuals, and a row of slopes for each free constant."""
+    """The weighted residuals, and a row of slopes for each parameter."""
 
     residuals: Floats
     slopes: Floats
 
 
+class Descent(NamedTuple):
+    misfit: float
+    converged: bool
+
+
 class Tape:
-    """A form's steps and constants. Round exponents are held; `free` may be narrowed before use."""
+    """Steps and their constants. `places` numbers the parameter that each constant is, or is NONE where it is held.
+
+    Constants that share a place move together. A spare one at the end is what steps without a constant point to.
+    """
+
+    steps: Ints
+    constants: Floats
+    # The lowest and highest value of each constant, or no rows.
+    limits: Floats = _UNBOUNDED
+
+    @property
+    def places(self) -> Ints:
+        raise NotImplementedError
+
+    @property
+    def linear(self) -> Mask:
+        """For each parameter, whether the value is linear in it."""
+        raise NotImplementedError
+
+    def descend(
+        self,
+        cost: Cost,
+        rounds: int,
+        tolerance: float = 1e-3,
+        bar: float = math.inf,
+        linear_first: bool = True,
+    ) -> Descent:
+        """Fit the parameters. The misfit is infinite if a row has no value.
+
+        It ends once a round gains less than the share `tolerance`, or once it will not get under `bar`. With
+        `linear_first` it begins by solving for the linear parameters, whose values then hardly matter.
+        """
+        arrays = self.steps, self.constants, self.places, self.linear & linear_first, self.limits, cost.table
+        return Descent(
+            *optimiser.descend(*arrays, (cost.knee, cost.tails, float(cost.rows)), rounds, tolerance, bar)
+        )
+
+    def values(self, columns: Floats) -> Floats:
+        """Return the value on each measurement of `columns`, which are `in_blocks`."""
+        return self.step_values(columns, _LAST_STEP + len(self.steps))[0]
+
+    def step_values(self, columns: Floats, steps: Ints) -> Floats:
+        return evaluate(self.steps, self.constants, columns, steps)
+
+    def residuals(self, cost: Cost) -> Floats:
+        return optimiser.residuals_of(self.steps, self.constants, cost.table, cost.knee)
+
+    def misfit(self, cost: Cost) -> float:
+        return cost.misfit(self.residuals(cost))
+
+    def linearise(self, cost: Cost) -> Linearised:
+        """Return the least-squares problem that the cost is near here. Long tails weigh far rows down."""
+        rows = optimiser.linearise(*self._linearisation(cost))
+        return Linearised(rows[-1], rows[:-1])
+
+    def information(self, cost: Cost) -> Floats:
+        """Return the Gram matrix of the slopes of `linearise`: Fisher's information, if the σ are right."""
+        return optimiser.normal_equations(*self._linearisation(cost))[:-1, :-1]
+
+    def _linearisation(self, cost: Cost) -> tuple:
+        width = cost.tails
+        if width < math.inf:
+            width = optimiser.misfit(self.residuals(cost), cost.rows, cost.tails)[1]
+        loss = cost.knee, cost.tails, width
+        return self.steps, self.constants, self.places, len(self.linear), cost.table, loss
+
+
+class ProgramTape(Tape):
+    """A program, in which parameter k is the constants at the positions `parameters[k]` of its postfix list."""
+
+    def __init__(
+        self,
+        program: Program,
+        parameters: Sequence[Sequence[int]],
+        bounds: Sequence[tuple[float, float]] | None = None,
+    ) -> None:
+        self._postfix, self._parameters = program.postfix, parameters
+        steps: list[tuple[int, int, int, int]] = []
+        stack: list[int] = []
+        for position, node in enumerate(program.postfix):
+            if isinstance(node, Variable):
+                steps.append((INPUT, node.index, NONE, NONE))
+            elif not isinstance(node, str):
+                steps.append((ADD_SCALED, NONE, NONE, position))
+            else:
+                b, a = stack.pop() if OPERATORS[node].arity == 2 else NONE, stack.pop()
+                if node == "pow" and isinstance(program.postfix[position - 1], float):
+                    steps[-1] = (POWER, a, NONE, position - 1)
+                else:
+                    steps.append((TIMES if node == "mul" else OPCODES[node], a, b, NONE))
+            stack.append(len(steps) - 1)
+        self.steps = np.array(steps, dtype=np.int64)
+        self.constants = np.array(
+            [node if isinstance(node, float) else 0.0 for node in (*program.postfix, 0.0)]
+        )
+        self._places = np.full(len(self.constants), NONE)
+        for place, positions in enumerate(parameters):
+            self._places[list(positions)] = place
+        self._linear = _linear_parameters(program, parameters, self._places)
+        if bounds is not None:
+            self.limits = np.array([*bounds, (-math.inf, math.inf)], dtype=np.float64)[self._places]
+
+    @property
+    def places(self) -> Ints:
+        return self._places
+
+    @property
+    def linear(self) -> Mask:
+        return self._linear
+
+    @property
+    def parameters(self) -> Floats:
+        return self.constants[[positions[0] for positions in self._parameters]]
+
+    @parameters.setter
+    def parameters(self, values: Floats) -> None:
+        free = self._places != NONE
+        self.constants[free] = np.asarray(values)[self._places[free]]
+
+    @property
+    def program(self) -> Program:
+        """The program with the constants as they are now."""
+        pairs = zip(self._postfix, self.constants.tolist(), strict=False)
+        return Program(tuple(value if isinstance(node, float) else node for node, value in pairs))
+
+
+def _linear_parameters(program: Program, parameters: Sequence[Sequence[int]], places: Ints) -> Mask:
+    """Return parameters in which, taken together, the program is linear."""
+    ruled_out: set[int] = set()
+    stack: list[frozenset[int]] = []
+    for node, place in zip(program.postfix, places.tolist(), strict=False):
+        if not isinstance(node, str):
+            stack.append(frozenset({place} - {NONE}))
+            continue
+        b, a = stack.pop() if OPERATORS[node].arity == 2 else frozenset(), stack.pop()
+        if node == "mul" and a - ruled_out and b - ruled_out:
+            ruled_out |= min(b - ruled_out, a - ruled_out, key=len)
+        elif node not in ("add", "sub", "neg", "mul"):
+            ruled_out |= b if node == "div" else a | b
+        stack.append(a | b)
+    return np.array([place not in ruled_out for place in range(len(parameters))], dtype=np.bool_)
+
+
+class FormTape(Tape):
+    """A form. Its parameters are the constants that are `free`: at first, all but round exponents."""
 
     def __init__(self, form: Sum) -> None:
         self._form = form
         self._steps: list[int] = []
-        self._values: list[float] = []
-        self._roles: list[int] = []
-        self._spans: list[int] = []
+        # Each constant's value, its role, and for a weight the number of factors that it multiplies, however deep.
+        self._constants: list[float] = []
+        self._factors = 0
         self._sum(form, OUTER)
         self.steps = np.array(self._steps, dtype=np.int64).reshape(-1, 4)
-        # A spare constant at the end is what steps without one point to.
-        self.constants = np.array([*self._values, 0.0])
-        self.roles = np.array([*self._roles, EXPONENT])
-        # For a weight, the number of factors that it multiplies, however deep.
-        self.spans = np.array([*self._spans, 0])
+        self._constants += (0.0, EXPONENT, 0)
+        self.constants, self.roles, self.spans = np.array(self._constants).reshape(-1, 3).T.copy()
         self.free: Mask = (self.roles != EXPONENT) | (self.constants % 0.5 != 0)
+
+    @property
+    def places(self) -> Ints:
+        return self.free.cumsum() * self.free - 1
+
+    @property
+    def linear(self) -> Mask:
+        return self.roles[self.free] == OUTER
 
     @property
     def form(self) -> Sum:
         """The form with the constants as they are now."""
         return with_constants(self._form, iter(self.constants.tolist()))
 
-    @property
-    def choices(self) -> int:
-        """The number of fitted constants and functions."""
-        return int(np.count_nonzero(self.free) + np.count_nonzero(self.steps[:, 0] >= 0))
-
-    @property
-    def fitted_powers(self) -> Floats:
-        return self.constants[self.free & (self.roles == EXPONENT)]
-
-    @property
-    def steepest_power(self) -> float:
-        return float(np.abs(self.constants[self.roles == EXPONENT]).max())
-
-    def hold_ones(self) -> "Tape":
+    def hold_ones(self) -> "FormTape":
         """Hold the inner weights that are ±1, which cost no node."""
         self.free &= (self.roles != INNER) | (np.abs(self.constants) != 1)
         return self
 
-    def fit(self, table: Floats, rounds: int, bar: float = math.inf) -> float:
-        """Fit the free constants and return the mean squared error, which is infinite if a row fails."""
-        linear = self.roles[self.free] == OUTER
-        return float(descend(self.steps, self.constants, self._places(), linear, table, rounds, bar))
-
-    def linearise(self, table: Floats) -> Linearised:
-        slopes = np.empty((np.count_nonzero(self.free), table.shape[1]))
-        return Linearised(self._sweep(table, slopes), slopes)
-
-    def residuals(self, table: Floats) -> Floats:
-        return self._sweep(table, np.empty((0, table.shape[1])))
-
-    def _sweep(self, table: Floats, slopes: Floats) -> Floats:
-        work, residuals = np.empty((2 * len(self.steps) + 4, BLOCK)), np.empty(table.shape[1])
-        sweep(self.steps, self.constants, self._places(), table, work, residuals, slopes)
-        return residuals
-
-    def _places(self) -> np.ndarray:
-        return self.free.cumsum(dtype=np.int64) * self.free - 1
-
-    def _step(self, operation: int, a: int = NONE, b: int = NONE, constant: int = NONE) -> int:
-        self._steps += (operation, a, b, constant)
-        return len(self._steps) // 4 - 1
-
-    def _constant(self, value: float, role: int) -> int:
-        self._values.append(value)
-        self._roles.append(role)
-        self._spans.append(0)
-        return len(self._values) - 1
-
     def _sum(self, form: Sum, role: int) -> int:
-        total = NONE
-        for term in form:
-            total = self._add(total, term, role)
-        return total if form else self._step(ADD_SCALED)
-
-    def _add(self, total: int, term: Term, role: int) -> int:
-        weight, product = self._constant(term.weight, role), NONE
-        for factor in term.factors:
-            step = self._factor(factor)
-            product = step if product == NONE else self._step(TIMES, product, step)
-        self._spans[weight] = self._roles[weight:].count(EXPONENT)
-        return self._step(ADD_SCALED, total, product, weight)
-
-    def _factor(self, factor: Factor) -> int:
-        base, exponent = factor
-        if isinstance(base, Call):
-            arguments = [self._sum(argument, INNER) for argument in base.arguments]
-            step = arguments[0] if base.name == BRACKET else self._step(OPCODES[base.name], *arguments)
-        else:
-            step = self._step(INPUT, base)
-        index = self._constant(exponent, EXPONENT)
-        return step if exponent == 1 else self._step(POWER, step, NONE, index)
-
-
-def values(form: Sum, table: Floats) -> Floats:
-    """Return the form's value on each row of a table made by `plain_table`."""
-    return -Tape(form).residuals(table)
-
-
-def plain_table(table: Floats) -> Floats:
-    """Return the same inputs with a target of 0 and weights of 1."""
-    plain = table.copy()
-    plain[-2], plain[-1] = 0.0, 1.0
-    return plain
+        """Lay out a sum, and return its last step. This runs for every child, so it is written flat."""
+        steps, constants, total = self._steps, self._constants, NONE
+        for weight, factors in form:
+            start, factors_before, product = len(constants), self._factors, NONE
+            constants += (weight, role, 0)
+            for base, exponent in factors:
+                if not isinstance(base, Call):
+                    steps += (INPUT, base, NONE, NONE)
+                elif base.name == BRACKET:
+                    self._sum(base.arguments[0], INNER)
+                else:
+                    a, b, *_ = *(self._sum(argument, INNER) for argument in base.arguments), NONE
+                    steps += (OPCODES[base.name], a, b, NONE)
+                if exponent != 1:
+                    steps += (POWER, len(steps) // 4 - 1, NONE, len(constants) // 3)
+                constants += (exponent, EXPONENT, 0)
+                if product != NONE:
+                    steps += (TIMES, product, len(steps) // 4 - 1, NONE)
+                product = len(steps) // 4 - 1
+            self._factors += len(factors)
+            constants[start + 2] = self._factors - factors_before
+            steps += (ADD_SCALED, total, product, start // 3)
+            total = len(steps) // 4 - 1
+        if not form:
+            steps += (ADD_SCALED, NONE, NONE, NONE)
+        return len(steps) // 4 - 1

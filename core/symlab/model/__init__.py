@@ -2,5 +2,7 @@
 
 from symlab.model.equation import Equation, Scaling
 from symlab.model.model import Derived, Model, Uncertainty
+from symlab.model.noise import Noise
+from symlab.model.parameters import Parameter, Parameters
 
-__all__ = ["Derived", "Equation", "Model", "Scaling", "Uncertainty"]
+__all__ = ["Derived", "Equation", "Model", "Noise", "Parameter", "Parameters", "Scaling", "Uncertainty"]

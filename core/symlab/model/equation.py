@@ -1,6 +1,6 @@
 """An equation: a program that takes raw measurements."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -11,6 +11,8 @@ from symlab.expression.printing.text import to_text
 from symlab.expression.program import Program
 from symlab.expression.terms import merge_constants
 from symlab.model.inputs import input_columns
+from symlab.model.noise import Noise
+from symlab.model.parameters import Parameters
 
 if TYPE_CHECKING:
     import sympy
@@ -42,11 +44,16 @@ class Scaling:
 
 @dataclass(frozen=True)
 class Equation:
-    """A program with its column names and input scaling, so that it takes raw values."""
+    """A program with its column names and input scaling, so that it takes raw values.
+
+    One that was fitted by likelihood also has its `parameters`, and the `noise` that was found around it.
+    """
 
     program: Program
     columns: tuple[str, ...]
     scaling: Scaling | None = None
+    parameters: Parameters | None = field(default=None, compare=False)
+    noise: Noise | None = field(default=None, compare=False)
 
     @property
     def nodes(self) -> int:

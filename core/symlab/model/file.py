@@ -1,13 +1,14 @@
 """Models and equations as JSON. Every later release must read this format: see docs/model-files.md."""
 
 import json
+import math
 import os
 import re
 from collections.abc import Mapping
 from dataclasses import asdict
 from pathlib import Path
 from sys import float_info
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
     BaseModel,
@@ -24,7 +25,7 @@ from symlab.errors import InputError
 from symlab.expression.operators import OPERATORS
 from symlab.expression.program import Node, Program, Variable
 from symlab.files import replacing
-from symlab.model import Derived, Equation, Model, Scaling, Uncertainty
+from symlab.model import Derived, Equation, Model, Noise, Parameters, Scaling, Uncertainty
 
 FORMAT = "symlab-model"
 VERSION = 1
@@ -68,10 +69,27 @@ class _Scaling(BaseModel):
     scale: tuple[_Number, ...]
 
 
+class _Parameter(BaseModel):
+    name: str
+    positions: Annotated[tuple[Annotated[int, Field(ge=0)], ...], Field(min_length=1)]
+    # Its row of the covariance, with null for an infinite variance.
+    covariance: tuple[_Number | None, ...]
+
+
+class _Noise(BaseModel):
+    law: Literal["constant", "relative", "poisson", "errors"]
+    scale: _Size
+    share: _Size
+    tails: Annotated[_Number, Field(gt=0)] | None
+    wild: Annotated[int, Field(ge=0)]
+
+
 class _Equation(BaseModel):
     program: _Postfix
     columns: tuple[str, ...]
     scaling: _Scaling | None = None
+    parameters: list[_Parameter] | None = None
+    noise: _Noise | None = None
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
@@ -80,11 +98,27 @@ class _Equation(BaseModel):
             raise ValueError("the scaling needs one center and one scale for each column")
         if self.scaling and 0 in self.scaling.scale:
             raise ValueError("a scale is 0")
+        for index, entry in enumerate(parameters := self.parameters or []):
+            if not all(p < len(self.program) and isinstance(self.program[p], float) for p in entry.positions):
+                raise ValueError(f"parameter {index} points to something that is not a constant")
+            if len(entry.covariance) != len(parameters) or (entry.covariance[index] or 0) < 0:
+                raise ValueError("the parameters' covariance is not a square table of variances")
         return self
 
     def equation(self) -> Equation:
         scaling = Scaling(self.scaling.center, self.scaling.scale) if self.scaling else None
-        return Equation(Program(tuple(self.program)), self.columns, scaling)
+        noise = Noise(**self.noise.model_dump()) if self.noise else None
+        return Equation(Program(tuple(self.program)), self.columns, scaling, self._parameters(), noise)
+
+    def _parameters(self) -> Parameters | None:
+        if self.parameters is None:
+            return None
+        return Parameters(
+            tuple(entry.name for entry in self.parameters),
+            tuple(self.program[entry.positions[0]] for entry in self.parameters),
+            tuple(entry.positions for entry in self.parameters),
+            tuple(tuple(math.inf if c is None else c for c in entry.covariance) for entry in self.parameters),
+        )
 
 
 class _Derived(BaseModel):
@@ -167,7 +201,21 @@ def program_to_json(program: Program) -> list[str | float]:
 def equation_to_json(equation: Equation) -> dict[str, Any]:
     """Return an equation as plain data for `json.dumps`, in the form that model files use."""
     scaling = asdict(equation.scaling) if equation.scaling else None
-    return {"program": program_to_json(equation.program), "columns": equation.columns, "scaling": scaling}
+    data: dict[str, Any] = {
+        "program": program_to_json(equation.program),
+        "columns": equation.columns,
+        "scaling": scaling,
+    }
+    if (fitted := equation.parameters) is not None:
+        data["parameters"] = [
+            {
+                "name": name,
+                "positions": positions,
+                "covariance": [c if math.isfinite(c) else None for c in row],
+            }
+            for name, positions, row in zip(fitted.names, fitted.positions, fitted.covariance, strict=True)
+        ]
+    return data | ({"noise": asdict(equation.noise)} if equation.noise else {})
 
 
 def equation_from_json(data: Mapping[str, Any]) -> Equation:

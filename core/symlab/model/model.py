@@ -98,6 +98,6 @@ class Model:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write it as a model file, which `symlab.load_model` reads."""
-        from symlab.model_file import save_model
+        from symlab.model.file import save_model
 
         save_model(self, path)

@@ -7,13 +7,13 @@ from scipy.optimize import curve_fit
 from symlab.engine.refined.initializers.sparse import sparse_fit
 from symlab.engine.refined.linearisation import fold_errors
 from symlab.engine.refined.risk import Probes, stretched
+from symlab.engine.refined.tape import Tape, make_table
 from symlab.expression.algebra import Grammar, expanded, simplify
 from symlab.expression.conversion import from_program, to_program
 from symlab.expression.operators import OPERATORS
 from symlab.expression.parser import parse
 from symlab.expression.printing.text import to_text
 from symlab.expression.program import Program
-from symlab.fitting.tape import Tape, make_table
 
 COLUMNS = ("a", "b", "p")
 GRAMMAR = Grammar(frozenset(OPERATORS), positive=frozenset({2}))

@@ -14,10 +14,10 @@ from symlab.engine.refined.mutations.identities import Identities
 from symlab.engine.refined.mutations.sites import Dice
 from symlab.engine.refined.population import FAILURES
 from symlab.engine.refined.settings import REFINED
+from symlab.engine.refined.tape import Tape
 from symlab.expression.algebra import Grammar, simplify
 from symlab.expression.conversion import from_program, to_program
 from symlab.expression.parser import parse
-from symlab.fitting.tape import Tape
 
 FUNCTIONS = frozenset(REFINED.default_functions)
 

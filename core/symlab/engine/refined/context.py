@@ -10,11 +10,11 @@ from symlab.engine.refined.risk import extreme_rows, stretched
 from symlab.engine.refined.sample import Rows, Sample, draw_rows
 from symlab.engine.refined.scales import Units, check_size, magnitude
 from symlab.engine.refined.snapping import tidy
+from symlab.engine.refined.tape import make_table, values
 from symlab.errors import InputError
 from symlab.expression.algebra import Grammar, simplify
 from symlab.expression.conversion import from_program, to_program
 from symlab.expression.forms import Factor, Sum, alone, inputs, scaled, substituted
-from symlab.fitting.tape import make_table, values
 from symlab.model import Equation
 from symlab.names import quoted
 

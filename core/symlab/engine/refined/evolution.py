@@ -14,8 +14,8 @@ from symlab.engine.refined.law_search import Scout
 from symlab.engine.refined.linearisation import fold_errors
 from symlab.engine.refined.population import FAILURES, Breeding, Island, Member
 from symlab.engine.refined.selection import CLEAN, Candidate, Judge
+from symlab.engine.refined.tape import Tape
 from symlab.expression.algebra import expanded, simplify
-from symlab.fitting.tape import Tape
 from symlab.model import Equation
 
 # The mean squared error, over the target's variance, that rounding the search's rows can leave.

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.random import Generator
 
 from symlab.arrays import Floats, Ints
-from symlab.fitting.tape import EXPONENT, INNER, OUTER, Linearised, Tape
+from symlab.engine.refined.tape import EXPONENT, INNER, OUTER, Linearised, Tape
 
 _RIDGE = 1e-12
 

@@ -17,11 +17,11 @@ from symlab.engine.refined.mutations.growth import Growth
 from symlab.engine.refined.mutations.identities import Identities
 from symlab.engine.refined.mutations.sites import Dice
 from symlab.engine.refined.sample import Sample
+from symlab.engine.refined.tape import Tape
 from symlab.expression.algebra import simplify
 from symlab.expression.conversion import to_program
 from symlab.expression.forms import Sum, Term
 from symlab.expression.program import Program
-from symlab.fitting.tape import Tape
 
 # What a wild candidate can raise on its way to being discarded.
 FAILURES = (ArithmeticError, np.linalg.LinAlgError)

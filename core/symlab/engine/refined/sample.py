@@ -11,7 +11,7 @@ from symlab.arrays import Floats, Ints
 from symlab.engine.method import Problem
 from symlab.engine.refined.risk import Probes, extreme_rows
 from symlab.engine.refined.scales import Units, coarse
-from symlab.fitting.tape import make_table, plain_table
+from symlab.engine.refined.tape import make_table, plain_table
 
 _MOST_FOLDS = 20
 _FEWEST_GROUPS = 3

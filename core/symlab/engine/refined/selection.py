@@ -16,8 +16,8 @@ from symlab.engine.refined.linearisation import fold_errors
 from symlab.engine.refined.population import FAILURES, Breeding, Member
 from symlab.engine.refined.sample import Rows
 from symlab.engine.refined.scales import Units
+from symlab.engine.refined.tape import Tape
 from symlab.expression.forms import Sum
-from symlab.fitting.tape import Tape
 from symlab.model import Equation
 
 # Constants are tidied below this mean squared error, as a share of the target's variance.

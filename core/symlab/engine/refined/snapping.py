@@ -7,9 +7,9 @@ from fractions import Fraction
 import numpy as np
 
 from symlab.arrays import Floats
+from symlab.engine.refined.tape import OUTER, Tape
 from symlab.expression.algebra import Grammar, simplify
 from symlab.expression.forms import Sum
-from symlab.fitting.tape import OUTER, Tape
 
 
 def tidy(form: Sum, table: Floats, grammar: Grammar) -> Sum:

@@ -25,10 +25,10 @@ from symlab.engine.refined.initializers.principal_angles import (
 from symlab.engine.refined.initializers.sparse import sparse_fit
 from symlab.engine.refined.mutations.sites import Dice
 from symlab.engine.refined.sample import Sample
+from symlab.engine.refined.tape import values
 from symlab.expression.algebra import simplify
 from symlab.expression.forms import Call, Factor, Product, Sum, Term, alone, bracket, call, raised, scaled
 from symlab.expression.operators import OPERATORS
-from symlab.fitting.tape import values
 
 _GRID = 14
 # Each is listed in proportion to how often it is tried.

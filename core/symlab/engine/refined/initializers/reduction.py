@@ -13,9 +13,9 @@ from symlab.engine.refined.population import FAILURES, Breeding, Member
 from symlab.engine.refined.risk import stretched
 from symlab.engine.refined.sample import Rows, Sample
 from symlab.engine.refined.scales import Units, magnitude
+from symlab.engine.refined.tape import values
 from symlab.expression.algebra import Grammar
 from symlab.expression.forms import Factor, Sum, alone, raised, scaled
-from symlab.fitting.tape import values
 
 _FEWEST_ROWS = 40
 _VIEWS_A_SURVEY = 3

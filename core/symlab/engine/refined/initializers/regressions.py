@@ -16,8 +16,8 @@ from symlab.arrays import Floats, Ints
 from symlab.engine.refined.initializers.sparse import sparse_fit
 from symlab.engine.refined.mutations.atoms import Monomials, shapes
 from symlab.engine.refined.sample import Sample
+from symlab.engine.refined.tape import values
 from symlab.expression.forms import Call, Factor, Product, Sum, Term, alone, bracket, call, raised, sums
-from symlab.fitting.tape import values
 
 _ROWS = 192
 _POWERS = (1.0, 1.0, 1.0, 2.0, -1.0, -2.0, 0.5, -0.5)

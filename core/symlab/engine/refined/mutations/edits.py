@@ -2,6 +2,7 @@
 
 from symlab.engine.refined.mutations.sites import HAIR, Dice
 from symlab.engine.refined.sample import Sample
+from symlab.engine.refined.tape import values
 from symlab.expression.algebra import cleared, completed_square, contents, factored, multiplied_out
 from symlab.expression.forms import (
     Call,
@@ -17,7 +18,6 @@ from symlab.expression.forms import (
     with_sum,
     without,
 )
-from symlab.fitting.tape import values
 
 
 class Edits:

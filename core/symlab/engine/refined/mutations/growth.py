@@ -13,6 +13,7 @@ from symlab.engine.refined.linearisation import Projection
 from symlab.engine.refined.mutations.atoms import Arguments, Monomials, Shelf, shapes
 from symlab.engine.refined.mutations.sites import HAIR, Dice, Site
 from symlab.engine.refined.sample import Sample
+from symlab.engine.refined.tape import Tape, values
 from symlab.expression.forms import (
     Call,
     Factor,
@@ -29,7 +30,6 @@ from symlab.expression.forms import (
     with_sum,
     without,
 )
-from symlab.fitting.tape import Tape, values
 
 _HOLE = Term(0.0)
 _SLICES = 8

@@ -1,0 +1,56 @@
+"""What the optimiser minimises: rows, and how a miss on each is counted."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from symlab.arrays import Floats
+from symlab.fitting.autodiff import BLOCK
+from symlab.fitting.optimiser import misfit
+
+
+def in_blocks(columns: Floats) -> Floats:
+    """Return columns, a row each, with the last block filled up with repeated measurements."""
+    rows = columns.shape[1]
+    return np.ascontiguousarray(columns[:, np.arange(-(-rows // BLOCK) * BLOCK) % rows], dtype=np.float64)
+
+
+@dataclass(frozen=True, eq=False)
+class Cost:
+    """A likelihood of known shape and unknown scale, on some rows.
+
+    A row's residual is (T(y) - T(f))/σ, in which T(u) = asinh(u/knee). Transforming both sides so (Carroll and
+    Ruppert, JASA 79, 1984) suits a scatter that grows as sqrt(knee² + f²), and tells a formula that is decades off
+    which way to go. With an infinite knee, T(u) = u. Residuals follow Student's distribution with `tails` degrees
+    of freedom, which is Gauss's if that is infinite.
+
+    The cost, or *misfit*, is the mean squared residual times `rows` that Gaussian residuals of the same
+    likelihood would have: χ², if the σ are right and the tails Gaussian.
+    """
+
+    # A row for each input, then T(y), then 1/σ, which is 0 on the measurements that fill the last block.
+    table: Floats
+    rows: int
+    knee: float = math.inf
+    tails: float = math.inf
+
+    @classmethod
+    def of(
+        cls,
+        X: Floats,
+        y: Floats,
+        sigma: Floats | float = 1.0,
+        knee: float = math.inf,
+        tails: float = math.inf,
+    ) -> "Cost":
+        """Return the cost for rows of `X`, where `sigma` is each row's scatter in the units of `y`."""
+        weights = np.broadcast_to(1 / sigma, y.shape)
+        if knee < math.inf:
+            y, weights = np.arcsinh(y / knee), weights * np.hypot(y, knee)
+        table = in_blocks(np.vstack([X.T, y, weights]))
+        table[-1, len(y) :] = 0.0
+        return cls(table, len(y), float(knee), float(tails))
+
+    def misfit(self, residuals: Floats) -> float:
+        return float(misfit(residuals, self.rows, self.tails)[0])

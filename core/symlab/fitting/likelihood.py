@@ -1,0 +1,196 @@
+"""The likelihood of measurements under each kind of noise, and the choice of a kind by description length."""
+
+import math
+from dataclasses import dataclass, replace
+from functools import cached_property
+from statistics import NormalDist
+from typing import NamedTuple
+
+import numpy as np
+
+from symlab.arrays import Floats, Mask
+from symlab.errors import InputError
+from symlab.fitting.optimiser import misfit
+from symlab.model.noise import NOISE_KINDS, Noise
+
+_TAILS = (1.0, 2.0, 4.0, 8.0)
+# What it costs to say, in nats, that the noise grows with the value, that it has a floor besides, that it has long
+# tails, or that the given errors are too small. Gaussian noise of one size is seldom taken for anything else.
+_TO_SAY_RELATIVE, _TO_SAY_FLOOR, _TO_SAY_TAILS, _TO_SAY_UNDERSTATED = 2.5, 2.5, 4.0, 3.0
+_FLOORS_TRIED = 9
+# A row is wild if Gaussian noise would put one as far out in only this share of tables.
+_WILD_CHANCE = 1e-3
+# Long tails need some rows beyond the parameters, or they would excuse every row that is not met exactly.
+_SPARE_ROWS_FOR_TAILS = 6
+# Relative to the target, residuals below this are rounding.
+ROUNDING = 1e-14
+
+
+@dataclass(frozen=True, eq=False)
+class Measurements:
+    """The target's values. `errors` are absolute; `weights` only say that a row's variance is 1/weight of the usual.
+
+    `errors` has a value for each row, or two rows: the errors below and above each measurement.
+    """
+
+    y: Floats
+    errors: Floats | None = None
+    weights: Floats | None = None
+
+    def __getitem__(self, rows: np.ndarray | slice) -> "Measurements":
+        errors = None if self.errors is None else self.errors[..., rows]
+        return Measurements(self.y[rows], errors, None if self.weights is None else self.weights[rows])
+
+    @cached_property
+    def are_counts(self) -> bool:
+        plain = self.errors is None and self.weights is None
+        return bool(plain and self.y.min() >= 0 and self.y.max() < 2**53 and not (self.y % 1).any())
+
+    def errors_towards(self, predicted: Floats) -> Floats:
+        """Return each row's error on the side where the prediction is, or else 1/sqrt(weight)."""
+        if self.errors is None:
+            return np.ones(len(self.y)) if self.weights is None else self.weights**-0.5
+        return self.errors if self.errors.ndim == 1 else np.where(predicted < self.y, *self.errors)
+
+    def sigma(self, noise: Noise, predicted: Floats) -> Floats:
+        """Return each row's σ, which is never 0."""
+        if noise.law == "poisson":
+            return noise.sigma(np.maximum(predicted, 1e-9))
+        sigma = noise.sigma(predicted, self.errors_towards(predicted))
+        return np.maximum(sigma, max(ROUNDING * self._least_size, 1e-300))
+
+    @cached_property
+    def _least_size(self) -> float:
+        return float(np.abs(self.y[self.y != 0]).min(initial=math.inf)) if self.y.any() else 0.0
+
+    def pulls(self, noise: Noise, predicted: Floats) -> Floats:
+        """Return residuals in units of σ, whose squares add up to χ². Given errors count as they were given.
+
+        For counts that is the likelihood's χ² (Baker and Cousins, NIM 221, 1984).
+        """
+        if noise.law == "poisson":
+            mean = np.maximum(predicted, 1e-300)
+            deviance = 2 * (np.abs(predicted) - self.y + self.y * np.log(np.maximum(self.y, 1) / mean))
+            return np.sign(self.y - predicted) * np.sqrt(np.maximum(deviance, 0))
+        stated = replace(noise, scale=1.0) if noise.law == "errors" else noise
+        return (self.y - predicted) / self.sigma(stated, predicted)
+
+    def wild_rows(self, noise: Noise, predicted: Floats) -> Mask:
+        """Return the rows that lie far outside the scatter of the others. Without long tails there are none."""
+        if noise.tails is None:
+            return np.zeros(len(self.y), dtype=np.bool_)
+        sizes = np.abs(self.y - predicted) / self.sigma(noise, predicted)
+        limit = NormalDist().inv_cdf(1 - _WILD_CHANCE / 2 / len(sizes))
+        usual = np.median(sizes) / NormalDist().inv_cdf(0.75)
+        # The median of few rows is a rough measure, and that of the rows within the limit a finer one.
+        usual = max(
+            usual,
+            math.sqrt(np.mean(sizes[sizes <= limit * usual] ** 2)),
+            1 / noise.scale if noise.is_known else 0,
+        )
+        return sizes > limit * usual
+
+    def surprise(self, noise: Noise, predicted: Floats) -> Floats:
+        """Return the negative logarithm of each row's likelihood."""
+        if noise.law == "poisson":
+            return self.pulls(noise, predicted) ** 2 / 2 + self._counts_at_best
+        sigma = self.sigma(noise, predicted)
+        squares = ((self.y - predicted) / sigma) ** 2
+        if self.errors is not None and self.errors.ndim == 2:
+            sigma = noise.scale * self.errors.mean(axis=0)
+        if (tails := noise.tails) is None:
+            return squares / 2 + np.log(sigma) + math.log(2 * math.pi) / 2
+        norm = math.lgamma(tails / 2) - math.lgamma((tails + 1) / 2) + math.log(tails * math.pi) / 2
+        return (tails + 1) / 2 * np.log1p(squares / tails) + np.log(sigma) + norm
+
+    @cached_property
+    def _counts_at_best(self) -> Floats:
+        """The surprise of each count where it equals the mean, by Stirling's series."""
+        y = np.maximum(self.y, 1)
+        return (self.y > 0) * (np.log(2 * math.pi * y) / 2 + 1 / (12 * y) - 1 / (360 * y**3))
+
+
+class NoiseFit(NamedTuple):
+    """A noise, and the nats that it takes to state it and the residuals."""
+
+    noise: Noise
+    length: float
+
+
+def check_noise(kind: str, measurements: Measurements) -> None:
+    """Refuse a kind of noise that does not exist, or that these measurements cannot have."""
+    if kind not in NOISE_KINDS:
+        raise InputError(f'There is no noise "{kind}". Choose from: {", ".join(NOISE_KINDS)}.')
+    if measurements.errors is not None and kind in ("relative", "poisson"):
+        raise InputError(
+            f"The rows have their own errors, so their noise cannot be {kind}. Drop one of the two."
+        )
+    if kind == "poisson" and not measurements.are_counts:
+        raise InputError("Poisson noise needs counts: a target of whole numbers from 0 up, without weights.")
+
+
+@np.errstate(all="ignore")
+def fit_noise(
+    measurements: Measurements, predicted: Floats, kind: str = "auto", parameters: int = 0
+) -> NoiseFit:
+    """Return the noise of this `kind` that describes the residuals most briefly, after fitting so many parameters."""
+    y, errors = measurements.y, measurements.errors_towards(predicted)
+    rows, is_given = len(y), measurements.errors is not None
+    # Rounding has no tails and no law worth stating.
+    residuals = np.maximum(np.abs(y - predicted), ROUNDING * np.abs(y)) / errors
+    if not np.isfinite(residuals).all():
+        return NoiseFit(Noise("errors" if is_given else "constant"), math.inf)
+    spread = measurements.errors.mean(axis=0) if is_given and measurements.errors.ndim == 2 else errors  # type: ignore[union-attr]
+    base = np.log(spread).sum() + rows / 2 * math.log(2 * math.pi * math.e / rows)
+
+    def described(knee: float, tails: float) -> NoiseFit:
+        sizes = np.ones(rows) if knee == math.inf else np.hypot(predicted, knee)
+        ratios = residuals / sizes
+        unit = float(ratios.max()) or 1.0
+        total, width = misfit(ratios / unit, rows, tails)
+        length = base + np.log(sizes).sum() + rows * np.log(unit * math.sqrt(max(total, 1e-300)))
+        length += _TO_SAY_TAILS * (tails < math.inf) + _TO_SAY_RELATIVE * (knee < math.inf)
+        length += _TO_SAY_FLOOR * (0 < knee < math.inf) + _TO_SAY_UNDERSTATED * is_given
+        # Each parameter has absorbed about one row's scatter.
+        variance = (total / rows if tails == math.inf else width / tails) * rows / max(rows - parameters, 1)
+        scale, long_tails = unit * math.sqrt(variance), tails if tails < math.inf else None
+        if knee < math.inf:
+            noise = Noise("relative", scale * knee, scale, long_tails)
+        else:
+            noise = Noise("errors" if is_given else "constant", scale, 0.0, long_tails)
+        return NoiseFit(noise, float(length) if length < math.inf else math.inf)
+
+    may_have_tails = kind == "robust" or (kind == "auto" and rows >= 2 * parameters + _SPARE_ROWS_FOR_TAILS)
+    every_tails = (math.inf,) * (kind != "robust") + _TAILS * may_have_tails
+    knees = [math.inf] * (kind != "relative")
+    if kind != "constant" and not is_given:
+        knees += _knees(predicted)
+    found = []
+    # The knee is settled under Gaussian tails and under middling ones, and the tails at those knees.
+    for tails in every_tails[:1] + _TAILS[1:2] * may_have_tails if kind != "poisson" else ():
+        at_knees = [described(knee, tails) for knee in knees]
+        knee = knees[int(np.argmin([each.length for each in at_knees]))]
+        found += [described(knee, other) for other in every_tails]
+    if is_given:
+        found = [each for each in found if each.noise.scale > 1]
+        found += [
+            _known(measurements, predicted, Noise("errors", tails=t if t < math.inf else None))
+            for t in every_tails
+        ]
+    if kind in ("auto", "poisson") and measurements.are_counts:
+        found.append(_known(measurements, predicted, Noise("poisson")))
+    return min(found, key=lambda each: each.length)
+
+
+def _knees(predicted: Floats) -> list[float]:
+    """Return the values at which relative noise might meet its floor."""
+    sizes = np.abs(predicted[predicted != 0])
+    if not len(sizes):
+        return [1.0]
+    between = np.geomspace(max(sizes.min(), np.median(sizes) * 1e-4), sizes.max(), _FLOORS_TRIED)
+    return [0.0] * (len(sizes) == len(predicted)) + [float(sizes.min()), *between.tolist()]
+
+
+def _known(measurements: Measurements, predicted: Floats, noise: Noise) -> NoiseFit:
+    length = measurements.surprise(noise, predicted).sum() + _TO_SAY_TAILS * (noise.tails is not None)
+    return NoiseFit(noise, float(length))
