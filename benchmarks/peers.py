@@ -16,6 +16,8 @@ from common import RESULTS
 from symlab.engine.evolve import METHODS, fit
 from symlab.engine.method import ENDLESS, Problem
 from symlab.expression.parser import parse
+from symlab.fitting.cost import Cost
+from symlab.fitting.tape import ProgramTape
 from symlab.model import Equation, Scaling
 from symlab.study.ranges import middle
 from symlab.study.settings import load_preset
@@ -97,6 +99,19 @@ def operon(
         Equation(program, problem.columns, scaling) for program in programs if program.nodes <= max_nodes
     ]
     return sorted(equations, key=lambda equation: rmse(equation.predict(problem.X), problem.y))
+
+
+def refitted(equation: Equation, problem: Problem) -> Equation:
+    """Return the equation with its constants fitted to the rows in double precision, which Operon lacks."""
+    postfix = equation.program.postfix
+    whole_powers = {
+        i for i, node in enumerate(postfix[:-1]) if postfix[i + 1] == "pow" and node in range(-30, 30)
+    }
+    constants = [[i] for i, node in enumerate(postfix) if isinstance(node, float) and i not in whole_powers]
+    tape = ProgramTape(equation.program, constants)
+    X = equation.scaling.apply(problem.X) if equation.scaling else problem.X
+    tape.descend(Cost.of(X, problem.y, problem.y.std()), 300, 1e-12)
+    return Equation(tape.program, equation.columns, equation.scaling)
 
 
 def rmse(predicted: np.ndarray, y: np.ndarray) -> float:

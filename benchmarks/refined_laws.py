@@ -8,13 +8,11 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from scipy.optimize import least_squares
 
 import peers
 from common import report
 from symlab.engine.method import Problem
 from symlab.engine.warmup import warm_up
-from symlab.expression.derivatives import jacobian
 from symlab.expression.program import Program
 from symlab.model import Equation
 from textbook import DEVELOPMENT, RESERVED, Law
@@ -26,26 +24,6 @@ METHODS: dict[str, Callable[..., list[Equation]]] = {
 }
 LAWS = {"development": DEVELOPMENT, "reserved": RESERVED}
 _ROWS, _MAX_NODES = 1000, 60
-
-
-def refitted(program: Program, problem: Problem) -> Program:
-    """Return the program with its constants fitted in double precision, since Operon works in single."""
-    places = [place for place, node in enumerate(program.postfix) if isinstance(node, float)]
-    X, y = problem.X[:200], problem.y[:200]
-
-    def with_constants(constants: np.ndarray) -> Program:
-        new = dict(zip(places, constants.tolist(), strict=True))
-        return Program(tuple(new.get(place, node) for place, node in enumerate(program.postfix)))
-
-    found = least_squares(
-        lambda constants: (with_constants(constants).evaluate(X) - y) / y.std(),
-        [program.postfix[place] for place in places],
-        lambda constants: jacobian(with_constants(constants), X, places) / y.std(),
-        x_scale="jac",
-        gtol=None,
-        max_nfev=40,
-    )
-    return with_constants(found.x)
 
 
 @np.errstate(all="ignore")
@@ -63,13 +41,8 @@ def attempt(method: str, law: Law, seconds: float, seed: int) -> dict[str, Any]:
     start = time.process_time()
     equations = METHODS[method](problem, seconds, _MAX_NODES, seed)[:5]
     took = time.process_time() - start
-    programs = [equation.raw_program() for equation in equations]
-    if method != "refined":
-        close = [p for p in programs if peers.rmse(p.evaluate(problem.X), problem.y) < 1e-3 * problem.y.std()]
-        programs += [
-            refitted(p, problem) for p in close if any(isinstance(node, float) for node in p.postfix)
-        ]
-    recovered = any(is_the_law(program, law, rng) for program in programs)
+    judged = equations + [peers.refitted(equation, problem) for equation in equations if method != "refined"]
+    recovered = any(is_the_law(equation.raw_program(), law, rng) for equation in judged)
     return {"recovered": recovered, "seconds": took, "formula": equations[0].formula(6) if equations else ""}
 
 
