@@ -6,7 +6,6 @@ import streamlit as st
 
 from symlab.figures.text import code, duration, plain
 from symlab.study.analysis.progress import estimate_seconds
-from symlab.study.execution.local import usable_cores
 from symlab.study.launching import check_search, start_search
 from symlab.study.ranges import check_ranges
 from symlab.study.settings import from_toml
@@ -16,10 +15,8 @@ from symlab.ui.search.form import SearchForm, fill
 from symlab.ui.starting import start_button
 
 preparing = "prepared-settings" in st.session_state
-if not preparing and (watched := session.linked_run() or st.query_params.get("watch")):
-    st.session_state["watched"] = watched
-elif preparing:
-    st.session_state["watched"] = None
+if preparing or (watched := session.linked_run() or st.query_params.get("watch")):
+    st.session_state["watched"] = None if preparing else watched
 
 
 def watch(run_id: str) -> None:
@@ -62,16 +59,10 @@ with st.expander("Trials, stop rule and seed"):
     form.trial_rules()
 with st.expander("Name, workers and settings file"):
     left, middle, right = st.columns(3)
-    name = left.text_input("Name of the run", max_chars=100, key="run-name", persist_state="session")
-    workers = middle.number_input(
-        "Workers",
-        1,
-        usable_cores(),
-        None,
-        placeholder="one for each core",
-        key="workers",
-        persist_state="session",
-    )
+    with left:
+        name = form.run_name()
+    with middle:
+        workers = form.workers()
     # A visitor from another machine must not make the server contact an address.
     scheduler = (
         None

@@ -28,6 +28,7 @@ def test_a_tab_keeps_its_dataset_run_and_form_and_a_click_waits_for_what_was_typ
     tab.select("Method", "gplearn")
     page.get_by_text("Trials, stop rule and seed").click()
     page.get_by_text("Name, workers and settings file").click()
+    tab.type("Name of the run", "third")
     tab.start_typing("Seed", "41")
     settings = saved_settings(tab)
     assert (settings.seed, settings.method, settings.ranges["generations"]) == (41, "gplearn", 7)
@@ -51,6 +52,7 @@ def test_a_tab_keeps_its_dataset_run_and_form_and_a_click_waits_for_what_was_typ
     tab.go("Search")
     page.get_by_text("Name, workers and settings file").click()
     assert saved_settings(tab) == settings
+    expect(page.get_by_label("Name of the run")).to_have_value("third")
 
     tab.select("Dataset", "newer")
     tab.go("Data")

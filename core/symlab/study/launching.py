@@ -76,7 +76,7 @@ def add_trials(store: Store, run_id: str, count: int) -> None:
     """Plan `count` more trials and go on. A time limit or stop rule is lifted only if it has ended the search."""
     search = Search(store, store.run(run_id))
     settings, trials = search.settings, search.trials()
-    if _has_trials_to_draw(search):
+    if _plans_more_than(search, len(trials)):
         planned = settings.trials and settings.trials + count
         control.launch(store, run_id, settings=settings.with_changes(trials=planned).model_dump(mode="json"))
     else:
@@ -91,15 +91,15 @@ def finalise(store: Store, run_id: str, rows: str = "training") -> None:
     """
     results = open_results(run_id, store)
     settled = len(list(takewhile(lambda trial: trial.settled, results.all_trials)))
-    if _has_trials_to_draw(results) and not results.run.active:
+    if _plans_more_than(results, max(1, settled)) and not results.run.active:
         results.postpone_plan()
     _continue(results, trials=max(1, settled), final=rows)
     choose(store, run_id, [])
 
 
-def _has_trials_to_draw(search: Search) -> bool:
+def _plans_more_than(search: Search, trials: int) -> bool:
     planned = search.settings.trials
-    return search.run.state != "finished" and (planned is None or planned > len(search.trials()))
+    return search.run.state != "finished" and (planned is None or planned > trials)
 
 
 def _continue(search: Search, **changes: object) -> None:

@@ -4,7 +4,7 @@ The current run is always one on the current dataset. Both stand in the address,
 """
 
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import datetime
 from functools import cache
 from pathlib import Path
@@ -27,7 +27,7 @@ __all__ = ["read_only", "shared"]
 
 _STYLE = Path(__file__).with_name("style.css")
 # What the address of every page holds: the current dataset, and the Search page's form.
-_CARRIED = ("data", "search")
+_CARRIED = ("data", "search", "name", "workers")
 
 
 def begin() -> None:
@@ -52,10 +52,14 @@ def _read_address() -> None:
     state["linked-run"] = None
     if (is_link or is_new) and (run_id := address.get("run")):
         try:
-            use_run(run_id)
-            state["linked-run"] = run_id if is_link else None
+            run = store().run(run_id)
         except UnknownRun:
             st.warning("The run that the link names is not in this store. It may have been deleted.")
+            return
+        state[f"run-{run.kind}"] = run.id
+        if is_link:
+            state["linked-run"] = run.id
+            carry("data", run.dataset)
 
 
 def linked_run() -> str | None:
@@ -113,8 +117,9 @@ def dataset_id() -> str:
     from symlab.tables import catalog
 
     current = carried("data")
-    if current and current in {entry.id for entry in catalog.listed()} | store().dataset_ids():
-        return current
+    if current:
+        with suppress(InputError):
+            return catalog.entry(current).id
     use_dataset(newest := _newest_dataset())
     if current:
         name = plain(catalog.entry(newest).name)

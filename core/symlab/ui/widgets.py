@@ -30,7 +30,9 @@ def show_headline(results: Results) -> None:
     if results.test and linear.test:
         held = results.split.held_out
         where = (
-            f"{len(held)} unseen positions" if held and results.dataset.group is None else results.test_label
+            f"{len(held)} unseen positions"
+            if held and results.dataset.group in (None, results.dataset.target)
+            else results.test_label
         )
         beside = [f"linear regression: {number(linear.test.rmse, unit)}"]
         beside += [f"{f.name}: {number(f.rmse, unit)}" for f in published_beside(results)[:1]]

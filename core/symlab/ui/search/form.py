@@ -9,6 +9,7 @@ from symlab.engine.evolve import METHODS, find_method
 from symlab.engine.method import Hyperparameter, Value
 from symlab.errors import InputError
 from symlab.figures.text import code, plain
+from symlab.study.execution.local import usable_cores
 from symlab.study.ranges import check_ranges
 from symlab.study.settings import (
     DEFAULT_PRESET,
@@ -39,6 +40,7 @@ _FINALS = {
     "all": "One equation, on every row",
 }
 _SAMPLERS = {"random": "Random, as in the paper", "tpe": "TPE, which learns from earlier trials"}
+_LONGEST_NAME = 100
 _MOST_GROUPS_LISTED = 500
 
 
@@ -262,6 +264,21 @@ class SearchForm:
             self._choice(
                 "final", "End with", _FINALS, "One equation carries the cross-validated error of its trial."
             )
+
+    def run_name(self) -> str:
+        st.session_state.setdefault("form-name", (session.carried("name") or "")[:_LONGEST_NAME])
+        name = st.text_input("Name of the run", max_chars=_LONGEST_NAME, key="form-name")
+        session.carry("name", name)
+        return name
+
+    def workers(self) -> int | None:
+        choices = {str(count): count for count in range(1, usable_cores() + 1)}
+        st.session_state.setdefault("form-workers", choices.get(session.carried("workers") or ""))
+        count = st.number_input(
+            "Workers", 1, len(choices), None, placeholder="one for each core", key="form-workers"
+        )
+        session.carry("workers", str(count or ""))
+        return count
 
     def inherited(self) -> None:
         """Offer to drop what came with prepared or loaded settings and has no widget of its own."""
