@@ -5,6 +5,7 @@ from playwright.sync_api import expect
 from programs import AWKWARD_NAMES
 from searches import TINY, run_inline, scan, smooth, wait_until
 
+from symlab.study.analysis.stability import variable_importance
 from symlab.study.execution import control
 from symlab.study.search import Search
 from symlab.study.storage.store import Store
@@ -73,7 +74,7 @@ def test_awkward_names_are_shown_as_typed_on_the_pages_of_a_run(tab):
     tab.go("Results")
     tab.sees(f"true {target}")
     tab.click("Stability", "tab")
-    for name in results.equations[0].variables:
+    for name in variable_importance(results).index[:10]:
         tab.sees(f"{name} (")
     tab.go("Equations")
     tab.click("Variables", "tab")

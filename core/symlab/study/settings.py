@@ -133,7 +133,7 @@ def from_toml(content: bytes) -> Settings:
 
 def to_brief(settings: Settings, preset: str | None) -> str:
     """Return how the settings differ from a preset, or from the defaults, as text short enough for a link."""
-    base = (load_preset(preset) if preset else Settings()).model_dump(mode="json")
+    base = (load_preset(preset) if preset else read_settings({})).model_dump(mode="json")
     changes = {name: value for name, value in settings.model_dump(mode="json").items() if value != base[name]}
     return json.dumps({"preset": preset} | changes, separators=(",", ":"))
 
@@ -145,7 +145,7 @@ def from_brief(text: str) -> tuple[Settings, str | None]:
     except (ValueError, TypeError, RecursionError):
         raise InputError("They are cut short or garbled.") from None
     preset = changes.pop("preset", None)
-    return read_settings((load_preset(preset) if preset else Settings()).model_dump() | changes), preset
+    return read_settings((load_preset(preset) if preset else read_settings({})).model_dump() | changes), preset
 
 
 def preset_names() -> list[str]:
