@@ -49,8 +49,8 @@ def test_trials_can_be_read_extended_swept_narrowed_and_compared(tab):
 
     tab.go("Runs")
     tab.type("Name", "renamed")
-    assert store.run(sweep.id).name == "renamed"
-    tab.select("Pick one run", "first")
+    assert store.run(first.run.id).name == "renamed"
+    tab.select("Pick one run", "sweep of")
     page.keyboard.press("Escape")
     tab.sees("What differed")
     tab.sees("40:80")

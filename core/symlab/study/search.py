@@ -74,9 +74,10 @@ class Search:
 
 
 def split_rows(dataset: Dataset, split: Split) -> SplitRows:
-    return SplitRows(
-        Problem(dataset.X, dataset.y, dataset.features, split.groups, dataset.weights), split.labels
-    )
+    bars = dataset.error_bars
+    errors = np.array(bars) if bars is not None and not np.array_equal(*bars) else dataset.errors
+    table = Problem(dataset.X, dataset.y, dataset.features, split.groups, dataset.weights, errors)
+    return SplitRows(table, split.labels)
 
 
 def starting_equations(settings: Settings, dataset: Dataset) -> list[Equation]:

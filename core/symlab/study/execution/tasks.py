@@ -32,7 +32,8 @@ class SplitRows:
         seen, table = self.fitted_by(fold), self.table
         groups = None if table.groups is None else table.groups[seen]
         weights = None if table.weights is None else table.weights[seen]
-        return Problem(table.X[seen], table.y[seen], table.columns, groups, weights)
+        errors = None if table.errors is None else table.errors[..., seen]
+        return Problem(table.X[seen], table.y[seen], table.columns, groups, weights, errors)
 
 
 @dataclass(frozen=True)
