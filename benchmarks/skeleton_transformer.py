@@ -12,18 +12,18 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from common import report
-from symlab.skeletons.features import POINTS
-from symlab.skeletons.forms import Form
-from symlab.skeletons.predictor import propose
 from symlab.skeletons.training.generator import Example, Generator
+from symlab.skeletons.transformer.features import POINTS
+from symlab.skeletons.transformer.predictor import propose
+from symlab.skeletons.transformer.tokens import TokenTree
 
 
-def accuracy(examples: Sequence[Example], guesses: Sequence[Sequence[Form]]) -> dict[str, float]:
+def accuracy(examples: Sequence[Example], guesses: Sequence[Sequence[TokenTree]]) -> dict[str, float]:
     pairs = list(zip(examples, guesses, strict=True))
     return {f"top-{k}": float(np.mean([e.form in forms[:k] for e, forms in pairs])) for k in (1, 20)}
 
 
-def guess(example: Example, sets: int) -> list[Form]:
+def guess(example: Example, sets: int) -> list[TokenTree]:
     x = np.linspace(*example.ends, POINTS)
     return list(propose([(x, y) for y in example.curves[:sets]], 20))
 

@@ -54,7 +54,7 @@ def test_predicting_skeletons_needs_no_pytorch():
     script = """
 import sys, numpy as np
 import symlab.study.skeleton_run
-from symlab.skeletons.predictor import propose
+from symlab.skeletons.transformer.predictor import propose
 x = np.linspace(0, 1, 50)
 print(*next(iter(propose([(x, 2 * x)], 1))).prefix(), "torch" in sys.modules)
 """

@@ -6,7 +6,6 @@ from scipy.optimize import approx_fprime, curve_fit
 from symlab.expression.parser import parse
 from symlab.skeletons import editing
 from symlab.skeletons.fitting import Curves, descend, fit_form, improve
-from symlab.skeletons.forms import from_prefix
 from symlab.skeletons.growth import Grower
 from symlab.skeletons.ranking import rank_skeletons
 from symlab.skeletons.reshaping import reshaped
@@ -14,6 +13,7 @@ from symlab.skeletons.sets import Sets
 from symlab.skeletons.slicing import along
 from symlab.skeletons.sums import Trace, constants, evaluate, from_form, with_constants
 from symlab.skeletons.training.generator import Generator
+from symlab.skeletons.transformer.tokens import from_prefix
 from symlab.skeletons.truth import true_skeleton
 from symlab.skeletons.writing import skeleton_text, to_program, to_skeleton
 

@@ -2,13 +2,13 @@ import numpy as np
 import pytest
 
 from symlab.paths import app_root
-from symlab.skeletons import features
-from symlab.skeletons.constants import Draw
-from symlab.skeletons.forms import from_prefix
-from symlab.skeletons.network import START, Network
-from symlab.skeletons.predictor import propose, shipped_network
 from symlab.skeletons.sums import Trace, from_form, with_constants
 from symlab.skeletons.training.generator import Generator, is_withheld
+from symlab.skeletons.transformer import features
+from symlab.skeletons.transformer.constants import Draw
+from symlab.skeletons.transformer.network import START, Network
+from symlab.skeletons.transformer.predictor import propose, shipped_network
+from symlab.skeletons.transformer.tokens import from_prefix
 
 X = np.linspace(-3, 3, 100)
 

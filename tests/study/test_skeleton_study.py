@@ -7,7 +7,7 @@ from sklearn.linear_model import LinearRegression
 
 from symlab.errors import InputError
 from symlab.expression.parser import parse
-from symlab.model import Equation, Model
+from symlab.model import Derived, Equation, Model
 from symlab.skeletons.storing import explanation_from_json, explanation_to_json
 from symlab.study.skeleton_study import SkeletonStudy
 from symlab.tables.dataset import Dataset
@@ -80,10 +80,38 @@ def test_sets_stay_near_the_rows_when_inputs_depend_on_each_other(shape):
     t, blur = uniform(2)
     a, b = (t, t + blur / 10) if shape == "line" else (3 * np.cos(t) + blur / 10, 3 * np.sin(t))
     dataset, truth = table("a + b", a=a, b=b)
-    sets = SkeletonStudy(dataset, truth).terrain.sets(0, np.random.default_rng(0))
+    sets = SkeletonStudy(dataset, truth).surface.sets(0, np.random.default_rng(0))
     for (x, _), anchor in zip(sets.pairs(), sets.anchors, strict=True):
         assert (anchor == dataset.X).all(axis=1).any()
         assert np.hypot(x[:, None] - a, anchor[1] - b).min(axis=1).max() < 0.5
+
+
+def ohms_law():
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame({"U": rng.uniform(1, 9, 1000), "R": rng.uniform(1, 9, 1000)})
+    frame = frame.assign(I=frame.U / frame.R, G=1 / frame.R)
+    return Dataset("Ohm", frame, "I", ("U", "G", "R"), derived=(Derived("G", parse("1/R", "R"), ("R",)),))
+
+
+@pytest.mark.parametrize("given", [False, True])
+def test_a_derived_column_moves_with_its_source(given):
+    dataset = ohms_law()
+    surrogate = Equation(parse("U*G", "UGR"), dataset.features) if given else None
+    study = SkeletonStudy(dataset, surrogate, steps=600)
+    assert study.skeletons() == {"U": "c0*x + c1", "G": "c0", "R": "c0/x + c1"}
+    assert study.explain("G").verdict == "derived"
+    assert study.merge(generations=1).predict({"U": [30.0], "R": [20.0]}) == pytest.approx(1.5)
+
+
+@pytest.mark.parametrize(
+    ("column", "tied"),
+    [("1/R", "GR"), ("(R - 5)**2", "GR"), ("U*R", "UGR"), ("R + sin(999*U*R)", "")],
+)
+def test_columns_that_the_file_itself_ties_together_get_no_skeleton(column, tied):
+    frame = ohms_law().frame
+    frame["G"] = parse(column, "UR").evaluate(frame[["U", "R"]].to_numpy())
+    study = SkeletonStudy(Dataset("Ohm", frame, "I", tuple("UGR")), Equation(parse("U/R", "UR"), ("U", "R")))
+    assert "".join(name for name in "UGR" if study.explain(name).verdict == "cannot vary") == tied
 
 
 def test_it_says_when_nothing_fits_or_a_variable_cannot_move():

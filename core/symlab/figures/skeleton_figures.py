@@ -5,7 +5,7 @@ import plotly.graph_objects as go
 
 from symlab.figures import theme
 from symlab.figures.text import axis_title, in_figure
-from symlab.skeletons.ranking import Candidate
+from symlab.skeletons.ranking import ScoredSkeleton
 from symlab.skeletons.sets import Sets
 from symlab.skeletons.sums import evaluate
 from symlab.tables.dataset import Dataset
@@ -14,14 +14,14 @@ _NAMED_IN_A_HOVER = 6
 
 
 def sets_figure(
-    dataset: Dataset, column: str, sets: Sets, candidate: Candidate | None, count: int
+    dataset: Dataset, column: str, sets: Sets, candidate: ScoredSkeleton | None, count: int
 ) -> go.Figure:
     """Return `count` sets as the surrogate's points, each with the candidate's fit to it as a line."""
     figure = theme.figure(axis_title(dataset, column), axis_title(dataset, dataset.target), 360)
     fitted = evaluate(candidate.tree, sets.x[:, None]) if candidate else None
     for index, y in enumerate(sets.y[:count]):
         colour, name = theme.PALETTE[index % len(theme.PALETTE)], f"set {index + 1}"
-        others = zip(dataset.features, sets.anchors[index], strict=True)
+        others = zip(sets.columns or dataset.features, sets.anchors[index], strict=True)
         fixed = [f"{in_figure(other)} = {value:.4g}" for other, value in others if other != column]
         figure.add_scatter(
             x=sets.x,

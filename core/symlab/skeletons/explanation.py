@@ -5,10 +5,11 @@ from typing import Literal
 
 import numpy as np
 
-from symlab.skeletons.ranking import Candidate, rank_skeletons
-from symlab.skeletons.sets import Sets, Terrain
+from symlab.skeletons.ranking import ScoredSkeleton, rank_skeletons
+from symlab.skeletons.sets import Sets
+from symlab.skeletons.surrogate.surface import ResponseSurface
 
-Verdict = Literal["fits", "nothing fits", "no effect", "cannot vary", "revised"]
+Verdict = Literal["fits", "nothing fits", "no effect", "cannot vary", "derived", "revised"]
 
 _LEAST_CORRELATION = 0.98
 
@@ -21,7 +22,7 @@ class Explanation:
     verdict: Verdict
     effect: float = 0.0
     sets: Sets | None = None
-    candidates: tuple[Candidate, ...] = ()
+    candidates: tuple[ScoredSkeleton, ...] = ()
 
     @property
     def skeleton(self) -> str:
@@ -35,21 +36,22 @@ class Explanation:
             "fits": "",
             "nothing fits": "Nothing fits: the best skeleton only roughly follows the curves.",
             "no effect": "No effect stands out from the surrogate's error, once the others are fixed.",
-            "cannot vary": "It cannot vary alone: it is constant, or the other variables decide it.",
+            "cannot vary": "It cannot vary alone: it is constant, or is tied to other variables.",
+            "derived": "It is computed from other features and moves with them, so their skeletons include it.",
             "revised": "The first skeleton is that of an equation in all the variables, which fits the rows "
             "as well as the surrogate or better. The scores say only how well each follows the "
             "surrogate's curves.",
         }[self.verdict]
 
 
-def explain_variable(terrain: Terrain, variable: int, seed: int) -> Explanation:
+def explain_variable(surface: ResponseSurface, variable: int, seed: int) -> Explanation:
     """Explain one variable. The result does not depend on which others are explained."""
     rng = np.random.default_rng([seed, variable])
-    column = terrain.validation.columns[variable]
-    sets = terrain.sets(variable, rng) if terrain.can_vary(variable) else None
+    column = surface.validation.columns[variable]
+    sets = surface.sets(variable, rng)
     if sets is None:
         return Explanation(column, "cannot vary")
-    effect, is_real = terrain.effect(variable, rng)
+    effect, is_real = surface.effect(variable, rng)
     if not is_real:
         return Explanation(column, "no effect", effect, sets)
     candidates = tuple(rank_skeletons(sets, rng))

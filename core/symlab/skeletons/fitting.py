@@ -10,9 +10,9 @@ from typing import NamedTuple
 import numpy as np
 
 from symlab.arrays import Floats, Mask
-from symlab.skeletons.constants import Draw
-from symlab.skeletons.forms import Form
 from symlab.skeletons.sums import Sum, Trace, constants, from_form, walk, with_constants, with_rows
+from symlab.skeletons.transformer.constants import Draw
+from symlab.skeletons.transformer.tokens import TokenTree
 
 _RIDGE = 1e-13
 _STEPS_UPHILL = 3
@@ -48,7 +48,7 @@ class _Point(NamedTuple):
     gradient: Floats
 
 
-def fit_form(form: Form, curves: Curves, rng: np.random.Generator, starts: int = 256) -> Fitted:
+def fit_form(form: TokenTree, curves: Curves, rng: np.random.Generator, starts: int = 256) -> Fitted:
     """Fit a form of one variable from random starting points."""
     tree = from_form(form)
     if form.is_polynomial:

@@ -15,8 +15,9 @@ from symlab.skeletons.explanation import Explanation
 from symlab.skeletons.exploring import explore
 from symlab.skeletons.fitting import Curves, descend
 from symlab.skeletons.growth import Feature, Grower, Grown, best_first
-from symlab.skeletons.sets import EXACT, Terrain
+from symlab.skeletons.sets import EXACT
 from symlab.skeletons.sums import ONE, Call, Power, Sum, Term, evaluate, mapped
+from symlab.skeletons.surrogate.surface import ResponseSurface
 from symlab.skeletons.tubes import seeds, widen
 
 _MOST_TUBES = 10
@@ -27,7 +28,11 @@ _ROWS_TO_FINISH_ON = 10_000
 
 
 def join(
-    terrain: Terrain, explanations: Sequence[Explanation], rows: Problem, seed: int, stop: Callable[[], bool]
+    surface: ResponseSurface,
+    explanations: Sequence[Explanation],
+    rows: Problem,
+    seed: int,
+    stop: Callable[[], bool],
 ) -> list[Sum]:
     """Return equations built from the skeletons and fitted on `rows`, best first."""
     rng = np.random.default_rng(seed)
@@ -35,14 +40,14 @@ def join(
     explained = dict(sorted(explained.items(), key=lambda entry: -entry[1].effect))
     features = dictionary(explained)
     some, most = (
-        _grower(rows, count, features, terrain, rng) for count in (_ROWS_TO_GROW_ON, _ROWS_TO_FINISH_ON)
+        _grower(rows, count, features, surface, rng) for count in (_ROWS_TO_GROW_ON, _ROWS_TO_FINISH_ON)
     )
     found = [some.grow((Term(ONE),), 25)]
     for index, (variable, tree, anchor) in enumerate(islice(seeds(explained), _MOST_TUBES)):
         # Even after an exact fit a few tubes are tried, since one of them may say the same more briefly.
         if stop() or (index >= 3 and some.is_exact(found[0].tree)):
             break
-        found = best_first([*found, some.grow(widen(terrain, variable, tree, anchor, features, rng), 12)])
+        found = best_first([*found, some.grow(widen(surface, variable, tree, anchor, features, rng), 12)])
     # Growth takes the best of hundreds of terms, but whole equations are few, so they pay less for their size.
     judge = replace(most, price=most.price - 0.4 * _evidence(len(most.rows.X)))
     trees = [grown.tree for grown in found]
@@ -51,7 +56,7 @@ def join(
         products = [each for each in features if all(isinstance(f, Power) and f.exponent == 1 for f in each)]
         starts = [*trees[:6], replace(some, features=products).grow((Term(ONE),), 5).tree]
         found = best_first(judge.steady(tree) for tree in trees[:4])
-        explorer = _explorer(replace(most, features=products), found[0].tree, terrain)
+        explorer = _explorer(replace(most, features=products), found[0].tree, surface)
         found += map(judge.steady, explore(starts, explorer, rng, stop))
         trees = [grown.tree for grown in best_first(found)]
     # Smaller terms show on many rows.
@@ -66,7 +71,7 @@ def _evidence(rows: int) -> float:
     return np.log(rows) / rows
 
 
-def _explorer(most: Grower, best: Sum, terrain: Terrain) -> Grower:
+def _explorer(most: Grower, best: Sum, surface: ResponseSurface) -> Grower:
     """Return a quick grower on few rows.
 
     So few noisy rows would say little, so each then stands for all those that are nearest to it: its target is
@@ -74,13 +79,13 @@ def _explorer(most: Grower, best: Sum, terrain: Terrain) -> Grower:
     """
     X, y, weights = most.rows.X, most.rows.y[0], most.rows.weights[0]
     few = np.asfortranarray(X[:_ROWS_TO_EXPLORE_ON])
-    error = terrain.error_of(evaluate(best, terrain.validation.X)[0])
-    if not terrain.is_noisy or error < terrain.error / 2:
+    error = surface.error_of(evaluate(best, surface.validation.X)[0])
+    if not surface.is_noisy or error < surface.error / 2:
         rows = Curves(few, y[None, : len(few)], weights[None, : len(few)])
         return replace(most, rows=rows, price=_PRICE_WITHOUT_NOISE)
-    predicted = evaluate(best, X)[0] if error < terrain.error else terrain.predict(X)
+    predicted = evaluate(best, X)[0] if error < surface.error else surface.predict(X)
     predicted = np.where(np.isfinite(predicted), predicted, y)
-    nearest = cdist(terrain.scaling.apply(X), terrain.scaling.apply(few)).argmin(axis=1)
+    nearest = cdist(surface.scaling.apply(X), surface.scaling.apply(few)).argmin(axis=1)
     totals, shifts = (np.bincount(nearest, weights**2 * each, len(few)) for each in (1, y - predicted))
     targets = predicted[: len(few)] + shifts / np.maximum(totals, 1e-300)
     rows = Curves(few, targets[None], np.sqrt(totals / totals.mean())[None])
@@ -88,13 +93,13 @@ def _explorer(most: Grower, best: Sum, terrain: Terrain) -> Grower:
 
 
 def _grower(
-    rows: Problem, count: int, features: list[Feature], terrain: Terrain, rng: np.random.Generator
+    rows: Problem, count: int, features: list[Feature], surface: ResponseSurface, rng: np.random.Generator
 ) -> Grower:
     chosen = rng.permutation(len(rows.y))[:count]
     weights = np.ones(len(chosen)) if rows.weights is None else np.sqrt(rows.weights[chosen])
     curves = Curves(np.asfortranarray(rows.X[chosen]), rows.y[None, chosen], weights[None] / weights.mean())
     # Without noise, almost any term lowers the error a little.
-    price = _evidence(len(chosen)) + 0.05 * max(terrain.error_share**2 - 0.1, 0)
+    price = _evidence(len(chosen)) + 0.05 * max(surface.error_share**2 - 0.1, 0)
     return Grower(curves, features, EXACT / 100 * (rows.y.std() or 1.0), price)
 
 

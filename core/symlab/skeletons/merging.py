@@ -13,7 +13,8 @@ from symlab.model import Equation
 from symlab.skeletons.explanation import Explanation, explain_variable
 from symlab.skeletons.growth import typical
 from symlab.skeletons.joining import join
-from symlab.skeletons.sets import EXACT, Terrain
+from symlab.skeletons.sets import EXACT
+from symlab.skeletons.surrogate.surface import ResponseSurface
 from symlab.skeletons.writing import to_program
 
 GENERATIONS = 12
@@ -25,18 +26,22 @@ _HANDICAP_UNDER_GROUPS = np.log(2)
 
 
 def draft(
-    terrain: Terrain, explanations: Sequence[Explanation], rows: Problem, seed: int, stop: Callable[[], bool]
+    surface: ResponseSurface,
+    explanations: Sequence[Explanation],
+    rows: Problem,
+    seed: int,
+    stop: Callable[[], bool],
 ) -> list[Equation]:
     """Return equations that are built from the skeletons and fitted on `rows`, best first."""
-    drafts = _joined(terrain, explanations, rows, seed, stop)
-    if drafts and (sharper := _sharper(drafts[0], terrain, rows, seed)) and not stop():
+    drafts = _joined(surface, explanations, rows, seed, stop)
+    if drafts and (sharper := _sharper(drafts[0], surface, rows, seed)) and not stop():
         again = [each if stop() else _explained_again(each, sharper, seed) for each in explanations]
         drafts += _joined(sharper, again, rows, seed, stop)
-    return sorted(drafts, key=lambda equation: _cost(equation, terrain, rows))
+    return sorted(drafts, key=lambda equation: _cost(equation, surface, rows))
 
 
 def merge(
-    terrain: Terrain,
+    surface: ResponseSurface,
     drafts: Sequence[Equation],
     rows: Problem,
     seed: int,
@@ -49,11 +54,13 @@ def merge(
     handicap = _HANDICAP_UNDER_GROUPS * (rows.groups is not None)
     return min(
         [*(each for each in drafts if each.nodes <= recipe.values["max_nodes"]), refined],
-        key=lambda each: _cost(each, terrain, rows, handicap * (each is not refined)),
+        key=lambda each: _cost(each, surface, rows, handicap * (each is not refined)),
     )
 
 
-def _cost(equation: Equation, terrain: Terrain, rows: Problem, handicap: float = 0.0) -> tuple[bool, float]:
+def _cost(
+    equation: Equation, surface: ResponseSurface, rows: Problem, handicap: float = 0.0
+) -> tuple[bool, float]:
     """Return whether some row has no value, and the logarithm of the error plus a price for each node.
 
     The validation rows alone are too few to tell a function from its neighbour, so the fitted rows count too,
@@ -61,16 +68,16 @@ def _cost(equation: Equation, terrain: Terrain, rows: Problem, handicap: float =
     """
     if rows.groups is None:
         misses = np.concatenate(
-            [_misses(equation.predict(each.X), each) for each in (rows, terrain.validation)]
+            [_misses(equation.predict(each.X), each) for each in (rows, surface.validation)]
         )
-        error = typical(np.where(np.isfinite(misses), misses, terrain.spread))
+        error = typical(np.where(np.isfinite(misses), misses, surface.spread))
         # A constant is two nodes, with its operator.
-        price = 0.3 * np.log(len(misses)) / len(misses) + _PRICE * (not terrain.is_noisy)
+        price = 0.3 * np.log(len(misses)) / len(misses) + _PRICE * (not surface.is_noisy)
     else:
-        predicted = equation.predict(terrain.validation.X)
-        misses = _misses(predicted, terrain.validation)
-        error, price = terrain.error_of(predicted), _PRICE
-    score = np.log(np.hypot(error, 1e-8 * terrain.spread)) + price * _nodes(equation) + handicap
+        predicted = equation.predict(surface.validation.X)
+        misses = _misses(predicted, surface.validation)
+        error, price = surface.error_of(predicted), _PRICE
+    score = np.log(np.hypot(error, 1e-8 * surface.spread)) + price * _nodes(equation) + handicap
     return bool(np.isnan(misses).any()), float(score)
 
 
@@ -86,27 +93,33 @@ def _misses(predicted: Floats, rows: Problem) -> Floats:
 
 
 def _joined(
-    terrain: Terrain, explanations: Sequence[Explanation], rows: Problem, seed: int, stop: Callable[[], bool]
+    surface: ResponseSurface,
+    explanations: Sequence[Explanation],
+    rows: Problem,
+    seed: int,
+    stop: Callable[[], bool],
 ) -> list[Equation]:
     return [
-        Equation(to_program(tree), rows.columns) for tree in join(terrain, explanations, rows, seed, stop)
+        Equation(to_program(tree), rows.columns) for tree in join(surface, explanations, rows, seed, stop)
     ]
 
 
-def _sharper(equation: Equation, terrain: Terrain, rows: Problem, seed: int) -> Terrain | None:
+def _sharper(
+    equation: Equation, surface: ResponseSurface, rows: Problem, seed: int
+) -> ResponseSurface | None:
     """Return the equation as a new surrogate, if it is far closer than the old one and yet not the truth.
 
     Its curves then tell apart forms that the old one's could not.
     """
-    error = terrain.error_of(equation.predict(terrain.validation.X))
-    if not EXACT * terrain.spread < error < terrain.error / 5:
+    error = surface.error_of(equation.predict(surface.validation.X))
+    if not EXACT * surface.spread < error < surface.error / 5:
         return None
-    sharper = Terrain(equation, rows, terrain.validation, np.random.default_rng(seed))
+    sharper = ResponseSurface(equation, rows, surface.validation, np.random.default_rng(seed))
     # Residuals that neighbouring rows do not share are noise or rounding, which no better form removes.
     return sharper if sharper.error_share > 0.3 else None
 
 
-def _explained_again(explanation: Explanation, terrain: Terrain, seed: int) -> Explanation:
+def _explained_again(explanation: Explanation, surface: ResponseSurface, seed: int) -> Explanation:
     if not explanation.candidates or explanation.candidates[0].is_one_power:
         return explanation
-    return explain_variable(terrain, terrain.validation.columns.index(explanation.column), seed)
+    return explain_variable(surface, surface.validation.columns.index(explanation.column), seed)

@@ -7,11 +7,11 @@ import numpy as np
 from symlab.arrays import Floats
 from symlab.skeletons import editing
 from symlab.skeletons.fitting import Curves, Fitted, descend, fit_form, improve
-from symlab.skeletons.forms import Form, compositions
-from symlab.skeletons.predictor import propose
 from symlab.skeletons.reshaping import reshaped
 from symlab.skeletons.sets import Sets
 from symlab.skeletons.sums import Sum, constants, evaluate
+from symlab.skeletons.transformer.predictor import propose
+from symlab.skeletons.transformer.tokens import TokenTree, compositions
 from symlab.skeletons.writing import skeleton_text, to_skeleton
 
 PROPOSALS = 40
@@ -29,7 +29,7 @@ _SHORTEST, _SHORT = 3.0, 5.5
 
 
 @dataclass(frozen=True)
-class Candidate:
+class ScoredSkeleton:
     """A skeleton with each set's constants. `error` and `correlation` are against the sets' curves.
 
     `score` is what ranks it, lowest first, and includes the `handicap`.
@@ -61,18 +61,18 @@ class Candidate:
         return editing.size(self.tree) < _SHORTEST
 
 
-def rank_skeletons(sets: Sets, rng: np.random.Generator, proposals: int = PROPOSALS) -> list[Candidate]:
+def rank_skeletons(sets: Sets, rng: np.random.Generator, proposals: int = PROPOSALS) -> list[ScoredSkeleton]:
     """Return the best few distinct skeletons for one variable's sets, best first.
 
     The transformer's proposals come first. Other forms are searched only while the best is long or loose.
     """
     curves = sets.curves()
-    forms = list(dict.fromkeys([*propose(sets.pairs(), proposals), Form("x")]))
+    forms = list(dict.fromkeys([*propose(sets.pairs(), proposals), TokenTree("x")]))
     # A first fit may miss a frequency, so the transformer's favourites go on whatever their score.
     trees = _race([fit_form(form, curves, rng) for form in forms], curves, rng, (14, 6, 3), 6, favourites=4)
     found = _distinct([describe(tree, sets) for tree in trees], curves)
 
-    def joined_by(trees: list[Sum]) -> list[Candidate]:
+    def joined_by(trees: list[Sum]) -> list[ScoredSkeleton]:
         return _distinct([*found, *(describe(tree, sets, _HANDICAP) for tree in trees)], curves)
 
     if found and not found[0].is_settled:
@@ -104,9 +104,9 @@ def _race(
     ]
 
 
-def _distinct(candidates: list[Candidate], curves: Curves) -> list[Candidate]:
+def _distinct(candidates: list[ScoredSkeleton], curves: Curves) -> list[ScoredSkeleton]:
     """Return them best first, without those that only spell a better one's curves another way."""
-    kept: list[Candidate] = []
+    kept: list[ScoredSkeleton] = []
     for candidate in sorted(
         (each for each in candidates if np.isfinite(each.score)), key=lambda each: each.score
     ):
@@ -116,7 +116,7 @@ def _distinct(candidates: list[Candidate], curves: Curves) -> list[Candidate]:
 
 
 @np.errstate(all="ignore")
-def _alike(first: Candidate, second: Candidate, curves: Curves) -> bool:
+def _alike(first: ScoredSkeleton, second: ScoredSkeleton, curves: Curves) -> bool:
     gaps = np.abs(evaluate(first.tree, curves.X) - evaluate(second.tree, curves.X))
     same_curves = np.median(gaps[curves.weights > 0]) < 0.02 * second.error
     return bool(same_curves) or editing.outline(first.tree) == editing.outline(second.tree)
@@ -157,7 +157,7 @@ def _polish(tree: Sum, curves: Curves, rng: np.random.Generator) -> Sum:
         tree = editing.tidy(best)
 
 
-def describe(tree: Sum, sets: Sets, handicap: float = 0.0) -> Candidate:
+def describe(tree: Sum, sets: Sets, handicap: float = 0.0) -> ScoredSkeleton:
     """Return a tree that has been fitted to the sets, with its score, error and correlation."""
     curves = sets.curves()
     fitted = evaluate(tree, curves.X)
@@ -167,7 +167,7 @@ def describe(tree: Sum, sets: Sets, handicap: float = 0.0) -> Candidate:
         correlation = np.median(
             [_correlation(*each) for each in zip(fitted, sets.y, curves.weights, strict=True)]
         )
-    return Candidate(tree, _score(tree, curves) + handicap, error, float(correlation), handicap)
+    return ScoredSkeleton(tree, _score(tree, curves) + handicap, error, float(correlation), handicap)
 
 
 def _correlation(fitted: Floats, y: Floats, weights: Floats) -> float:

@@ -12,7 +12,6 @@ import numpy as np
 from symlab.arrays import Floats
 from symlab.skeletons import editing
 from symlab.skeletons.fitting import Curves, Fitted, from_starts
-from symlab.skeletons.forms import SEARCHED
 from symlab.skeletons.sums import (
     FUNCTIONS,
     ONE,
@@ -26,6 +25,7 @@ from symlab.skeletons.sums import (
     walk,
     with_rows,
 )
+from symlab.skeletons.transformer.tokens import SEARCHED
 
 _STARTS = 64
 _DEEPEST = 3

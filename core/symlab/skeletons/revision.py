@@ -15,9 +15,9 @@ from symlab.skeletons.explanation import Explanation
 from symlab.skeletons.fitting import Curves, descend
 from symlab.skeletons.growth import is_exact
 from symlab.skeletons.ranking import describe
-from symlab.skeletons.sets import Terrain
 from symlab.skeletons.slicing import along
 from symlab.skeletons.sums import Sum, evaluate
+from symlab.skeletons.surrogate.surface import ResponseSurface
 
 # An equation that is not exact may owe a long skeleton to terms that only patch it.
 _LONGEST = 10
@@ -26,17 +26,22 @@ _ERROR_BY_CHANCE, _MISFIT_BY_CHANCE = 1.03, 0.3
 
 
 @np.errstate(all="ignore")
-def revise(explanations: Sequence[Explanation], program: Program, terrain: Terrain) -> list[Explanation]:
+def revise(
+    explanations: Sequence[Explanation], program: Program, surface: ResponseSurface
+) -> list[Explanation]:
     """Return the explanations, each led by the equation's skeleton where that is news and credible."""
-    error = terrain.error_of(program.evaluate(terrain.validation.X))
-    if error > _ERROR_BY_CHANCE * terrain.error:
+    error = surface.error_of(program.evaluate(surface.validation.X))
+    if error > _ERROR_BY_CHANCE * surface.error:
         return list(explanations)
-    return [_revised(each, program, error, terrain) for each in explanations]
+    return [_revised(each, program, error, surface) for each in explanations]
 
 
-def _revised(explanation: Explanation, program: Program, error: float, terrain: Terrain) -> Explanation:
-    variable, sets = terrain.validation.columns.index(explanation.column), explanation.sets
-    if not (sets and explanation.candidates and variable in program.variables):
+def _revised(
+    explanation: Explanation, program: Program, error: float, surface: ResponseSurface
+) -> Explanation:
+    if not ((sets := explanation.sets) and explanation.candidates):
+        return explanation
+    if (variable := surface.rows.columns.index(explanation.column)) not in program.variables:
         return explanation
     tree = along(program, variable, sets.anchors)
     if tree is None:
@@ -47,7 +52,7 @@ def _revised(explanation: Explanation, program: Program, error: float, terrain: 
     # The leader keeps the equation's inner constants, which all the rows have decided.
     leader, refitted = (describe(descend(tree, curves, steps).tree, sets) for steps in (0, 10))
     is_credible = editing.size(tree) <= _LONGEST and refitted.misfit < best.misfit + _MISFIT_BY_CHANCE
-    if not (np.isfinite(leader.score) and (is_credible or is_exact(tree, error, terrain.spread))):
+    if not (np.isfinite(leader.score) and (is_credible or is_exact(tree, error, surface.spread))):
         return explanation
     others = [each for each in explanation.candidates if each.skeleton != leader.skeleton]
     return replace(explanation, verdict="revised", candidates=(leader, *others))

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from symlab.skeletons.explanation import Explanation
-from symlab.skeletons.ranking import Candidate
+from symlab.skeletons.ranking import ScoredSkeleton
 from symlab.skeletons.sets import Sets
 from symlab.skeletons.sums import Call, Power, Sum, Term
 
@@ -20,8 +20,12 @@ def explanation_to_json(explanation: Explanation) -> str:
 
 def explanation_from_json(text: str | bytes) -> Explanation:
     fields = json.loads(text)
-    sets = fields["sets"] and Sets(**{name: np.array(values) for name, values in fields["sets"].items()})
-    candidates = tuple(Candidate(**each | {"tree": _tree(each["tree"])}) for each in fields["candidates"])
+    if sets := fields["sets"]:
+        arrays = {name: np.array(sets[name]) for name in ("x", "y", "anchors", "errors")}
+        sets = Sets(**arrays, columns=tuple(sets.get("columns", ())))
+    candidates = tuple(
+        ScoredSkeleton(**each | {"tree": _tree(each["tree"])}) for each in fields["candidates"]
+    )
     return Explanation(**fields | {"sets": sets, "candidates": candidates})
 
 

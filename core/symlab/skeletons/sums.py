@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from symlab.arrays import Floats, Ints
-from symlab.skeletons.forms import HOMOGENEOUS, POWERS, Form
+from symlab.skeletons.transformer.tokens import HOMOGENEOUS, POWERS, TokenTree
 
 
 class Power(NamedTuple):
@@ -60,7 +60,7 @@ FUNCTIONS: dict[str, tuple[Callable[..., Floats], Callable[..., Floats]]] = {
 }
 
 
-def from_form(form: Form, parent: str = "") -> Sum:
+def from_form(form: TokenTree, parent: str = "") -> Sum:
     """Return the form with every constant that it implies, each 1 for now."""
     terms = []
     for index, term in enumerate(form.terms):

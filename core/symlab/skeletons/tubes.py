@@ -9,8 +9,8 @@ from symlab.skeletons.dictionary import placed
 from symlab.skeletons.explanation import Explanation
 from symlab.skeletons.fitting import Curves
 from symlab.skeletons.growth import Feature, Grower
-from symlab.skeletons.sets import Terrain
 from symlab.skeletons.sums import Sum, evaluate, walk
+from symlab.skeletons.surrogate.surface import ResponseSurface
 
 _ROWS_IN_A_TUBE = 300
 # How far the other variables are let go from a set's anchor, stage by stage, as a share of the way to a row.
@@ -31,7 +31,7 @@ def seeds(explained: dict[int, Explanation]) -> Iterator[tuple[int, Sum, Floats]
 
 
 def widen(
-    terrain: Terrain,
+    surface: ResponseSurface,
     variable: int,
     tree: Sum,
     anchor: Floats,
@@ -43,10 +43,10 @@ def widen(
     In a thin tube every constant is nearly linear in the other variables, so even a phase cannot be lost.
     """
     for width in _WIDTHS:
-        rows = terrain.X[rng.integers(len(terrain.X), size=_ROWS_IN_A_TUBE)]
+        rows = surface.X[rng.integers(len(surface.X), size=_ROWS_IN_A_TUBE)]
         X = anchor + width * (rows - anchor)
         X[:, variable] = rows[:, variable]
-        y = terrain.predict(X)[None]
+        y = surface.predict(X)[None]
         tube = Curves(X, np.nan_to_num(y), np.isfinite(y).astype(float))
-        tree = Grower(tube, features, 0.4 * terrain.error, 0.04).grow(tree, 4).tree
+        tree = Grower(tube, features, 0.4 * surface.error, 0.04).grow(tree, 4).tree
     return tree

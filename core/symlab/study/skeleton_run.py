@@ -16,7 +16,7 @@ from symlab.model.file import model_from_text, model_to_text
 from symlab.skeletons.explanation import Explanation
 from symlab.skeletons.merging import GENERATIONS
 from symlab.skeletons.storing import explanation_from_json, explanation_to_json
-from symlab.skeletons.surrogate import STEPS
+from symlab.skeletons.surrogate.training import STEPS
 from symlab.study.execution import control
 from symlab.study.execution.job import Job, Stopped
 from symlab.study.provenance import provenance

@@ -12,19 +12,22 @@ from threadpoolctl import threadpool_limits
 from symlab.arrays import Floats
 from symlab.engine.method import Problem
 from symlab.errors import InputError
+from symlab.expression.program import Program
 from symlab.model import Equation, Model
 from symlab.names import find_column, quoted
 from symlab.skeletons.explanation import Explanation, explain_variable
 from symlab.skeletons.merging import GENERATIONS, draft, merge
 from symlab.skeletons.revision import revise
-from symlab.skeletons.sets import Terrain
-from symlab.skeletons.surrogate import STEPS, Regressor, train_surrogate
+from symlab.skeletons.surrogate.dependence import FreeFeatures
+from symlab.skeletons.surrogate.rows import subset
+from symlab.skeletons.surrogate.surface import Regressor, ResponseSurface
+from symlab.skeletons.surrogate.training import STEPS, train_surrogate
 from symlab.study.baselines import linear_regression
 from symlab.study.intervals import estimate_uncertainty
 from symlab.study.search import score_fit, split_rows
 from symlab.tables.dataset import Dataset
 from symlab.tables.groups import group_rows
-from symlab.tables.splits import Split, has_groups, make_split
+from symlab.tables.splits import FEWEST_ROWS_FOR_A_TEST, Split, has_groups, make_split
 
 FEWEST_ROWS = 30
 MOST_FEATURES = 100
@@ -50,7 +53,9 @@ def split_for_skeletons(dataset: Dataset) -> Split:
         raise InputError(f'"{dataset.target}" is the same in every row, so there is nothing to explain.')
     if has_groups(dataset):
         return make_split(dataset, folds=int(np.clip(len(group_rows(dataset).names) - 1, 2, 5)))
-    return make_split(dataset, folds=10 if rows >= 1000 else 5)
+    return make_split(
+        dataset, "auto" if rows >= FEWEST_ROWS_FOR_A_TEST else "random", folds=10 if rows >= 1000 else 5
+    )
 
 
 @dataclass(frozen=True)
@@ -69,10 +74,25 @@ class _ByName:
         return self.regressor.predict(frame[list(getattr(self.regressor, "feature_names_in_", self.columns))])
 
 
+@dataclass(frozen=True)
+class _OverFreeFeatures:
+    """Computes the derived columns afresh for a regressor over all the features."""
+
+    regressor: Regressor
+    free: FreeFeatures
+
+    def predict(self, X: Floats) -> Floats:
+        X = self.free.complete(X)
+        known, values = np.isfinite(X).all(axis=1), np.full(len(X), np.nan)
+        if known.any():
+            values[known] = np.ravel(self.regressor.predict(X[known]))
+        return values
+
+
 def as_surrogate(regressor: Regressor, dataset: Dataset) -> Regressor:
     """Return a fitted regressor as one that takes an array of the dataset's features."""
     if isinstance(regressor, Model) and set(regressor.equations[0].columns) <= set(dataset.features):
-        # A derived column that is itself a feature has to vary by itself.
+        # It is handed the derived columns, whose sources may not be features.
         regressor = Model(regressor.equations, regressor.target)
     if isinstance(regressor, Model | Equation) or hasattr(regressor, "feature_names_in_"):
         return _ByName(regressor, dataset.features)
@@ -98,28 +118,36 @@ class SkeletonStudy:
         self.dataset, self.seed, self.split = dataset, seed, split or split_for_skeletons(dataset)
         self.rows = split_rows(dataset, self.split)
         self.training = self.rows.problem(VALIDATION_FOLD)
+        self.free = FreeFeatures(dataset)
         self.explained: dict[str, Explanation] = {}
         self.drafts: list[Equation] | None = None
         self._revised: dict[str, Explanation] = {}
         self._given, self._steps, self._progress = surrogate, steps, progress
 
     @cached_property
-    def terrain(self) -> Terrain:
-        rng, table = np.random.default_rng(self.seed), self.rows.table
+    def surface(self) -> ResponseSurface:
+        rng = np.random.default_rng(self.seed)
         some = rng.permutation(np.flatnonzero(self.split.labels == VALIDATION_FOLD))[:_MOST_VALIDATION_ROWS]
-        weights = None if table.weights is None else table.weights[some]
-        validation = Problem(table.X[some], table.y[some], table.columns, weights=weights)
+        validation = subset(self.rows.table, some)
         with threadpool_limits(1):
-            if self._given is not None:
-                return Terrain(as_surrogate(self._given, self.dataset), self.training, validation, rng)
-            network = train_surrogate(self.training, validation, self.seed, self._steps, self._progress)
-            return Terrain(network, self.training, validation, rng)
+            if self._given is None:
+                regressor: Regressor = train_surrogate(
+                    self.training, validation, self.seed, self._steps, self._progress
+                )
+            else:
+                regressor = as_surrogate(self._given, self.dataset)
+            surrogate = _OverFreeFeatures(regressor, self.free)
+            return ResponseSurface(surrogate, self._free(self.training), self._free(validation), rng)
 
     @cached_property
     def surrogate_scores(self) -> Scores:
         """The surrogate's errors. Those on test rows are left out, since the user may yet choose by them."""
         caveat = "used to choose" if self._given is None else "if it was fitted on them"
-        return {"validation": self._scores(self.terrain.predict, caveat)["validation"]}
+        return {
+            "validation": self._scores(lambda X: self.surface.predict(self.free.among(X)), caveat)[
+                "validation"
+            ]
+        }
 
     def explain(self, column: str) -> Explanation:
         """Return how the target depends on one feature. `cross_check` and `merge` may revise the answer."""
@@ -153,8 +181,12 @@ class SkeletonStudy:
         data = self.dataset
         self.cross_check(stop)
         with threadpool_limits(1):
-            equation = merge(self.terrain, self._drafted(stop), self.training, self.seed, generations, stop)
+            equation = merge(
+                self.surface, self._drafted(stop), self._free(self.training), self.seed, generations, stop
+            )
         self._revise(equation)
+        columns = [Program.variable(data.features.index(name)) for name in equation.columns]
+        equation = Equation(equation.raw_program().substitute(columns), data.features)
         provenance = {
             "origin": "merged skeletons",
             "data": {"name": data.name, "kind": data.kind},
@@ -175,21 +207,25 @@ class SkeletonStudy:
         if self.drafts is None:
             explanations = [self._from_surrogate(column) for column in self.dataset.features]
             with threadpool_limits(1):
-                self.drafts = draft(self.terrain, explanations, self.training, self.seed, stop)
+                self.drafts = draft(self.surface, explanations, self._free(self.training), self.seed, stop)
         return self.drafts
 
     def _revise(self, equation: Equation) -> None:
         explanations = [self.explain(column) for column in self.dataset.features]
         with threadpool_limits(1):
-            revised = revise(explanations, equation.raw_program(), self.terrain)
+            revised = revise(explanations, equation.raw_program(), self.surface)
         self._revised = {each.column: each for each in revised}
 
     def _from_surrogate(self, name: str) -> Explanation:
+        if name not in self.free.names:
+            return Explanation(name, "derived")
         if name not in self.explained:
             with threadpool_limits(1):
-                variable = self.dataset.features.index(name)
-                self.explained[name] = explain_variable(self.terrain, variable, self.seed)
+                self.explained[name] = explain_variable(self.surface, self.free.names.index(name), self.seed)
         return self.explained[name]
+
+    def _free(self, rows: Problem) -> Problem:
+        return replace(rows, X=self.free.among(rows.X), columns=self.free.names)
 
     def _scores(self, predict: Callable[[Floats], Floats], caveat: str) -> Scores:
         ours, linear = (

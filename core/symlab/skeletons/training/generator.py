@@ -8,9 +8,16 @@ import numpy as np
 from scipy.ndimage import gaussian_filter1d
 
 from symlab.arrays import Floats
-from symlab.skeletons.constants import Draw
-from symlab.skeletons.features import GRID, POINTS, on_grid
-from symlab.skeletons.forms import FUNCTIONS, MAX_OPERATORS, POWERS, REDUNDANT, Form, combine
+from symlab.skeletons.transformer.constants import Draw
+from symlab.skeletons.transformer.features import GRID, POINTS, on_grid
+from symlab.skeletons.transformer.tokens import (
+    FUNCTIONS,
+    MAX_OPERATORS,
+    POWERS,
+    REDUNDANT,
+    TokenTree,
+    combine,
+)
 
 _POWER_ODDS = (55, 28, 9, 8)
 _FUNCTION_ODDS = (28, 16, 13, 10, 9, 7, 15, 2)
@@ -23,12 +30,12 @@ _COSINES = np.cos(np.pi * np.arange(64)[:, None] * GRID)
 class Example(NamedTuple):
     """A form, the ends of x, and the sets' curves between them."""
 
-    form: Form
+    form: TokenTree
     ends: tuple[float, float]
     curves: Floats
 
 
-def is_withheld(form: Form) -> bool:
+def is_withheld(form: TokenTree) -> bool:
     """Return whether it is among the one in twenty of the longer forms that training never shows."""
     tokens = form.prefix()
     return len(tokens) >= 5 and zlib.crc32(" ".join(tokens).encode()) % 20 == 0
@@ -54,25 +61,25 @@ class Generator:
                         curves = np.array([on_grid(x, curve) for curve in curves])
                     return Example(form, (x[0], x[-1]), self._blur(curves))
 
-    def form(self) -> Form:
+    def form(self) -> TokenTree:
         if self.chooser.random() < 0.06:
-            return combine("add", map(Form, self.chooser.choices(POWERS, (4, 4, 2, 2), k=4)))
+            return combine("add", map(TokenTree, self.chooser.choices(POWERS, (4, 4, 2, 2), k=4)))
         while True:
             form = self._sum(0)
             if sum(token not in POWERS for token in form.prefix()) <= MAX_OPERATORS and _is_minimal(form):
                 return form
 
-    def _sum(self, depth: int) -> Form:
+    def _sum(self, depth: int) -> TokenTree:
         (count,) = self.chooser.choices((1, 2, 3), _TERM_COUNT_ODDS[depth])
         return combine("add", [self._term(depth, _KIND_ODDS[depth]) for _ in range(count)])
 
-    def _term(self, depth: int, odds: tuple[int, int, int]) -> Form:
+    def _term(self, depth: int, odds: tuple[int, int, int]) -> TokenTree:
         (kind,) = self.chooser.choices(("power", "function", "product"), odds)
         if kind == "power":
-            return Form(self.chooser.choices(POWERS, _POWER_ODDS)[0])
+            return TokenTree(self.chooser.choices(POWERS, _POWER_ODDS)[0])
         if kind == "product":
             return combine("mul", [self._term(depth, (3, 2, 0)), self._term(depth, (0, 1, 0))])
-        return Form(self.chooser.choices(FUNCTIONS, _FUNCTION_ODDS)[0], (self._sum(depth + 1),))
+        return TokenTree(self.chooser.choices(FUNCTIONS, _FUNCTION_ODDS)[0], (self._sum(depth + 1),))
 
     def _inputs(self) -> Floats:
         """Return x for one example. Forms have no units, so only the place of zero matters."""
@@ -99,7 +106,7 @@ class Generator:
         return curves + level * size * error
 
 
-def _is_minimal(form: Form) -> bool:
+def _is_minimal(form: TokenTree) -> bool:
     tokens = [argument.token for argument in form.arguments]
     if tokens and tokens[0] in REDUNDANT.get(form.token, ()):
         return False
@@ -107,7 +114,7 @@ def _is_minimal(form: Form) -> bool:
         return False
     if form.token == "mul":
         left, right = form.arguments
-        cancels = right.token == "inv" and left.is_polynomial and right.arguments[0] in (left, Form("x"))
+        cancels = right.token == "inv" and left.is_polynomial and right.arguments[0] in (left, TokenTree("x"))
         if cancels or tokens == ["exp", "exp"]:
             return False
     return all(map(_is_minimal, form.arguments))

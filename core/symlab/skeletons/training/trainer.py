@@ -10,10 +10,10 @@ import torch
 from torch.nn import functional
 
 from symlab.errors import InputError
-from symlab.skeletons import features
-from symlab.skeletons.forms import TOKENS
-from symlab.skeletons.network import START, WIDTH, Backend, Network, weight_shapes
 from symlab.skeletons.training.generator import Generator
+from symlab.skeletons.transformer import features
+from symlab.skeletons.transformer.network import START, WIDTH, Backend, Network, weight_shapes
+from symlab.skeletons.transformer.tokens import TOKENS
 
 TORCH = Backend(
     normalize=lambda a: functional.layer_norm(a, (WIDTH,)),

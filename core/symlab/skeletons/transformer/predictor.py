@@ -8,9 +8,9 @@ from scipy.special import log_softmax
 
 from symlab.arrays import Floats
 from symlab.paths import app_root
-from symlab.skeletons import features
-from symlab.skeletons.forms import ARITY, MAX_TOKENS, TOKENS, Form, from_prefix
-from symlab.skeletons.network import START, Network
+from symlab.skeletons.transformer import features
+from symlab.skeletons.transformer.network import START, Network
+from symlab.skeletons.transformer.tokens import ARITY, MAX_TOKENS, TOKENS, TokenTree, from_prefix
 
 _SLOTS_OPENED = np.array([ARITY[token] - 1 for token in TOKENS])
 
@@ -21,11 +21,11 @@ def shipped_network() -> Network:
         return Network({name: stored[name].astype(np.float32) for name in stored})
 
 
-def propose(sets: Sequence[tuple[Floats, Floats]], count: int) -> dict[Form, float]:
+def propose(sets: Sequence[tuple[Floats, Floats]], count: int) -> dict[TokenTree, float]:
     """Return the `count` likeliest forms for sets of (x, y), best first, with their log probabilities."""
     network = shipped_network()
     memory = network.encode(features.of_sets(sets))
-    found: dict[Form, float] = {}
+    found: dict[TokenTree, float] = {}
     written, scores, slots = np.array([[START]]), np.zeros(1), np.ones(1, dtype=int)
     while len(written):
         scores = scores[:, None] + log_softmax(network.decode(memory, written)[:, -1], axis=1)

@@ -9,6 +9,8 @@ from symlab.arrays import Floats
 
 _STEPS_BETWEEN_BASES = 25
 _DECAY = 0.03
+# How much of each running mean a step replaces: the gradient's, its covariances', and its variance's.
+_MEAN_RATE, _COVARIANCE_RATE, _VARIANCE_RATE = 0.05, 0.02, 0.01
 
 
 class Soap:
@@ -22,13 +24,13 @@ class Soap:
         self.rows, self.columns = 1e-12 * self.left, 1e-12 * self.right
 
     def step(self, gradient: Floats, rate: float) -> None:
-        self.mean += 0.05 * (gradient - self.mean)
-        self.rows += 0.02 * (gradient @ gradient.T - self.rows)
-        self.columns += 0.02 * (gradient.T @ gradient - self.columns)
+        self.mean += _MEAN_RATE * (gradient - self.mean)
+        self.rows += _COVARIANCE_RATE * (gradient @ gradient.T - self.rows)
+        self.columns += _COVARIANCE_RATE * (gradient.T @ gradient - self.columns)
         if self.steps < 5 or self.steps % _STEPS_BETWEEN_BASES == 0:
             self.left, self.right = np.linalg.eigh(self.rows)[1], np.linalg.eigh(self.columns)[1]
         self.steps += 1
-        self.variance += 0.01 * ((self.left.T @ gradient @ self.right) ** 2 - self.variance)
+        self.variance += _VARIANCE_RATE * ((self.left.T @ gradient @ self.right) ** 2 - self.variance)
         direction = (self.left.T @ self.mean @ self.right) / (np.sqrt(self.variance) + 1e-8)
-        rate *= (1 - 0.99**self.steps) ** 0.5
+        rate *= (1 - (1 - _VARIANCE_RATE) ** self.steps) ** 0.5
         self.weights -= rate * (self.left @ direction @ self.right.T + _DECAY * self.weights)

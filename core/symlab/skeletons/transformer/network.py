@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 
 from symlab.arrays import Floats
-from symlab.skeletons.features import WIDTHS, Features
-from symlab.skeletons.forms import MAX_TOKENS, TOKENS
+from symlab.skeletons.transformer.features import WIDTHS, Features
+from symlab.skeletons.transformer.tokens import MAX_TOKENS, TOKENS
 
 WIDTH = 96
 HEADS = 4

@@ -27,14 +27,14 @@ REDUNDANT = {
 }
 
 
-class Form(NamedTuple):
+class TokenTree(NamedTuple):
     """A token and its arguments. An `add` holds all the terms of its sum."""
 
     token: str
-    arguments: tuple["Form", ...] = ()
+    arguments: tuple["TokenTree", ...] = ()
 
     @property
-    def terms(self) -> tuple["Form", ...]:
+    def terms(self) -> tuple["TokenTree", ...]:
         return self.arguments if self.token == "add" else (self,)
 
     @property
@@ -47,29 +47,29 @@ class Form(NamedTuple):
         return (*head, *(token for argument in self.arguments for token in argument.prefix()))
 
 
-def combine(token: str, arguments: Iterable[Form]) -> Form:
+def combine(token: str, arguments: Iterable[TokenTree]) -> TokenTree:
     """Return the canonical form: sums are flat, no power comes twice, and arguments are in order."""
     if token == "add":
         terms = [term for argument in arguments for term in argument.terms]
         arguments = [*{t for t in terms if t.token in POWERS}, *(t for t in terms if t.token not in POWERS)]
     ordered = tuple(sorted(arguments, key=lambda form: [TOKENS.index(each) for each in form.prefix()]))
-    return ordered[0] if token == "add" and len(ordered) == 1 else Form(token, ordered)
+    return ordered[0] if token == "add" and len(ordered) == 1 else TokenTree(token, ordered)
 
 
-def from_prefix(tokens: Iterable[str]) -> Form:
+def from_prefix(tokens: Iterable[str]) -> TokenTree:
     """Return the canonical form that a complete sequence of prefix tokens spells."""
 
-    def read(stream: Iterator[str]) -> Form:
+    def read(stream: Iterator[str]) -> TokenTree:
         token = next(stream)
         return combine(token, [read(stream) for _ in range(ARITY[token])])
 
     return read(iter(tokens))
 
 
-def compositions() -> list[Form]:
+def compositions() -> list[TokenTree]:
     """Return every form that is one function of x, or one function of another."""
-    inner = [Form(function, (Form("x"),)) for function in SEARCHED]
-    nested = [Form(function, (each,)) for function in SEARCHED for each in inner]
+    inner = [TokenTree(function, (TokenTree("x"),)) for function in SEARCHED]
+    nested = [TokenTree(function, (each,)) for function in SEARCHED for each in inner]
     return [
         form for form in (*inner, *nested) if form.arguments[0].token not in REDUNDANT.get(form.token, ())
     ]

@@ -9,8 +9,8 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from symlab.arrays import Floats, Mask
-from symlab.skeletons.forms import HOMOGENEOUS, POWERS, Form
 from symlab.skeletons.sums import FUNCTIONS
+from symlab.skeletons.transformer.tokens import HOMOGENEOUS, POWERS, TokenTree
 
 # How far the argument moves over the middle 80% of its values.
 _SPANS = {"sin": (1.2, 70.0), "exp": (0.7, 9.0), "tanh": (1.5, 16.0)}
@@ -29,7 +29,7 @@ class Draw:
     related: bool = False
     constants: list[Floats] = field(default_factory=list)
 
-    def curves(self, form: Form) -> Floats:
+    def curves(self, form: TokenTree) -> Floats:
         """Return the form's values, one row a draw, without the outermost offset."""
         with np.errstate(all="ignore"):
             return self._sum(form, "")
@@ -44,13 +44,13 @@ class Draw:
     def _chance(self, probability: float) -> Mask:
         return self.rng.random((1 if self.related else self.count, 1)) < probability
 
-    def _term(self, form: Form) -> Floats:
+    def _term(self, form: TokenTree) -> Floats:
         if form.token in POWERS:
             return self.x[None] ** (POWERS.index(form.token) + 1)
         arguments = [self._sum(argument, form.token) for argument in form.arguments]
         return arguments[0] * arguments[1] if form.token == "mul" else FUNCTIONS[form.token][0](*arguments)
 
-    def _sum(self, form: Form, parent: str) -> Floats:
+    def _sum(self, form: TokenTree, parent: str) -> Floats:
         terms = [self._term(term) for term in form.terms]
         weights = [self._weight(term) for term in terms]
         total = sum((w * term for w, term in zip(weights[1:], terms[1:], strict=True)), weights[0] * terms[0])

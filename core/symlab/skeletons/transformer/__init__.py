@@ -1,0 +1,1 @@
+"""The multi-set transformer of "Univariate Skeleton Prediction in Multivariate Systems Using Transformers"."""
