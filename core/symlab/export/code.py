@@ -130,6 +130,7 @@ def describe(model: Model, column: Callable[[int], str]) -> list[str]:
         "Inputs, in raw values:",
         *(
             f"  {column(index)}  {label(name)}{'' if index in used else ' (not used)'}"
+            + "".join(f", {place} for {text!r}" for place, text in enumerate(model.labels.get(name, ())))
             for index, name in enumerate(model.features)
         ),
     ]

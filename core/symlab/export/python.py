@@ -7,6 +7,13 @@ _TEMPLATES, _HELPERS = with_helpers("python", "")
 _LANGUAGE = Language(_TEMPLATES, "np.inf", "np.nan")
 
 
+def _cells(model: Model, column: str) -> str:
+    if column not in model.labels:
+        return f"columns[{column!r}]"
+    places = {label: place for place, label in enumerate(model.labels[column])}
+    return f"[{places!r}.get(str(label), -1) for label in columns[{column!r}]]"
+
+
 def write(model: Model) -> str:
     """Return a module that defines `predict(columns)`."""
     program = exported_program(model)
@@ -18,7 +25,7 @@ def write(model: Model) -> str:
     function = [
         "def predict(columns):",
         '    """Return an array of predictions for a mapping from column name to array of raw values."""',
-        *(f"    {name} = np.asarray(columns[{column!r}], dtype=np.float64)" for name, column in used),
+        *(f"    {name} = np.asarray({_cells(model, column)}, dtype=np.float64)" for name, column in used),
         '    with np.errstate(all="ignore"):',
         *(f"        {name} = {text}" for name, text in steps),
         f"        y = {result}{rows}",

@@ -9,11 +9,13 @@ from typing import NamedTuple
 from symlab.errors import InputError
 from symlab.expression.operators import OPERATORS
 from symlab.expression.printing.text import POWER, PRECEDENCE, SIGN, SUM, UNSIGNED_NUMBER, name_text
-from symlab.expression.program import Program
+from symlab.expression.program import Program, Variable
 from symlab.names import find_column
 
 MAX_LENGTH = 100_000
 MAX_NESTING = 200
+# Definitions are written out, and each may multiply the size of the one before.
+MAX_WRITTEN_NODES = 100_000
 
 _TOKEN = re.compile(
     f"(?P<number>{UNSIGNED_NUMBER})"
@@ -45,24 +47,48 @@ class Token(NamedTuple):
     position: int
 
 
-def parse(text: str, columns: Sequence[str], others: Sequence[str] = ()) -> Program:
+class Definition(NamedTuple):
+    """A user's function. In `body`, variable i is `arguments[i]`, and earlier definitions are written out."""
+
+    name: str
+    arguments: tuple[str, ...]
+    body: Program
+
+
+def parse(
+    text: str, columns: Sequence[str], others: Sequence[str] = (), definitions: Sequence[Definition] = ()
+) -> Program:
     """Return the program for a formula in which variable i is `columns[i]`, also spelt `Xi`.
 
     The variables after those are the `others`, which go by name only.
     """
-    parser = Parser(text, columns, others)
-    # People copy a formula together with its left side.
-    if parser.next.kind in ("word", "quoted") and parser.tokens[1].text == "=":
-        parser.at = 2
-    program = parser.expression()
-    parser.finish()
-    return program
+    return Parser(text, columns, others, definitions).whole()
+
+
+def parse_definitions(texts: Sequence[str]) -> tuple[Definition, ...]:
+    """Return the definitions in texts such as `gauss(u) = exp(-u^2/2)`. Each may use those before it."""
+    definitions: list[Definition] = []
+    for text in texts:
+        parser = Parser(text, (), (), definitions)
+        parser.definition()
+        while parser.next.kind != "end":
+            parser.definition()
+        definitions = parser.definitions
+    return tuple(definitions)
+
+
+def operator_named(word: str) -> str | None:
+    """Return the operator that a typed word calls, if any."""
+    name = _FUNCTION_SPELLINGS.get(word.lower(), word.lower())
+    return name if name in OPERATORS else None
 
 
 class Parser:
     """Precedence climbing over the tokens of one formula. Its variables are as for `parse`."""
 
-    def __init__(self, text: str, columns: Sequence[str], others: Sequence[str]) -> None:
+    def __init__(
+        self, text: str, columns: Sequence[str], others: Sequence[str], definitions: Sequence[Definition] = ()
+    ) -> None:
         if len(text) > MAX_LENGTH:
             raise InputError(f"The formula has {len(text):,} characters; the limit is {MAX_LENGTH:,}.")
         self.text, self.columns = text, [*columns, *others]
@@ -74,7 +100,11 @@ class Parser:
         self.numbered = len(columns)
         self.at = 0
         self.nesting = 0
+        self.definitions = list(definitions)
+        # The name before the formula's "=", if there is one.
+        self.left: str | None = None
         self._names: dict[str, Program] = {}
+        self._written = 0
 
     @property
     def next(self) -> Token:
@@ -96,12 +126,65 @@ class Parser:
         if self.next.kind != "end":
             raise self.error(f"expected an operator such as + or * but found {self._found()}.")
 
+    def whole(self) -> Program:
+        """Read any definitions, and then the formula, which people copy together with its left side."""
+        while (head := self._head()) and self.tokens[self._end_of_line(head)].kind != "end":
+            self.definition()
+        if head and operator_named(self.next.text):
+            raise self.error("the left side can only be the target. Derive a column for a function of it.")
+        if head or (self.next.kind in ("word", "quoted") and self.tokens[self.at + 1].text == "="):
+            self.left, self.at = self.spelt(self.next), head or self.at + 2
+        program = self.expression()
+        self.accept(";")
+        self.finish()
+        return program
+
+    def definition(self) -> None:
+        """Read `name(arguments) = formula`, up to a semicolon or the end of the line."""
+        name, start = self.next, self._head()
+        if not start:
+            raise self.error("a definition looks like gauss(u) = exp(-u^2/2).")
+        arguments = tuple(token.text for token in self.tokens[self.at + 2 : start - 2 : 2])
+        if operator_named(name.text):
+            raise self.error(f"{name.text} is a function already. Choose another name.")
+        if len(set(arguments)) < len(arguments):
+            raise self.error(f"two arguments of {name.text[:100]} have the same name.")
+        self.at = self._end_of_line(start)
+        reader = _Body(self, arguments, start)
+        defined = Definition(name.text, arguments, reader.expression())
+        reader.accept(";")
+        reader.finish()
+        self._written = reader._written
+        if unused := [a for index, a in enumerate(arguments) if index not in defined.body.variables]:
+            raise self.error(f"{name.text[:100]} does not use its argument {unused[0][:100]}.", name)
+        if defined not in self.definitions:
+            if any(other.name == name.text for other in self.definitions):
+                raise self.error(f"{name.text[:100]} is defined twice.", name)
+            self.definitions.append(defined)
+
+    def _head(self) -> int:
+        """Return the place after `name(a, b) =` if that comes next, and else 0."""
+        tokens, at = self.tokens, self.at
+        while tokens[at].kind == "word" and tokens[at + 1].text == ("," if at > self.at else "("):
+            at += 2
+        closes = [token.text for token in tokens[at + 1 : at + 3]] == [")", "="]
+        return at + 3 if at > self.at and tokens[at].kind == "word" and closes else 0
+
+    def _end_of_line(self, at: int) -> int:
+        """Return the place after the next semicolon or line break."""
+        line_break = self.text.find("\n", self.tokens[at].position) % (len(self.text) + 1)
+        while self.tokens[at].position < line_break:
+            at += 1
+            if self.tokens[at - 1].text == ";":
+                break
+        return at
+
     def expression(self, least: int = SUM) -> Program:
         """Read as far as the operators bind at least as tightly as `least`."""
         self.nesting += 1
         if self.nesting > MAX_NESTING:
             raise self.error(f"the formula is nested more than {MAX_NESTING} deep.")
-        postfix = list(self._operand().postfix)
+        postfix = list(self.operand().postfix)
         if self.next.text in _SUPERSCRIPTS:
             postfix += _SUPERSCRIPTS[self.next.text]
             self.at += 1
@@ -116,7 +199,7 @@ class Parser:
     def _found(self) -> str:
         return "the end of the formula" if self.next.kind == "end" else f'"{self.next.text[:100]}"'
 
-    def _operand(self) -> Program:
+    def operand(self) -> Program:
         token = self.next
         if self.accept("+"):
             return self.expression(SIGN)
@@ -138,11 +221,12 @@ class Parser:
             return self._number(token)
         if token.kind == "word" and self.accept("("):
             return self._call(token)
-        return self._name(token)
+        return self.name(token)
 
     def _call(self, token: Token) -> Program:
-        name = _FUNCTION_SPELLINGS.get(token.text.lower(), token.text.lower())
-        if name not in OPERATORS:
+        defined = next((entry for entry in self.definitions if entry.name == token.text), None)
+        name = defined.name if defined else operator_named(token.text)
+        if name is None:
             known = ", ".join(sorted(name for name, entry in OPERATORS.items() if not entry.symbol))
             raise self.error(
                 f'"{token.text[:100]}" is not a function. Use * to multiply, or one of: {known}.', token
@@ -151,7 +235,7 @@ class Parser:
         while self.accept(","):
             arguments.append(self.expression())
         self.expect(")")
-        arity = OPERATORS[name].arity
+        arity = len(defined.arguments) if defined else OPERATORS[name].arity
         if name in ("min", "max") and len(arguments) > arity:
             rest = (node for argument in arguments[1:] for node in (*argument.postfix, name))
             return Program((*arguments[0].postfix, *rest))
@@ -159,7 +243,13 @@ class Parser:
             raise self.error(
                 f"{name} takes {arity} argument{'s' * (arity > 1)}, not {len(arguments)}.", token
             )
-        return Program.apply(name, *arguments)
+        if defined is None:
+            return Program.apply(name, *arguments)
+        body = defined.body.postfix
+        self._written += sum(arguments[n.index].nodes if isinstance(n, Variable) else 1 for n in body)
+        if self._written > MAX_WRITTEN_NODES:
+            raise self.error(f"written out, the definitions pass {MAX_WRITTEN_NODES:,} nodes.", token)
+        return defined.body.substitute(arguments)
 
     def _number(self, token: Token) -> Program:
         value = float(token.text)
@@ -169,7 +259,12 @@ class Parser:
             raise self.error("this number is too small to tell from 0.", token)
         return Program.constant(value)
 
-    def _name(self, token: Token) -> Program:
+    @staticmethod
+    def spelt(token: Token) -> str:
+        """Return the name in a word or in backticks."""
+        return token.text[1:-1].replace("``", "`") if token.kind == "quoted" else token.text
+
+    def name(self, token: Token) -> Program:
         # With a column E, a typed e is surely Euler's number only as the base of a power.
         if token.text == "e" and self.next.text != "**" and "E" in self.columns and "e" not in self.columns:
             raise self.error('e could be the column "E" or Euler\'s number. Write E, or exp(1).', token)
@@ -179,7 +274,7 @@ class Parser:
 
     def _look_up(self, token: Token) -> Program:
         """Take a column's exact name first, then a constant, then a number such as X3, then any case."""
-        name = token.text[1:-1].replace("``", "`") if token.kind == "quoted" else token.text
+        name = self.spelt(token)
         if name in self.columns:
             return Program.variable(self.columns.index(name))
         if token.kind == "word" and name in _CONSTANTS:
@@ -207,7 +302,7 @@ class Parser:
         return int(match[1]) if match and not taken and int(match[1]) < self.numbered else None
 
     def _unknown(self, name: str) -> str:
-        if _FUNCTION_SPELLINGS.get(name.lower(), name.lower()) in OPERATORS:
+        if operator_named(name):
             return f"{name} is a function, so it needs brackets: {name}(x)."
         close = difflib.get_close_matches(name[:100], [column[:100] for column in self.columns], 1, 0.7)
         hint = (
@@ -216,3 +311,17 @@ class Parser:
             else "Put a name with spaces or signs in `backticks`."
         )
         return f'there is no column "{name[:100]}". {hint}'
+
+
+class _Body(Parser):
+    """Reads a definition's right side: the tokens of `outer` from `start` to where it stands."""
+
+    def __init__(self, outer: Parser, arguments: Sequence[str], start: int) -> None:
+        super().__init__("", (), arguments, outer.definitions)
+        self.text, self._written = outer.text, outer._written
+        self.tokens = [*outer.tokens[start : outer.at], Token("end", "", outer.next.position)]
+
+    def name(self, token: Token) -> Program:
+        if token.text not in (*self.columns, *_CONSTANTS):
+            raise self.error(f"a definition can use only its arguments. Add {token.text[:100]} to them.", token)
+        return super().name(token)

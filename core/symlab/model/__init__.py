@@ -1,8 +1,9 @@
 """Equations and models: what takes raw measurements and predicts."""
 
+from symlab.model.contents import Derived, GivenErrors, Uncertainty
 from symlab.model.equation import Equation, Scaling
-from symlab.model.model import Derived, Model, Uncertainty
+from symlab.model.model import Model
 from symlab.model.noise import Noise
 from symlab.model.parameters import Parameter, Parameters
 
-__all__ = ["Derived", "Equation", "Model", "Noise", "Parameter", "Parameters", "Scaling", "Uncertainty"]
+__all__ = ["Derived", "Equation", "GivenErrors", "Model", "Noise", "Parameter", "Parameters", "Scaling", "Uncertainty"]

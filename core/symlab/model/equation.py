@@ -1,16 +1,17 @@
 """An equation: a program that takes raw measurements."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from symlab.arrays import Floats
 from symlab.expression.blocks import evaluate_in_blocks
-from symlab.expression.printing.text import to_text
+from symlab.expression.formula import Formula, formula_of
+from symlab.expression.parser import Definition
 from symlab.expression.program import Program
 from symlab.expression.terms import merge_constants
-from symlab.model.inputs import input_columns
+from symlab.model.inputs import Labels, input_columns
 from symlab.model.noise import Noise
 from symlab.model.parameters import Parameters
 
@@ -47,6 +48,7 @@ class Equation:
     """A program with its column names and input scaling, so that it takes raw values.
 
     One that was fitted by likelihood also has its `parameters`, and the `noise` that was found around it.
+    `labels` are those of the columns of text that it reads, and `definitions` are shown by name.
     """
 
     program: Program
@@ -54,6 +56,18 @@ class Equation:
     scaling: Scaling | None = None
     parameters: Parameters | None = field(default=None, compare=False)
     noise: Noise | None = field(default=None, compare=False)
+    labels: Labels = field(default_factory=dict, compare=False)
+    definitions: tuple[Definition, ...] = ()
+
+    def __post_init__(self) -> None:
+        # `dataclasses.replace` would carry one program's fit over to another.
+        if self.parameters and not self.parameters.belong_to(self.program):
+            object.__setattr__(self, "parameters", None)
+            object.__setattr__(self, "noise", None)
+
+    def with_program(self, program: Program) -> "Equation":
+        """Return it with another program, and so without what a fit found for this one."""
+        return self if program == self.program else replace(self, program=program, parameters=None, noise=None)
 
     @property
     def nodes(self) -> int:
@@ -70,27 +84,41 @@ class Equation:
 
     def raw_program(self) -> Program:
         """Return the program with the scaling written out, which gives the same values on raw inputs."""
+        return self._on_raw_inputs(self.program)
+
+    def _on_raw_inputs(self, program: Program) -> Program:
         if self.scaling is None:
-            return self.program
+            return program
         inputs = []
         for index, (center, scale) in enumerate(zip(self.scaling.center, self.scaling.scale, strict=True)):
             leaf = Program.variable(index)
             leaf = Program.apply("sub", leaf, Program.constant(center)) if center else leaf
             inputs.append(Program.apply("div", leaf, Program.constant(scale)) if scale != 1 else leaf)
-        return self.program.substitute(inputs)
+        others = range(len(inputs), max(program.variables, default=0) + 1)
+        return program.substitute([*inputs, *map(Program.variable, others)])
 
     def in_raw_units(self) -> "Equation":
         """Return it without a scaling, which is merged into its constants: the same values up to rounding."""
-        return Equation(merge_constants(self.raw_program()), self.columns) if self.scaling else self
+        if self.scaling is None:
+            return self
+        program = merge_constants(self.raw_program())
+        return replace(self, program=program, scaling=None, parameters=None, noise=None)
 
-    def formula(self, digits: int | None = None) -> str:
-        """Return it as text in raw values."""
-        return to_text(self.raw_program(), self.columns, digits)
+    def written(self, symbols: bool = True) -> Formula:
+        """Return its program with names for its parameters: all, or without `symbols` only those like `A[run]`."""
+        fitted = self.parameters
+        named = dict(zip(fitted.names, fitted.positions, strict=True)) if fitted else {}
+        return formula_of(self.program, self.columns, named, self.definitions, symbols)
+
+    def formula(self, digits: int | None = None, *, symbols: bool = False) -> str:
+        """Return it as text in raw values. With `symbols`, its parameters go by their names."""
+        written = self.written(symbols)
+        return replace(written, program=self._on_raw_inputs(written.program)).text(digits)
 
     def predict(self, data: Any) -> Floats:
         """Return a value, or NaN, for each row of a table or of an array in `columns` order."""
         program = self.raw_program()
-        return evaluate_in_blocks(program, *input_columns(data, self.columns, program.variables))
+        return evaluate_in_blocks(program, *input_columns(data, self.columns, program.variables, self.labels))
 
     def to_sympy(self) -> "sympy.Expr":
         """Return it unevaluated, in raw values, over plain symbols that have the columns' names."""
@@ -103,10 +131,13 @@ class Equation:
         from symlab.expression.printing.typeset import Style, typeset
 
         scaling = list(zip(self.scaling.center, self.scaling.scale, strict=True)) if self.scaling else None
+        look = Style(**style)
+        written = self.written(look.symbols)
+        program = written.program
         if raw and scaling:
-            precise = Style(**style).for_centers(scaling[index] for index in self.program.variables)
-            return typeset([self.in_raw_units().program], self.columns, target, None, precise)
-        return typeset([self.program], self.columns, target, scaling, Style(**style))
+            look = look.for_centers(scaling[index] for index in self.program.variables)
+            program, scaling = merge_constants(self._on_raw_inputs(program)), None
+        return typeset([program], self.columns, target, scaling, look, written.unknowns, self.definitions)
 
     def __str__(self) -> str:
         return self.formula()

@@ -1,20 +1,23 @@
 """The columns that a model reads, from whatever holds them."""
 
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from symlab.arrays import Floats
 from symlab.errors import InputError
+from symlab.expression.printing.text import number_text
 from symlab.names import match_columns, quoted
 
-if TYPE_CHECKING:
-    pass
+# For each column of text, its labels. A program sees a label as its place among them, from 0.
+Labels = Mapping[str, tuple[str, ...]]
+# What it sees for any other label. No group has this number, so the row has no value.
+UNKNOWN_LABEL = -1.0
 
 
 def input_columns(
-    data: Any, columns: Sequence[str], used: Sequence[int], *target: str
+    data: Any, columns: Sequence[str], used: Sequence[int], labels: Labels, *target: str
 ) -> tuple[int, dict[int, Floats]]:
     """Return the number of rows and each used column. Whatever names its columns is read by name."""
     names = _column_names(data)
@@ -24,11 +27,23 @@ def input_columns(
             raise InputError(f"Expected an array with {len(columns)} columns, but its shape is {X.shape}.")
         return len(X), {index: X[:, index] for index in used}
     found = match_columns((*columns, *target), used, names)
-    inputs = {index: np.atleast_1d(_numbers(data[name], f'Column "{name}"')) for index, name in found.items()}
+    inputs = {
+        index: label_numbers(data[name], labels[columns[index]])
+        if columns[index] in labels
+        else np.atleast_1d(_numbers(data[name], f'Column "{name}"'))
+        for index, name in found.items()
+    }
     shapes = {column.shape for column in inputs.values()} or {(np.size(data[names[0]]) if names else 0,)}
     if len(shapes) > 1 or len(shape := shapes.pop()) > 1:
         raise InputError(f"The columns {quoted(found.values())} must each occur once, with a value a row.")
     return shape[0], inputs
+
+
+def label_numbers(cells: Any, labels: Sequence[str]) -> Floats:
+    """Return each cell's place among the labels. A table in which they all look like numbers holds them as such."""
+    places = {label: float(place) for place, label in enumerate(labels)}
+    texts = (number_text(c) if isinstance(c, float) else str(c) for c in np.atleast_1d(cells).tolist())
+    return np.array([places.get(text, UNKNOWN_LABEL) for text in texts], dtype=np.float64)
 
 
 def _column_names(data: Any) -> list[str] | None:

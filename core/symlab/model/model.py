@@ -1,72 +1,34 @@
 """A model: one or more equations, with all that is needed to predict from a table."""
 
 import os
-from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import reduce
 from typing import Any
 
 import numpy as np
 
 from symlab.arrays import Floats
+from symlab.errors import InputError
 from symlab.expression.blocks import evaluate_in_blocks
 from symlab.expression.program import Program
-from symlab.model.equation import Equation
-from symlab.model.inputs import input_columns
+from symlab.model.contents import Contents
+from symlab.model.inputs import Labels, input_columns
+from symlab.model.intervals import Interval, curve_error, quantile, with_noise
 
 
 @dataclass(frozen=True)
-class Derived:
-    """A column computed by `program` from the raw columns named in `sources`."""
-
-    name: str
-    program: Program
-    sources: tuple[str, ...]
-
-
-@dataclass(frozen=True)
-class Uncertainty:
-    """The size of a model's errors, from `rows` out-of-fold residuals that were not used to choose it.
-
-    The truth lies within `half_widths[level]` of a prediction in that share of events. `resolution` is the
-    scatter from event to event, and `bias` the RMS of the offset that the events of an unseen group share.
-    `bias` and `groups` are None after random folds, whose intervals hold at known positions only.
-    """
-
-    half_widths: Mapping[float, float]
-    resolution: float
-    bias: float | None
-    rows: int
-    groups: int | None
-
-
-@dataclass(frozen=True)
-class Model:
+class Model(Contents):
     """The mean of one or more equations over the same columns."""
-
-    equations: tuple[Equation, ...]
-    target: str
-    derived: tuple[Derived, ...] = ()
-    units: Mapping[str, str] = field(default_factory=dict)
-    # Where it came from: the data's hash, the settings, the seed, and its labelled scores. Plain JSON.
-    provenance: Mapping[str, Any] = field(default_factory=dict)
-    # The lowest and highest value of each feature in the training rows.
-    ranges: Mapping[str, tuple[float, float]] = field(default_factory=dict)
-    uncertainty: Uncertainty | None = None
-    # The target's mean in the training rows, which is what a row without a value is scored as.
-    target_mean: float | None = None
-
-    @property
-    def features(self) -> tuple[str, ...]:
-        """The raw input columns, in the order that arrays and the C export use."""
-        sources = {column.name: column.sources for column in self.derived}
-        columns = self.equations[0].columns
-        return tuple(dict.fromkeys(name for column in columns for name in sources.get(column, (column,))))
 
     @property
     def unit(self) -> str:
         """The target's unit, if it has one."""
         return self.units.get(self.target, "")
+
+    @property
+    def labels(self) -> Labels:
+        """The labels of each column of text that it reads."""
+        return self.equations[0].labels
 
     def raw_programs(self) -> list[Program]:
         """Return each equation as a program over `features`, with scaling and derived columns written out."""
@@ -85,19 +47,78 @@ class Model:
     def predict(self, data: Any) -> Floats:
         """Return a value, or NaN, for each row of a table or of an array in `features` order."""
         program = self.raw_program()
-        return evaluate_in_blocks(
-            program, *input_columns(data, self.features, program.variables, self.target)
+        return evaluate_in_blocks(program, *self._inputs(data, program))
+
+    def _inputs(self, data: Any, program: Program) -> tuple[int, dict[int, Floats]]:
+        return input_columns(data, self.features, program.variables, self.labels, self.target)
+
+    @property
+    def has_likelihood(self) -> bool:
+        """Whether it is one equation with its noise and its parameters, so that intervals go row by row."""
+        first, *others = self.equations
+        return not others and first.noise is not None and first.parameters is not None
+
+    def band(self, data: Any, level: float = 0.68) -> Interval:
+        """Return where the true curve lies on each row, in that share of experiments. It needs `has_likelihood`."""
+        values, error = self._with_error(data)
+        reach = quantile(level, self.equations[0].parameters.freedom) * error  # type: ignore[union-attr]
+        return self._not_below_zero(values, Interval(values - reach, values + reach))
+
+    def interval(self, data: Any, level: float = 0.9, errors: Any = None) -> Interval | None:
+        """Return where a new measurement lies on each row, in that share of rows, or None if that is not known.
+
+        `errors` are the rows' own, if it was fitted with errors: one for each row, or a pair of arrays for below
+        and above the measurement. If it was fitted with weights, they are 1/sqrt(weight).
+        """
+        if not self.has_likelihood:
+            return self._of_one_width(data, level)
+        values, error = self._with_error(data)
+        if self.given_errors:
+            typical = self.given_errors.at(values)
+            errors = typical if errors is None else np.where(np.isfinite(errors), errors, typical)
+        return self._not_below_zero(values, with_noise(self.equations[0], values, error, level, errors))
+
+    def _with_error(self, data: Any) -> tuple[Floats, Floats]:
+        if not self.has_likelihood:
+            raise InputError("This model does not know its parameters' errors. Fit it with symlab fit.")
+        equation, inputs = self.equations[0], self._inputs(data, self.raw_program())
+
+        def values(program: Program) -> Floats:
+            moved = replace(self, equations=(equation.with_program(program),))
+            return evaluate_in_blocks(moved.raw_program(), *inputs)
+
+        return curve_error(equation, values)
+
+    def _not_below_zero(self, values: Floats, interval: Interval) -> Interval:
+        """Noise that shrinks with the value leaves a target positive, unless the training rows say otherwise."""
+        noise, given = self.equations[0].noise, self.given_errors
+        shrinks = (noise and noise.law in ("relative", "poisson")) or (
+            given and given.typical[-1][1] > 2 * given.typical[0][1]
         )
+        if not shrinks or (self.target_min or 0) < 0:
+            return interval
+        return Interval(np.where(values >= 0, np.maximum(interval.lower, 0), interval.lower), interval.upper)
+
+    def _of_one_width(self, data: Any, level: float) -> Interval | None:
+        if self.uncertainty is None:
+            return None
+        if level not in (widths := self.uncertainty.half_widths):
+            levels = ", ".join(f"{100 * level:g}" for level in widths)
+            raise InputError(f"This model has no {100 * level:g}% interval. Its levels are: {levels}.")
+        values = self.predict(data)
+        return Interval(values - widths[level], values + widths[level])
 
     def with_ranges(self, training_rows: Any) -> "Model":
-        """Return the model with `ranges` from a table of its features, and `target_mean` if the target is there."""
-        columns = {name: np.asarray(training_rows[name], dtype=np.float64) for name in self.features}
+        """Return the model with `ranges` from a table of its features, and the target's mean and least if it is there."""
+        numeric = (name for name in self.features if name not in self.labels)
+        columns = {name: np.asarray(training_rows[name], dtype=np.float64) for name in numeric}
         ranges = {name: (float(np.nanmin(x)), float(np.nanmax(x))) for name, x in columns.items()}
-        mean = float(np.mean(training_rows[self.target])) if self.target in training_rows else None
-        return replace(self, ranges=ranges, target_mean=mean)
+        y = training_rows[self.target] if self.target in training_rows else None
+        mean, least = (None, None) if y is None else (float(np.mean(y)), float(np.min(y)))
+        return replace(self, ranges=ranges, target_mean=mean, target_min=least)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write it as a model file, which `symlab.load_model` reads."""
-        from symlab.model.file import save_model
+        from symlab.model.format import save_model
 
         save_model(self, path)

@@ -5,6 +5,11 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
+import numpy as np
+
+from symlab.arrays import Floats
+from symlab.expression.program import Program
+
 
 class Parameter(NamedTuple):
     """`error` is one standard error: 0 if the parameter was fixed, and None if the data do not determine it."""
@@ -17,13 +22,15 @@ class Parameter(NamedTuple):
 class Parameters(Mapping[str, Parameter]):
     """The parameters by name. Parameter k is the constants at `positions[k]` in the program's postfix list.
 
-    One that the data do not determine has an infinite variance, and no covariance with the others.
+    One that the data do not determine has an infinite variance, and no covariance with the others. `freedom` is the
+    degrees of freedom from which the errors' size was estimated, or None if the noise was known.
     """
 
     names: tuple[str, ...]
     numbers: tuple[float, ...]
     positions: tuple[tuple[int, ...], ...]
     covariance: tuple[tuple[float, ...], ...]
+    freedom: int | None = None
 
     def __getitem__(self, name: str) -> Parameter:
         if name not in self.names:
@@ -37,3 +44,19 @@ class Parameters(Mapping[str, Parameter]):
 
     def __len__(self) -> int:
         return len(self.names)
+
+    @property
+    def errors(self) -> Floats:
+        """Each standard error, with 0 also for a parameter that is not determined."""
+        return np.sqrt(np.nan_to_num([row[k] for k, row in enumerate(self.covariance)], posinf=0.0))
+
+    @property
+    def correlation(self) -> Floats:
+        """The correlation matrix, with NaN for parameters that are fixed or not determined."""
+        errors = np.where(self.errors > 0, self.errors, np.nan)
+        return np.reshape(self.covariance, (len(self), len(self))) / errors / errors[:, None]
+
+    def belong_to(self, program: Program) -> bool:
+        """Return whether the program has each parameter's value at its positions."""
+        pairs = zip(self.numbers, self.positions, strict=True)
+        return all(program.postfix[p : p + 1] == (value,) for value, places in pairs for p in places)

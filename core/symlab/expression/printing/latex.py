@@ -1,5 +1,6 @@
 """One line of mathematics as LaTeX, through SymPy's printer, and the one place where names are escaped."""
 
+import math
 import re
 import unicodedata
 from collections.abc import Mapping
@@ -36,6 +37,8 @@ _MATH = {
     "±": r"\pm",
     "×": r"\times",
 }
+_GREEK = {command[1:] for command in _MATH.values() if command[1:].isalpha()} - {"pm", "times"}
+_SYMBOL = re.compile(r"([^\W\d_]+)(?:_?([0-9]+)|_([^\W_]+))?")
 
 # Operators that SymPy lacks, or would reorder or rewrite. A protected one goes by the name that is typed.
 _NOTATION = spellings("latex")
@@ -64,8 +67,27 @@ def escape(name: str) -> str:
     return pieces[0] if len(pieces) == 1 else "{" + "".join(pieces) + "}"
 
 
+def symbol_latex(name: str) -> str | None:
+    """Return a name such as `tau`, `p0` or `m_Z` as a paper sets it, or None if it is not that simple."""
+
+    def letters(word: str) -> str | None:
+        if word in _GREEK:
+            return "\\" + word
+        if not word.isascii():
+            return _MATH.get(word)
+        return word if len(word) == 1 or word.isdigit() else rf"\mathrm{{{word}}}"
+
+    match = _SYMBOL.fullmatch(name)
+    parts = [letters(word) for word in match.groups() if word] if match else []
+    if not parts or None in parts:
+        return None
+    return parts[0] if len(parts) == 1 else "{}_{{{}}}".format(*parts)
+
+
 def number_latex(value: float, digits: int | None) -> str:
     """Return a number to `digits` significant figures, or exactly."""
+    if value == math.pi:
+        return r"\pi"
     text = repr(value) if digits is None else f"{value:.{digits}g}"
     mantissa, _, exponent = text.removesuffix(".0").partition("e")
     if not exponent:

@@ -8,8 +8,11 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from xml.etree import ElementTree
 
+from symlab.expression.definitions import fold_definitions
+from symlab.expression.formula import Unknown
 from symlab.expression.operators import PROTECTED_FORM
-from symlab.expression.printing.latex import escape, number_latex, protection_latex, to_latex
+from symlab.expression.parser import Definition
+from symlab.expression.printing.latex import escape, number_latex, protection_latex, symbol_latex, to_latex
 from symlab.expression.printing.layout import break_lines, name_parts
 from symlab.expression.program import Program, Variable
 from symlab.expression.terms import sum_of
@@ -20,11 +23,15 @@ _SLOT = re.compile(r"\\text\{@([0-9]+)@\}|@([0-9]+)@")
 
 @dataclass(frozen=True)
 class Style:
-    """`numbered` shows columns as X0, X1, …; `digits=None` is exact; `width` is in characters."""
+    """`numbered` shows columns as X0, X1, …; `digits=None` is exact; `width` is in characters.
+
+    `symbols` shows parameters by name, and sets simple names as a paper does: `tau0` as τ₀.
+    """
 
     numbered: bool = False
     digits: int | None = 5
     width: int = 76
+    symbols: bool = False
 
     def for_centers(self, scaling: Iterable[tuple[float, float]]) -> "Style":
         """Return the style with the further figures that a center needs when it is far larger than its scale."""
@@ -93,17 +100,39 @@ def typeset(
     target: str,
     scaling: Sequence[tuple[float, float]] | None,
     style: Style,
+    unknowns: Sequence[Unknown] = (),
+    definitions: Sequence[Definition] = (),
 ) -> Typeset:
-    """Lay out `target` as the mean of the programs. `scaling` has each column's center and scale, if any."""
-    count = len(columns)
+    """Lay out `target` as the mean of the programs. `scaling` has each column's center and scale, if any.
+
+    The variables after the columns are the `unknowns`.
+    """
+    names = [*columns, target]
+
+    def named(name: str) -> str:
+        names.append(name)
+        return symbol_latex(name) or _slot(len(names) - 1)
+
+    def called(definition: Definition, arguments: Iterable[str]) -> str:
+        return rf"{named(definition.name)}\left({', '.join(arguments)}\right)"
+
     width = max(style.width - max(len(target), 3), style.width // 2)
-    used = sorted({index for program in programs for index in program.variables})
+    used = sorted({index for program in programs for index in program.variables if index < len(columns)})
+    protected = [name for name in PROTECTED_FORM.values() if any(name in p.postfix for p in programs)]
     symbols = {index: _symbol(index, columns[index], bool(scaling), style) for index in used}
+    for index, (name, by) in enumerate(unknowns, len(columns)):
+        symbols[index] = named(name) + ("" if by is None else rf"\left[{_slot(by)}\right]")
+    programs, uses = fold_definitions(programs, definitions, count := len(columns) + len(unknowns))
+    for use in uses:
+        symbols[count] = called(use.definition, (to_latex(a, symbols, style.digits) for a in use.arguments))
+        count += 1
 
     def leaf_width(leaf: Variable | float) -> float:
         if not isinstance(leaf, Variable):
             return len(number_latex(abs(leaf), style.digits).replace(r" \times ", "×").replace("^{", ""))
-        if leaf.index >= count or style.numbered:
+        if len(columns) + len(unknowns) <= leaf.index < count:
+            return 12
+        if leaf.index >= len(columns) or style.numbered:
             return 3
         return 1 + 0.75 * len(columns[leaf.index]) if scaling else len(columns[leaf.index])
 
@@ -113,21 +142,24 @@ def typeset(
         return [Line(left, first), *(Line("", row if row.startswith("-") else f"+ {row}") for row in rest)]
 
     mean = rf"\frac{{1}}{{{len(programs)}}} \sum_{{i=1}}^{{{len(programs)}}} f_{{i}}"
-    equation = [Line(_slot(count), mean)] if len(programs) > 1 else []
-    definitions: list[Line] = []
+    left = (style.symbols and symbol_latex(target)) or _slot(len(columns))
+    equation = [Line(left, mean)] if len(programs) > 1 else []
+    defined: list[Line] = []
     numbers = itertools.count(1)
     for member, program in enumerate(programs, 1):
         *parts, whole = name_parts(program, count, leaf_width, width)
         symbols |= {count + k: f"u_{{{next(numbers)}}}" for k in range(len(parts))}
-        equation += lines(f"f_{{{member}}}" if len(programs) > 1 else _slot(count), whole)
-        definitions += [line for k, part in enumerate(parts) for line in lines(symbols[count + k], part)]
-    protected = [name for name in PROTECTED_FORM.values() if any(name in p.postfix for p in programs)]
+        equation += lines(f"f_{{{member}}}" if len(programs) > 1 else left, whole)
+        defined += [line for k, part in enumerate(parts) for line in lines(symbols[count + k], part)]
+    for definition in dict.fromkeys(use.definition for use in uses):
+        own = dict(enumerate(map(named, definition.arguments)))
+        defined.append(Line(called(definition, own.values()), to_latex(definition.body, own, style.digits)))
     inputs = [
         Line(symbols[index], _standardised(index, *scaling[index], style) if scaling else _slot(index))
         for index in (used if scaling or style.numbered else ())
     ]
     protections = tuple(Line(*protection_latex(name)) for name in protected)
-    return Typeset(tuple(equation), tuple(definitions), protections, tuple(inputs), (*columns, target))
+    return Typeset(tuple(equation), tuple(defined), protections, tuple(inputs), tuple(names))
 
 
 def _slot(index: int) -> str:
@@ -139,6 +171,8 @@ def _symbol(index: int, name: str, standardised: bool, style: Style) -> str:
         return f"X_{{{index}}}"
     if standardised:
         return f"z_{{{_slot(index)}}}"
+    if style.symbols and (symbol := symbol_latex(name)):
+        return symbol
     # The printer puts a dot before a group in braces, without which 3 times "50%" would read as 350%.
     return _slot(index) if name[:1].isalpha() else f"{{{_slot(index)}}}"
 

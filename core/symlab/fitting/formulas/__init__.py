@@ -1,0 +1,1 @@
+"""Fitting a typed formula, with or without starts, on arrays."""

@@ -1,0 +1,81 @@
+"""A formula on its rows, laid out for the optimiser."""
+
+import math
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import numpy as np
+
+from symlab.arrays import Floats
+from symlab.expression.formula import Formula
+from symlab.fitting.estimation import Estimate, estimate
+from symlab.fitting.formulas.observations import Observations
+from symlab.fitting.likelihood import Measurements
+from symlab.fitting.tape import ProgramTape
+
+# A descent may take this many steps times rows, and always between so many rounds.
+_WORK_OF_A_DESCENT, _ROUNDS = 1e8, (100, 5000)
+# True inputs are estimated again until none moves by this share of its error.
+_STILL, _MOST_STRAIGHTENINGS = 1e-5, 40
+
+
+class Constraint(NamedTuple):
+    """Where a parameter starts, if that is known, and its bounds. Equal bounds fix it."""
+
+    start: float | None = None
+    low: float = -math.inf
+    high: float = math.inf
+
+    @classmethod
+    def fixed(cls, value: float) -> "Constraint":
+        return cls(value, value, value)
+
+
+class Objective:
+    """The tape's parameters are the `free` ones among `names`. Free parameter k is of the unknown `unknown_of[k]`.
+
+    A constraint on `A` holds for `A[1]`, `A[2]` and so on, unless they have their own.
+    """
+
+    def __init__(self, formula: Formula, observed: Observations, constraints: Mapping[str, Constraint]) -> None:
+        self.formula, self.observed, self.levels = formula, observed, observed.levels(formula)
+        members = {
+            name: number
+            for number, unknown in enumerate(formula.unknowns)
+            for name in unknown.members(self.levels)
+        }
+        self.constraints = {
+            name: constraints.get(name, constraints.get(formula.unknowns[number].name, Constraint()))
+            for name, number in members.items()
+        }
+        self.fixed = {name: c.low for name, c in self.constraints.items() if c.low == c.high}
+        self.free = [name for name in members if name not in self.fixed]
+        self.unknown_of = np.array([members[name] for name in self.free], dtype=np.int64)
+        # A start that is not known is NaN.
+        table = np.array([self.constraints[name] for name in self.free], dtype=np.float64).reshape(-1, 3)
+        self.starts, self.low, self.high = table.T
+        program, positions = observed.averaged(formula).write_out(self.fixed, self.levels)
+        bounds = table[:, 1:].tolist() if np.isfinite(table[:, 1:]).any() else None
+        self.tape = ProgramTape(program, [positions[name] for name in self.free], bounds)
+
+    def rounds(self, rows: int) -> int:
+        return int(np.clip(_WORK_OF_A_DESCENT / len(self.tape.steps) / rows, *_ROUNDS))
+
+    def values(self) -> dict[str, float]:
+        """Return every parameter as it is now."""
+        return self.fixed | dict(zip(self.free, self.tape.parameters.tolist(), strict=True))
+
+    def settle(self, start: Floats, noise: str, observed: Observations) -> tuple[Estimate, Measurements]:
+        """Fit the tape from `start`. Return the estimate, and the measurements as errors on the inputs leave them."""
+        self.tape.parameters = start
+        inputs, rounds = observed.inputs(), self.rounds(len(observed))
+        if not observed.input_errors:
+            return estimate(self.tape, inputs, observed.measurements, noise, rounds), observed.measurements
+        for _ in range(_MOST_STRAIGHTENINGS):
+            before = inputs
+            inputs, measurements = observed.straightened(self.tape.program, before)
+            found = estimate(self.tape, inputs, measurements, noise, rounds)
+            moves = np.abs(inputs - before)
+            if all((moves[:, index] <= _STILL * errors).all() for index, errors in observed.input_errors.items()):
+                break
+        return found, measurements

@@ -1,0 +1,112 @@
+"""The rows that a formula is fitted to, with all that is known of their errors."""
+
+import itertools
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from symlab.arrays import Floats, Ints
+from symlab.expression.formula import Formula, Levels
+from symlab.expression.printing.text import number_text
+from symlab.expression.program import Program
+from symlab.expression.terms import sum_of
+from symlab.fitting.likelihood import Measurements
+
+# Gauss-Legendre points in a bin, by the number of binned inputs. Seven average a fall of e¹⁰ to five figures.
+_POINTS_IN_A_BIN = {1: 7, 2: 4}
+_FEWEST_POINTS = 2
+# An input's slope is taken over this share of its error.
+_SLOPE_STEP = 1e-3
+
+
+@dataclass(frozen=True, eq=False)
+class Observations:
+    """`X` has a column for each of a formula's, and the mappings go by a column's index.
+
+    Errors are judged by leaving `groups` out in turn. A column of text holds each row's place among its `labels`.
+    """
+
+    X: Floats
+    measurements: Measurements
+    groups: Ints | None = None
+    labels: Mapping[int, Sequence[str]] = field(default_factory=dict)
+    input_errors: Mapping[int, Floats] = field(default_factory=dict)
+    # Each row's low and high edge.
+    bins: Mapping[int, tuple[Floats, Floats]] = field(default_factory=dict)
+
+    def __len__(self) -> int:
+        return len(self.X)
+
+    def __getitem__(self, rows: np.ndarray | slice) -> "Observations":
+        return Observations(
+            self.X[rows],
+            self.measurements[rows],
+            None if self.groups is None else self.groups[rows],
+            self.labels,
+            {index: errors[rows] for index, errors in self.input_errors.items()},
+            {index: (low[rows], high[rows]) for index, (low, high) in self.bins.items()},
+        )
+
+    def levels(self, formula: Formula) -> Levels:
+        """Return the groups that occur in each column by which the formula has parameters."""
+
+        def label(column: int, number: float) -> str:
+            return self.labels[column][int(number)] if column in self.labels else number_text(number)
+
+        return {
+            column: {label(column, number): number for number in np.unique(self.X[:, column]).tolist()}
+            for column in formula.group_columns
+        }
+
+    def inputs(self) -> Floats:
+        """Return what `averaged` programs read: `X` with each bin's middle, and then each bin's half width."""
+        if not self.bins:
+            return self.X
+        inputs = np.column_stack([self.X, *((high - low) / 2 for low, high in self.bins.values())])
+        for index, (low, high) in self.bins.items():
+            inputs[:, index] = (low + high) / 2
+        return inputs
+
+    def averaged(self, formula: Formula) -> Formula:
+        """Return the formula's mean over each row's bins, as a formula over `inputs`."""
+        if not self.bins:
+            return formula
+        count, extra = len(formula.columns), len(self.bins)
+        places = [*range(count), *range(count + extra, count + extra + len(formula.unknowns))]
+        rule = np.polynomial.legendre.leggauss(_POINTS_IN_A_BIN.get(extra, _FEWEST_POINTS))
+        terms = []
+        for points in itertools.product(np.transpose(rule).tolist(), repeat=extra):
+            leaves, weight = list(map(Program.variable, places)), 1.0
+            for half_width, (index, (offset, share)) in enumerate(zip(self.bins, points, strict=True), count):
+                shift = Program.apply("mul", Program.constant(offset), Program.variable(half_width))
+                leaves[index], weight = Program.apply("add", leaves[index], shift), weight * share / 2
+            terms.append(Program.apply("mul", Program.constant(weight), formula.program.substitute(leaves)))
+        return replace(formula, program=sum_of(terms), columns=(*formula.columns, *("",) * extra))
+
+    @np.errstate(all="ignore")
+    def straightened(self, program: Program, inputs: Floats) -> tuple[Floats, Measurements]:
+        """Return likelier true inputs than these, and the measurements moved along the curve's tangent to them.
+
+        Fitting to those, again and again, is orthogonal distance regression (Britt and Luecke, Technometrics 15,
+        1973). Each row's error grows by what its inputs' errors add along the tangent.
+        """
+        stated = self.inputs()
+
+        def tangent(at: Floats) -> tuple[dict[int, Floats], Measurements]:
+            rises, y, errors = {}, self.measurements.y, self.measurements.errors
+            for index, error in self.input_errors.items():
+                step = np.zeros_like(at)
+                step[:, index] = _SLOPE_STEP * error
+                change = program.evaluate(at + step) - program.evaluate(at - step)
+                rises[index] = np.nan_to_num(change / (2 * _SLOPE_STEP), posinf=0.0, neginf=0.0)
+                y = y - rises[index] * np.nan_to_num((stated[:, index] - at[:, index]) / error)
+                errors = np.hypot(errors, rises[index])  # type: ignore[arg-type]
+            return rises, Measurements(y, errors)
+
+        (rises, moved), predicted, likelier = tangent(inputs), program.evaluate(inputs), stated.copy()
+        pull = (moved.y - predicted) / moved.errors_towards(predicted) ** 2
+        for index, rise in rises.items():
+            likelier[:, index] += self.input_errors[index] * rise * pull
+        likelier = np.where(np.isfinite(program.evaluate(likelier))[:, None], likelier, inputs)
+        return likelier, tangent(likelier)[1]

@@ -1,0 +1,176 @@
+"""Finding the valley that the best fit lies in: from the user's starts, or from none."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from symlab.arrays import Floats, Ints, Mask
+from symlab.expression.formula import Unknown
+from symlab.fitting.cost import Cost, in_blocks
+from symlab.fitting.formulas.draws import draw_starts
+from symlab.fitting.formulas.objective import Constraint, Objective
+from symlab.fitting.formulas.observations import Observations
+
+# Guesses are tried on this many rows, of which this share are the most striking, so that a narrow peak is among them.
+_ROWS_FOR_GUESSES, _STRIKING = 384, 1 / 16
+# The guesses in a batch, for each parameter that is not linear and at most; and a batch's most steps times rows.
+_GUESSES_EACH, _MOST_GUESSES, _FEWEST_GUESSES, _WORK_OF_A_BATCH = 100, 400, 8, 6e6
+# Every guess gets a few rounds, and the best of them many.
+_FIRST_ROUNDS, _FINALISTS, _FINAL_ROUNDS = 4, 8, 80
+# Later batches keep part of the best guess and draw the rest anew, until so many in a row have gained nothing.
+_REDRAWN, _PATIENCE, _MOST_BATCHES = 0.45, 2, 10
+# A target whose large values are this many times its small ones is also fitted in logarithms.
+_WIDE_RANGE = 20.0
+_TAILS = 2.0
+_MOST_PARAMETERS_TIDIED = 16
+
+
+def some_rows(observed: Observations, count: int) -> Ints | slice:
+    """Return about so many rows, in their order, with the target's extremes among them."""
+    y = observed.measurements.y
+    if len(y) <= count:
+        return slice(None)
+    striking = np.argpartition(-np.abs(y - np.median(y)), int(count * _STRIKING))[: int(count * _STRIKING)]
+    return np.union1d(np.random.default_rng(0).choice(len(y), count - len(striking), replace=False), striking)
+
+
+def costs(observed: Observations, noise: str) -> Iterator[Cost]:
+    """Yield the ways to count a miss that might lead to the best fit under this noise, the plainest first."""
+    X, measured = observed.inputs(), observed.measurements
+    y, sigma = measured.y, measured.errors_towards(measured.y)
+    if noise in ("auto", "poisson") and measured.are_counts:
+        sigma = np.sqrt(y + 1)
+    yield Cost.of(X, y, sigma)
+    small, large = np.quantile(np.abs(y[y != 0]), [0.05, 0.95]) if y.any() else (0, 0)
+    if large > _WIDE_RANGE * small or (noise == "relative" and small):
+        yield Cost.of(X, y, np.hypot(y, small), knee=small)
+    if noise in ("auto", "robust"):
+        yield Cost.of(X, y, sigma, tails=_TAILS)
+
+
+def from_starts(objective: Objective, observed: Observations, noise: str) -> Iterator[Floats]:
+    """Yield where the given starts lead, with the linear parameters solved for first and without."""
+    tape, rounds = objective.tape, objective.rounds(len(observed))
+    for cost in costs(observed, noise):
+        bar = math.inf
+        for linear_first in (False, True)[: 1 + bool(tape.linear.any())]:
+            tape.parameters = objective.starts
+            if (misfit := tape.descend(cost, rounds, 1e-9, bar, linear_first).misfit) < bar:
+                bar = misfit * (1 - 1e-3)
+                yield tape.parameters
+
+
+def from_guesses(objective: Objective, starts: Floats, noise: str, effort: float) -> Iterator[Floats]:
+    """Yield the best guess under each cost. Those `starts` that are not NaN are part of every guess."""
+    observed, rng = objective.observed, np.random.default_rng(0)
+    groups = max(map(len, objective.levels.values()), default=1)
+    observed = observed[some_rows(observed, max(_ROWS_FOR_GUESSES, 8 * len(starts), 48 * groups))]
+    hard = len(np.unique(objective.unknown_of[np.isnan(starts) & ~objective.tape.linear]))
+    count = min(_GUESSES_EACH * hard, _MOST_GUESSES, _WORK_OF_A_BATCH / len(objective.tape.steps) / len(observed))
+    seeds = [*_group_by_group(objective, starts, noise, effort)]
+    for cost in costs(observed, noise):
+        size = max(int(count * effort), _FEWEST_GUESSES)
+        guesses = _guesses(objective, observed, np.tile(starts, (size, 1)), rng)
+        misfit, best = _best_of(objective, cost, np.vstack([*seeds, guesses]))
+        idle = 0
+        for _ in range(_MOST_BATCHES if hard > 1 and misfit < math.inf else 0):
+            if (idle := idle + 1) > min(_PATIENCE, hard - 1) * effort:
+                break
+            redrawn = (rng.random((size, len(objective.formula.unknowns))) < _REDRAWN)[:, objective.unknown_of]
+            guesses = _guesses(objective, observed, np.where(redrawn, starts, best), rng)
+            if (found := _best_of(objective, cost, guesses))[0] < misfit * (1 - 1e-3):
+                (misfit, best), idle = found, 0
+        if misfit < math.inf:
+            seeds.append(best)
+            yield best
+        # The other costs seldom lead anywhere new.
+        effort = min(effort, 0.5)
+
+
+def _guesses(objective: Objective, observed: Observations, kept: Floats, rng: np.random.Generator) -> Floats:
+    """Return `kept` with a guess in place of each NaN. The parameters of one unknown share their guess."""
+    unknowns, count = objective.formula.unknowns, len(kept)
+    known = {number: np.array(objective.fixed[name]) for number, (name, _) in enumerate(unknowns) if name in objective.fixed}
+    known |= {int(number): kept[:, place] for place, number in enumerate(objective.unknown_of)}
+    drawn = draw_starts(objective.formula, observed.X, observed.measurements.y, known, count, rng)
+    guesses, low, high = np.where(np.isnan(kept), drawn[:, objective.unknown_of], kept), objective.low, objective.high
+    with np.errstate(all="ignore"):
+        guesses = np.where((guesses < low) | (guesses > high), -guesses, guesses)
+        inside = np.where(np.isfinite(low), low + np.abs(guesses), high - np.abs(guesses))
+        inside = np.where(np.isfinite(high - low), low + (high - low) * rng.random(guesses.shape), inside)
+    return np.where((guesses < low) | (guesses > high), inside, guesses)
+
+
+def _best_of(objective: Objective, cost: Cost, guesses: Floats) -> tuple[float, Floats]:
+    tape, misfits = objective.tape, np.empty(len(guesses))
+    for rounds, tolerance, count in ((_FIRST_ROUNDS, 1e-2, len(guesses)), (_FINAL_ROUNDS, 1e-5, _FINALISTS)):
+        for row in range(count) if rounds == _FIRST_ROUNDS else np.argsort(misfits)[:count]:
+            tape.parameters = guesses[row]
+            misfits[row] = tape.descend(cost, rounds, tolerance, linear_first=cost.knee == math.inf).misfit
+            guesses[row] = tape.parameters
+    return float(misfits.min()), guesses[misfits.argmin()]
+
+
+def _group_by_group(objective: Objective, starts: Floats, noise: str, effort: float) -> Iterator[Floats]:
+    """Yield starts from fitting each group alone, if groups differ in a parameter that is not linear."""
+    formula, observed = objective.formula, objective.observed
+    grouped = np.array([formula.unknowns[number].by is not None for number in objective.unknown_of])
+    if not (grouped & np.isnan(starts) & ~objective.tape.linear).any():
+        return
+    plain = replace(formula, unknowns=tuple(Unknown(unknown.name) for unknown in formula.unknowns))
+    cells, cell_of = np.unique(observed.X[:, formula.group_columns], axis=0, return_inverse=True)
+    if len(cells) > len(starts):
+        return
+    labels = {column: {number: label for label, number in level.items()} for column, level in objective.levels.items()}
+    found = np.full((len(cells), len(starts)), np.nan)
+    for cell, numbers in enumerate(cells.tolist()):
+        own = {c: {labels[c][number]: number} for c, number in zip(formula.group_columns, numbers, strict=True)}
+        names = {unknown.name: unknown.members(own)[0] for unknown in formula.unknowns}
+        constraints: dict[str, Constraint] = {name: objective.constraints[member] for name, member in names.items()}
+        alone = Objective(plain, observed[cell_of == cell], constraints)
+        if (best := next(from_guesses(alone, alone.starts, noise, effort / 2), None)) is not None:
+            places = [objective.free.index(names[name]) for name in alone.free]
+            found[cell, places] = tidied(alone, best, np.isnan(alone.starts))
+    if np.isfinite(found).any(axis=0).all():
+        yield np.nanmedian(found, axis=0)
+
+
+def tidied(objective: Objective, values: Floats, guessed: Mask) -> Floats:
+    """Return values for the same curve with fewer minus signs, and with phases within ±π. Only the `guessed` move."""
+    tape, observed = objective.tape, objective.observed
+    columns = in_blocks(observed[some_rows(observed, max(_ROWS_FOR_GUESSES, 8 * len(values)))].inputs().T)
+    tape.parameters = values
+    curve = tape.values(columns)
+    waves = not {"sin", "cos", "tan"}.isdisjoint(objective.formula.program.postfix)
+
+    def same(tried: Floats) -> bool:
+        tape.parameters = tried
+        inside = ((objective.low <= tried) & (tried <= objective.high)).all()
+        return bool(inside and (np.abs(tape.values(columns) - curve) <= 1e-9 * (np.abs(curve) + 1e-3 * np.ptp(curve))).all())
+
+    def changed(flipped: tuple[int, ...], phase: int | None = None, turn: float = 0.0) -> Floats:
+        tried = values.copy()
+        tried[list(flipped)] *= -1
+        if phase is not None:
+            tried[phase] = math.remainder(tried[phase] + turn, 2 * math.pi)
+        return tried
+
+    movable = np.flatnonzero(guessed).tolist()
+    phases = []
+    for k in movable if waves else ():
+        if same(values + 2 * math.pi * (np.arange(len(values)) == k)) and not same(values + (np.arange(len(values)) == k)):
+            phases.append(k)
+            values = changed((), k)
+    signed = [k for k in movable if k not in phases]
+    for k in sorted(signed, key=lambda k: bool(tape.linear[k])):
+        if values[k] >= 0:
+            continue
+        # A linear parameter may turn negative to let a width or a frequency turn positive.
+        partners = [j for j in signed if j != k and (values[j] < 0 or tape.linear[j] > tape.linear[k])]
+        flips = [(k,), *((k, j) for j in partners if len(values) <= _MOST_PARAMETERS_TIDIED)]
+        tries = [changed(flip) for flip in flips]
+        tries += [changed((k, *also), p, turn) for p in phases for also in ((), (p,)) for turn in (0.0, math.pi)]
+        values = next(filter(same, tries), values)
+    return values
