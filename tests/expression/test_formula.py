@@ -48,7 +48,9 @@ def test_holes_are_filled_in_their_order():
 @pytest.mark.parametrize("separator", ["; ", "\n", ";\n"])
 def test_definitions_are_written_out_and_shown_by_name(separator):
     given = parse_definitions(["gauss(u) = exp(-u^2/2)"])
-    formula = parse_formula(f"peak(u, w) = gauss(u/w)/w{separator}-A*peak(x - m, s) + gauss(t)", COLUMNS, (), given)
+    formula = parse_formula(
+        f"peak(u, w) = gauss(u/w)/w{separator}-A*peak(x - m, s) + gauss(t)", COLUMNS, (), given
+    )
     assert formula.program == parse_formula("-A*(exp(-((x - m)/s)^2/2)/s) + exp(-t^2/2)", COLUMNS).program
     assert formula.text().endswith("; -A*peak(x - m, s) + gauss(t)")
     assert parse_formula(formula.text(), COLUMNS) == formula

@@ -7,7 +7,6 @@ import numpy as np
 import pytest
 from scipy.optimize import curve_fit, least_squares
 
-from support import nist
 from symlab.errors import InputError
 from symlab.export import export
 from symlab.expression.formula import parse_formula
@@ -18,6 +17,7 @@ from symlab.fitting.formulas.observations import Observations
 from symlab.fitting.likelihood import Measurements
 from symlab.model import Model
 from symlab.model.file import model_from_text, model_to_text
+from tests.support import nist
 
 
 def fit(text, x, y, errors=None, noise="auto", constraints=None, **more):
@@ -60,7 +60,9 @@ def test_starts_are_found_in_any_units(text, truth, low, high, noise):
     x = rng.uniform(low, high, 600)
     y = parse_formula(text, ["x"]).write_out(truth, {})[0].evaluate(x[:, None]) + rng.normal(0, noise, len(x))
     found = fit(text, x, y).parameters
-    assert all(abs(found[name].value - value) < 4 * found[name].error < abs(value) for name, value in truth.items())
+    assert all(
+        abs(found[name].value - value) < 4 * found[name].error < abs(value) for name, value in truth.items()
+    )
 
 
 def test_a_wild_row_does_not_attract_the_peak():
@@ -91,7 +93,9 @@ def test_errors_on_x_give_the_orthogonal_distance_fit():
     found = fit("a*x^b", x, y, dy, input_errors={0: dx}).parameters
     full = least_squares(lambda p: np.r_[(y - p[0] * p[2:] ** p[1]) / dy, (x - p[2:]) / dx], [2, 1.7, *x])
     assert found.numbers == pytest.approx(full.x[:2], rel=1e-4)
-    assert found.errors == pytest.approx(np.sqrt(np.linalg.inv(full.jac.T @ full.jac).diagonal()[:2]), rel=1e-3)
+    assert found.errors == pytest.approx(
+        np.sqrt(np.linalg.inv(full.jac.T @ full.jac).diagonal()[:2]), rel=1e-3
+    )
 
 
 def test_a_steep_spectrum_is_averaged_over_each_bin():

@@ -323,5 +323,7 @@ class _Body(Parser):
 
     def name(self, token: Token) -> Program:
         if token.text not in (*self.columns, *_CONSTANTS):
-            raise self.error(f"a definition can use only its arguments. Add {token.text[:100]} to them.", token)
+            raise self.error(
+                f"a definition can use only its arguments. Add {token.text[:100]} to them.", token
+            )
         return super().name(token)

@@ -6,4 +6,14 @@ from symlab.model.model import Model
 from symlab.model.noise import Noise
 from symlab.model.parameters import Parameter, Parameters
 
-__all__ = ["Derived", "Equation", "GivenErrors", "Model", "Noise", "Parameter", "Parameters", "Scaling", "Uncertainty"]
+__all__ = [
+    "Derived",
+    "Equation",
+    "GivenErrors",
+    "Model",
+    "Noise",
+    "Parameter",
+    "Parameters",
+    "Scaling",
+    "Uncertainty",
+]

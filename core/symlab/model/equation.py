@@ -67,7 +67,9 @@ class Equation:
 
     def with_program(self, program: Program) -> "Equation":
         """Return it with another program, and so without what a fit found for this one."""
-        return self if program == self.program else replace(self, program=program, parameters=None, noise=None)
+        return (
+            self if program == self.program else replace(self, program=program, parameters=None, noise=None)
+        )
 
     @property
     def nodes(self) -> int:

@@ -4,7 +4,13 @@ import os
 from pathlib import Path
 
 from symlab.errors import InputError
-from symlab.model.format import MAX_BYTES, contents_from_text, equation_from_json, equation_to_json, model_to_text
+from symlab.model.format import (
+    MAX_BYTES,
+    contents_from_text,
+    equation_from_json,
+    equation_to_json,
+    model_to_text,
+)
 from symlab.model.model import Model
 
 __all__ = ["equation_from_json", "equation_to_json", "load_model", "model_from_text", "model_to_text"]

@@ -53,7 +53,9 @@ def curve_error(equation: Equation, values: Callable[[Program], Floats]) -> tupl
 
 
 @np.errstate(all="ignore")
-def with_noise(equation: Equation, values: Floats, error: Floats, level: float, errors: Floats | None) -> Interval:
+def with_noise(
+    equation: Equation, values: Floats, error: Floats, level: float, errors: Floats | None
+) -> Interval:
     """Return the interval of a new measurement, where the curve has these `values` and this standard `error`."""
     noise, fitted = equation.noise, equation.parameters
     assert noise is not None and fitted is not None
@@ -75,5 +77,7 @@ def _of_counts(means: Floats, error: Floats, level: float) -> Interval:
 
     means = np.maximum(means, 1e-9)
     size = np.minimum((means / error) ** 2, 1e9 * means)
-    lower, upper = (nbinom.ppf(share, size, size / (size + means)) for share in ((1 - level) / 2, (1 + level) / 2))
+    lower, upper = (
+        nbinom.ppf(share, size, size / (size + means)) for share in ((1 - level) / 2, (1 + level) / 2)
+    )
     return Interval(lower, upper)

@@ -109,13 +109,14 @@ class Model(Contents):
         return Interval(values - widths[level], values + widths[level])
 
     def with_ranges(self, training_rows: Any) -> "Model":
-        """Return the model with `ranges` from a table of its features, and the target's mean and least if it is there."""
+        """Return the model with the `ranges` of a table's features, and its target's mean and least value."""
         numeric = (name for name in self.features if name not in self.labels)
         columns = {name: np.asarray(training_rows[name], dtype=np.float64) for name in numeric}
         ranges = {name: (float(np.nanmin(x)), float(np.nanmax(x))) for name, x in columns.items()}
-        y = training_rows[self.target] if self.target in training_rows else None
-        mean, least = (None, None) if y is None else (float(np.mean(y)), float(np.min(y)))
-        return replace(self, ranges=ranges, target_mean=mean, target_min=least)
+        if self.target not in training_rows:
+            return replace(self, ranges=ranges, target_mean=None, target_min=None)
+        y = training_rows[self.target]
+        return replace(self, ranges=ranges, target_mean=float(np.mean(y)), target_min=float(np.min(y)))
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write it as a model file, which `symlab.load_model` reads."""

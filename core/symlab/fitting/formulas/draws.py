@@ -24,7 +24,7 @@ _CANCELLING = 0.55
 _EXPONENTS = (0.3, 8.0)
 _SUMS = ("add", "sub", "min", "max", "atan2")
 _POWERS = {"neg": 1.0, "abs": 1.0, "square": 2.0, "sqrt": 0.5, "psqrt": 0.5, "cbrt": 1 / 3}
-_PRODUCTS = {"mul": 1.0, "div": -1.0, "pdiv": -1.0}
+_PRODUCTS = ("mul", "div", "pdiv")
 _WAVES = ("sin", "cos", "tan")
 
 
@@ -144,10 +144,8 @@ class _Drawing:
         if root in _PRODUCTS:
             reach = np.ptp(found, axis=1, keepdims=True) if across else 0.0
             size = np.where(reach > 0, reach, self.size_of(found))
-            if _PRODUCTS[root] > 0:
-                size = wanted / size
-            else:
-                size = wanted * size if first else size / wanted
+            quotient = wanted * size if first else size / wanted
+            size = wanted / size if root == "mul" else quotient
         elif across and not self.varies(other) and ranks[first][0]:
             size = self.rng.uniform(-math.pi, math.pi, self.shape)
         else:

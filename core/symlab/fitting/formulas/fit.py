@@ -66,7 +66,9 @@ def fit_parameters(
     if not guessed.any():
         best = _shortest(objective, some, noise, starts.from_starts(objective, some, noise))
     elif not guessed.all():
-        best = _shortest(objective, some, noise, starts.from_guesses(objective, objective.starts, noise, effort))
+        best = _shortest(
+            objective, some, noise, starts.from_guesses(objective, objective.starts, noise, effort)
+        )
     if can_guess and len(guessed) and (best is None or _leads_nowhere(objective, *best)):
         found = starts.from_guesses(objective, np.full(len(guessed), np.nan), noise, effort)
         best = _shortest(objective, some, noise, found, best)
@@ -89,7 +91,9 @@ def _only_for(formula: Formula, observed: Observations) -> Observations:
     errors = {index: errors for index, errors in observed.input_errors.items() if index in used}
     bins = {index: edges for index, edges in observed.bins.items() if index in used}
     # A group's own parameter cannot be judged with that group left out.
-    return replace(observed, input_errors=errors, bins=bins, groups=None if formula.group_columns else observed.groups)
+    return replace(
+        observed, input_errors=errors, bins=bins, groups=None if formula.group_columns else observed.groups
+    )
 
 
 def _shortest(
@@ -114,7 +118,9 @@ def _shortest(
 def _leads_nowhere(objective: Objective, values: Floats, fitted: Estimate) -> bool:
     """Whether a descent never ended, or ended where some parameter has no effect, as a peak far from the data has."""
     objective.tape.parameters = values
-    effects = np.sqrt(objective.tape.information(fitted.cost).diagonal()) * np.where(values, np.abs(values), 1)
+    effects = np.sqrt(objective.tape.information(fitted.cost).diagonal()) * np.where(
+        values, np.abs(values), 1
+    )
     return not fitted.converged or not (effects > 1e-9 * effects.max()).all()
 
 
@@ -132,12 +138,16 @@ def _optimum(objective: Objective, fitted: Estimate) -> Optimum:
         tuple(map(tuple, spread.tolist())),
         groups - 1 if groups >= _FEWEST_GROUPS else spare,
     )
-    labels = {formula.columns[i]: tuple(observed.labels[i]) for i in formula.used_columns if i in observed.labels}
+    labels = {
+        formula.columns[i]: tuple(observed.labels[i]) for i in formula.used_columns if i in observed.labels
+    }
     equation = Equation(program, formula.columns, None, parameters, fitted.noise, labels, formula.definitions)
     return Optimum(equation, fitted, objective, groups if groups >= _FEWEST_GROUPS else None)
 
 
-def _check(formula: Formula, observed: Observations, noise: str, constraints: Mapping[str, Constraint]) -> None:
+def _check(
+    formula: Formula, observed: Observations, noise: str, constraints: Mapping[str, Constraint]
+) -> None:
     check_noise(noise, observed.measurements)
     levels = observed.levels(formula)
     members = {name: unknown.name for unknown in formula.unknowns for name in unknown.members(levels)}
@@ -154,11 +164,17 @@ def _check(formula: Formula, observed: Observations, noise: str, constraints: Ma
             raise InputError(f"The bounds of {name}, from {low:g} to {high:g}, leave it no value.")
         if start is not None and not (low <= start <= high and math.isfinite(start)):
             raise InputError(f"{name} cannot start at {start:g}, since its bounds are {low:g} and {high:g}.")
-    limits = [constraints.get(name, constraints.get(unknown, Constraint())) for name, unknown in members.items()]
+    limits = [
+        constraints.get(name, constraints.get(unknown, Constraint())) for name, unknown in members.items()
+    ]
     if len(observed) < (free := sum(low < high for _, low, high in limits)):
-        raise InputError(f"{len(observed)} rows are too few to fit {free} parameters. Fix some, or drop them.")
+        raise InputError(
+            f"{len(observed)} rows are too few to fit {free} parameters. Fix some, or drop them."
+        )
     if observed.input_errors and observed.measurements.errors is None:
-        raise InputError("Errors on a feature can be weighed only against errors on the target. Give those too.")
+        raise InputError(
+            "Errors on a feature can be weighed only against errors on the target. Give those too."
+        )
 
 
 def _without_value(objective: Objective) -> str:

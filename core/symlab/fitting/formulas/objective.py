@@ -37,7 +37,9 @@ class Objective:
     A constraint on `A` holds for `A[1]`, `A[2]` and so on, unless they have their own.
     """
 
-    def __init__(self, formula: Formula, observed: Observations, constraints: Mapping[str, Constraint]) -> None:
+    def __init__(
+        self, formula: Formula, observed: Observations, constraints: Mapping[str, Constraint]
+    ) -> None:
         self.formula, self.observed, self.levels = formula, observed, observed.levels(formula)
         members = {
             name: number
@@ -76,6 +78,8 @@ class Objective:
             inputs, measurements = observed.straightened(self.tape.program, before)
             found = estimate(self.tape, inputs, measurements, noise, rounds)
             moves = np.abs(inputs - before)
-            if all((moves[:, index] <= _STILL * errors).all() for index, errors in observed.input_errors.items()):
+            if all(
+                (moves[:, index] <= _STILL * errors).all() for index, errors in observed.input_errors.items()
+            ):
                 break
         return found, measurements

@@ -68,7 +68,9 @@ def from_guesses(objective: Objective, starts: Floats, noise: str, effort: float
     groups = max(map(len, objective.levels.values()), default=1)
     observed = observed[some_rows(observed, max(_ROWS_FOR_GUESSES, 8 * len(starts), 48 * groups))]
     hard = len(np.unique(objective.unknown_of[np.isnan(starts) & ~objective.tape.linear]))
-    count = min(_GUESSES_EACH * hard, _MOST_GUESSES, _WORK_OF_A_BATCH / len(objective.tape.steps) / len(observed))
+    count = min(
+        _GUESSES_EACH * hard, _MOST_GUESSES, _WORK_OF_A_BATCH / len(objective.tape.steps) / len(observed)
+    )
     seeds = [*_group_by_group(objective, starts, noise, effort)]
     for cost in costs(observed, noise):
         size = max(int(count * effort), _FEWEST_GUESSES)
@@ -78,7 +80,9 @@ def from_guesses(objective: Objective, starts: Floats, noise: str, effort: float
         for _ in range(_MOST_BATCHES if hard > 1 and misfit < math.inf else 0):
             if (idle := idle + 1) > min(_PATIENCE, hard - 1) * effort:
                 break
-            redrawn = (rng.random((size, len(objective.formula.unknowns))) < _REDRAWN)[:, objective.unknown_of]
+            redrawn = (rng.random((size, len(objective.formula.unknowns))) < _REDRAWN)[
+                :, objective.unknown_of
+            ]
             guesses = _guesses(objective, observed, np.where(redrawn, starts, best), rng)
             if (found := _best_of(objective, cost, guesses))[0] < misfit * (1 - 1e-3):
                 (misfit, best), idle = found, 0
@@ -92,10 +96,18 @@ def from_guesses(objective: Objective, starts: Floats, noise: str, effort: float
 def _guesses(objective: Objective, observed: Observations, kept: Floats, rng: np.random.Generator) -> Floats:
     """Return `kept` with a guess in place of each NaN. The parameters of one unknown share their guess."""
     unknowns, count = objective.formula.unknowns, len(kept)
-    known = {number: np.array(objective.fixed[name]) for number, (name, _) in enumerate(unknowns) if name in objective.fixed}
+    known = {
+        number: np.array(objective.fixed[name])
+        for number, (name, _) in enumerate(unknowns)
+        if name in objective.fixed
+    }
     known |= {int(number): kept[:, place] for place, number in enumerate(objective.unknown_of)}
     drawn = draw_starts(objective.formula, observed.X, observed.measurements.y, known, count, rng)
-    guesses, low, high = np.where(np.isnan(kept), drawn[:, objective.unknown_of], kept), objective.low, objective.high
+    guesses, low, high = (
+        np.where(np.isnan(kept), drawn[:, objective.unknown_of], kept),
+        objective.low,
+        objective.high,
+    )
     with np.errstate(all="ignore"):
         guesses = np.where((guesses < low) | (guesses > high), -guesses, guesses)
         inside = np.where(np.isfinite(low), low + np.abs(guesses), high - np.abs(guesses))
@@ -123,12 +135,19 @@ def _group_by_group(objective: Objective, starts: Floats, noise: str, effort: fl
     cells, cell_of = np.unique(observed.X[:, formula.group_columns], axis=0, return_inverse=True)
     if len(cells) > len(starts):
         return
-    labels = {column: {number: label for label, number in level.items()} for column, level in objective.levels.items()}
+    labels = {
+        column: {number: label for label, number in level.items()}
+        for column, level in objective.levels.items()
+    }
     found = np.full((len(cells), len(starts)), np.nan)
     for cell, numbers in enumerate(cells.tolist()):
-        own = {c: {labels[c][number]: number} for c, number in zip(formula.group_columns, numbers, strict=True)}
+        own = {
+            c: {labels[c][number]: number} for c, number in zip(formula.group_columns, numbers, strict=True)
+        }
         names = {unknown.name: unknown.members(own)[0] for unknown in formula.unknowns}
-        constraints: dict[str, Constraint] = {name: objective.constraints[member] for name, member in names.items()}
+        constraints: dict[str, Constraint] = {
+            name: objective.constraints[member] for name, member in names.items()
+        }
         alone = Objective(plain, observed[cell_of == cell], constraints)
         if (best := next(from_guesses(alone, alone.starts, noise, effort / 2), None)) is not None:
             places = [objective.free.index(names[name]) for name in alone.free]
@@ -148,7 +167,10 @@ def tidied(objective: Objective, values: Floats, guessed: Mask) -> Floats:
     def same(tried: Floats) -> bool:
         tape.parameters = tried
         inside = ((objective.low <= tried) & (tried <= objective.high)).all()
-        return bool(inside and (np.abs(tape.values(columns) - curve) <= 1e-9 * (np.abs(curve) + 1e-3 * np.ptp(curve))).all())
+        return bool(
+            inside
+            and (np.abs(tape.values(columns) - curve) <= 1e-9 * (np.abs(curve) + 1e-3 * np.ptp(curve))).all()
+        )
 
     def changed(flipped: tuple[int, ...], phase: int | None = None, turn: float = 0.0) -> Floats:
         tried = values.copy()
@@ -160,7 +182,9 @@ def tidied(objective: Objective, values: Floats, guessed: Mask) -> Floats:
     movable = np.flatnonzero(guessed).tolist()
     phases = []
     for k in movable if waves else ():
-        if same(values + 2 * math.pi * (np.arange(len(values)) == k)) and not same(values + (np.arange(len(values)) == k)):
+        if same(values + 2 * math.pi * (np.arange(len(values)) == k)) and not same(
+            values + (np.arange(len(values)) == k)
+        ):
             phases.append(k)
             values = changed((), k)
     signed = [k for k in movable if k not in phases]
@@ -171,6 +195,8 @@ def tidied(objective: Objective, values: Floats, guessed: Mask) -> Floats:
         partners = [j for j in signed if j != k and (values[j] < 0 or tape.linear[j] > tape.linear[k])]
         flips = [(k,), *((k, j) for j in partners if len(values) <= _MOST_PARAMETERS_TIDIED)]
         tries = [changed(flip) for flip in flips]
-        tries += [changed((k, *also), p, turn) for p in phases for also in ((), (p,)) for turn in (0.0, math.pi)]
+        tries += [
+            changed((k, *also), p, turn) for p in phases for also in ((), (p,)) for turn in (0.0, math.pi)
+        ]
         values = next(filter(same, tries), values)
     return values
