@@ -7,9 +7,9 @@ from symlab.tables import catalog
 from symlab.tables.summary import overview
 from symlab.ui import session
 from symlab.ui.data import data_describing, data_reading, data_sources, data_views
+from symlab.ui.heading import show_heading
 
-heading, choice = st.columns([1, 3], vertical_alignment="bottom")
-heading.title("Data")
+heading = st.container()
 sources = st.container()
 draft = None
 if not session.read_only():
@@ -24,8 +24,8 @@ if not session.read_only():
         draft.settle()
 
 dataset_id = session.dataset_id()
-with choice:
-    data_sources.select_dataset(dataset_id)
+with heading:
+    show_heading("Data")
 if not session.read_only():
     with sources:
         data_sources.show_sources(dataset_id)

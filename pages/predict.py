@@ -3,9 +3,10 @@
 import streamlit as st
 
 from symlab.ui import session
+from symlab.ui.heading import show_heading
 from symlab.ui.predict import predict_views
 
-st.title("Predict")
+show_heading("Predict", run_in_address=False)
 
 model = predict_views.choose_model()
 if model is None:

@@ -30,6 +30,18 @@ def scan_file(position, seed):
     return b"Scan of March\n" + frame.to_csv(sep=";", decimal=",").encode("cp1252")
 
 
+def workbook():
+    t, config = np.arange(20.0), np.repeat(np.arange(1, 7), 10)
+    sheets = {
+        "decay": {"t": t + 0.5, "from": t, "until": t + 1, "U": np.exp(-t / 5), "sigma": 0.01},
+        "pendulum": {"config": config, "room": np.linspace(19, 21, 60), "period": config**0.5},
+    }
+    with pd.ExcelWriter(file := io.BytesIO(), engine="openpyxl") as book:
+        for name, columns in sheets.items():
+            pd.DataFrame(columns).to_excel(book, sheet_name=name, index=False)
+    return file.getvalue()
+
+
 def test_a_scan_is_uploaded_described_kept_and_deleted(tab):
     tab.open("data")
     tab.sees("Simulated detector, not measured data")
@@ -53,9 +65,16 @@ def test_a_scan_is_uploaded_described_kept_and_deleted(tab):
     tab.settle()
     for seed, position in enumerate(positions):
         tab.page.get_by_role("textbox", name=f"p{seed}.csv").fill(str(position))
+    tab.type("Cuts", "run < 900")
     tab.click("Add the column")
+    expect(tab.page.get_by_label("Cuts", exact=True)).to_have_value("run < 900")
     tab.sees('3 features, target "position" with 8 values')
     tab.sees("constant within every group")
+    tab.type("Cuts", "position < 1")
+    for name in ("depth", "position"):
+        tab.page.get_by_label("Column name").fill(name)
+        tab.click("Add the column")
+        expect(tab.page.get_by_label("Cuts", exact=True)).to_have_value(f"{name} < 1")
     tab.type("Cuts", "`=1+1` >")
     tab.sees("In the cut")
     tab.type("Unit", "mm")
@@ -89,10 +108,26 @@ def test_a_scan_is_uploaded_described_kept_and_deleted(tab):
     tab.type("Cuts", "")
     tab.sees("240 rows, 4 features")
 
+    edited = catalog.listed()[0]
     tab.click("Delete")
     tab.page.get_by_role("button", name="Delete this dataset").click()
-    tab.sees("doubt.csv: 3 rows")
-    assert [entry.name for entry in catalog.listed()] == ["doubt.csv", "Simulated detector"]
+    tab.sees("p0.csv and 7 more: ")
+    tab.settle()
+    assert edited not in catalog.listed()
+
+    upload(tab, {"book.xlsx": workbook()})
+    tab.click("Use sigma as the errors")
+    tab.sees('target "U", errors from "sigma"')
+    tab.select("Its bin edges", "from")
+    tab.select("Its bin edges", "until")
+    tab.page.keyboard.press("Escape")
+    tab.sees('"t" in bins')
+    tab.screenshot("data-errors", 1500)
+    tab.select("Sheet", "pendulum")
+    tab.click("config is a setting")
+    tab.sees('2 features, target "period"')
+    tab.select("Sheet", "decay")
+    tab.sees('errors from "sigma", "t" in bins')
 
     tab.click("Test problem or formula")
     tab.page.get_by_label("Formula for y").wait_for()

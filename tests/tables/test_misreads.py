@@ -87,12 +87,29 @@ def test_the_target_never_stands_in_for_a_feature_of_another_case():
         evaluate_formula("T", describe(read("id,t,T\n" + ROWS)))
 
 
-def test_an_event_number_is_copied_in_all_its_digits_or_not_at_all():
-    model = Model((Equation(parse("x", ["x"]), ("x",)),), "y")
-    copied = "".join(Predictions(model, read("event,x\n72209281530001,1.5\n,2.5\n7,3.5\n")).csv(["event"]))
-    assert [line.split(",")[-1] for line in copied.splitlines()] == ["event", "72209281530001", "", "7"]
-    with pytest.raises(InputError, match="more digits"):
-        list(Predictions(model, read("event,x\n1700000000123456789,1.5\n2,2.5\n")).csv(["event"]))
+def predicted(content, keep=(), name="x", units=None):
+    model = Model((Equation(parse("X0", [name]), (name,)),), "y", units=units or {})
+    text = "".join(Predictions(model, read(content)).csv(keep))
+    return pd.read_csv(io.StringIO(text), dtype=dict.fromkeys(keep, str), keep_default_na=False)
+
+
+@pytest.mark.parametrize(
+    "ids",
+    [
+        ["72209281530001", "", "7"],
+        ["00001", "00010", "12345"],
+        ["1700000000123456789", "", "12345678901234567"],
+        ["007", "A12", "B3"],
+        ["2026-01-01", "2026-03-01", ""],
+    ],
+)
+def test_ids_are_copied_as_typed(ids):
+    assert predicted("id,x\n" + "".join(f"{id},1.5\n" for id in ids), ["id"]).id.tolist() == ids
+
+
+def test_long_ids_in_parquet_keep_their_digits():
+    ids = [12345678901234567, 2]
+    assert predicted(parquet(id=ids, x=[1.5, 2]), ["id"]).id.tolist() == list(map(str, ids))
 
 
 @pytest.mark.parametrize("first", ["June,Cs,about 18,1.25", "June,Am,about 18,7"])
@@ -103,13 +120,15 @@ def test_a_bad_cell_in_a_first_row_of_labels_does_not_make_it_the_header(first):
 
 
 @pytest.mark.parametrize(
-    ("content", "place"),
-    [("x,z\n1,2\n,\n3,4\n", "line 2"), ("x\n1\n\n3\n", "line 2"), ("x,z\n,\n3,4\n", "the header")],
+    ("content", "expected"),
+    [
+        ("x,z\n1,2\n,\n3,4\n,\n", ["1", "", "3", ""]),
+        ("x\n1\n\n# pause\n3\n\n", ["1", "", "3"]),
+        ("x,z\n,\n3,4\n\n5,6\n", ["", "3", "5"]),
+    ],
 )
-def test_a_line_that_gets_no_prediction_is_pointed_out(content, place):
-    model = Model((Equation(parse("x", ["x"]), ("x",)),), "y")
-    assert any(f"after {place}" in remark for remark in Predictions(model, read(content)).remarks())
-    assert not any("line" in remark for remark in Predictions(model, read("x,z\n1,2\n3,4\n\n")).remarks())
+def test_a_row_of_empty_cells_keeps_its_place_among_the_predictions(content, expected):
+    assert predicted(content).prediction.tolist() == expected
 
 
 def test_a_data_frame_is_not_taken_for_a_list_of_files():
@@ -191,12 +210,33 @@ def test_a_formula_for_one_column_is_not_scored_against_another():
         evaluate_formula("x = 1.5*n", dataset)
 
 
-def test_a_column_in_another_unit_than_the_models_is_pointed_out():
-    model = Model((Equation(parse("t", ["t"]), ("t",)),), "y", units={"t": "µs"})
-    said = [
-        " ".join(Predictions(model, read(f"id,t,y\n-,{unit},mm\n{ROWS}")).remarks()) for unit in ("ms", "µs")
-    ]
-    assert ["but the model takes it in µs" in text for text in said] == [True, False]
+@pytest.mark.parametrize(
+    ("name", "unit", "content", "expected"),
+    [
+        ("t", "ms", "t,z\ns,mm\n1.5,1\n2,2\n", [1500, 2000]),
+        ("t [ms]", "ms", "t [µs],z\n1500,1\n", [1.5]),
+        ("T", "K", "T (°C),z\n20,1\n", [293.15]),
+        ("p", "GEV", "p [MeV],z\n250,1\n", [0.25]),
+        ("n", "g/cm3", "n [kg/m³],z\n1000,1\n", [1]),
+        ("t", "s since 2026-01-01T00:00:00Z", "t,z\n2026-01-03,1\n2026-01-04,2\n", [172800, 259200]),
+    ],
+)
+def test_a_column_is_converted_to_the_models_unit(name, unit, content, expected):
+    assert predicted(content, name=name, units={name: unit}).prediction.tolist() == pytest.approx(expected)
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        ("x [mm],z\n1,2\n", "in mm, but the model takes it in s, and they measure different"),
+        ("x [ticks],z\n1,2\n", '"ticks" is not a known unit'),
+        ("x [s**9**9**9],z\n1,2\n", "not a known unit"),
+        ("x,z\n2026-01-01T10:00,2\n", "only one of them counts from a date"),
+    ],
+)
+def test_a_unit_that_cannot_be_converted_is_refused(content, cause):
+    with pytest.raises(InputError, match=cause):
+        predicted(content, units={"x": "s"})
 
 
 def test_a_masked_value_gets_no_prediction_and_a_duration_is_refused():

@@ -127,7 +127,7 @@ def test_parquet_types_become_numbers_or_text():
     table = read(frame.to_parquet())
     np.testing.assert_array_equal(table.frame[["count", "flag", "digits"]], [[1, 1, 1.5], [np.nan, 0, 2.5]])
     assert table.frame["source"].tolist() == ["Am", "Co"]
-    assert not table.is_numeric("when")
+    assert (table.frame["when"].tolist(), table.units) == ([0, 1], {"when": "d since 2024-01-01T00:00:00Z"})
     assert '"pulse"' in table.notes[0]
     assert str(table.bad_cells(["count"])[0]) == 'Column "count", row 2: the cell is empty or has no value.'
 
@@ -138,8 +138,10 @@ def test_a_tree_can_be_chosen_and_only_its_flat_branches_are_read(tmp_path):
     with pytest.raises(ChoiceNeeded, match="--tree"):
         read(content)
     table = read(content, tree="run/events")
-    assert table.frame.to_dict("list") == {"e": [1.5, 2], "nhits": [1, 0]}
-    assert '"hits", "xyz"' in table.notes[0]
+    assert table.frame.to_dict("list") == {"e": [1.5, 2], "nhits": [1, 0]} | {
+        f"xyz[{n}]": [0, 0] for n in range(3)
+    }
+    assert '"hits"' in table.notes[0]
 
 
 def test_files_of_a_scan_join_with_a_value_each(tmp_path):

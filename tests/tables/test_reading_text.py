@@ -42,13 +42,6 @@ def read(content, **reading):
     return read_uploads([Upload("table.csv", content)], DataRequest(reading=Reading(**reading)))
 
 
-@pytest.fixture(params=["line by line", "in bulk"])
-def both_ways(request, monkeypatch):
-    """Only a file's first rows are split by hand; make those very few."""
-    if request.param == "in bulk":
-        monkeypatch.setattr(text, "FIRST_CHUNK", 1)
-
-
 CLEAN = written()
 FORMS = {
     "clean": CLEAN,
@@ -93,7 +86,7 @@ FORMS = {
 
 
 @pytest.mark.parametrize("form", FORMS)
-def test_a_file_in_any_usual_form_gives_the_clean_table(form, both_ways):
+def test_a_file_in_any_usual_form_gives_the_clean_table(form):
     pd.testing.assert_frame_equal(read(FORMS[form]).frame, EXPECTED, check_exact=True)
 
 
@@ -117,7 +110,7 @@ def test_a_large_file_is_read_exactly_too(separator, mark):
 
 
 @pytest.mark.parametrize("separator", [",", ";", "\t", " "])
-def test_rows_read_in_bulk_are_those_read_line_by_line(separator, monkeypatch):
+def test_odd_rows_read_the_same_wherever_the_file_is_cut_into_pieces(separator, monkeypatch):
     rng = np.random.default_rng(0)
     odd = ["", "NA", "nan", "inf", "oops", "True", "1e999", "−2", "1_0", "0x10", "1.5.2", '"7"', "9" * 30]
     lines = ["a,label,b", *["0.5,x,1.5"] * 60]
@@ -130,7 +123,7 @@ def test_rows_read_in_bulk_are_those_read_line_by_line(separator, monkeypatch):
         lines.append(",".join([*cells, "4"][: rng.choice(5, p=[0.04, 0.03, 0.03, 0.88, 0.02])]))
     content = "\n".join(lines).replace(",", separator)
     slow = read(content)
-    for name, size in (("FIRST_CHUNK", 1), ("CHUNK", 100), ("CHUNK_PER_COLUMN", 1)):
+    for name, size in (("SAMPLE_SIZE", 500), ("CHUNK", 100), ("CHUNK_PER_COLUMN", 1)):
         monkeypatch.setattr(text, name, size)
     fast = read(content)
     pd.testing.assert_frame_equal(fast.frame, slow.frame, check_exact=True)
@@ -243,12 +236,12 @@ def test_a_reading_that_could_be_otherwise_is_said_aloud():
     assert list(read("March scan\n# x y\n1 2\n", skip=1).columns) == ["x", "y"]
 
 
-def test_a_stray_comma_among_decimal_points_is_not_a_thousand(both_ways):
+def test_a_stray_comma_among_decimal_points_is_not_a_thousand():
     table = read("x;y\n0.125;1\n1,375;2\n0.875;3\n")
     assert [str(cell) for cell in table.bad_cells(["x"])] == ['Column "x", line 3: "1,375" is not a number.']
 
 
-def test_bad_cells_keep_their_rows_and_are_listed_by_line_and_column(both_ways):
+def test_bad_cells_keep_their_rows_and_are_listed_by_line_and_column():
     table = read('Title\na,b,note\n1,2,\n\nn.a.,3,\n# pause\n4,,"two\nlines"\n#DIV/0!,inf,\n5,6\n7,8,x,9\n3')
     assert [str(cell) for cell in table.bad_cells(["a", "b"])] == [
         'Column "a", line 5: "n.a." is not a number.',
@@ -270,7 +263,7 @@ def test_a_row_of_totals_is_not_a_measurement():
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
 @pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
 def test_chunk_boundaries_change_neither_values_nor_line_numbers(monkeypatch, encoding, end):
-    monkeypatch.setattr(text, "FIRST_CHUNK", 50)
+    monkeypatch.setattr(text, "SAMPLE_SIZE", 500)
     monkeypatch.setattr(text, "CHUNK", 301)
     monkeypatch.setattr(text, "ENCODING_SAMPLE", 301)
     monkeypatch.setattr(text, "CHUNK_PER_COLUMN", 1)
@@ -298,7 +291,7 @@ def test_chunk_boundaries_change_neither_values_nor_line_numbers(monkeypatch, en
     ],
     ids=lambda value: value if isinstance(value, str) else "bytes",
 )
-def test_a_file_that_cannot_be_trusted_is_refused_with_the_cause(content, cause, both_ways):
+def test_a_file_that_cannot_be_trusted_is_refused_with_the_cause(content, cause):
     with pytest.raises(InputError, match=f"table.csv: .*{cause}"):
         read(content)
 

@@ -68,9 +68,12 @@ def test_a_bad_download_is_explained_and_discarded(server, home, status, body, c
 
 
 def sources_panel():
+    import streamlit as st
+
     from symlab.ui import session
     from symlab.ui.data import data_sources
 
+    st.session_state.setdefault("carried", {})
     data_sources.show_sources(session.dataset_id())
 
 
@@ -81,7 +84,7 @@ def test_one_click_downloads_the_table_and_a_failure_can_be_tried_again(server):
     assert "checksum" in page.button[0].click().run().error[0].value
     server.body = BODY
     page.button[0].click().run()
-    assert (page.button[0].label, catalog.entry(page.session_state["dataset"]).name) == (
+    assert (page.button[0].label, catalog.entry(page.session_state["carried"]["data"]).name) == (
         "Use SuperCDMS",
         "SuperCDMS",
     )
@@ -155,3 +158,11 @@ def test_as_on_the_real_detector_unseen_simulated_positions_are_harder_than_rand
         return np.sqrt(np.mean(np.concatenate(residuals) ** 2))
 
     assert 1.05 * error(np.arange(len(X)) % 13) < error(group_rows(dataset).labels) < dataset.y.std() / 3
+
+
+def test_the_published_rows_are_one_entry_with_one_name_whatever_file_they_came_in(real_data, tmp_path):
+    with zipfile.ZipFile(tmp_path / "archive.zip", "w") as archive:
+        archive.write(real_data / "reduced_data.csv", "table.csv")
+    for source in ("supercdms", tmp_path / "archive.zip"):
+        catalog.keep(load_dataset(source))
+    assert [entry.name for entry in catalog.listed()] == ["SuperCDMS"]

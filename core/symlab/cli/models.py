@@ -34,8 +34,9 @@ def predict(
     from symlab.tables.loading import load_table
 
     predictions = Predictions(load_model(model), load_table(data), level / 100)
+    remarks = predictions.remarks()
     sys.stdout.writelines(predictions.csv(keep or ()))
-    for remark in predictions.remarks():
+    for remark in remarks:
         errors.print(remark, soft_wrap=True)
 
 

@@ -15,20 +15,13 @@ from symlab.names import find_column, match_columns
 from symlab.study.intervals import interval_caveat
 from symlab.study.scores import Score, score
 from symlab.tables.csv_out import safe_csv, safe_rows
-from symlab.tables.table import Table
+from symlab.tables.table import LARGEST_EXACT, Table
+from symlab.tables.units import convert, split_name, split_origin
 
 DEFAULT_LEVEL = 0.9
 _BLOCK_ROWS = 50_000
-_LARGEST_EXACT = 2**53
 # Reading a bad cell's text is slow, so only this many in a block are quoted.
 _MOST_QUOTED_CELLS = 500
-_FAILURES = {
-    "div": "a division by zero",
-    "sqrt": "the square root of a negative number",
-    "pow": "a power that is not a finite real number",
-    **dict.fromkeys(("log", "log2", "log10"), "the logarithm of zero or a negative number"),
-    **{name: f"{name} of a number outside -1 to 1" for name in ("asin", "acos")},
-}
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,16 +33,42 @@ class Predictions:
     level: float = DEFAULT_LEVEL
     weights: Floats | None = None
 
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "table", self.table.with_empty_rows())
+
+    @cached_property
+    def _columns(self) -> dict[str, str]:
+        """The table's columns, by the model's name for each: its `t [ms]` may be the table's `t [s]`."""
+        known, columns = (*self.model.features, self.model.target), self.table.columns
+        names = dict(zip(columns, columns, strict=True))
+        for name in (name for name in known if name not in columns and name in self.model.units):
+            alike = [c for c in columns if c not in known and split_name(c)[0] == split_name(name)[0]]
+            if len(alike) == 1 and self.table.unit(alike[0]):
+                names[alike[0]] = name
+        return {name: column for column, name in names.items()}
+
     @cached_property
     def sources(self) -> dict[str, str]:
         """The table's column for each feature that the model reads."""
         features = (*self.model.features, self.model.target)
-        found = match_columns(features, self.model.raw_program().variables, self.table.columns)
-        return {features[index]: column for index, column in found.items()}
+        found = match_columns(features, self.model.raw_program().variables, list(self._columns))
+        return {features[index]: self._columns[name] for index, name in found.items()}
 
     @cached_property
     def inputs(self) -> dict[str, Floats]:
-        return {feature: self.table.numbers(column) for feature, column in self.sources.items()}
+        """The values of each feature that the model reads, in the model's units."""
+        return {feature: self._converted(column, feature) for feature, column in self.sources.items()}
+
+    def _converted(self, column: str, name: str) -> Floats:
+        values, theirs, ours = self.table.numbers(column), self.table.unit(column), self.model.units.get(name)
+        if theirs and not ours and split_origin(theirs)[1]:
+            raise InputError(f'"{column}" holds dates, but the model takes it as plain numbers. Give those.')
+        try:
+            return convert(values, theirs, ours) if ours and theirs else values
+        except InputError as error:
+            raise InputError(
+                f'"{column}" is in {theirs}, but the model takes it in {ours}, and {error}. Give it in {ours}.'
+            ) from error
 
     @cached_property
     def values(self) -> Floats:
@@ -81,9 +100,9 @@ class Predictions:
     @cached_property
     def truth(self) -> Floats | None:
         """The target, with NaN where a cell lacks it, if the table has that column and any value in it."""
-        others = [column for column in self.table.columns if column not in self.sources.values()]
-        column = find_column(self.model.target, others)
-        y = None if column is None else self.table.numbers(column)
+        others = [name for name, column in self._columns.items() if column not in self.sources.values()]
+        name = find_column(self.model.target, others)
+        y = None if name is None else self._converted(self._columns[name], self.model.target)
         return y if y is not None and np.isfinite(y).any() else None
 
     @cached_property
@@ -125,19 +144,12 @@ class Predictions:
         return said + self.table_remarks()
 
     def table_remarks(self) -> list[str]:
-        """Return what was assumed in reading the table, and where it does not suit the model or the output."""
+        """Return what was assumed in reading the table, and what was converted."""
         said = list(self.table.notes)
         for feature, column in self.sources.items():
-            ours, theirs = self.model.units.get(feature), self.table.units.get(column)
+            ours, theirs = self.model.units.get(feature), self.table.unit(column)
             if ours and theirs and ours != theirs:
-                said.append(
-                    f'"{column}" is in {theirs}, but the model takes it in {ours}. Nothing was converted.'
-                )
-        if gap := self.table.first_gap():
-            said.append(
-                f"Lines that hold no row of their own, such as the one after {gap}, have no line in the "
-                "output. To match the rows, copy a column that names them (--keep)."
-            )
+                said.append(f'"{column}" was converted from {theirs} to {ours}, as the model takes it.')
         return said
 
     def frame(self, rows: Ints, keep: Sequence[str] = ()) -> pd.DataFrame:
@@ -155,23 +167,25 @@ class Predictions:
             columns[name] = self._copied(column, rows)
         return pd.DataFrame(columns)
 
+    def can_copy(self, column: str) -> bool:
+        """Return whether all of a column's digits are known. A kept dataset has rounded its 17-digit ids."""
+        if not self.table.is_numeric(column) or column in self.table.typed:
+            return True
+        sizes = np.abs(self.table.numbers(column))
+        return bool(self.table.lines is not None or not LARGEST_EXACT < np.nanmax(sizes, initial=0) < 2.0**64)
+
     def _copied(self, column: str, rows: Ints) -> object:
-        """Return a column's cells, with whole numbers, such as an event's, in all their digits."""
-        cells = self.table.frame[column].to_numpy()[rows]
-        whole = (
-            self.table.is_numeric(column) and not ((cells % 1 > 0) | (np.abs(cells) > _LARGEST_EXACT)).any()
-        )
-        return pd.array(cells, dtype="Int64") if whole else cells
+        """Return a column's cells, with codes, dates and whole numbers as they were typed."""
+        cells = self.table.frame[column].iloc[rows]
+        if self.table.is_numeric(column) and not ((cells % 1 > 0) | (cells.abs() > LARGEST_EXACT)).any():
+            cells = cells.astype("Int64")
+        if column in self.table.typed:
+            cells = self.table.typed[column].reindex(rows).fillna(cells.astype("str").str.removesuffix(".0"))
+        return cells.array
 
     def csv(self, keep: Sequence[str] = ()) -> Iterator[str]:
         """Yield the CSV in pieces, with a line for each row of the table."""
         count = len(self.values)
-        for column in map(self.table.column, keep):
-            sizes = np.abs(self.table.numbers(column))
-            if self.table.is_numeric(column) and _LARGEST_EXACT < np.nanmax(sizes, initial=0) < 2.0**64:
-                raise InputError(
-                    f'"{column}" has more digits than can be copied exactly. Leave --keep out and join by row.'
-                )
         yield safe_csv(self.frame(np.arange(0), keep))
         for start in range(0, count, _BLOCK_ROWS):
             yield safe_rows(self.frame(np.arange(start, min(start + _BLOCK_ROWS, count)), keep))
@@ -196,9 +210,7 @@ class Predictions:
         # A value goes with the number of the reason that it is not finite, or 0.
         def apply(operator: Operator, *arguments: tuple[Floats, Ints]) -> tuple[Floats, Ints]:
             values = operator.numpy(*(value for value, _ in arguments))
-            reasons.append(
-                f"The equation meets {_FAILURES.get(operator.name, 'a number too large to hold')}."
-            )
+            reasons.append(f"The equation meets {operator.fails or 'a number too large to hold'}.")
             first, last = arguments[0][1], arguments[-1][1]
             reason = np.where(first, first, np.where(last, last, len(reasons) - 1))
             return values, np.where(np.isfinite(values), 0, reason)

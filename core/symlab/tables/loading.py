@@ -1,8 +1,10 @@
 """Loading what the user names: files, uploads or a built-in table."""
 
+import math
 import os
 from collections import Counter
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -14,12 +16,14 @@ from symlab.tables import simulated, supercdms
 from symlab.tables.dataset import Dataset
 from symlab.tables.describing import describe
 from symlab.tables.problems import PROBLEMS
+from symlab.tables.reading.choice import ChoiceNeeded, record_choice
 from symlab.tables.reading.files import Upload, read_file
 from symlab.tables.reading.joining import join
-from symlab.tables.request import DataRequest
+from symlab.tables.request import DataRequest, Reading
 from symlab.tables.table import Table
 
 BUILT_IN = (supercdms.NAME, simulated.NAME, *PROBLEMS)
+_MOST_MEMBERS_TRIED, _MOST_BYTES_TRIED = 30, 2**23
 
 Source = str | os.PathLike[str] | Sequence[str | os.PathLike[str]] | DataRequest
 
@@ -64,7 +68,27 @@ def _distinct_paths(sources: Sequence[str]) -> list[Path]:
 def _read(files: Sequence[Path | Upload], request: DataRequest) -> Table:
     if not files:
         raise InputError("Give a file to read.")
-    return supercdms.recognise(join((read_file(file, request.reading) for file in files), request))
+    return supercdms.recognise(join((_read_file(file, request.reading) for file in files), request))
+
+
+def _read_file(file: Path | Upload, reading: Reading) -> Table:
+    """Kaggle's archive may hold other files beside the SuperCDMS table, under any names, so look for it."""
+    try:
+        return read_file(file, reading)
+    except ChoiceNeeded as choice:
+        small = [
+            member for member in choice.choices if choice.sizes.get(member, math.inf) < _MOST_BYTES_TRIED
+        ]
+        found: dict[str, Table] = {}
+        for member in small[:_MOST_MEMBERS_TRIED] if reading.member is None else ():
+            with suppress(InputError):
+                table = supercdms.recognise(read_file(file, replace(reading, member=member)))
+                found |= {member: table} if supercdms.has_columns(table.columns) else {}
+        published = [member for member, table in found.items() if table.kind]
+        if not published and len(found) != 1:
+            raise
+        member = min(published or found, key=choice.sizes.__getitem__)
+        return record_choice(found[member], "member", member, choice.choices, asked=False)
 
 
 def _request(source: Source, options: dict[str, Any]) -> DataRequest:

@@ -22,6 +22,7 @@ class Reading:
     skip: int | None = None  # lines above the header, or above the first row if there is no header
     sheet: str | None = None
     tree: str | None = None
+    table: str | None = None  # in HDF5, NumPy, FITS or HEPData's CSV
     member: str | None = None  # the file inside a zip
 
 

@@ -128,7 +128,7 @@ def _source(folder: Path, table: Table) -> Table:
         table,
         frame=_read_frame(folder / _SOURCE_ROWS) if source["has_rows"] else table.frame,
         lines=_read_frame(folder / _SOURCE_LINES)["line"].to_numpy() if source["has_lines"] else None,
-        unread={column: pd.Series(dict(cells)) for column, cells in source["unread"].items()},
+        typed={column: pd.Series(dict(cells)) for column, cells in source["unread"].items()},
         spoilt=dict(source["spoilt"]),
         files=tuple(map(tuple, source["files"])),
         units=source["units"],
@@ -199,7 +199,10 @@ def _write_source(folder: Path, table: Table, with_rows: bool) -> None:
         _write_frame(table.frame, folder / _SOURCE_ROWS)
     if table.lines is not None:
         _write_frame(pd.DataFrame({"line": table.lines}), folder / _SOURCE_LINES)
-    unread = {column: list(cells.iloc[:_MAX_UNREAD].items()) for column, cells in table.unread.items()}
+    bad = {
+        column: cells[np.isnan(table.numbers(column)[cells.index])] for column, cells in table.typed.items()
+    }
+    unread = {column: list(cells.iloc[:_MAX_UNREAD].items()) for column, cells in bad.items()}
     about = {"files": table.files, "units": dict(table.units), "kind": table.kind, "notes": table.notes}
     parts = {"has_rows": with_rows, "has_lines": table.lines is not None, "roles": vars(table.roles)}
     _write_json(folder / _SOURCE, about | parts | {"unread": unread, "spoilt": list(table.spoilt.items())})

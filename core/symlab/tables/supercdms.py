@@ -113,7 +113,7 @@ def recognise(table: Table) -> Table:
     table = replace(
         table,
         frame=table.frame.rename(columns=names),
-        unread={names.get(column, column): cells for column, cells in table.unread.items()},
+        typed={names.get(column, column): cells for column, cells in table.typed.items()},
         units={names.get(column, column): unit for column, unit in table.units.items()},
     )
     units = {column: unit for column, unit in UNITS.items() if column in table.columns}

@@ -1,7 +1,7 @@
 """A table as it was read: every row in its place, and what is wrong with any cell."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +13,9 @@ from symlab.expression.program import Program
 from symlab.names import find_column, quoted
 from symlab.tables.request import DataRequest, Description, Reading
 from symlab.tables.units import split_name
+
+# Up to here, a double holds every whole number.
+LARGEST_EXACT = 2**53
 
 
 class BadCell(NamedTuple):
@@ -35,12 +38,12 @@ class Table:
     frame: pd.DataFrame
     # Each row's line in its file. A format without lines has none, and its rows are counted from 1.
     lines: Ints | None = None
-    # The line of the header, or of the units below it.
-    header_line: int | None = None
-    # By column and row, the text of the cells that are neither empty nor a number.
-    unread: Mapping[str, pd.Series] = field(default_factory=dict)
+    # By column and row, the text of the cells that their number does not reproduce: bad ones, codes and dates.
+    typed: Mapping[str, pd.Series] = field(default_factory=dict)
     # By row, why none of its cells could be trusted.
     spoilt: Mapping[int, str] = field(default_factory=dict)
+    # Rows whose cells are all empty are not in the frame. For each, the row that it stood before, and its line.
+    empty_rows: tuple[tuple[int, int], ...] = ()
     # The first row and the name of each file, when several were joined.
     files: tuple[tuple[int, str], ...] = ()
     units: Mapping[str, str] = field(default_factory=dict)
@@ -109,21 +112,28 @@ class Table:
 
     def bad_cell(self, row: int, column: str) -> BadCell:
         """Return where a cell without a number is, and what it holds instead."""
-        value = self.unread.get(column, {}).get(row, self.frame[column].iat[row])
+        value = self.typed.get(column, {}).get(row, self.frame[column].iat[row])
         problem = (
             "the cell is empty or has no value" if pd.isna(value) else f'"{str(value)[:60]}" is not a number'
         )
         return BadCell(row, self.place(row), column, self.spoilt.get(row, problem))
 
-    def first_gap(self) -> str | None:
-        """Return the first place that is followed by a line with no row of its own, and then by more rows."""
-        if self.lines is None:
-            return None
-        # TTree::Scan always draws a rule below its header.
-        if self.header_line and self.lines[0] > self.header_line + 1 and self.detected.separator != "scan":
-            return "the header"
-        gaps = np.flatnonzero(np.diff(self.lines) > 1)
-        return self.place(gaps[0]) if len(gaps) else None
+    def with_empty_rows(self) -> "Table":
+        """Return the table with each empty row in its place, so that a result for each row lines up with the file."""
+        if not self.empty_rows or self.lines is None:
+            return self
+        before, lines = np.array(self.empty_rows).T
+        rows = np.insert(np.arange(len(self.frame)), before, -1)
+        moved = np.flatnonzero(rows >= 0)
+        return replace(
+            self,
+            frame=self.frame.reindex(rows).reset_index(drop=True),
+            lines=np.insert(self.lines, before, lines),
+            typed={column: cells.set_axis(moved[cells.index]) for column, cells in self.typed.items()},
+            spoilt={int(moved[row]): why for row, why in self.spoilt.items()},
+            files=tuple((int(moved[row]) if row else 0, file) for row, file in self.files),
+            empty_rows=(),
+        )
 
     def place(self, row: int) -> str:
         """Return where a row came from, such as "line 212" or "line 7 of run3.csv"."""

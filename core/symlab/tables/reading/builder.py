@@ -1,22 +1,22 @@
 """Building a table from blocks of text cells, keeping no more of the text than is needed."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
-from itertools import islice
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from symlab.arrays import Floats, Ints
+from symlab.arrays import Ints
 from symlab.errors import InputError
 from symlab.tables.reading import limits, numbers
-from symlab.tables.reading.column import Column
-from symlab.tables.reading.layout import Layout, Record, column_names
+from symlab.tables.reading.column import Column, Contents
+from symlab.tables.reading.layout import RULE, Block, Layout, Record, column_names
 from symlab.tables.request import DECIMALS
 from symlab.tables.table import Table
 
-BLOCK_CELLS = 200_000
 MAX_RAGGED = 100_000
 _SUMMARIES = ("total", "totals", "sum", "mean", "average", "grand total")
 
@@ -32,7 +32,8 @@ class Builder:
         self.columns = [Column() for _ in self.names]
         self.lines: list[Ints] = []
         self.widths: list[Ints] = []
-        self.rows = self.comments = 0
+        self.empty_lines: list[int] = []
+        self.rows = 0
         self.notes: dict[str, str] = {}
 
     @property
@@ -41,75 +42,99 @@ class Builder:
         marks = Counter(column.mark for column in self.columns if column.mark)
         return self.given or max(marks, key=marks.__getitem__, default=None)
 
-    def add_records(self, records: Iterable[Record]) -> None:
-        """Add rows of any length, passing over comments and any repeat of the header."""
-        width, rows = self.layout.width, filter(self._is_row, records)
-        while batch := list(islice(rows, max(1, BLOCK_CELLS // width))):
-            cells, widths = [], []
-            for row in batch:
-                count = len(row.cells)
-                cells += row.cells if count == width else (row.cells + [""] * width)[:width]
-                widths.append(count if count <= width else max(row.extent, width))
-            block = pa.array(cells, pa.string())
-            columns = [block.take(np.arange(index, len(cells), width)) for index in range(width)]
-            self.add(columns, np.array([row.line for row in batch]), np.array(widths))
-
-    def add(self, block: Sequence[Floats | pa.Array], lines: Ints, widths: Ints) -> None:
-        """Add numbers or text for each column. `widths` is how many cells each row really had."""
-        limits.check_shape("the table", self.rows + len(lines), len(block))
-        self._find_marks(block, lines)
-        mark = self.mark or "."
-        for column, cells in zip(self.columns, block, strict=True):
-            if isinstance(cells, pa.Array):
-                column.add_text(cells, column.mark or mark, certain=self.given is not None)
-            else:
-                column.add_numbers(cells)
-        self.lines.append(lines)
+    def add(self, blocks: Sequence[Block]) -> None:
+        """Add the rows of blocks of any width, in the order of their lines."""
+        fitted = [self._fitted(block) for block in map(self._without_furniture, blocks) if len(block.lines)]
+        if not fitted:
+            return
+        block, widths = fitted[0]
+        if len(fitted) > 1:
+            columns = zip(*(block.columns for block, _ in fitted), strict=True)
+            lines = np.concatenate([block.lines for block, _ in fitted])
+            order = np.argsort(lines)
+            block = Block([pa.concat_arrays(cells) for cells in columns], lines).take(order)
+            widths = np.concatenate([widths for _, widths in fitted])[order]
+        self.add_cells(block)
         self.widths.append(widths)
-        self.rows += len(lines)
+
+    def add_cells(self, block: Block) -> None:
+        """Add rows that have a cell for each column, whatever they hold."""
+        limits.check_shape("the table", self.rows + len(block.lines), len(block.columns))
+        self._find_marks(block.columns, block.lines)
+        mark = self.mark or "."
+        for column, cells in zip(self.columns, block.columns, strict=True):
+            column.add(cells, column.mark or mark, certain=self.given is not None)
+        self.lines.append(block.lines)
+        self.rows += len(block.lines)
 
     def finish(self, name: str) -> Table:
         if not self.rows:
             raise InputError("there is a header, but no rows below it.")
         finished = [column.finish() for column in self.columns]
+        spoilt = self._ragged([column.values for column in finished]) | self._summary_row(finished)
+        for index, cell in enumerate(self.layout.units.cells[: len(finished)] if self.layout.units else []):
+            if (unit := _unbracketed(cell)) not in ("", "-", "–", "1") and finished[index].unit is None:
+                finished[index] = finished[index]._replace(unit=unit)
         # A trailing separator makes a column with neither a name nor a value.
-        kept = [i for i, (values, _) in enumerate(finished) if self.names[i] or values.notna().any()]
-        names = dict(zip(kept, self._distinct_names(kept), strict=True))
-        spoilt = self._ragged([values for values, _ in finished]) | self._summary_row(finished)
-        columns = {names[index]: finished[index][0] for index in kept}
-        for values in columns.values() if spoilt else ():
-            values.iloc[list(spoilt)] = np.nan
-        if self.comments:
-            self.notes["comments"] = f"Comment lines among the rows were passed over: {self.comments:,}."
-        units = [cell.strip("[]() ") for cell in self.layout.units.cells] if self.layout.units else []
-        return Table(
-            name,
-            pd.DataFrame(columns, copy=False),
-            np.concatenate(self.lines),
-            header_line=above.line if (above := self.layout.units or self.layout.header) else None,
-            unread={names[index]: unread for index in kept if (unread := finished[index][1]) is not None},
+        kept = [i for i, column in enumerate(finished) if self.names[i] or column.values.notna().any()]
+        table = assemble(
+            name, dict(zip(self._distinct_names(kept), (finished[i] for i in kept), strict=True))
+        )
+        if spoilt:
+            table.frame.iloc[list(spoilt)] = np.nan
+        lines = np.concatenate(self.lines)
+        # Blank lines at the end of a file with one column are just its end.
+        empty = sorted(line for line in self.empty_lines if len(kept) > 1 or line < lines[-1])
+        return replace(
+            table,
+            lines=lines,
             spoilt=spoilt,
-            units={
-                names[i]: unit for i, unit in enumerate(units) if i in names and unit not in ("", "-", "1")
-            },
+            empty_rows=tuple(zip(np.searchsorted(lines, empty).tolist(), empty, strict=True)),
             notes=(*self.layout.notes, *self.notes.values()),
         )
 
+    def _without_furniture(self, block: Block) -> Block:
+        """Pass over empty rows, rules, and any repeat of the header. Nearly every row is cleared by its first cell."""
+        above = [
+            cell for record in (self.layout.header, self.layout.units) if record for cell in record.cells
+        ]
+        suspects = np.arange(len(block.lines))
+        for cells in block.columns[: 1 if above[:1] == ["Row"] else None]:
+            if len(suspects):
+                cells = numbers.trim(cells.take(suspects)).fill_null("")
+                is_name = pc.is_in(cells, pa.array(above, pa.string())).to_numpy(False)
+                suspects = suspects[is_name | numbers.matches(cells, f"^{RULE}$")]
+        is_row = np.ones(len(block.lines), dtype=bool)
+        is_row[suspects] = (
+            [self._is_row(record) for record in block.take(suspects).records()] if len(suspects) else []
+        )
+        return block.only(is_row)
+
     def _is_row(self, record: Record) -> bool:
         header, units = self.layout.header, self.layout.units
-        if header and record.cells[:1] and record.cells[0] in header.cells[: self.layout.width]:
+        if not record.filled:
+            self.empty_lines += [record.line] * (len(record.cells) >= self.layout.width)
+            return False
+        if header and record.cells[0] in header.cells[: self.layout.width]:
             if record.filled == header.filled:
                 return False
             if record.cells[0] == "Row" or set(record.filled) == set(header.filled):
                 raise InputError(f"line {record.line} is a second header, with other columns or their order.")
-        self.comments += record.comment
-        return not record.comment and (units is None or record.cells != units.cells)
+        return not record.is_rule and (units is None or record.cells != units.cells)
 
-    def _find_marks(self, block: Sequence[Floats | pa.Array], lines: Ints) -> None:
+    def _fitted(self, block: Block) -> tuple[Block, Ints]:
+        """Return a block that is cut or padded to the table's width, and how many cells each row really has."""
+        width, rows = self.layout.width, len(block.lines)
+        widths = np.full(rows, min(len(block.columns), width))
+        for count, cells in enumerate(block.columns[width:], width + 1):
+            widths[numbers.matches(numbers.trim(cells), ".")] = count
+        return Block((block.columns + [pa.nulls(rows, pa.string())] * width)[:width], block.lines), widths
+
+    def _find_marks(self, block: Sequence[pa.Array], lines: Ints) -> None:
         """A column's own cells decide its decimal mark, or else those of the other columns do."""
-        texts = {index: cells for index, cells in enumerate(block) if isinstance(cells, pa.Array)}
-        if self.given or not (self.mark == "," or any(numbers.contains(c, ",") for c in texts.values())):
+        if self.given or not (self.mark == "," or any(numbers.contains(cells, ",") for cells in block)):
             return
+        texts = {i: c for i, c in enumerate(block) if numbers.contains(c, ",") or numbers.contains(c, ".")}
         for index, cells in texts.items():
             self.columns[index].mark = self.columns[index].mark or numbers.decimal_clue(cells)
         mark = self.mark
@@ -160,10 +185,10 @@ class Builder:
             spoilt[self.rows - 1] += ", as if the file were cut off"
         return spoilt
 
-    def _summary_row(self, finished: Sequence[tuple[pd.Series, pd.Series | None]]) -> dict[int, str]:
+    def _summary_row(self, finished: Sequence[Contents]) -> dict[int, str]:
         """Find a last row labelled Total or the like, in a column of text or among a column's numbers."""
-        for values, unread in finished:
-            texts = values if unread is None else unread
+        for values, typed, _ in finished:
+            texts = values if typed is None else typed
             last = texts.get(self.rows - 1)
             if (
                 isinstance(last, str)
@@ -172,6 +197,19 @@ class Builder:
             ):
                 return {self.rows - 1: f'the row is labelled "{last}", so it is not a measurement'}
         return {}
+
+
+def assemble(name: str, columns: Mapping[str, Contents]) -> Table:
+    return Table(
+        name,
+        pd.DataFrame({column: values for column, (values, _, _) in columns.items()}, copy=False),
+        typed={column: typed for column, (_, typed, _) in columns.items() if typed is not None},
+        units={column: unit for column, (_, _, unit) in columns.items() if unit},
+    )
+
+
+def _unbracketed(cell: str) -> str:
+    return cell[1:-1].strip() if cell[:1] + cell[-1:] in ("[]", "()") else cell
 
 
 def distinct_names(names: Sequence[str]) -> list[str]:

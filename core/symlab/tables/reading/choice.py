@@ -14,15 +14,18 @@ class ChoiceNeeded(InputError):
     def __init__(self, problem: str, setting: str, choices: Sequence[str]) -> None:
         super().__init__(f"{problem} Choose one of {quoted(choices)} (--{setting}).")
         self.setting, self.choices = setting, tuple(choices)
+        # In bytes, by choice, where the file says.
+        self.sizes: dict[str, int] = {}
 
 
-def choose(setting: str, wanted: str | None, choices: Sequence[str]) -> str:
-    """Return the choice that the user named, or the only one."""
+def choose(setting: str, wanted: str | None, choices: Sequence[str], holds: Sequence[str] = ()) -> str:
+    """Return the choice that the user named or numbered, or the only one. `holds` is all that the file has."""
     if not choices:
-        raise InputError("there is no table in it.")
+        raise InputError(f"there is no table in it. It holds {quoted(holds, 10) or 'nothing'}.")
     if wanted is None and len(choices) > 1:
         raise ChoiceNeeded("it holds several tables.", setting, choices)
-    chosen = choices[0] if wanted is None else find_column(wanted, choices)
+    numbered = {str(number): choice for number, choice in enumerate(choices, 1)}
+    chosen = choices[0] if wanted is None else find_column(wanted, choices) or numbered.get(wanted)
     if chosen is None:
         raise ChoiceNeeded(f'it has no {setting} "{wanted}".', setting, choices)
     return chosen

@@ -1,30 +1,31 @@
-"""How lines of text divide into cells."""
+"""How lines of text divide into cells. Arrow's CSV parser does it, for a file's first lines and for all others."""
 
-import csv
 import re
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Sequence
 from typing import NamedTuple
 
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyarrow import csv
+
+from symlab.arrays import Ints
 from symlab.errors import InputError
-from symlab.tables.reading.layout import Layout, Record, find_layout
-from symlab.tables.reading.numbers import PADDING, has_two_readings, is_number
-from symlab.tables.request import SEPARATORS, Reading
+from symlab.tables.reading import limits
+from symlab.tables.reading.layout import Block, Record
+from symlab.tables.reading.numbers import is_number
+from symlab.tables.request import SEPARATORS
 
 # The separator of what ROOT's TTree::Scan prints.
 SCAN = " * "
-# CleverCSV is slow, and needs only a few lines.
-PROPOSAL_SIZE = 2_000
-SCORED_LINES = 60
 
-_SCAN_HEADER = re.compile(r"\* +Row +\* ")
+# Stands in for a separator that is not one character. No text holds it.
+_STAND_IN = "\x1f"
 # A line that starts with a spreadsheet's error, or with the #### of a narrow column, is a row.
-_COMMENT = re.compile(r"\s*(#(?!N/A|NV\b|NAME\?|[A-Z/0]{3,6}!|#+[,;\t])|//|```)[#\s]*")
+_COMMENT = r"#(?!N/A|NV\b|NAME\?|[A-Z/0]{3,6}!|#+[,;\t])|//|```"
 # As MATLAB and COMSOL write. With another separator, a column may be called "% loss".
-_PERCENT_COMMENT = re.compile(r"\s*%+\s+")
-_RULE = re.compile(r"[-=+|:\s]*")
-_WORD = re.compile(r'"[^"]*"|\S+')
-_NAME_AND_UNIT = re.compile(r'"[^"]*"|\S+(?: (?:\[[^\]]*\]|\([^)]*\)))?')
-_SPACED_NAME = re.compile(r"\S+(?: \S+)*")
+_PERCENT_COMMENT = "|%+[ \t]"
 
 
 class Dialect(NamedTuple):
@@ -38,153 +39,123 @@ class Dialect(NamedTuple):
         names = {character: name for name, character in SEPARATORS.items()} | {SCAN: "scan"}
         return names.get(self.separator, self.separator)
 
-    def split(self, lines: Sequence[str], first: int) -> Iterator[Record]:
-        """Yield a record for each line that is not blank. The first of `lines` is line number `first`."""
+    def records(self, lines: Sequence[str], first: int) -> list[Record]:
+        """Return a record for each line that holds something, comments too. The first is line number `first`."""
+        rows, comments = self.without_comments("\n".join([*lines, ""]).encode())
+        # A comment may be the header, but its quotes need not match.
+        said = [comments.get(index, b"").replace(b'"', b"") for index in range(len(lines) + 1)]
+        said = [line if len(re.findall(b"[,;| \t]+", line)) <= limits.MAX_COLUMNS else b"" for line in said]
+        records = [
+            record._replace(comment=is_comment)
+            for is_comment, text in ((False, rows), (True, b"\n".join(said)))
+            for block in self.split(text, first)
+            for record in block.records()
+        ]
+        return sorted(record for record in records if record.filled and not record.is_rule)
+
+    def without_comments(self, text: bytes) -> tuple[bytes, dict[int, bytes]]:
+        """Return the text with its comment lines left blank, and what they say, by line from 0."""
+        aligned = self.separator == " "
+        if self.separator == SCAN or not any(sign in text for sign in b"#/`" + b"%" * aligned):
+            return text, {}
+        marker = re.compile(rf"\s*({_COMMENT}{_PERCENT_COMMENT * aligned})[#\s]*".encode())
+        lines, comments = text.split(b"\n"), {}
+        for index, found in enumerate(map(marker.match, lines)):
+            if found:
+                lines[index], comments[index] = b"", lines[index][found.end() :]
+        return b"\n".join(lines), comments
+
+    def split(self, text: bytes, first: int, width: int = 1) -> list[Block]:
+        """Return the rows in whole lines of UTF-8, in a block for each count of cells. Most have `width` cells."""
+        text = self._regular(text)
+        if not text or text.isspace():
+            return []
+        columns, odd = self._parse(text, width)
+        by_width = defaultdict(list)
+        for row in odd:
+            by_width[row.actual_columns].append(row)
+        usual = np.delete(np.arange(len(columns[0]) + len(odd)), [row.number - 1 for row in odd])
+        blocks = [Block(columns, usual)]
+        for count, rows in by_width.items():
+            again = self._parse("".join(f"{row.text}\n" for row in rows).encode(), count)[0]
+            blocks.append(Block(again, np.array([row.number - 1 for row in rows])))
+        lengths = np.diff(np.flatnonzero(np.frombuffer(text, np.uint8) == ord("\n")), prepend=-1) - 1
+        starts = np.arange(len(usual) + len(odd))
+        if len(starts) < len(lengths):
+            starts += self._line_breaks_before(blocks, text, first)
+        # In a file with one column, a blank line is an empty cell.
+        is_row = (lengths[starts] > 0) | (width == 1)
+        return [Block(columns, starts[rows] + first).only(is_row[rows]) for columns, rows in blocks]
+
+    def _regular(self, text: bytes) -> bytes:
+        """Return the same lines with one character between cells, and no blank before a quote."""
         if self.separator == SCAN:
-            yield from _scan_records(lines, first)
-            return
-        index = 0
-        while index < len(lines):
-            line, taken = lines[index], 1
-            if comment := _COMMENT.match(line) or (self.separator == " " and _PERCENT_COMMENT.match(line)):
-                line = line[comment.end() :]
-            if self.separator == " ":
-                cells = self._words(line)
-            elif self.separator and self.quote in line and not comment:
-                cells, taken = self._quoted(lines, index, first)
-            else:
-                cells = line.split(self.separator) if self.separator else [line]
-            cells = [cell.strip(PADDING) for cell in cells]
-            if any(cells) and not (_RULE.fullmatch(line) and ("---" in line or "===" in line)):
-                yield Record(first + index, cells, bool(comment))
-            index += taken
+            return b"\n".join(map(_scan_row, text.split(b"\n")))
+        if self.separator == " ":
+            return _single_blanks(re.sub(b" # .*", b"", text) if b"#" in text else text)
+        if self.separator and self.quote.encode() in text and f" {self.quote}".encode() in text:
+            return re.sub(f"(?m)(^|{re.escape(self.separator)}) +(?={self.quote})".encode(), rb"\1", text)
+        return text
 
-    def count(self, line: str) -> int:
-        """Return how many cells a line has, or 0 if they are all empty."""
-        if self.separator == " " or self.quote in line:
-            return sum(len(record.cells) for record in self.split([line], 1))
-        return line.count(self.separator) + 1 if line.strip(PADDING + self.separator) else 0
+    def _parse(self, text: bytes, width: int) -> tuple[list[pa.Array], list[csv.InvalidRow]]:
+        """Return the columns of the rows that have `width` cells, with nulls for empty ones, and the other rows."""
+        limits.check_shape("the table", 0, width - 1)
+        names, odd = [str(index) for index in range(width)], []
 
-    def _words(self, line: str) -> list[str]:
-        line = line.partition(" # ")[0]
-        return _WORD.findall(line) if '"' in line else line.split()
+        def set_aside(row: csv.InvalidRow) -> str:
+            odd.append(row)
+            return "skip"
 
-    def _quoted(self, lines: Sequence[str], index: int, first: int) -> tuple[list[str], int]:
-        """Return the cells of a row with quotes, which may go on over several lines, and how many."""
-        following = (lines[at] + "\n" for at in range(index, len(lines)))
-        reader = csv.reader(following, delimiter=self.separator, quotechar=self.quote, skipinitialspace=True)
-        try:
-            cells = next(reader)
-        except csv.Error as error:
-            raise InputError(f"line {first + index} has a quote that is never closed.") from error
-        inside = lines[index + 1 : index + reader.line_num - 1]
-        unclosed = "".join(lines[index : index + reader.line_num]).count(self.quote) % 2
-        swallowed = any(sum(map(is_number, line.split(self.separator))) > 1 for line in inside)
-        if reader.line_num > 1 and (unclosed or swallowed):
-            raise InputError(f"line {first + index} has a quote that is never closed.")
-        return cells, reader.line_num
-
-
-class Format(NamedTuple):
-    """One way to read a file's first lines."""
-
-    dialect: Dialect
-    layout: Layout
-    records: list[Record]
-
-    @property
-    def rows(self) -> list[Record]:
-        return [record for record in self.records if record.line >= self.layout.start and not record.comment]
-
-    def score(self) -> int:
-        """Count the characters that it reads as numbers, with more for signs that the reading is right."""
-        layout = self.layout
-        rows = [row for row in self.rows if row.line > self.records[-1].line - SCORED_LINES]
-        whole = [row for row in rows if row.extent <= layout.width <= len(row.cells)]
-        short = [row for row in rows if len(row.cells) < layout.width]
-        digits = sum(len(cell) + 1 for row in whole * 2 + short for cell in row.cells if is_number(cell))
-        has_header = layout.header is not None and not layout.problem
-        # Blanks and commas also occur inside cells, so they must explain more than another separator.
-        is_telling = self.dialect.separator not in (" ", "", "" if has_header else ",")
-        is_regular = is_telling and layout.width > 1 and not layout.problem and len(whole) > 0.8 * len(rows)
-        return digits * (1 + has_header) * (1 + is_regular)
-
-
-def find_format(lines: Sequence[str], reading: Reading) -> Format | None:
-    """Return the way of reading that makes the most sense of a file's first lines, if any gives numbers."""
-    formats: list[Format] = []
-    refusal = None
-    for dialect in _candidates(lines, reading):
-        try:
-            formats += _formats(dialect, lines, reading)
-        except InputError as error:
-            refusal = refusal or error
-    if refusal and not any(found.layout.header and found.score() for found in formats):
-        raise refusal
-    best = max(formats, key=Format.score, default=None)
-    if best and best.layout.problem:
-        raise InputError(best.layout.problem)
-    if best and not best.layout.header and reading.separator is None and best.dialect.separator == ",":
-        texts = [lines[row.line - 1].strip() for row in best.rows]
-        if all(has_two_readings(text, ",") for text in texts):
-            raise InputError(
-                f'line {best.layout.start}: "{texts[0]}" is ambiguous, as it could be one number or two. Set '
-                "the separator (--separator comma, or none) and the decimal mark (--decimal)."
-            )
-    return best
-
-
-def _candidates(lines: Sequence[str], reading: Reading) -> list[Dialect]:
-    """Return the dialects to try, in the order that breaks ties."""
-    if reading.separator in (None, "scan") and any(map(_SCAN_HEADER.match, lines)):
-        return [Dialect(SCAN)]
-    if reading.separator is not None:
-        separator = (SEPARATORS | {"\\t": "\t", "space": " "}).get(reading.separator, reading.separator)
-        if len(separator) > 1 or separator in ('"', "\n", "\r") or not separator.isascii():
-            raise InputError(f"the separator must be one character, or one of {', '.join(SEPARATORS)}.")
-        return [Dialect(separator)]
-    import clevercsv  # slow to import, and not needed for a built-in table
-
-    text = "\n".join(lines)
-    usual = [Dialect(separator) for separator in ("\t", ";", ",", "|", " ", "") if separator in text]
-    sample = "\n".join(lines[-20:])[-PROPOSAL_SIZE:].replace("\0", "")
-    proposal = clevercsv.Sniffer().sniff(sample, delimiters=list(",;\t|"))
-    if proposal is None or not proposal.delimiter:
-        return usual
-    proposed = Dialect(proposal.delimiter, "'" if proposal.quotechar == "'" else '"')
-    return list(dict.fromkeys([proposed, *usual]))
-
-
-def _formats(dialect: Dialect, lines: Sequence[str], reading: Reading) -> Iterator[Format]:
-    records = list(dialect.split(lines[reading.skip or 0 :], (reading.skip or 0) + 1))
-    versions = [records]
-    if dialect.separator == " ":
-        versions += [_rejoin(records, lines, pattern) for pattern in (_NAME_AND_UNIT, _SPACED_NAME)]
-    for index, version in enumerate(versions):
-        if version not in versions[:index] and (layout := find_layout(version, reading.header, reading.skip)):
-            yield Format(dialect, layout, version)
-
-
-def _rejoin(records: Sequence[Record], lines: Sequence[str], name: re.Pattern[str]) -> list[Record]:
-    """Split the rows without numbers anew, for aligned columns whose names hold spaces."""
-    return [
-        record
-        if record.numbers
-        else record._replace(
-            cells=[
-                cell.strip(PADDING)
-                for cell in name.findall(lines[record.line - 1].lstrip("#/% " if record.comment else "#/ "))
-            ]
+        is_plain = len(self.separator) == 1
+        table = csv.read_csv(
+            pa.BufferReader(text),
+            csv.ReadOptions(use_threads=False, block_size=len(text) + 1, column_names=names),
+            csv.ParseOptions(
+                delimiter=self.separator if is_plain else _STAND_IN,
+                quote_char=is_plain and self.quote,
+                newlines_in_values=True,
+                ignore_empty_lines=False,
+                invalid_row_handler=set_aside,
+            ),
+            csv.ConvertOptions(
+                column_types=dict.fromkeys(names, pa.string()),
+                check_utf8=False,
+                null_values=[""],
+                strings_can_be_null=True,
+            ),
         )
-        for record in records
-    ]
+        return [
+            column.chunk(0) if column.num_chunks == 1 else column.combine_chunks() for column in table
+        ], odd
+
+    def _line_breaks_before(self, blocks: Sequence[Block], text: bytes, first: int) -> Ints:
+        """Return how many line breaks the cells above each row hold, and refuse a quote that swallows rows."""
+        breaks = np.zeros(sum(len(rows) for _, rows in blocks), dtype=np.int64)
+        for columns, rows in blocks:
+            breaks[rows] = sum(pc.count_substring(cells, "\n").fill_null(0).to_numpy() for cells in columns)
+        before, lines = np.cumsum(breaks) - breaks, text.decode().split("\n")
+        for row in np.flatnonzero(breaks):
+            start = row + before[row]
+            own = lines[start : start + breaks[row] + 1]
+            swallowed = any(sum(map(is_number, line.split(self.separator))) > 1 for line in own[1:-1])
+            if swallowed or "".join(own).count(self.quote) % 2:
+                raise InputError(f"line {first + start} has a quote that is never closed.")
+        return before
 
 
-def _scan_records(lines: Sequence[str], first: int) -> Iterator[Record]:
-    for number, line in enumerate(lines, first):
-        # At the prompt between pages, the next row follows on the same line.
-        line = line.rpartition("==> ")[2].strip()
-        if line.startswith("* "):
-            # A row that was cut off loses its last cell, which may be half a number.
-            cells = (line[1:] + " ").split(SCAN)[:-1]
-            yield Record(number, [cell.strip() for cell in cells])
+def _single_blanks(text: bytes) -> bytes:
+    text = text.replace("\xa0".encode(), b" ") if b"\xa0" in text else text
+    codes = np.frombuffer(text.replace(b"\t", b" "), np.uint8)
+    # A blank is needed only before a cell, and not before a line's first.
+    blank = codes == ord(" ")
+    codes = codes[np.r_[~blank[:-1] | (codes[1:] > ord(" ")), True]]
+    leading = np.flatnonzero(np.r_[True, codes[:-1] == ord("\n")] & (codes == ord(" ")))
+    return (np.delete(codes, leading) if len(leading) else codes).tobytes()
+
+
+def _scan_row(line: bytes) -> bytes:
+    # At the prompt between pages, the next row follows on the same line.
+    line = line.rpartition(b"==> ")[2].strip()
+    # A row that was cut off loses its last cell, which may be half a number.
+    cells = (line[1:] + b" ").split(SCAN.encode())[:-1] if line.startswith(b"* ") else []
+    return _STAND_IN.encode().join(cells)

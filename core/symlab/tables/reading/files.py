@@ -9,25 +9,32 @@ from pathlib import Path
 from typing import IO, NamedTuple, cast
 
 from symlab.errors import InputError
-from symlab.tables import supercdms
 from symlab.tables.reading import limits
+from symlab.tables.reading.arrays import read_fits, read_hdf5, read_npy, read_npz
 from symlab.tables.reading.choice import ChoiceNeeded, choose, record_choice
-from symlab.tables.reading.columnar import read_parquet, read_root
+from symlab.tables.reading.hepdata import is_hepdata, read_hepdata
+from symlab.tables.reading.parquet import read_parquet
+from symlab.tables.reading.root import read_root
 from symlab.tables.reading.text import CHUNK, read_text
 from symlab.tables.reading.workbook import read_workbook
 from symlab.tables.request import Reading
 from symlab.tables.table import Table
-
-__all__ = ["ChoiceNeeded", "Upload", "read_file"]
 
 MAX_NESTING = 2
 _NOT_A_TABLE = re.compile(
     r"(.*/)?(__MACOSX/.*|\..*|readme.*|licen[cs]e.*|thumbs\.db|.*\.(md|pdf|json|png|jpe?g|html?|py|ipynb|ini))",
     re.IGNORECASE,
 )
+# By their first bytes, the formats whose readers jump about in the file.
+_READERS = {
+    b"PAR1\x15": read_parquet,
+    b"root\x00": read_root,
+    b"\x89HDF": read_hdf5,
+    b"\x93NUMPY": read_npy,
+    b"SIMPLE  =": read_fits,
+}
 _ADVICE = {
     b"\xd0\xcf\x11\xe0": "this is an old or password-protected Excel file. Save it as xlsx or CSV.",
-    b"\x89HDF": "HDF5 files cannot be read. Save the table as Parquet or CSV.",
     b"%PDF": "this is a PDF, not a table.",
 }
 
@@ -84,24 +91,22 @@ def _read(name: str, stream: IO[bytes], reading: Reading, nesting: int) -> Table
     head = stream.read(512)
     stream.seek(0)
     is_zip, is_gzip = head.startswith((b"PK\x03\x04", b"PK\x05\x06")), head.startswith(b"\x1f\x8b")
-    is_parquet, is_root = head.startswith(b"PAR1\x15"), head.startswith(b"root\x00")
+    reader = next((reader for start, reader in _READERS.items() if head.startswith(start)), None)
     if nesting > MAX_NESTING:
         raise InputError("archives are nested too deeply in it. Unpack it first.")
     if is_gzip:
         return _read(name, cast(IO[bytes], gzip.GzipFile(fileobj=stream)), reading, nesting + 1)
-    if nesting and (is_zip or is_parquet or is_root):
+    if nesting and (is_zip or reader):
         stream = _unpacked(stream)
     if is_zip:
         return _read_zip(name, stream, reading, nesting)
-    if is_parquet:
-        return read_parquet(name, stream, reading)
-    if is_root:
-        return read_root(name, stream, reading)
+    if reader:
+        return reader(name, stream, reading)
     if head[257:262] == b"ustar":
         raise InputError("this is a tar archive. Unpack it first.")
     if head[:4] in _ADVICE:
         raise InputError(_ADVICE[head[:4]])
-    return read_text(name, stream, reading)
+    return (read_hepdata if is_hepdata(head) else read_text)(name, stream, reading)
 
 
 def _unpacked(stream: IO[bytes]) -> IO[bytes]:
@@ -124,27 +129,16 @@ def _read_zip(name: str, stream: IO[bytes], reading: Reading, nesting: int) -> T
         return read_workbook(name, stream, reading)
     if "content.xml" in archive.namelist():
         raise InputError("OpenDocument files cannot be read. Save the sheet as xlsx or CSV.")
-    members = [
-        m.filename for m in archive.infolist() if not m.is_dir() and not _NOT_A_TABLE.fullmatch(m.filename)
-    ]
-
-    def read(member: str) -> Table:
-        limits.check_bytes("the zip", archive.getinfo(member).file_size, unpacked=True)
-        table = _read(name, archive.open(member), reading, nesting + 1)
-        return record_choice(table, "member", member, members, reading.member is not None)
-
-    if reading.member is None and len(members) > 1:
-        # Kaggle's archive may hold other files beside the SuperCDMS table, under any names.
-        found = [member for member in members[:200] if _names_supercdms_columns(archive, member)]
-        if len(found) == 1:
-            return read(found[0])
-        for size, member in sorted((archive.getinfo(member).file_size, member) for member in found):
-            if size < CHUNK and supercdms.recognise(table := read(member)).kind:
-                return table
-    return read(choose("member", reading.member, members))
-
-
-def _names_supercdms_columns(archive: zipfile.ZipFile, member: str) -> bool:
-    with archive.open(member) as content:
-        head = content.read(4096).lower()
-    return all(name.lower().encode() in head for name in supercdms.FEATURES)
+    sizes = {part.filename: part.file_size for part in archive.infolist() if not part.is_dir()}
+    if sizes and all(member.endswith(".npy") for member in sizes):
+        limits.check_bytes("the file", sum(sizes.values()), unpacked=True)
+        return read_npz(name, stream, reading)
+    members = [member for member in sizes if not _NOT_A_TABLE.fullmatch(member)]
+    try:
+        member = choose("member", reading.member, members, holds=list(sizes))
+    except ChoiceNeeded as choice:
+        choice.sizes = sizes
+        raise
+    limits.check_bytes("the zip", sizes[member], unpacked=True)
+    table = _read(name, archive.open(member), reading, nesting + 1)
+    return record_choice(table, "member", member, members, reading.member is not None)

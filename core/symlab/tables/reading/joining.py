@@ -15,6 +15,7 @@ from symlab.tables import supercdms
 from symlab.tables.reading import limits
 from symlab.tables.request import DataRequest
 from symlab.tables.table import Table
+from symlab.tables.units import convert, split_origin
 
 
 def join(tables: Iterable[Table], request: DataRequest) -> Table:
@@ -68,8 +69,14 @@ def _align(table: Table, first: Table) -> Table:
         how = f"lacks {quoted(missing)}" if missing else f"also has {quoted(extra or table.columns)}"
         raise InputError(f"The files need the same columns, but unlike {first.name}, {table.name} {how}.")
     units = {str(names[column]): unit for column, unit in table.units.items()}
-    unread = {str(names[column]): cells for column, cells in table.unread.items()}
-    return replace(table, frame=table.frame.rename(columns=names)[first.columns], unread=unread, units=units)
+    typed = {str(names[column]): cells for column, cells in table.typed.items()}
+    frame = table.frame.rename(columns=names)[first.columns]
+    for column, unit in units.items():
+        # Each file's times count from its own first day.
+        if split_origin(unit)[1] and split_origin(first.units.get(column, ""))[1]:
+            frame[column] = convert(frame[column].to_numpy(), unit, first.units[column])
+            units[column] = first.units[column]
+    return replace(table, frame=frame, typed=typed, units=units)
 
 
 def _shared_units(parts: Sequence[Table]) -> dict[str, str]:
@@ -86,26 +93,27 @@ def _shared_units(parts: Sequence[Table]) -> dict[str, str]:
 def _stack(parts: Sequence[Table]) -> Table:
     starts = np.cumsum([0, *(len(part.frame) for part in parts[:-1])]).tolist()
     placed = list(zip(starts, parts, strict=True))
-    columns, unread = {}, {}
+    columns, typed = {}, {}
     for column in parts[0].columns:
         pieces = [part.frame[column] for part in parts]
-        cells = [(start, part.unread[column]) for start, part in placed if column in part.unread]
+        cells = [(start, part.typed[column]) for start, part in placed if column in part.typed]
         # Text in one file must not turn the other files' numbers into text.
         if any(part.is_numeric(column) and part.frame[column].notna().any() for part in parts):
             pieces = [pd.Series(part.numbers(column)) for part in parts]
             cells += [(start, p.frame[column].dropna()) for start, p in placed if not p.is_numeric(column)]
         columns[column] = pd.concat(pieces, ignore_index=True)
         if cells:
-            unread[column] = pd.concat([texts.set_axis(texts.index + start) for start, texts in cells])
+            typed[column] = pd.concat([texts.set_axis(texts.index + start) for start, texts in cells])
     lines = [np.arange(1, len(part.frame) + 1) if part.lines is None else part.lines for part in parts]
     return replace(
         parts[0],
         name=f"{parts[0].name} and {len(parts) - 1} more",
         frame=pd.DataFrame(columns, copy=False),
         lines=None if all(part.lines is None for part in parts) else np.concatenate(lines),
-        unread=unread,
+        typed=typed,
         units=_shared_units(parts),
         spoilt={start + row: why for start, part in placed for row, why in part.spoilt.items()},
+        empty_rows=tuple((start + row, line) for start, part in placed for row, line in part.empty_rows),
         files=tuple((start, part.name) for start, part in placed),
         notes=tuple(f"{part.name}: {note}" for part in parts for note in part.notes),
     )

@@ -3,12 +3,16 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
+import numpy as np
+import pyarrow as pa
+
+from symlab.arrays import Ints, Mask
 from symlab.tables.csv_out import restore
-from symlab.tables.reading.numbers import is_missing, is_number
+from symlab.tables.reading.numbers import PADDING, is_missing, is_number
 
 # How many of the first rows are looked at.
 SAMPLE_ROWS = 300
@@ -19,6 +23,7 @@ _SYMBOL = (
 )
 UNIT = rf"({_SYMBOL})(\^?-?[0-9²³])?([/*· ]({_SYMBOL})(\^?-?[0-9²³])?){{0,4}}"
 _UNIT_CELL = re.compile(rf"\[.*\]|\(.*\)|{UNIT}")
+RULE = r"[-=+|:\s]*"
 _PROSE = re.compile(r"\S+ \S+ \S|^[0-9]+ | [0-9]+$")
 
 
@@ -41,6 +46,30 @@ class Record(NamedTuple):
     @property
     def numbers(self) -> int:
         return sum(map(is_number, self.cells))
+
+    @property
+    def is_rule(self) -> bool:
+        text = " ".join(self.cells)
+        return ("---" in text or "===" in text) and re.fullmatch(RULE, text) is not None
+
+
+class Block(NamedTuple):
+    """Rows that have the same number of cells: the text of each column, and each row's line."""
+
+    columns: list[pa.Array]
+    lines: Ints
+
+    def take(self, rows: Ints) -> "Block":
+        return Block([cells.take(rows) for cells in self.columns], self.lines[rows])
+
+    def only(self, rows: Mask) -> "Block":
+        return self if rows.all() else self.take(np.flatnonzero(rows))
+
+    def records(self) -> Iterator[Record]:
+        for line, *cells in zip(
+            self.lines.tolist(), *(cells.to_pylist() for cells in self.columns), strict=True
+        ):
+            yield Record(line, [(cell or "").strip(PADDING) for cell in cells])
 
 
 @dataclass(frozen=True)
@@ -173,6 +202,14 @@ def _find_header(records: Sequence[Record], first: Record, body: _Body) -> Recor
 
 def _is_units(record: Record, above: Record, body: _Body) -> bool:
     known = [cell for cell in record.filled if _UNIT_CELL.fullmatch(cell)]
+    # No column is called "-", and no row of data has only words beside it.
+    measured = [cell for index, cell in enumerate(record.cells) if index in body.numeric]
+    if (
+        set(record.cells) & {"-", "–", "[-]", "(-)"}
+        and not record.numbers
+        and not all(map(is_missing, measured))
+    ):
+        return True
     real = [
         cell for i, cell in enumerate(record.cells) if i in body.numeric and cell in set(known) - {"-", "1"}
     ]
@@ -185,13 +222,7 @@ def _is_units(record: Record, above: Record, body: _Body) -> bool:
 
 def _with_header(header: Record, records: Sequence[Record], body: _Body) -> Layout:
     below = next((record for record in records if record.line > header.line), None)
-    is_units = (
-        below
-        and _is_units(below, header, body)
-        and below.numbers < len(below.filled)
-        and not body.is_data(below)
-    )
-    units = below if is_units else None
+    units = below if below and _is_units(below, header, body) and not body.is_data(below) else None
     width = max(header.extent, body.extent, min(len(header.cells), body.width))
     start = next((r.line for r in records if r.line > (units or header).line), records[-1].line + 1)
     above = [r for r in records if r.line == header.line - 1 and (header.comment or not r.comment)]

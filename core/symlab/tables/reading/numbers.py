@@ -1,6 +1,7 @@
 """Numbers as people and programs write them. The patterns suit both `re` and Arrow."""
 
 import re
+from functools import lru_cache
 
 import numpy as np
 import pyarrow as pa
@@ -29,9 +30,11 @@ _WRITTEN_WITH = {".": _written_with(".", ","), ",": _written_with(",", ".")}
 _NUMBER = re.compile("|".join(_WRITTEN_WITH.values()))
 _TWO_READINGS = {mark: f"^{_SIGN}[1-9][0-9]{{0,2}}[{mark}][0-9]{{3}}$" for mark in ".,"}
 _OTHER = {".": ",", ",": "."}
+_SWAP_MARKS = bytes.maketrans(b".,", b",.")
 _LONGEST = 400  # characters; longer cells are not tried, since `re` backtracks over them
 
 
+@lru_cache(2**14)  # Each way to read a file's first lines asks about the same cells.
 def is_number(cell: str) -> bool:
     return len(cell) < _LONGEST and _NUMBER.match(cell) is not None
 
@@ -62,7 +65,7 @@ def matches(cells: pa.Array, pattern: str, ignore_case: bool = False) -> Mask:
 def contains(cells: pa.Array, character: str) -> bool:
     """Return whether any cell holds a character. This searches their bytes as one, which is far faster."""
     data = cells.buffers()[2]
-    return data is not None and character.encode() in data.to_pybytes()
+    return data is not None and bool((np.frombuffer(data, np.uint8) == ord(character)).any())
 
 
 def decimal_clue(cells: pa.Array) -> str | None:
@@ -71,6 +74,28 @@ def decimal_clue(cells: pa.Array) -> str | None:
     point, comma = (matches(cells, _WRITTEN_WITH[mark]) for mark in ".,")
     points, commas = (point & ~comma).sum(), (comma & ~point).sum()
     return None if points == commas == 0 else "." if points >= commas else ","
+
+
+def plain_numbers(cells: pa.Array, mark: str) -> Floats | None:
+    """Return the cells' values if each is null or a finite number with no frills, as nearly all are."""
+    validity, offsets, data = cells.buffers()
+    if mark == "," and data is not None:
+        data = pa.py_buffer(data.to_pybytes().translate(_SWAP_MARKS))
+        cells = pa.Array.from_buffers(cells.type, len(cells), [validity, offsets, data], offset=cells.offset)
+    try:
+        cells[:20].cast(pa.float64())  # Failing on every cell of a column of text would take long.
+        values = cells.cast(pa.float64()).to_numpy(zero_copy_only=False)
+    except pa.ArrowInvalid:
+        return None
+    return values if np.count_nonzero(np.isfinite(values)) + cells.null_count == len(cells) else None
+
+
+def are_codes(cells: pa.Array) -> Mask:
+    """Return which cells a number would not reproduce: the likes of 00017, and those of over 15 digits."""
+    if contains(cells, ".") or contains(cells, ","):
+        return np.zeros(len(cells), dtype=bool)
+    lengths = pc.binary_length(cells).fill_null(0).to_numpy()
+    return (lengths > 15) | ((lengths > 1) & pc.starts_with(cells, "0").fill_null(False).to_numpy(False))
 
 
 def to_numbers(cells: pa.Array, mark: str, certain: bool) -> Floats:

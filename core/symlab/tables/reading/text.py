@@ -2,10 +2,10 @@
 
 import io
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
-from itertools import chain, repeat
-from typing import IO, AnyStr, NamedTuple
+from statistics import mode
+from typing import IO
 
 import numpy as np
 from charset_normalizer import from_bytes
@@ -13,32 +13,22 @@ from charset_normalizer import from_bytes
 from symlab.errors import InputError
 from symlab.tables.reading import limits, numbers
 from symlab.tables.reading.builder import Builder
-from symlab.tables.reading.bulk import Plan, parse_ahead
-from symlab.tables.reading.dialect import Dialect, Format, find_format
+from symlab.tables.reading.detection import Format, find_format
 from symlab.tables.reading.layout import SAMPLE_ROWS
 from symlab.tables.request import Reading
 from symlab.tables.table import Table
 
-FIRST_CHUNK = 2**16
-CHUNK = 2**23
+CHUNK = 2**21
 CHUNK_PER_COLUMN = 2**13
 ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 ENCODING_SAMPLE = 2**21
 SAMPLE_SIZE = 2**16
 MAX_HEAD = 2**22
+_NOT_TEXT = (
+    "this is a binary file, or text in an unusual encoding (--encoding). The formats that can be read are CSV "
+    "and other delimited text, xlsx, Parquet, ROOT, HDF5, NumPy and FITS, also inside a zip or a gzip."
+)
 _CONTROL = bytes([*range(9), *range(14, 26), *range(28, 32)]).decode()
-
-
-class _Recoded(NamedTuple):
-    """Text as a stream of UTF-8 with line feeds."""
-
-    text: io.TextIOWrapper
-
-    def read(self, size: int) -> bytes:
-        return self.text.read(size).encode(errors="replace")
-
-    def readline(self, size: int) -> bytes:
-        return self.text.readline(size).encode(errors="replace")
 
 
 def read_text(name: str, stream: IO[bytes], reading: Reading) -> Table:
@@ -50,14 +40,13 @@ def read_text(name: str, stream: IO[bytes], reading: Reading) -> Table:
         raise InputError(f'"{encoding}" is not an encoding. Try utf-8, utf-16 or cp1252.') from error
     found = _format(text, reading)
     _check_size(stream, found.layout.width)
-    builder = Builder(found.layout, reading.decimal)
-    # Nearly every large file is in UTF-8 already, and decoding it only to encode it again takes long.
-    source = stream if encoding == "utf_8" and text.newlines in ("\n", "\r\n") else _Recoded(text)
-    text.seek(0)
-    for _ in range(found.layout.start - 1):
-        source.readline(-1)
-    size = max(CHUNK, found.layout.width * CHUNK_PER_COLUMN)
-    _add_chunks(builder, _chunks(source, size, found.dialect.quote.encode()), found.dialect)
+    builder, dialect, comments = Builder(found.layout, reading.decimal), found.dialect, 0
+    width = mode([len(row.cells) for row in found.rows] or [1])
+    for line, chunk in _chunks(text, found):
+        rows, said = dialect.without_comments(chunk)
+        blocks = dialect.split(rows, line, width)
+        builder.add([block.only(~np.isin(block.lines - line, list(said))) for block in blocks])
+        comments += len(said)
     text.detach()
     table = builder.finish(name)
     detected = Reading(
@@ -68,7 +57,8 @@ def read_text(name: str, stream: IO[bytes], reading: Reading) -> Table:
         skip=found.layout.skip,
     )
     doubts = () if builder.mark else _point_doubts(found)
-    return replace(table, detected=detected, notes=(*table.notes, *doubts))
+    passed = (f"Comment lines among the rows were passed over: {comments:,}.",) * bool(comments)
+    return replace(table, detected=detected, notes=(*table.notes, *passed, *doubts))
 
 
 def _point_doubts(found: Format) -> tuple[str, ...]:
@@ -89,15 +79,8 @@ def _encoding(stream: IO[bytes]) -> str:
     # The library's own ranking favours text that looks like prose, which a row of symbols does not.
     matches = from_bytes(head, cp_isolation=ENCODINGS, threshold=math.inf)
     if not matches:
-        raise _not_text()
+        raise InputError(_NOT_TEXT)
     return min((match.encoding for match in matches), key=ENCODINGS.index)
-
-
-def _not_text() -> InputError:
-    return InputError(
-        "this is a binary file, or text in an unusual encoding (--encoding). The formats that can be read "
-        "are CSV and other delimited text, xlsx, Parquet and ROOT, also inside a zip or a gzip."
-    )
 
 
 def _format(text: io.TextIOWrapper, reading: Reading) -> Format:
@@ -105,9 +88,13 @@ def _format(text: io.TextIOWrapper, reading: Reading) -> Format:
     if not "".join(lines).strip(numbers.PADDING):
         raise InputError("the file is empty.")
     if (found := find_format(lines, reading)) is None:
-        start = next(line.strip() for line in lines if line.strip())
-        raise InputError(f'there are no rows of numbers. The file starts with "{start[:60]}".')
-    return found
+        opening = next(line.strip() for line in lines if line.strip())
+        raise InputError(f'there are no rows of numbers. The file starts with "{opening[:60]}".')
+    # Empty rows between the header and the first that holds something are rows too.
+    start = found.layout.start
+    while found.layout.header and not lines[start - 2].strip(numbers.PADDING + found.dialect.separator):
+        start -= 1
+    return found._replace(layout=replace(found.layout, start=start))
 
 
 def _first_lines(text: io.TextIOWrapper, skip: int) -> list[str]:
@@ -123,18 +110,14 @@ def _first_lines(text: io.TextIOWrapper, skip: int) -> list[str]:
         if total > MAX_HEAD or len(lines) > limits.MAX_SKIP + SAMPLE_ROWS:
             break
     if sum(line.count('"') for line in lines) % 2:
-        lines += _rest_of_cell(lambda: _read_line(text), '"')
+        lines += _rest_of_cell(text, '"')
     return [line.rstrip("\n").lstrip("\ufeff") for line in lines]
 
 
 def _read_line(text: io.TextIOWrapper) -> str:
     line = text.readline(limits.MAX_LINE + 1)
     if sum(map(line.count, _CONTROL)) > 2 + len(line) // 20:
-        raise _not_text()
-    return _within_limit(line)
-
-
-def _within_limit(line: AnyStr) -> AnyStr:
+        raise InputError(_NOT_TEXT)
     if len(line) > limits.MAX_LINE:
         raise InputError(f"a line is longer than the limit of {limits.MAX_LINE:,} characters.")
     return line
@@ -152,43 +135,25 @@ def _check_size(stream: IO[bytes], width: int) -> None:
         limits.check_shape("the table", lines - SAMPLE_ROWS, width)
 
 
-def _chunks(source: IO[bytes] | _Recoded, size: int, quote: bytes) -> Iterator[bytes]:
-    """Yield whole rows, each with its line end."""
+def _chunks(text: io.TextIOWrapper, found: Format) -> Iterator[tuple[int, bytes]]:
+    """Yield whole rows as UTF-8, after the number of their first line. A small first piece settles decimal marks."""
+    line, size, quote = found.layout.start, SAMPLE_SIZE, found.dialect.quote
+    text.seek(0)
+    for _ in range(line - 1):
+        text.readline()
+    while chunk := text.read(size):
+        chunk += "" if chunk.endswith("\n") else _read_line(text)
+        if quote in chunk and chunk.count(quote) % 2:
+            chunk += "".join(_rest_of_cell(text, quote))
+        encoded = (chunk if chunk.endswith("\n") else chunk + "\n").encode(errors="replace")
+        yield line, encoded
+        line += int(np.count_nonzero(np.frombuffer(encoded, np.uint8) == ord("\n")))
+        size = max(CHUNK, found.layout.width * CHUNK_PER_COLUMN)
 
-    def next_line() -> bytes:
-        return _within_limit(source.readline(limits.MAX_LINE + 1))
 
-    for length in chain([FIRST_CHUNK], repeat(size)):
-        if not (chunk := source.read(length)):
-            return
-        chunk += next_line()
-        if quote in chunk and np.count_nonzero(np.frombuffer(chunk, np.uint8) == ord(quote)) % 2:
-            chunk += b"".join(_rest_of_cell(next_line, quote))
-        yield chunk if chunk.endswith(b"\n") else chunk + b"\n"
-
-
-def _rest_of_cell(next_line: Callable[[], AnyStr], quote: AnyStr) -> Iterator[AnyStr]:
+def _rest_of_cell(text: io.TextIOWrapper, quote: str) -> Iterator[str]:
     """Yield lines up to the one that closes an open quote, unless that is far off."""
     for _ in range(100):
-        yield (line := next_line())
+        yield (line := _read_line(text))
         if not line or line.count(quote) % 2:
             return
-
-
-def _add_chunks(builder: Builder, chunks: Iterator[bytes], dialect: Dialect) -> None:
-    """The first rows are looked at one by one, for their decimal marks and their columns of text."""
-    line = builder.layout.start
-    while not builder.rows and (first := next(chunks, None)):
-        line += _add_lines(builder, first, line, dialect)
-    texts = tuple(index for index, column in enumerate(builder.columns) if column.is_text)
-    for chunk, bulk in parse_ahead(chunks, Plan(dialect, builder.layout.width, texts, builder.mark or ".")):
-        if bulk:
-            builder.add(bulk.columns, bulk.lines + line, bulk.widths)
-        line += bulk.line_count if bulk else _add_lines(builder, chunk, line, dialect)
-
-
-def _add_lines(builder: Builder, chunk: bytes, line: int, dialect: Dialect) -> int:
-    """Add the rows of a chunk that starts at `line`, and return how many lines it has."""
-    lines = [line.decode(errors="backslashreplace") for line in chunk.splitlines()]
-    builder.add_records(dialect.split(lines, line))
-    return len(lines)

@@ -12,7 +12,7 @@ import streamlit as st
 
 from symlab.errors import InputError
 from symlab.figures.text import code, plain
-from symlab.tables import catalog, supercdms
+from symlab.tables import catalog
 from symlab.tables.dataset import Dataset
 from symlab.tables.describing import IncompleteRows, describe, editing
 from symlab.tables.describing.defaults import LIKE_ERRORS, SettingOrLabel
@@ -130,8 +130,7 @@ def draft_of_kept(dataset_id: str) -> Draft:
         dataset = session.load_kept(dataset_id)
         table = catalog.load_source(dataset_id, dataset)
         description = dataset.request.description
-        own = set() if dataset.kind == supercdms.NAME else {dataset_id}
-        draft = Draft(table, description, made=dataset_id, own=own, settled=description)
+        draft = Draft(table, description, made=dataset_id, settled=description)
     st.session_state[_KEY] = draft
     return draft
 

@@ -18,7 +18,7 @@ from symlab.tables.table import Table
 from symlab.ui import session
 from symlab.ui.data.data_views import show_error, show_preview
 
-FORMATS = "CSV or other delimited text, TTree::Scan output, xlsx, Parquet or ROOT, also in a zip or gzip."
+FORMATS = "CSV or other text, xlsx, Parquet, ROOT, HEPData, HDF5, NumPy or FITS, also in a zip or gzip."
 
 _OPTIONS: dict[str, list[Any]] = {
     "separator": list(SEPARATORS),
@@ -36,7 +36,12 @@ _OPTIONS: dict[str, list[Any]] = {
     ],
     "header": [True, False],
 }
-_LABELS = {"decimal": "Decimal mark", "header": "Header row", "member": "File in the zip"}
+_LABELS = {
+    "decimal": "Decimal mark",
+    "header": "Header row",
+    "member": "File in the zip",
+    "tree": "Tree or histogram",
+}
 
 
 @dataclass
@@ -60,7 +65,7 @@ class _Files:
             except InputError as error:
                 self.outcome = error.with_traceback(None)
                 if isinstance(error, ChoiceNeeded):
-                    self.choices[error.setting] = error.choices
+                    self.choices[error.setting], self.is_text = error.choices, False
         return self.outcome
 
     def change(self, request: DataRequest) -> None:

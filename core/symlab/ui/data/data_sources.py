@@ -1,7 +1,6 @@
-"""Where a dataset comes from: the list of kept ones, the SuperCDMS download, uploads and formulas."""
+"""Where a dataset comes from: the SuperCDMS download, uploads and formulas."""
 
 from contextlib import suppress
-from datetime import datetime
 
 import pandas as pd
 import streamlit as st
@@ -12,7 +11,6 @@ from symlab.tables import catalog, problems, simulated, supercdms
 from symlab.tables.dataset import Dataset
 from symlab.tables.describing import describe
 from symlab.tables.loading import load_dataset
-from symlab.tables.summary import counted
 from symlab.ui import session
 from symlab.ui.data import data_reading
 from symlab.ui.data.data_describing import drop_draft, keep
@@ -27,33 +25,17 @@ def switch_to(dataset_id: str) -> None:
     session.use_dataset(dataset_id)
 
 
-def select_dataset(current: str) -> None:
-    """Draw the list of kept datasets, and a way to delete the one in use."""
-    entries = {entry.id: entry for entry in catalog.listed()}
-    listed = current in entries
-    entries.setdefault(current, catalog.entry(current))
-    st.session_state["data-select"] = current
-    with st.container(horizontal=True, vertical_alignment="center"):
-        st.selectbox(
-            "Dataset",
-            entries,
-            format_func=lambda id: _title(entries[id]),
-            key="data-select",
-            on_change=lambda: switch_to(st.session_state["data-select"]),
-            label_visibility="collapsed",
-        )
-        if listed and not session.read_only():
-            with st.popover("Delete", icon=":material/delete:", key=f"data-delete-{current}"):
-                needed = current in session.store().dataset_ids()
-                fate = (
-                    "Its runs keep the rows that they were made on." if needed else "Your file is untouched."
-                )
-                st.write(f"Delete {code(entries[current].name)} from the list? {fate}")
-                st.button("Delete this dataset", type="primary", on_click=_delete, args=(current,))
+def _offer_deletion(current: str) -> None:
+    if entry := next((entry for entry in catalog.listed() if entry.id == current), None):
+        with st.popover("Delete", icon=":material/delete:", key=f"data-delete-{current}"):
+            needed = current in session.store().dataset_ids()
+            fate = "Its runs keep the rows that they were made on." if needed else "Your file is untouched."
+            st.write(f"Delete {code(entry.name)} from the list? {fate}")
+            st.button("Delete this dataset", type="primary", on_click=_delete, args=(current,))
 
 
 def show_sources(current: str) -> None:
-    """Draw the ways to get another dataset."""
+    """Draw the ways to get another dataset, and to delete the one in use."""
     own, built_in = st.columns([4, 3], gap="large")
     with own:
         data_reading.upload_box(UPLOAD, "Your own table: one file, or a file for each position", drop_draft)
@@ -65,14 +47,10 @@ def show_sources(current: str) -> None:
             wanted = st.button(label, type="primary" if urge else "secondary")
             if st.button("Test problem or formula"):
                 generate_dialog()
+            _offer_deletion(current)
     if wanted:
         with session.explained(), st.spinner("Getting the SuperCDMS table…"):
             _use(load_dataset(supercdms.NAME))
-
-
-def _title(entry: catalog.Entry) -> str:
-    size = f"{counted(entry.rows, 'row')}, {entry.target} from {counted(len(entry.features), 'feature')}"
-    return f"{entry.name} · {size} · {datetime.fromtimestamp(entry.kept_at):%d %b %H:%M}"
 
 
 def _delete(dataset_id: str) -> None:

@@ -25,12 +25,15 @@ _BINS = 120
 
 
 def choose_model() -> Model | None:
-    """Draw the choice of model. It starts at the one that the link names, else at the run last looked at."""
+    """Draw the choice of model. It starts at the one that the link names, else at the current run."""
     titles, state = model_titles(), st.session_state
     linked = [Choice(kind, st.query_params[kind]) for kind in ("model", "run") if kind in st.query_params]
     if linked and linked[0] not in titles:
         st.warning("The model that the link names is not in this store. It may have been deleted.")
-    wanted = [*linked, state.get("predict-last"), Choice("run", state.get("run-search", "")), *titles]
+    current = Choice("run", run.id) if (run := session.current_run()) else None
+    if current != state.get("predict-run"):
+        state["predict-run"] = state["predict-last"] = current
+    wanted = [*linked, state.get("predict-last"), current, *titles]
     choice = next((choice for choice in wanted if choice in titles), None)
     with st.container(horizontal=True, vertical_alignment="bottom"):
         if choice is not None:
@@ -53,8 +56,7 @@ def choose_model() -> Model | None:
 
 def _link_to(choice: Choice) -> None:
     st.session_state["predict-last"] = choice
-    if st.query_params.to_dict() != {choice.kind: choice.id}:
-        st.query_params.from_dict({choice.kind: choice.id})
+    session.link({choice.kind: choice.id})
 
 
 def say_if_trained_on_simulation(model: Model) -> None:
@@ -115,10 +117,16 @@ def _table_of(dataset_id: str) -> Table:
 def predictions_for(model: Model, table: Table, level: float) -> Predictions:
     """Return the predictions, which this tab keeps until the model, the table or the level changes."""
     kept: Predictions | None = st.session_state.get("predictions")
-    if kept is None or kept.table is not table or kept.level != level or kept.model != model:
+    if (
+        kept is None
+        or st.session_state.get("predicted-table") is not table
+        or kept.level != level
+        or kept.model != model
+    ):
         dataset = session.dataset()
         weights = dataset.weights if table.frame is dataset.frame else None
         kept = st.session_state["predictions"] = Predictions(model, table, level, weights)
+        st.session_state["predicted-table"] = table
     return kept
 
 
@@ -205,7 +213,8 @@ def show_rows(predictions: Predictions) -> None:
     """Show the table of predictions, and offer all of it as CSV."""
     table = predictions.table
     with st.container(horizontal=True, vertical_alignment="bottom"):
-        keep = st.multiselect("Also copy these columns", table.columns, placeholder="None")
+        exact = [column for column in table.columns if predictions.can_copy(column)]
+        keep = st.multiselect("Also copy these columns", exact, placeholder="None")
         flagged_only = st.toggle("Flagged rows only")
         st.download_button(
             "Download CSV",
