@@ -4,7 +4,7 @@ import argparse
 import statistics
 import tempfile
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -47,24 +47,21 @@ def forms(frame: pd.DataFrame) -> Iterator[tuple[str, bytes, dict[str, Any]]]:
     yield "a quoted text column", to_csv(frame.round(4).assign(x19="Am 241")), {}
 
 
-def seconds(load: Callable[[], object]) -> float:
-    """By the clock, since both readers use threads."""
-    return timed(load, time.perf_counter)[1]
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rows", type=int, default=1_000_000)
     parser.add_argument("--seeds", type=int, default=3)
+    parser.add_argument("--cpu", action="store_true", help="count processor time, over all threads")
     options = parser.parse_args()
+    clock = time.process_time if options.cpu else time.perf_counter
     measured: dict[str, list[tuple[float, float, float]]] = {}
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "table.csv"
         for seed in range(options.seeds):
             for name, content, told in forms(table(options.rows, seed)):
                 megabytes = path.write_bytes(content) / 1e6
-                theirs = seconds(partial(pd.read_csv, path, **told))
-                ours = seconds(partial(load_dataset, path, drop_incomplete=True))
+                theirs = timed(partial(pd.read_csv, path, **told), clock)[1]
+                ours = timed(partial(load_dataset, path, drop_incomplete=True), clock)[1]
                 measured.setdefault(name, []).append((megabytes, theirs, ours))
     rows = []
     for name, runs in measured.items():

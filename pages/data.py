@@ -30,14 +30,19 @@ if not session.read_only():
     with sources:
         data_sources.show_sources(dataset_id)
 if not session.read_only() and draft is None and not data_reading.has_upload(data_sources.UPLOAD):
-    st.stop()  # The dataset in use is damaged. The list and the upload box are the ways on.
+    # The dataset in use is damaged. The user can load it again, choose another or delete it.
+    data_sources.offer_deletion(dataset_id)
+    st.stop()
 
 ready = session.read_only() or (draft is not None and draft.error is None)
 with st.container():
     if ready:
         dataset = session.load_kept(dataset_id)
         session.say_if_simulated(dataset)
-        st.markdown(f"**{plain(overview(dataset))}**")
+        words, deletion = st.columns([6, 1], vertical_alignment="center")
+        words.markdown(f"**{plain(overview(dataset))}**")
+        with deletion:
+            data_sources.offer_deletion(dataset_id)
         data_views.show_remarks(dataset)
         if draft:
             data_describing.offer_errors(draft, dataset)

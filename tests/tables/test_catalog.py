@@ -139,3 +139,11 @@ def test_a_flipped_bit_in_a_dataset_of_version_1_is_harmless_or_reported(home, f
                 np.array_equal(getattr(read, name), getattr(whole, name)) for name in ("X", "y", "errors")
             )
     assert reported > 20
+
+
+def test_a_dataset_of_format_2_opens_with_its_errors_and_bins(home):
+    shutil.copytree(Path(__file__).parents[1] / "fixtures" / "datasets-format-2", home / "datasets")
+    dataset = catalog.load(catalog.listed()[0].id)
+    np.testing.assert_array_equal(
+        [dataset.error_bars, dataset.bins["x"]], [[[3, 10], [5, 6]], [[0, 2], [2, 4]]]
+    )

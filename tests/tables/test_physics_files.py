@@ -58,6 +58,13 @@ def test_hepdata_gives_the_quantity_its_errors_and_its_bins():
     assert (statistical.features, statistical.error_bars[1].tolist()) == (("M [GEV]",), [3, 0.6, 0.2])
 
 
+def test_a_blank_row_or_a_column_of_remarks_in_hepdata_changes_nothing():
+    lines = BLOCK.format("0-1", 100).strip().splitlines()
+    rows = [f"{line},remark" for line in lines[2:]]
+    dataset = describe(read(ABOUT + "\n".join([*lines[:2], *rows[:2], "", *rows[2:]])))
+    assert (dataset.target, dataset.y.tolist()) == ("SIG [PB]", [100, 50, 2])
+
+
 def test_two_blocks_of_hepdata_are_two_tables_to_choose_from():
     content = ABOUT + BLOCK.format("0-1", 100) + BLOCK.format("1-2", 70)
     with pytest.raises(ChoiceNeeded, match=r'"Y 0-1", "Y 1-2" \(--table\)'):
@@ -223,7 +230,7 @@ def test_a_cell_merged_over_rows_holds_for_each_of_them():
 
 
 @pytest.mark.parametrize("separator", [",", ";", "\t", "  "])
-@pytest.mark.parametrize("units", ["-,-,mm", "s,-,-", "-,Torr,sccm", "[-],[m/s],[-]", "-,K,1"])
+@pytest.mark.parametrize("units", ["-,-,mm", "s,-,-", "-,Torr,sccm", "[-],[m/s],[-]", "-,K,1", "-,-,-"])
 def test_a_row_of_units_may_have_a_dash_for_none(units, separator):
     table = read(f"n,p,q\n{units}\n1,2.5,3\n2,3.5,4\n".replace(",", separator))
     cells = dict(zip("npq", units.replace("[", "").replace("]", "").split(","), strict=True))

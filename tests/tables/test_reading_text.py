@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 
 from symlab.errors import InputError
 from symlab.tables.loading import load_dataset, load_table, read_uploads
-from symlab.tables.reading import text
 from symlab.tables.reading.files import Upload
+from symlab.tables.reading.formats import text
 from symlab.tables.request import DataRequest, Reading
 
 NAMES = ["t [µs]", "energy", "y"]

@@ -9,6 +9,7 @@ Format 1 knew one column of errors, `error_column`. Format 2 adds `error_columns
 
 import hashlib
 import json
+import shlex
 import time
 from dataclasses import asdict, replace
 from pathlib import Path
@@ -49,10 +50,12 @@ _PLAIN = (
 class DamagedDataset(InputError):
     """A dataset's files are not as they were written."""
 
-    def __init__(self, folder: Path, name: str = "") -> None:
+    def __init__(self, folder: Path, name: str = "", request: DataRequest | None = None) -> None:
+        origin = f"\nIt was loaded as: {shlex.join(request.words())}" if request and request.sources else ""
         super().__init__(
             f"The stored dataset {name or folder.name} is damaged ({folder}). Load its file again with the same "
             "roles, cuts and units, on the Data page or in a search: that mends it, and its runs open again."
+            + origin
         )
 
 
@@ -93,7 +96,7 @@ def read(folder: Path) -> Dataset:
             return dataset
     except _DAMAGE as error:
         raise DamagedDataset(folder, record["name"]) from error
-    raise DamagedDataset(folder, record["name"])
+    raise DamagedDataset(folder, dataset.name, dataset.request)
 
 
 def _dataset(folder: Path, record: dict[str, Any]) -> Dataset:
@@ -119,7 +122,7 @@ def read_source(folder: Path, dataset: Dataset) -> Table:
     try:
         return _source(folder, table)
     except _DAMAGE as error:
-        raise DamagedDataset(folder, dataset.name) from error
+        raise DamagedDataset(folder, dataset.name, dataset.request) from error
 
 
 def _source(folder: Path, table: Table) -> Table:

@@ -79,9 +79,9 @@ def overview(dataset: Dataset) -> str:
         parts[-1] += f" with {len(group_rows(dataset).values)} values, as in a calibration scan"
     errors = dataset.error_columns
     parts += [f'weights from "{dataset.weight_column}"'] * bool(dataset.weight_column)
-    parts += [f"errors from {quoted(errors.of_target, 6)}"] * bool(errors.of_target)
     parts += [f'errors on "{feature}"' for feature in errors.features]
-    parts += [f'"{feature}" in bins' for feature in errors.bins]
+    parts += [f'bins of "{feature}"' for feature in errors.bins]
+    parts += [f"errors from {quoted(errors.of_target, 6)}"] * bool(errors.of_target)
     return f"{dataset.name}: {', '.join(parts)}."
 
 

@@ -13,7 +13,7 @@ from symlab.arrays import Ints
 from symlab.errors import InputError
 from symlab.tables.reading import limits, numbers
 from symlab.tables.reading.column import Column, Contents
-from symlab.tables.reading.layout import RULE, Block, Layout, Record, column_names
+from symlab.tables.reading.layout import NO_UNIT, RULE, Block, Layout, Record, column_names
 from symlab.tables.request import DECIMALS
 from symlab.tables.table import Table
 
@@ -73,7 +73,7 @@ class Builder:
         finished = [column.finish() for column in self.columns]
         spoilt = self._ragged([column.values for column in finished]) | self._summary_row(finished)
         for index, cell in enumerate(self.layout.units.cells[: len(finished)] if self.layout.units else []):
-            if (unit := _unbracketed(cell)) not in ("", "-", "–", "1") and finished[index].unit is None:
+            if (unit := _unbracketed(cell)) not in ("", "1", *NO_UNIT) and finished[index].unit is None:
                 finished[index] = finished[index]._replace(unit=unit)
         # A trailing separator makes a column with neither a name nor a value.
         kept = [i for i, column in enumerate(finished) if self.names[i] or column.values.notna().any()]
@@ -120,7 +120,8 @@ class Builder:
                 return False
             if record.cells[0] == "Row" or set(record.filled) == set(header.filled):
                 raise InputError(f"line {record.line} is a second header, with other columns or their order.")
-        return not record.is_rule and (units is None or record.cells != units.cells)
+        repeats_units = units and record.cells == units.cells and not set(record.filled) <= NO_UNIT
+        return not record.is_rule and not repeats_units
 
     def _fitted(self, block: Block) -> tuple[Block, Ints]:
         """Return a block that is cut or padded to the table's width, and how many cells each row really has."""

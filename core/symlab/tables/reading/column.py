@@ -36,8 +36,10 @@ class Column:
 
     def add(self, cells: pa.Array, mark: str = ".", certain: bool = False) -> None:
         cells = numbers.trim(cells) if numbers.contains(cells, " ") else cells
-        if (values := numbers.plain_numbers(cells, mark)) is not None:
-            rows = np.flatnonzero(numbers.are_codes(cells))
+        marked = numbers.are_marked_missing(cells)
+        unmarked = pc.if_else(marked, pa.scalar(None, cells.type), cells) if marked.any() else cells
+        if (values := numbers.plain_numbers(unmarked, mark)) is not None:
+            rows = np.flatnonzero(marked | numbers.are_codes(cells))
             texts = cells.take(rows)
         else:
             # Labels repeat, so each distinct cell is looked at once.

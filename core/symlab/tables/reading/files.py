@@ -10,13 +10,13 @@ from typing import IO, NamedTuple, cast
 
 from symlab.errors import InputError
 from symlab.tables.reading import limits
-from symlab.tables.reading.arrays import read_fits, read_hdf5, read_npy, read_npz
 from symlab.tables.reading.choice import ChoiceNeeded, choose, record_choice
-from symlab.tables.reading.hepdata import is_hepdata, read_hepdata
-from symlab.tables.reading.parquet import read_parquet
-from symlab.tables.reading.root import read_root
-from symlab.tables.reading.text import CHUNK, read_text
-from symlab.tables.reading.workbook import read_workbook
+from symlab.tables.reading.formats.arrays import read_fits, read_hdf5, read_npy, read_npz
+from symlab.tables.reading.formats.hepdata import is_hepdata, read_hepdata
+from symlab.tables.reading.formats.parquet import read_parquet
+from symlab.tables.reading.formats.root import read_root
+from symlab.tables.reading.formats.text import CHUNK, read_text
+from symlab.tables.reading.formats.workbook import read_workbook
 from symlab.tables.request import Reading
 from symlab.tables.table import Table
 

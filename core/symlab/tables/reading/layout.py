@@ -24,6 +24,7 @@ _SYMBOL = (
 UNIT = rf"({_SYMBOL})(\^?-?[0-9²³])?([/*· ]({_SYMBOL})(\^?-?[0-9²³])?){{0,4}}"
 _UNIT_CELL = re.compile(rf"\[.*\]|\(.*\)|{UNIT}")
 RULE = r"[-=+|:\s]*"
+NO_UNIT = {"-", "–", "[-]", "(-)"}
 _PROSE = re.compile(r"\S+ \S+ \S|^[0-9]+ | [0-9]+$")
 
 
@@ -202,14 +203,10 @@ def _find_header(records: Sequence[Record], first: Record, body: _Body) -> Recor
 
 def _is_units(record: Record, above: Record, body: _Body) -> bool:
     known = [cell for cell in record.filled if _UNIT_CELL.fullmatch(cell)]
-    # No column is called "-", and no row of data has only words beside it.
-    measured = [cell for index, cell in enumerate(record.cells) if index in body.numeric]
-    if (
-        set(record.cells) & {"-", "–", "[-]", "(-)"}
-        and not record.numbers
-        and not all(map(is_missing, measured))
-    ):
-        return True
+    # No column is called "-", and no row of data has only words or only dashes.
+    measured = {cell for index, cell in enumerate(record.cells) if index in body.numeric}
+    if NO_UNIT & set(record.filled) and not record.numbers:
+        return set(record.filled) <= NO_UNIT or not all(map(is_missing, measured))
     real = [
         cell for i, cell in enumerate(record.cells) if i in body.numeric and cell in set(known) - {"-", "1"}
     ]

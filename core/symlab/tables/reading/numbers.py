@@ -30,6 +30,7 @@ _WRITTEN_WITH = {".": _written_with(".", ","), ",": _written_with(",", ".")}
 _NUMBER = re.compile("|".join(_WRITTEN_WITH.values()))
 _TWO_READINGS = {mark: f"^{_SIGN}[1-9][0-9]{{0,2}}[{mark}][0-9]{{3}}$" for mark in ".,"}
 _OTHER = {".": ",", ",": "."}
+_USUALLY_MISSING = ["NA", "N/A", "n/a", "NaN", "nan", "-nan", "NULL", "null"]
 _SWAP_MARKS = bytes.maketrans(b".,", b",.")
 _LONGEST = 400  # characters; longer cells are not tried, since `re` backtracks over them
 
@@ -65,7 +66,7 @@ def matches(cells: pa.Array, pattern: str, ignore_case: bool = False) -> Mask:
 def contains(cells: pa.Array, character: str) -> bool:
     """Return whether any cell holds a character. This searches their bytes as one, which is far faster."""
     data = cells.buffers()[2]
-    return data is not None and bool((np.frombuffer(data, np.uint8) == ord(character)).any())
+    return data is not None and character.encode() in data.to_pybytes()
 
 
 def decimal_clue(cells: pa.Array) -> str | None:
@@ -88,6 +89,13 @@ def plain_numbers(cells: pa.Array, mark: str) -> Floats | None:
     except pa.ArrowInvalid:
         return None
     return values if np.count_nonzero(np.isfinite(values)) + cells.null_count == len(cells) else None
+
+
+def are_marked_missing(cells: pa.Array) -> Mask:
+    """Return which cells hold the usual words for no value, which are too common to be looked at closely."""
+    if not contains(cells, "N") and not contains(cells, "n"):
+        return np.zeros(len(cells), dtype=bool)
+    return pc.is_in(cells, pa.array(_USUALLY_MISSING, cells.type)).to_numpy(False)
 
 
 def are_codes(cells: pa.Array) -> Mask:

@@ -25,8 +25,9 @@ def switch_to(dataset_id: str) -> None:
     session.use_dataset(dataset_id)
 
 
-def _offer_deletion(current: str) -> None:
-    if entry := next((entry for entry in catalog.listed() if entry.id == current), None):
+def offer_deletion(current: str) -> None:
+    entry = next((entry for entry in catalog.listed() if entry.id == current), None)
+    if entry and not session.read_only():
         with st.popover("Delete", icon=":material/delete:", key=f"data-delete-{current}"):
             needed = current in session.store().dataset_ids()
             fate = "Its runs keep the rows that they were made on." if needed else "Your file is untouched."
@@ -35,7 +36,7 @@ def _offer_deletion(current: str) -> None:
 
 
 def show_sources(current: str) -> None:
-    """Draw the ways to get another dataset, and to delete the one in use."""
+    """Draw the ways to get another dataset."""
     own, built_in = st.columns([4, 3], gap="large")
     with own:
         data_reading.upload_box(UPLOAD, "Your own table: one file, or a file for each position", drop_draft)
@@ -47,7 +48,6 @@ def show_sources(current: str) -> None:
             wanted = st.button(label, type="primary" if urge else "secondary")
             if st.button("Test problem or formula"):
                 generate_dialog()
-            _offer_deletion(current)
     if wanted:
         with session.explained(), st.spinner("Getting the SuperCDMS table…"):
             _use(load_dataset(supercdms.NAME))

@@ -3,6 +3,7 @@
 import io
 import math
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from statistics import mode
 from typing import IO
@@ -14,7 +15,7 @@ from symlab.errors import InputError
 from symlab.tables.reading import limits, numbers
 from symlab.tables.reading.builder import Builder
 from symlab.tables.reading.detection import Format, find_format
-from symlab.tables.reading.layout import SAMPLE_ROWS
+from symlab.tables.reading.layout import SAMPLE_ROWS, Block
 from symlab.tables.request import Reading
 from symlab.tables.table import Table
 
@@ -40,13 +41,15 @@ def read_text(name: str, stream: IO[bytes], reading: Reading) -> Table:
         raise InputError(f'"{encoding}" is not an encoding. Try utf-8, utf-16 or cp1252.') from error
     found = _format(text, reading)
     _check_size(stream, found.layout.width)
-    builder, dialect, comments = Builder(found.layout, reading.decimal), found.dialect, 0
-    width = mode([len(row.cells) for row in found.rows] or [1])
-    for line, chunk in _chunks(text, found):
-        rows, said = dialect.without_comments(chunk)
-        blocks = dialect.split(rows, line, width)
-        builder.add([block.only(~np.isin(block.lines - line, list(said))) for block in blocks])
-        comments += len(said)
+    builder, comments = Builder(found.layout, reading.decimal), 0
+    pieces = _pieces(text, found)
+    # A thread splits the next piece into cells while those of the last become numbers.
+    with ThreadPoolExecutor(1) as pool:
+        coming = pool.submit(next, pieces, None)
+        while piece := coming.result():
+            coming = pool.submit(next, pieces, None)
+            builder.add(piece[0])
+            comments += piece[1]
     text.detach()
     table = builder.finish(name)
     detected = Reading(
@@ -133,6 +136,15 @@ def _check_size(stream: IO[bytes], width: int) -> None:
         lines += int(np.count_nonzero(codes == 10) or np.count_nonzero(codes == 13))
         limits.check_bytes("the file", size, unpacked=True)
         limits.check_shape("the table", lines - SAMPLE_ROWS, width)
+
+
+def _pieces(text: io.TextIOWrapper, found: Format) -> Iterator[tuple[list[Block], int]]:
+    """Yield the rows of each piece of the file, and how many comments it has."""
+    width = mode([len(row.cells) for row in found.rows] or [1])
+    for line, chunk in _chunks(text, found):
+        rows, comments = found.dialect.without_comments(chunk)
+        blocks = found.dialect.split(rows, line, width)
+        yield [block.only(~np.isin(block.lines - line, list(comments))) for block in blocks], len(comments)
 
 
 def _chunks(text: io.TextIOWrapper, found: Format) -> Iterator[tuple[int, bytes]]:

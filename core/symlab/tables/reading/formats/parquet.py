@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from symlab.errors import InputError
 from symlab.tables.reading import limits
 from symlab.tables.reading.column import Contents
-from symlab.tables.reading.columnar import from_arrow, reporting_damage, table_of
+from symlab.tables.reading.formats.columnar import from_arrow, reporting_damage, table_of
 from symlab.tables.request import Reading
 from symlab.tables.table import Table
 

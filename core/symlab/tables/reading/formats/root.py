@@ -10,7 +10,7 @@ import numpy as np
 from symlab.arrays import Floats
 from symlab.tables.reading import limits
 from symlab.tables.reading.choice import choose, record_choice
-from symlab.tables.reading.columnar import flatten, from_numpy, reporting_damage, table_of
+from symlab.tables.reading.formats.columnar import flatten, from_numpy, reporting_damage, table_of
 from symlab.tables.request import Description, Reading
 from symlab.tables.table import Table
 from symlab.tables.units import split_name

@@ -12,7 +12,7 @@ import numpy as np
 from symlab.errors import InputError
 from symlab.tables.reading import limits
 from symlab.tables.reading.choice import choose, record_choice
-from symlab.tables.reading.columnar import flatten, from_numpy, reporting_damage, table_of
+from symlab.tables.reading.formats.columnar import flatten, from_numpy, reporting_damage, table_of
 from symlab.tables.request import Reading
 from symlab.tables.table import Table
 
