@@ -124,3 +124,9 @@ def test_a_split_that_was_stored_without_its_kind_shows_it(data, kind):
         older = {**arrays, "text": np.bytes_('{"description": "", "names": []}')}
     np.savez(file := io.BytesIO(), **older)
     assert Split.from_bytes(file.getvalue()).kind == kind
+
+
+def test_repeats_of_a_setting_that_fixes_the_target_stay_together():
+    length = np.repeat(np.arange(1, 11) / 5, 30)
+    split = make_split(Dataset("t", smooth(300).frame.assign(a=length, y=length**0.5), "y", ("a", "b")))
+    assert (split.kind, pd.Series(split.labels).groupby(length).nunique().max()) == ("none", 1)

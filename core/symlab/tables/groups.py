@@ -75,10 +75,14 @@ def looks_like_scan(dataset: Dataset) -> bool:
     groups = repeated_values(dataset.y)
     if groups is None or len(groups.values) < FEWEST_POSITIONS or _is_rounded(groups):
         return False
-    inputs = [column for name in dataset.features if (column := dataset.frame[name]).min() < column.max()]
-    if not inputs or any(constant_within(column, groups) for column in inputs):
-        return False
-    return share_between(pd.concat(inputs, axis=1), groups) >= TELLING
+    inputs = dataset.frame[list(dataset.features)]
+    return not has_setting(dataset, groups) and share_between(inputs, groups) >= TELLING
+
+
+def has_setting(dataset: Dataset, groups: Groups) -> bool:
+    """Return whether a feature changes from group to group, but never within one."""
+    inputs = (dataset.frame[name] for name in dataset.features)
+    return any(constant_within(column, groups) and column.min() < column.max() for column in inputs)
 
 
 def repeated_values(target: Floats) -> Groups | None:

@@ -14,7 +14,15 @@ from symlab.arrays import Ints
 from symlab.errors import InputError
 from symlab.tables import supercdms
 from symlab.tables.dataset import Dataset
-from symlab.tables.groups import FEWEST_POSITIONS, REPEATS, Groups, group_rows, looks_like_scan
+from symlab.tables.groups import (
+    FEWEST_POSITIONS,
+    REPEATS,
+    Groups,
+    group_rows,
+    has_setting,
+    looks_like_scan,
+    repeated_values,
+)
 from symlab.tables.serial import scatter_is_correlated
 
 TEST = -1
@@ -155,7 +163,13 @@ def _by_row(
 
 
 def _originals(dataset: Dataset) -> Ints:
-    """Return for each row the first one with the same inputs and target, unless too few would be left."""
+    """Return for each row the first one with the same inputs and target, unless too few would be left.
+
+    Where a setting fixes the target, its repeats are copies, whatever the other inputs read.
+    """
+    levels = repeated_values(dataset.y)
+    if levels and len(levels.values) >= FEWEST_ROWS and has_setting(dataset, levels):
+        return np.unique(levels.labels, return_index=True)[1][levels.labels]
     original = np.arange(len(dataset.y))
     suspects = np.flatnonzero(dataset.frame[dataset.target].duplicated(keep=False))
     rows = dataset.frame[[*dataset.features, dataset.target]].iloc[suspects] + 0.0
