@@ -18,7 +18,7 @@ GENTLE = (0.7, 3.6)
 # What is left below this share of the target's spread is rounding, and flatters no score.
 NEGLIGIBLE = 1e-3
 FEWEST_STRETCHES = 12
-MOST_ROWS, MOST_FEATURES = 20_000, 30
+MOST_ROWS, MOST_FEATURES = 5_000, 30
 
 _NEIGHBOURS = np.array([-2, -1, 1, 2])
 

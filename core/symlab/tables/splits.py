@@ -228,10 +228,12 @@ def _by_group(
 
 def _interior(by_target: Ints, sizes: Ints, generator: np.random.Generator) -> list[int]:
     """Return about a quarter of the groups, spread over the range, and neither at its ends nor strays."""
-    interior = by_target[1:-1]
-    interior = interior[sizes[interior] >= min(REPEATS, np.median(sizes[interior]))]
-    count = min(round(len(by_target) * _HELD_OUT_SHARE), len(interior))
-    return sorted(int(generator.choice(stretch)) for stretch in np.array_split(interior, count))
+    held = []
+    for stretch in np.array_split(by_target[1:-1], round(len(by_target) * _HELD_OUT_SHARE)):
+        drawn = generator.choice(stretch)
+        is_stray = sizes[drawn] < min(REPEATS, np.median(sizes))
+        held.append(int(stretch[np.argmax(sizes[stretch])] if is_stray else drawn))
+    return sorted(held)
 
 
 def _checked_folds(folds: int | None, training: int, held: int, column: str) -> int:
