@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from symlab.errors import InputError
     from symlab.estimator import SymbolicRegressor
+    from symlab.formula_fit import fit_formula
     from symlab.model import Equation, Model
     from symlab.model.file import load_model
     from symlab.study.launching import run_search
@@ -18,6 +19,7 @@ __all__ = [
     "InputError",
     "Model",
     "SymbolicRegressor",
+    "fit_formula",
     "load_dataset",
     "load_model",
     "load_preset",
@@ -30,6 +32,7 @@ _MODULES = {
     "InputError": "errors",
     "Model": "model",
     "SymbolicRegressor": "estimator",
+    "fit_formula": "formula_fit",
     "load_dataset": "tables.loading",
     "load_preset": "study.settings",
     "run_search": "study.launching",

@@ -9,7 +9,7 @@ from typing import NoReturn
 
 import typer
 
-from symlab.cli import inspect, models, runs, search, serve, skeletons
+from symlab.cli import fit, inspect, models, runs, search, serve, skeletons
 from symlab.errors import InputError
 
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
@@ -24,6 +24,7 @@ for command in (
     inspect.inspect,
     search.search,
     skeletons.skeletons,
+    fit.plot,
     models.predict,
     models.export,
     runs.runs,
@@ -35,9 +36,8 @@ for command in (
 ):
     app.command()(command)
 # A formula may begin with a minus sign, as -tanh(x) does, and none of its letters is an option.
-app.command(context_settings={"ignore_unknown_options": True, "help_option_names": ["--help"]})(
-    models.evaluate
-)
+for command in (fit.fit, models.evaluate):
+    app.command(context_settings={"ignore_unknown_options": True, "help_option_names": ["--help"]})(command)
 
 
 def main() -> None:

@@ -69,12 +69,17 @@ def takes_table(command: Command) -> Command:
 def open_dataset(data: DataRequest) -> "Dataset":
     """Load a command's dataset, and say on standard error whatever was assumed or left out."""
     from symlab.tables.loading import load_dataset
-    from symlab.tables.summary import overview, remarks
 
     dataset = load_dataset(data)
+    say_what_was_read(dataset)
+    return dataset
+
+
+def say_what_was_read(dataset: "Dataset") -> None:
+    from symlab.tables.summary import overview, remarks
+
     for remark in (overview(dataset), *remarks(dataset)):
         errors.print(remark, soft_wrap=True)
-    return dataset
 
 
 def _only(option: str, columns: list[str]) -> str | None:

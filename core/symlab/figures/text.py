@@ -4,6 +4,7 @@ import html
 import math
 import re
 from collections.abc import Sequence
+from decimal import Decimal
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -79,11 +80,18 @@ def with_error(value: float, error: float | None) -> str:
     """Return value ± error, both to the decimal place of the error's second figure."""
     if not (error and math.isfinite(error) and math.isfinite(value)):
         return number(value)
-    size = math.floor(math.log10(max(abs(value), error)))
-    power = 0 if -3 <= size <= 4 and error < 100 else size
-    decimals = min(1 - math.floor(math.log10(error)) + power, 10)
-    pair = f"{value / 10.0**power:.{decimals}f} ± {error / 10.0**power:.{decimals}f}"
-    return f"({pair})e{power:+03d}" if power else pair
+    texts, power = rounded_together(value, error)
+    return f"({' ± '.join(texts)})e{power:+03d}" if power else " ± ".join(texts)
+
+
+def rounded_together(value: float, *errors: float) -> tuple[list[str], int]:
+    """Return a value and its errors to the least error's second figure, and the power of ten that they share."""
+    sizes = [error for error in errors if 0 < error < math.inf] or [abs(value) * 1e-4 or 1.0]
+    size, last = (int(f"{number:.1e}".partition("e")[2]) for number in (max(abs(value), *sizes), min(sizes)))
+    power = 0 if -3 <= size <= 4 and last < 2 else size
+    # A double has no more figures than this.
+    decimals = min(1 - last, 15 - size) + power
+    return [f"{Decimal(n).scaleb(-power):z.{decimals}f}" if n < math.inf else "inf" for n in (value, *errors)], power
 
 
 def duration(seconds: float) -> str:

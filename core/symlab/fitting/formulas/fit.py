@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -49,33 +49,38 @@ def fit_parameters(
     noise: str = "auto",
     constraints: Mapping[str, Constraint] | None = None,
     effort: float = 1.0,
+    present: Mapping[str, float] | None = None,
+    guess: bool = True,
 ) -> Optimum:
     """Return the formula's best fit under this kind of noise. It has no holes.
 
-    Parameters without a start are guessed, from a number of tries in proportion to `effort`.
+    Parameters without a start are guessed, from a number of tries in proportion to `effort`. Their `present` values
+    are tried first. Without `guess`, nothing else is tried unless those lead nowhere.
     """
-    observed = _only_for(formula, observed)
+    observed = observed.only_for(formula)
     _check(formula, observed, noise, constraints or {})
     objective = Objective(formula, observed, constraints or {})
     tape, guessed = objective.tape, np.isnan(objective.starts)
     some = observed[starts.some_rows(observed, max(_ROWS_FOR_RIVALS, 16 * len(guessed)))]
     can_guess = formula.program.depth <= _DEEPEST_GUESSED
-    if guessed.any() and not can_guess:
+    hinted = np.clip([(present or {}).get(name, np.nan) for name in objective.free], objective.low, objective.high)
+    hinted = np.where(guessed, hinted, objective.starts)
+    if np.isnan(hinted).any() and not can_guess:
         raise InputError("This formula is nested too deeply to guess its parameters. Give each a start.")
     best = None
-    if not guessed.any():
-        best = _shortest(objective, some, noise, starts.from_starts(objective, some, noise))
-    elif not guessed.all():
-        best = _shortest(
-            objective, some, noise, starts.from_guesses(objective, objective.starts, noise, effort)
-        )
-    if can_guess and len(guessed) and (best is None or _leads_nowhere(objective, *best)):
-        found = starts.from_guesses(objective, np.full(len(guessed), np.nan), noise, effort)
-        best = _shortest(objective, some, noise, found, best)
+    tried: list[Floats] = []
+    for known, is_wanted in ((hinted, True), (objective.starts, guess), (hinted * np.nan, False)):
+        is_new = not any(np.array_equal(known, other, equal_nan=True) for other in tried)
+        if is_new and (is_wanted or best is None or _leads_nowhere(objective, *best)):
+            tried.append(known)
+            if not np.isnan(known).any():
+                best = _shortest(objective, some, noise, starts.from_starts(objective, known, some, noise), best)
+            elif can_guess:
+                best = _shortest(objective, some, noise, starts.from_guesses(objective, known, noise, effort), best)
     if best is None:
         raise InputError(_without_value(objective))
     values, fitted = best
-    tidy = starts.tidied(objective, values, guessed)
+    tidy = starts.tidied(objective, values, guessed if guess else np.isnan(hinted))
     if len(some) < len(observed) or (tidy != values).any():
         fitted = objective.settle(tidy, noise, observed)[0]
         values = tape.parameters
@@ -83,17 +88,6 @@ def fit_parameters(
     if fitted.length == math.inf:
         raise InputError(_without_value(objective))
     return _optimum(objective, fitted)
-
-
-def _only_for(formula: Formula, observed: Observations) -> Observations:
-    """Return the observations without the errors and bins of columns that are not among the formula's variables."""
-    used = formula.program.variables
-    errors = {index: errors for index, errors in observed.input_errors.items() if index in used}
-    bins = {index: edges for index, edges in observed.bins.items() if index in used}
-    # A group's own parameter cannot be judged with that group left out.
-    return replace(
-        observed, input_errors=errors, bins=bins, groups=None if formula.group_columns else observed.groups
-    )
 
 
 def _shortest(
@@ -121,7 +115,7 @@ def _leads_nowhere(objective: Objective, values: Floats, fitted: Estimate) -> bo
     effects = np.sqrt(objective.tape.information(fitted.cost).diagonal()) * np.where(
         values, np.abs(values), 1
     )
-    return not fitted.converged or not (effects > 1e-9 * effects.max()).all()
+    return not fitted.converged or not (effects > 1e-9 * effects.max(initial=0)).all()
 
 
 def _optimum(objective: Objective, fitted: Estimate) -> Optimum:

@@ -48,6 +48,14 @@ class Observations:
             {index: (low[rows], high[rows]) for index, (low, high) in self.bins.items()},
         )
 
+    def only_for(self, formula: Formula) -> "Observations":
+        """Return them without the errors and bins of columns that are not among the formula's variables."""
+        used = formula.program.variables
+        errors = {index: errors for index, errors in self.input_errors.items() if index in used}
+        bins = {index: edges for index, edges in self.bins.items() if index in used}
+        # A group's own parameter cannot be judged with that group left out.
+        return replace(self, input_errors=errors, bins=bins, groups=None if formula.group_columns else self.groups)
+
     def levels(self, formula: Formula) -> Levels:
         """Return the groups that occur in each column by which the formula has parameters."""
 

@@ -50,13 +50,13 @@ def costs(observed: Observations, noise: str) -> Iterator[Cost]:
         yield Cost.of(X, y, sigma, tails=_TAILS)
 
 
-def from_starts(objective: Objective, observed: Observations, noise: str) -> Iterator[Floats]:
+def from_starts(objective: Objective, starts: Floats, observed: Observations, noise: str) -> Iterator[Floats]:
     """Yield where the given starts lead, with the linear parameters solved for first and without."""
     tape, rounds = objective.tape, objective.rounds(len(observed))
     for cost in costs(observed, noise):
         bar = math.inf
         for linear_first in (False, True)[: 1 + bool(tape.linear.any())]:
-            tape.parameters = objective.starts
+            tape.parameters = starts
             if (misfit := tape.descend(cost, rounds, 1e-9, bar, linear_first).misfit) < bar:
                 bar = misfit * (1 - 1e-3)
                 yield tape.parameters

@@ -1,0 +1,106 @@
+"""The commands that fit a typed formula and draw a model: `fit` and `plot`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from symlab.cli.data import open_dataset, say_what_was_read, takes_data
+from symlab.cli.models import ModelPath
+from symlab.cli.options import AsJson, Out
+from symlab.cli.output import console, errors, print_json
+from symlab.errors import InputError
+from symlab.tables.request import DataRequest
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_MOST_CORRELATED = 12
+
+
+@takes_data
+def fit(
+    formula: Annotated[
+        str, typer.Argument(metavar="FORMULA", help='Such as "A*exp(-t/tau) + c". Other names than columns are fitted.')
+    ],
+    data: DataRequest,
+    param: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME=START[:LOW:HIGH]", help="A start and bounds; any may be empty. Repeatable."),
+    ] = None,
+    fix: Annotated[list[str] | None, typer.Option(metavar="NAME=VALUE", help="Hold a parameter. Repeatable.")] = None,
+    noise: Annotated[
+        str, typer.Option(metavar="KIND", help="auto, constant (least squares), relative, poisson or robust.")
+    ] = "auto",
+    define: Annotated[
+        list[str] | None, typer.Option(metavar="NAME(ARGS)=FORMULA", help="A function of your own. Repeatable.")
+    ] = None,
+    profile: Annotated[bool, typer.Option("--profile", help="Add errors from the likelihood's profile.")] = False,
+    format: Annotated[
+        str | None, typer.Option(metavar="latex|csv", help="Print only the table of parameters, in this form.")
+    ] = None,
+    out: Out = None,
+    as_json: AsJson = False,
+) -> None:
+    """Fit a formula's parameters to every row of a table, with their errors and χ²."""
+    from symlab.figures.parameter_table import correlation_table, parameter_table
+    from symlab.formula_fit import fit_text
+    from symlab.study.fits.options import FitOptions
+    from symlab.tables import catalog
+
+    if format not in (None, "latex", "csv") or (format and as_json):
+        raise InputError("--format takes latex or csv, and does not go with --json.")
+    options = FitOptions(noise=noise, param=tuple(param or ()), fix=tuple(fix or ()), profile=profile)
+    dataset = open_dataset(data)
+    result = fit_text(formula, dataset, options, define or ())
+    if out:
+        result.model.save(out)
+        # So that the Workbench opens the model on its own rows.
+        catalog.keep(dataset)
+    if as_json:
+        print_json(result.goodness.document())
+    elif format:
+        print(result.latex() if format == "latex" else result.csv(), end="")
+    else:
+        console.print(f"{dataset.target} = {result.formula}", soft_wrap=True)
+        _print_table(parameter_table(result.model))
+        if len(correlations := correlation_table(result.model)) <= _MOST_CORRELATED:
+            _print_table(correlations.rename(columns={"": "correlation"}))
+        console.print(f"\n{result.goodness.summary()}", soft_wrap=True)
+    for remark in result.goodness.remarks():
+        errors.print(remark, soft_wrap=True)
+
+
+def _print_table(table: "pd.DataFrame") -> None:
+    if len(table):
+        console.print(f"\n{table.to_string(index=False)}", soft_wrap=True)
+
+
+@takes_data
+def plot(
+    model: ModelPath,
+    data: DataRequest,
+    out: Annotated[Path, typer.Option(metavar="FILE", dir_okay=False, help="A name in .pdf, .svg or .png.")],
+    against: Annotated[
+        str | None, typer.Option(metavar="COL", help="The variable along x: by default the strongest.")
+    ] = None,
+    log_x: Annotated[bool | None, typer.Option("--log-x/--linear-x", help="By default, as the data suit.")] = None,
+    log_y: Annotated[bool | None, typer.Option("--log-y/--linear-y", help="By default, as the data suit.")] = None,
+    x_label: Annotated[str | None, typer.Option(metavar="TEXT", help="With mathematics in $…$.")] = None,
+    y_label: Annotated[str | None, typer.Option(metavar="TEXT", help="With mathematics in $…$.")] = None,
+) -> None:
+    """Draw a table's rows with a model's curve, its bands and the pulls, for a journal's column."""
+    from symlab.figures.print_figure import format_of, print_figure
+    from symlab.model.file import load_model
+    from symlab.study.fits.curves import fit_plot
+    from symlab.study.fits.goodness import goodness
+    from symlab.study.fits.reopening import dataset_for
+    from symlab.tables.loading import load_table
+
+    format_of(out)
+    loaded = load_model(model)
+    dataset = dataset_for(loaded, load_table(data), data.description)
+    say_what_was_read(dataset)
+    drawn = fit_plot(goodness(loaded, dataset), against, log_x, log_y)
+    print_figure(drawn, x_label, y_label).save(out)
+    errors.print(f"{drawn.goodness.summary()} {drawn.caption()}".strip(), soft_wrap=True)

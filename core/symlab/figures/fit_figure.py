@@ -1,0 +1,79 @@
+"""The figure of a fit, for a page: the rows, the curve with its bands, and the pulls below."""
+
+import math
+from typing import Any
+
+import numpy as np
+import plotly.graph_objects as go
+
+from symlab.arrays import Floats, Mask
+from symlab.figures import theme
+from symlab.figures.text import axis_title, in_figure
+from symlab.study.fits.curves import FitPlot, Series
+
+MOST_ROWS = 1500
+_MOST_IN_LEGEND = 12
+_BAND_OPACITY = {0.95: 0.16, 0.68: 0.28}
+
+
+def fit_figure(plot: FitPlot, height: int = 440) -> go.Figure:
+    """Draw it. A wild row is a cross, which stands at the edge if it lies beyond."""
+    data, (low, high), reach = plot.goodness.dataset, plot.y_range(), plot.pull_reach()
+    traces: list[dict[str, Any]] = []
+    for number, series in enumerate(plot.series):
+        colour = theme.PALETTE[number % len(theme.PALETTE)]
+        ink, tame = colour if series.label else theme.GREY, ~series.wild
+        shared = {"type": "scatter", "legendgroup": str(number) if series.label else None}
+        for level, (lower, upper) in series.bands.items():
+            known = np.isfinite(lower) & np.isfinite(upper)
+            edge = np.r_[lower[known], upper[known][::-1]]
+            traces.append(
+                shared
+                | {"x": np.r_[series.grid[known], series.grid[known][::-1]], "name": f"{level:.0%}"}
+                | {"y": np.maximum(edge, low / 10) if plot.log_y else edge, "hoverinfo": "skip"}
+                | {"fill": "toself", "fillcolor": colour, "opacity": _BAND_OPACITY[level], "mode": "none"}
+                | {"showlegend": not series.label, "legendrank": 5 - level}
+            )
+        marker = {"color": ink, "size": 6 if len(series.x) < 200 else 3.5}
+        points = shared | {"x": series.x[tame], "mode": "markers", "marker": marker}
+        name = {"name": in_figure(series.label) or "data", "legendrank": 1}
+        bars = {"error_x": _bars(series.x_bars, tame, ink), "error_y": _bars(series.y_bars, tame, ink)}
+        line = {"x": series.grid, "y": series.curve, "mode": "lines", "line": {"color": colour, "width": 2}}
+        traces += [
+            points | name | bars | {"y": series.y[tame]},
+            shared | line | {"name": "fit", "showlegend": not series.label, "legendrank": 2},
+            points | name | {"y": series.pulls[tame], "yaxis": "y2", "showlegend": False},
+        ]
+        traces += _wild(series, (low, high), reach, not any(t["name"] == "wild" for t in traces))
+    x_axis = theme.axis(axis_title(data, plot.against), showgrid=False, anchor="y2", type=_type(plot.log_x))
+    ends = [math.log10(low), math.log10(high)] if plot.log_y else [low, high]
+    return theme.figure(
+        height=height,
+        showlegend=len(plot.series) <= _MOST_IN_LEGEND,
+        xaxis=x_axis,
+        yaxis=theme.axis(axis_title(data, data.target), domain=[0.28, 1], type=_type(plot.log_y), range=ends),
+        yaxis2=theme.axis("pull", domain=[0, 0.23], range=[-reach, reach], nticks=5, zeroline=True, zerolinecolor=theme.GREY),
+    ).add_traces(traces)
+
+
+def _type(is_log: bool) -> str:
+    return "log" if is_log else "linear"
+
+
+def _bars(bars: Floats | None, rows: Mask, colour: str) -> dict[str, Any] | None:
+    if bars is None:
+        return None
+    return {"arrayminus": bars[0, rows], "array": bars[1, rows], "color": colour, "thickness": 1, "width": 0}
+
+
+def _wild(series: Series, ends: tuple[float, float], reach: float, is_first: bool) -> list[dict[str, Any]]:
+    if not series.wild.any():
+        return []
+    marker = {"color": theme.RED, "symbol": "x", "size": 8}
+    shared = {"type": "scatter", "x": series.x[series.wild], "mode": "markers", "marker": marker, "name": "wild"}
+    return [
+        shared
+        | {"y": np.clip(values[series.wild], *limits), "customdata": values[series.wild], "yaxis": axis}
+        | {"hovertemplate": "(%{x}, %{customdata:.4g})", "cliponaxis": False, "showlegend": is_first and axis == "y"}
+        for values, limits, axis in ((series.y, ends, "y"), (series.pulls, (-reach, reach), "y2"))
+    ]

@@ -1,0 +1,157 @@
+"""The figure of a fit for a paper, at the width of a journal's column. It needs no browser and no display."""
+
+import io
+import os
+import threading
+from pathlib import Path
+from typing import Any
+
+import matplotlib as mpl
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.mathtext import MathTextParser
+from matplotlib.patches import Patch
+
+from symlab.errors import InputError
+from symlab.expression.printing.latex import symbol_latex
+from symlab.figures import theme
+from symlab.files import replacing
+from symlab.study.fits.curves import FitPlot, Series
+from symlab.tables.dataset import Dataset
+from symlab.tables.units import split_name
+
+FORMATS = ("pdf", "svg", "png")
+# The column of Physical Review, 86 mm, in inches.
+_WIDTH, _HEIGHT = 3.39, 3.3
+_MOST_IN_LEGEND = 8
+_MANY_ROWS = 300
+_BAND_OPACITY = {0.95: 0.18, 0.68: 0.32}
+_STYLE: Any = {
+    "font.family": ["STIXGeneral", "DejaVu Sans"],
+    "font.size": 9,
+    "legend.fontsize": 8,
+    "legend.title_fontsize": 8,
+    "mathtext.fontset": "stix",
+    "text.usetex": False,
+    "axes.linewidth": 0.6,
+    "axes.formatter.use_mathtext": True,
+    "axes.formatter.limits": (-3, 5),
+    # Journals refuse Type 3 fonts.
+    "pdf.fonttype": 42,
+    "savefig.dpi": 600,
+}
+# Matplotlib's settings belong to the whole process, and a dashboard draws in many threads.
+_STYLING = threading.RLock()
+
+
+class PrintFigure(Figure):
+    """A Matplotlib figure that keeps its style when it is saved, and that a notebook shows."""
+
+    def savefig(self, *arguments: Any, **options: Any) -> None:
+        with _STYLING, mpl.rc_context(_STYLE):
+            super().savefig(*arguments, **options)
+
+    def to_bytes(self, format: str, **options: Any) -> bytes:
+        self.savefig(buffer := io.BytesIO(), format=format, **options)
+        return buffer.getvalue()
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write it in the format that the file's name ends in."""
+        content = self.to_bytes(format_of(path))
+        try:
+            with replacing(Path(path).expanduser().resolve()) as file:
+                file.write(content)
+        except OSError as error:
+            raise InputError(f'Cannot write the figure "{path}": {error.strerror}.') from None
+
+    def _repr_png_(self) -> bytes:
+        return self.to_bytes("png", dpi=160)
+
+
+def format_of(path: str | os.PathLike[str]) -> str:
+    if (format := Path(path).suffix[1:].lower()) not in FORMATS:
+        raise InputError(f'A figure\'s file ends in .pdf, .svg or .png, but "{path}" does not.')
+    return format
+
+
+def print_figure(plot: FitPlot, x_label: str | None = None, y_label: str | None = None) -> PrintFigure:
+    """Draw it. A label that is given may have mathematics between dollar signs."""
+    data, ends, reach = plot.goodness.dataset, plot.y_range(), plot.pull_reach()
+    with _STYLING, mpl.rc_context(_STYLE):
+        figure = PrintFigure((_WIDTH, _HEIGHT), layout="constrained")
+        main, lower = figure.subplots(2, sharex=True, height_ratios=(3.4, 1))
+        figure.get_layout_engine().set(w_pad=0.02, h_pad=0.02, hspace=0)  # type: ignore[union-attr, call-arg]
+        main.set(xscale="log" if plot.log_x else "linear", yscale="log" if plot.log_y else "linear", ylim=ends)
+        lower.set(ylim=(-reach, reach), ylabel="Pull")
+        lower.axhspan(-2, 2, color="0.93", linewidth=0, zorder=0)
+        lower.axhline(0, color="0.4", linewidth=0.5, zorder=1)
+        for number, series in enumerate(plot.series):
+            _draw(main, lower, series, theme.PALETTE[number % len(theme.PALETTE)])
+        for axes in (main, lower):
+            axes.minorticks_on()
+            axes.tick_params(which="both", direction="in", top=True, right=True, width=0.5)
+            axes.margins(x=0.02)
+        lower.locator_params("y", nbins=4, symmetric=True, integer=True)
+        lower.set_xlabel(_checked(x_label) if x_label else _label(data, plot.against))
+        main.set_ylabel(_checked(y_label) if y_label else _label(data, data.target))
+        _legend(main, plot)
+        figure.align_ylabels()
+    return figure
+
+
+def _draw(main: Axes, lower: Axes, series: Series, colour: str) -> None:
+    ink, tame, many = colour if series.label else "black", ~series.wild, len(series.x) > _MANY_ROWS
+    for level, (low, high) in series.bands.items():
+        main.fill_between(series.grid, low, high, color=colour, alpha=_BAND_OPACITY[level], linewidth=0)
+    main.plot(series.grid, series.curve, color=colour, linewidth=0.9, zorder=4 if many else 2)
+    dots: dict[str, Any] = {"marker": "o", "linestyle": "", "color": ink, "markeredgewidth": 0, "zorder": 3}
+    dots |= {"markersize": 1.2, "alpha": 0.5, "rasterized": True} if many else {"markersize": 2.6}
+    x_bars, y_bars = (None if bars is None else bars[:, tame] for bars in (series.x_bars, series.y_bars))
+    main.errorbar(series.x[tame], series.y[tame], y_bars, x_bars, elinewidth=0.3 if many else 0.6, **dots)
+    lower.plot(series.x[tame], series.pulls[tame], **dots)
+    for axes, values in ((main, series.y), (lower, series.pulls)) if series.wild.any() else ():
+        at_edge = np.clip(values[series.wild], *axes.get_ylim())
+        axes.plot(series.x[series.wild], at_edge, "x", color=theme.RED, markersize=4, clip_on=False, zorder=5)
+
+
+def _legend(main: Axes, plot: FitPlot) -> None:
+    good, first = plot.goodness, plot.series[0]
+    entries: list[tuple[Any, str]] = []
+    if not first.label:
+        entries += [(main.containers[0], "Data"), (Line2D([], [], color=theme.BLUE, linewidth=0.9), "Fit")]
+        shades = np.cumsum([_BAND_OPACITY[level] for level in first.bands])
+        patches = [Patch(color=theme.BLUE, alpha=shade, linewidth=0) for shade in shades]
+        entries += [(patch, f"{level:.0%} band") for patch, level in zip(patches, first.bands, strict=True)][::-1]
+    elif len(plot.series) <= _MOST_IN_LEGEND:
+        entries += [(bars, _text(each.label)) for bars, each in zip(main.containers, plot.series, strict=True)]
+    if good.wild.any():
+        entries.append((Line2D([], [], marker="x", linestyle="", color=theme.RED, markersize=4), "Not fitted"))
+    test = None if good.chi2 is None else rf"$\chi^2/\mathrm{{ndf}} = {good.chi2:.1f}/{good.ndf}$"
+    if entries or test:
+        handles, labels = [handle for handle, _ in entries], [label for _, label in entries]
+        main.legend(handles, labels, title=test, frameon=False, handlelength=1.4, labelspacing=0.3, alignment="left")
+    if plot.held:
+        main.set_title("Other variables at their medians", fontsize=8, loc="right", pad=3)
+
+
+def _text(text: str) -> str:
+    return "".join(c if c.isprintable() else " " for c in text).replace("$", r"\$")
+
+
+def _label(dataset: Dataset, column: str) -> str:
+    """Return a column's name as a symbol if it is a simple one, with its unit."""
+    name, unit = split_name(column)[0], dataset.units.get(column)
+    symbol = symbol_latex(name) if unit or name == column else None
+    if symbol is None or "\\" in (unit or ""):
+        return _text(dataset.label(column))
+    return f"${symbol}$" + (f" [{_text(unit)}]" if unit else "")
+
+
+def _checked(label: str) -> str:
+    try:
+        MathTextParser("path").parse(label.replace("\n", " ") if label.count("$") > 1 else "")
+    except (ValueError, RecursionError):
+        raise InputError(f'The mathematics between the dollar signs of "{label[:100]}" cannot be read.') from None
+    return label

@@ -1,0 +1,187 @@
+"""Fitting a formula of one's own from Python."""
+
+import html
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from symlab.arrays import Floats
+from symlab.errors import InputError
+from symlab.expression.parser import parse_definitions
+from symlab.figures.parameter_table import parameter_table, parameters_csv, parameters_latex
+from symlab.model import Model, Noise, Parameters
+from symlab.study.fits.columns import read_formula
+from symlab.study.fits.curves import fit_plot
+from symlab.study.fits.fit import fit_dataset, groups_for_errors
+from symlab.study.fits.goodness import Goodness, goodness
+from symlab.study.fits.options import FitOptions, fit_record
+from symlab.tables.dataset import Dataset
+from symlab.tables.describing import describe
+from symlab.tables.loading import load_dataset
+from symlab.tables.request import DataRequest, Description
+from symlab.tables.stored import content_id
+from symlab.tables.summary import left_out_by_reason
+from symlab.tables.table import Table
+
+if TYPE_CHECKING:
+    from symlab.figures.print_figure import PrintFigure
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class FormulaFit:
+    """The result of `fit_formula`. `chi2` and `p_value` are None if the rows have no known errors."""
+
+    goodness: Goodness
+
+    @property
+    def model(self) -> Model:
+        """What predicts, gives intervals, is saved and is exported."""
+        return self.goodness.model
+
+    @property
+    def formula(self) -> str:
+        return self.model.equations[0].formula(symbols=True)
+
+    @property
+    def parameters(self) -> Parameters:
+        """By name, each one's `value` and `error`. The error is 0 if it was fixed, and None if it is not determined."""
+        return self.model.equations[0].parameters  # type: ignore[return-value]
+
+    @property
+    def covariance(self) -> Floats:
+        """In the order of `parameters`."""
+        return np.reshape(self.parameters.covariance, (len(self.parameters),) * 2)
+
+    @property
+    def correlation(self) -> Floats:
+        return self.parameters.correlation
+
+    @property
+    def profile(self) -> dict[str, tuple[float | None, float | None]]:
+        """Each parameter's errors below and above from the likelihood's profile, if they were asked for."""
+        return record.profile if (record := fit_record(self.model)) else {}
+
+    @property
+    def chi2(self) -> float | None:
+        return self.goodness.chi2
+
+    @property
+    def ndf(self) -> int:
+        return self.goodness.ndf
+
+    @property
+    def p_value(self) -> float | None:
+        return self.goodness.p_value
+
+    @property
+    def noise(self) -> Noise:
+        return self.goodness.noise
+
+    @property
+    def pulls(self) -> Floats:
+        return self.goodness.pulls
+
+    def plot(
+        self,
+        path: str | os.PathLike[str] | None = None,
+        *,
+        against: str | None = None,
+        log_x: bool | None = None,
+        log_y: bool | None = None,
+        x_label: str | None = None,
+        y_label: str | None = None,
+    ) -> "PrintFigure":
+        """Return the Matplotlib figure, and save it if a `path` ends in .pdf, .svg or .png."""
+        from symlab.figures.print_figure import print_figure
+
+        figure = print_figure(fit_plot(self.goodness, against, log_x, log_y), x_label, y_label)
+        if path is not None:
+            figure.save(path)
+        return figure
+
+    def latex(self) -> str:
+        """Return the formula and the table of parameters, for a document that uses amsmath."""
+        return parameters_latex(self.goodness)
+
+    def csv(self) -> str:
+        return parameters_csv(self.model)
+
+    def remarks(self) -> list[str]:
+        """Return a sentence for each thing to know before quoting the parameters."""
+        unused = [why for why in left_out_by_reason(self.goodness.dataset).items() if "errors" in why[0]]
+        return [f"Not used: {', '.join(names)}, which is {why}." for why, names in unused] + self.goodness.remarks()
+
+    def __repr__(self) -> str:
+        table = parameter_table(self.model).to_string(index=False) if self.parameters else "It has no parameters."
+        return "\n".join([f"{self.model.target} = {self.formula}", table, self.goodness.summary(), *self.remarks()])
+
+    def _repr_html_(self) -> str:
+        typeset = self.model.equations[0].typeset(self.model.target, symbols=True, digits=None)
+        said = "".join(f"<p>{html.escape(text)}</p>" for text in (self.goodness.summary(), *self.remarks()))
+        # The classes keep Jupyter from reading dollar signs in users' names as mathematics.
+        table = parameter_table(self.model).to_html(index=False, border=0)
+        return f'<div class="tex2jax_ignore mathjax_ignore">{typeset.mathml()}{table}{said}</div>'
+
+    def _repr_latex_(self) -> str:
+        return self.latex()
+
+
+def fit_formula(
+    formula: str,
+    data: Any,
+    *,
+    start: Mapping[str, float] | None = None,
+    bounds: Mapping[str, tuple[float | None, float | None]] | None = None,
+    fix: Mapping[str, float] | None = None,
+    noise: str = "auto",
+    profile: bool = False,
+    definitions: Sequence[str] = (),
+    **options: Any,
+) -> FormulaFit:
+    """Fit a formula, in which each name that is not a column is a parameter, to every row of a table.
+
+    `data` is a `Dataset`, a pandas frame, a mapping from name to column, or whatever `load_dataset` takes, and
+    `options` are that function's, such as `target="y"` and `errors="dy"`. `start`, `bounds` and `fix` go by the
+    parameters' names; those without a start are guessed. `noise` is auto, constant, relative, poisson or robust.
+    `profile` adds errors from the likelihood's profile. `definitions` are texts such as "gauss(u) = exp(-u^2/2)".
+    """
+    start, bounds = start or {}, bounds or {}
+
+    def entry(name: str) -> str:
+        numbers = start.get(name), *bounds.get(name, (None, None))
+        return f"{name}={':'.join('' if number is None else repr(float(number)) for number in numbers)}"
+
+    fixed = tuple(f"{name}={float(value)!r}" for name, value in (fix or {}).items())
+    asked = FitOptions(noise=noise, param=tuple(map(entry, {**start, **bounds})), fix=fixed, profile=profile)
+    return fit_text(formula, _dataset(data, options), asked, definitions)
+
+
+def fit_text(text: str, dataset: Dataset, options: FitOptions, definitions: Sequence[str] = ()) -> FormulaFit:
+    """Return the fit of a typed formula to every row of a dataset."""
+    formula = read_formula(text, dataset, parse_definitions([definitions] if isinstance(definitions, str) else definitions))
+    model = fit_dataset(formula, dataset, options, groups=groups_for_errors(dataset))
+    data = {"name": dataset.name, "kind": dataset.kind, "hash": content_id(dataset)}
+    return FormulaFit(goodness(replace(model, provenance={**model.provenance, "data": data}), dataset))
+
+
+def _dataset(data: Any, options: dict[str, Any]) -> Dataset:
+    if isinstance(data, Dataset):
+        if options:
+            raise TypeError(f"{next(iter(options))!r} describes a table, but this dataset has its roles already.")
+        return data
+    if not isinstance(data, Mapping | pd.DataFrame):
+        return load_dataset(data, **options)
+    Description(**options)  # Refuses any other option.
+    try:
+        frame = pd.DataFrame(data).rename(columns=str).reset_index(drop=True)
+    except ValueError as error:
+        raise InputError(f"The columns do not make a table: {error}.") from None
+    if frame.columns.has_duplicates or frame.empty:
+        raise InputError("The table needs rows, and a name of its own for each column.")
+    numeric = frame.select_dtypes(["number", "bool"], exclude=["complex", "timedelta"]).columns
+    frame = frame.astype({name: np.float64 if name in numeric else "str" for name in frame})
+    return describe(Table("the table", frame), DataRequest.from_fields(options).description)

@@ -1,0 +1,216 @@
+"""What the figure of a fit shows: the rows against one variable, the curve with its bands, and the pulls."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from symlab.arrays import Floats, Ints, Mask
+from symlab.errors import InputError
+from symlab.expression.printing.text import number_text
+from symlab.model import Model
+from symlab.model.intervals import Interval
+from symlab.names import find_column, quoted
+from symlab.study.fits.columns import inputs
+from symlab.study.fits.goodness import Goodness
+
+LEVELS = (0.95, 0.68)
+_CURVE_POINTS = 400
+_MOST_GROUPS = 30
+# An axis is logarithmic if its values span this ratio, and crowd into this share of the range.
+_DECADES, _CROWDED = 100.0, 0.2
+# Beside a logarithmic y this ratio is enough for x, so that a power law is straight.
+_DECADES_BESIDE_LOG = 10.0
+_LEAST_POSITIVE = 0.7
+_ONE_SIGMA = 0.15865525393145707
+
+
+@dataclass(frozen=True, eq=False)
+class Series:
+    """The rows of one group, or all, and their curve. Bars are two rows: how far they reach down, and up."""
+
+    label: str
+    x: Floats
+    y: Floats
+    x_bars: Floats | None
+    y_bars: Floats | None
+    pulls: Floats
+    wild: Mask
+    grid: Floats
+    curve: Floats
+    bands: dict[float, Interval]
+
+
+@dataclass(frozen=True, eq=False)
+class FitPlot:
+    """The other variables are `held` at their medians, and each row is moved to where it would then lie."""
+
+    goodness: Goodness
+    against: str
+    held: tuple[str, ...]
+    log_x: bool
+    log_y: bool
+    series: tuple[Series, ...]
+    rows_shown: int
+
+    def caption(self) -> str:
+        """Return what the picture itself does not show, if anything."""
+        total, said = len(self.goodness.rows), []
+        if self.held:
+            said.append(f"{quoted(self.held, 5)} held at the median, and each row moved with the curve to there.")
+        if self.rows_shown < total:
+            said.append(f"{self.rows_shown:,} of {total:,} rows are drawn.")
+        if self.log_y and (hidden := sum(int((series.y <= 0).sum()) for series in self.series)):
+            said.append(f"{hidden:,} at or below 0 show only as pulls.")
+        return " ".join(said)
+
+    def y_range(self) -> tuple[float, float]:
+        """Return the ends of an axis that holds the rows and their bars. Wild rows may lie beyond them."""
+        ends = [np.empty(0)]
+        for series in self.series:
+            y = series.y[~series.wild]
+            bars = np.zeros((2, len(y))) if series.y_bars is None else series.y_bars[:, ~series.wild]
+            ends += [y, y + bars[1], np.maximum(y - bars[0], y / 10) if self.log_y else y - bars[0]]
+            # A pole must not flatten the rows.
+            ends.append(np.clip(np.interp(series.x, series.grid, series.curve), *_near(y, self.log_y)))
+        values = np.concatenate(ends)
+        values = np.log10(values[values > 0]) if self.log_y else values
+        values = values[np.isfinite(values)]
+        low, high = (values.min(), values.max()) if len(values) else (0.0, 1.0)
+        margin = 0.06 * (high - low) or 0.1 * abs(high) or 1.0
+        low, high = float(low - margin), float(high + margin)
+        return (10**low, 10**high) if self.log_y else (low, high)
+
+    def pull_reach(self) -> float:
+        pulls = np.abs(np.concatenate([series.pulls[~series.wild] for series in self.series]))
+        return max(3.5, 1.15 * float(pulls[np.isfinite(pulls)].max(initial=0)))
+
+
+def _near(y: Floats, log: bool) -> tuple[float, float]:
+    y = y[y > 0] if log else y[np.isfinite(y)]
+    if not len(y):
+        return -np.inf, np.inf
+    return (y.min() / 10, y.max() * 10) if log else (y.min() - np.ptp(y) / 2, y.max() + np.ptp(y) / 2)
+
+
+def _as_named(good: Goodness) -> Model:
+    """Return the model over the columns that its equations name, if the dataset has the derived ones alike."""
+    model = good.model
+    return replace(model, derived=()) if set(model.derived) <= set(good.dataset.derived) else model
+
+
+def _group_columns(model: Model) -> list[str]:
+    written = model.equations[0].written(symbols=False)
+    return [written.columns[index] for index in written.group_columns]
+
+
+@np.errstate(all="ignore")
+def variables_of(good: Goodness) -> list[str]:
+    """Return what the model can be drawn against, by how far it moves over each one's deciles, the furthest first."""
+    model = _as_named(good)
+    used = [i for i in model.raw_program().variables if model.features[i] not in _group_columns(model)]
+    if len(used) < 2:
+        return [model.features[index] for index in used] or [good.dataset.features[0]]
+    X = inputs(good.dataset, model.features, model.labels, good.rows)
+    deciles = np.percentile(X, range(10, 100, 10), axis=0, method="nearest")
+
+    def reach(index: int) -> float:
+        rows = np.tile(deciles[4], (len(deciles), 1))
+        rows[:, index] = deciles[:, index]
+        values = model.predict(rows)
+        return float(np.ptp(values[np.isfinite(values)])) if np.isfinite(values).any() else 0.0
+
+    return [model.features[index] for index in sorted(used, key=reach, reverse=True)]
+
+
+def spans_decades(values: Floats, ratio: float = _DECADES) -> bool:
+    positive = values[values > 0]
+    if (values < 0).any() or len(positive) < max(_LEAST_POSITIVE * len(values), 2):
+        return False
+    least = np.quantile(positive, 0.02, method="nearest")
+    return bool(positive.max() >= ratio * least and np.median(positive) < 2 * _CROWDED / np.log10(ratio) * positive.max())
+
+
+@np.errstate(all="ignore")
+def fit_plot(
+    good: Goodness,
+    against: str | None = None,
+    log_x: bool | None = None,
+    log_y: bool | None = None,
+    most_rows: int = 20_000,
+) -> FitPlot:
+    """Return what to draw. Whatever is None is chosen from the rows."""
+    model, data, variables = _as_named(good), good.dataset, variables_of(good)
+    name = find_column(against, variables) if against else variables[0]
+    if name is None:
+        raise InputError(f'The model has no variable "{against}" to draw it against. It has {quoted(variables)}.')
+    X, y = inputs(data, model.features, model.labels, good.rows), data.y[good.rows]
+    x, held = data.numbers(name)[good.rows], tuple(other for other in variables if other != name)
+    if log_y is None:
+        log_y = spans_decades(y[~good.wild])
+    if log_x is None:
+        log_x = bool(x.min() > 0) and spans_decades(x, _DECADES_BESIDE_LOG if log_y else _DECADES)
+    for is_log, values, column in ((log_x, x, name), (log_y, y, data.target)):
+        if is_log and not (values > 0).any():
+            raise InputError(f'"{column}" has no positive value, so its axis cannot be logarithmic.')
+    x_bars, y_bars = _x_bars(good, name, x), _y_bars(good, y)
+    drawn = good.wild | (np.random.default_rng(0).permutation(len(y)) < most_rows)
+    index = model.features.index(name) if name in model.features else None
+
+    def series(label: str, members: Ints) -> Series:
+        middle = np.percentile(X[members], 50, axis=0, method="nearest")
+
+        def at(places: Floats) -> Floats:
+            rows = np.tile(middle, (len(places), 1))
+            if index is not None:
+                rows[:, index] = places
+            return rows
+
+        ends = x[members] if x_bars is None else np.hstack([x[members] - x_bars[0, members], x[members] + x_bars[1, members]])
+        ends = ends[ends > 0] if log_x and ends.max() > 0 else ends
+        grid = (np.geomspace if log_x and ends.min() > 0 else np.linspace)(ends.min(), ends.max(), _CURVE_POINTS)
+        some = members[drawn[members]]
+        # A narrow peak has rows on it, but may fall between even steps.
+        grid = np.union1d(grid, x[some][x[some] >= grid[0]][:_CURVE_POINTS])
+        moved, scale = y[some], np.ones(len(some))
+        if held:
+            here, there = model.predict(X[some]), model.predict(at(x[some]))
+            scale = there / here if log_y and (here > 0).all() and (there > 0).all() else scale
+            moved = there + (moved - here) * scale
+        bands = {level: model.band(at(grid), level) for level in LEVELS if model.has_likelihood}
+        bars = None if x_bars is None else x_bars[:, some], None if y_bars is None else y_bars[:, some] * scale
+        return Series(label, x[some], moved, *bars, good.pulls[some], good.wild[some], grid, model.predict(at(grid)), bands)
+
+    every = tuple(series(label, members) for label, members in _groups(model, X)[:_MOST_GROUPS])
+    return FitPlot(good, name, held, log_x, log_y, every, sum(len(each.x) for each in every))
+
+
+def _groups(model: Model, X: Floats) -> list[tuple[str, Ints]]:
+    """Return the label and the rows of each group that has parameters of its own."""
+    names = [name for name in _group_columns(model) if name in model.features]
+    if not names:
+        return [("", np.arange(len(X)))]
+    cells, cell_of = np.unique(X[:, [model.features.index(name) for name in names]], axis=0, return_inverse=True)
+
+    def label(name: str, number: float) -> str:
+        return f"{name} = {(*model.labels[name], '?')[int(number)] if name in model.labels else number_text(number)}"
+
+    return [(", ".join(map(label, names, cell)), np.flatnonzero(cell_of == k)) for k, cell in enumerate(cells[:_MOST_GROUPS].tolist())]
+
+
+def _x_bars(good: Goodness, name: str, x: Floats) -> Floats | None:
+    data = good.dataset
+    if name in data.bins:
+        low, high = (edge[good.rows] for edge in data.bins[name])
+        return np.maximum([x - low, high - x], 0)
+    return np.tile(data.feature_errors[name][good.rows], (2, 1)) if name in data.feature_errors else None
+
+
+def _y_bars(good: Goodness, y: Floats) -> Floats | None:
+    """Return the given errors, or for counts Garwood's interval (Biometrika 28, 1936). Other rows have no bars."""
+    from scipy.special import gammaincinv
+
+    if good.dataset.error_bars is not None:
+        return np.array(good.dataset.error_bars)[:, good.rows]
+    if good.noise.law != "poisson":
+        return None
+    return np.array([y - np.nan_to_num(gammaincinv(y, _ONE_SIGMA)), gammaincinv(y + 1, 1 - _ONE_SIGMA) - y])

@@ -1,0 +1,87 @@
+"""Fitting a formula to a dataset's rows."""
+
+from collections.abc import Mapping
+from dataclasses import asdict, replace
+
+import numpy as np
+
+from symlab import __version__
+from symlab.arrays import Ints
+from symlab.errors import InputError
+from symlab.expression.formula import Formula
+from symlab.expression.program import Program
+from symlab.fitting.formulas.fit import fit_parameters
+from symlab.fitting.formulas.profile import profile_errors
+from symlab.model import GivenErrors, Model
+from symlab.study.fits.columns import EVERY_ROW, Rows, labels_of, observe, over
+from symlab.study.fits.options import FitOptions, FitRecord
+from symlab.tables.dataset import Dataset
+from symlab.tables.groups import group_rows
+from symlab.tables.splits import has_groups
+
+
+def groups_for_errors(dataset: Dataset) -> Ints | None:
+    return group_rows(dataset).labels if has_groups(dataset) else None
+
+
+def fit_dataset(
+    formula: Formula,
+    dataset: Dataset,
+    options: FitOptions,
+    rows: Rows = EVERY_ROW,
+    groups: Ints | None = None,
+    present: Mapping[str, float] | None = None,
+    guess: bool = True,
+) -> Model:
+    """Return the model that a formula becomes on some rows. `groups` has a label for every row of the dataset.
+
+    `present` values of the parameters are tried first, and without `guess` they are all that is tried.
+    """
+    formula = _with_sources(formula, dataset)
+    observed = observe(dataset, formula.columns, labels_of(dataset, formula.columns), groups)[rows]
+    for index in formula.used_columns:
+        cells = observed.X[:, index]
+        if lacking := np.count_nonzero(cells < 0 if index in observed.labels else ~np.isfinite(cells)):
+            raise InputError(
+                f'"{formula.columns[index]}" has no value on {lacking:,} of {len(cells):,} rows. Fix the cells, '
+                "or cut these rows."
+            )
+    optimum = fit_parameters(formula, observed, options.noise, options.constraints(), 1.0, present, guess)
+    record = FitRecord(
+        options=options,
+        description={name: value for name, value in asdict(dataset.request.description).items() if value},
+        rows=len(observed),
+        groups=optimum.groups,
+        converged=optimum.estimate.converged,
+        fixed=tuple(optimum.objective.fixed),
+        at_bounds=tuple(optimum.at_bounds),
+        profile=profile_errors(optimum) if options.profile else {},
+    )
+    derived = tuple(column for column in dataset.derived if column.name in formula.columns)
+    provenance = {"version": __version__, "fit": record.model_dump(mode="json")}
+    return with_rows(Model((optimum.equation,), dataset.target, derived, dataset.units, provenance), dataset, rows)
+
+
+def with_rows(model: Model, dataset: Dataset, rows: Rows = EVERY_ROW) -> Model:
+    """Return the model with the ranges of its training rows, and the sizes of their errors or weights."""
+    frame = dataset.frame[[*model.features, model.target]].iloc[rows]
+    model, columns = model.with_ranges(frame), dataset.error_columns
+    if dataset.weights is None or not model.has_likelihood:
+        return model
+    typical = GivenErrors.typical_of(model.predict(frame), dataset.weights[rows] ** -0.5)
+    given = GivenErrors(columns.both, columns.above, columns.below, dataset.weight_column, typical)
+    return replace(model, given_errors=given if typical else None)
+
+
+def _with_sources(formula: Formula, dataset: Dataset) -> Formula:
+    """Write out each derived column that is computed from one with bins or errors, so that those count."""
+    used, measured = {formula.columns[i] for i in formula.program.variables if i < len(formula.columns)}, {*dataset.bins, *dataset.feature_errors}
+    written = [column for column in dataset.derived if column.name in used - measured and measured & {*column.sources}]
+    if not written:
+        return formula
+    columns = list(dict.fromkeys([*formula.columns, *(name for column in written for name in column.sources)]))
+    programs = {
+        column.name: column.program.substitute([Program.variable(columns.index(name)) for name in column.sources])
+        for column in written
+    }
+    return over(formula, columns, programs)

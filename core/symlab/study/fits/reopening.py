@@ -1,0 +1,35 @@
+"""A table described as a model's own was, so that the two can be compared."""
+
+from contextlib import suppress
+from dataclasses import asdict, replace
+
+from symlab.errors import InputError
+from symlab.model import Model
+from symlab.names import match_columns
+from symlab.study.fits.options import fit_record
+from symlab.tables.dataset import Dataset
+from symlab.tables.describing import describe
+from symlab.tables.request import DataRequest, Description
+from symlab.tables.table import Table
+
+_ERRORS = ("errors", "errors_above", "errors_below", "weights")
+
+
+def dataset_for(model: Model, table: Table, typed: Description) -> Dataset:
+    """Return the table under the model's names, with the roles and cuts of its fit wherever none are `typed`."""
+    used = model.raw_program().variables
+    found = match_columns((*model.features, model.target), used, table.columns)
+    frame = table.frame.assign(**{model.features[index]: table.frame[name] for index, name in found.items()})
+    table = replace(table, frame=frame, units={**model.units, **table.units})
+    features = tuple(model.features[index] for index in used if model.features[index] not in model.labels)
+    needed = {"target": model.target, "features": features}
+    given = {name: value for name, value in asdict(typed).items() if value}
+    record, errors = fit_record(model), model.given_errors
+    own = dict(zip(_ERRORS, (errors.both, errors.above, errors.below, errors.weights), strict=True)) if errors else {}
+    if given.keys() & _ERRORS:
+        own = dict.fromkeys(_ERRORS)
+    # The table may lack the columns of the fit's cuts and bins, or even of its errors.
+    for remembered in (record.description | own if record else own, own):
+        with suppress(InputError, TypeError, AttributeError):
+            return describe(table, DataRequest.from_fields(needed | remembered | given).description)
+    return describe(table, DataRequest.from_fields(needed | given).description)
