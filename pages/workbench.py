@@ -1,12 +1,14 @@
-"""Understand one equation, change it, and take it away."""
+"""Fit or understand one equation, change it, and take it away."""
 
 import streamlit as st
 
+from symlab.figures.parameter_table import parameter_table
 from symlab.figures.text import code, plain
 from symlab.ui import session
 from symlab.ui.equation_view import choose_notation, show_equation
+from symlab.ui.fit_view import show_parameters
 from symlab.ui.heading import show_heading
-from symlab.ui.widgets import open_tab
+from symlab.ui.widgets import open_tab, show_table
 from symlab.ui.workbench import editor
 from symlab.ui.workbench.opening import open_dialog
 from symlab.ui.workbench.state import current_work
@@ -30,28 +32,32 @@ if bench:
 with st.container(horizontal=True, gap="medium"):
     notation = choose_notation("workbench", scaled=bench is not None)
     if bench:
-        bench = editor.choose_fold(work, bench)
+        editor.choose_rows(work, bench)
 equation = work.shown(notation.raw)
 
 if not work.blank:
     with st.container(border=True, height=260 if equation.nodes > 90 else "content"):
         show_equation(work.equation if notation.raw else equation, opened.target, *notation)
 
-controls, figure = st.columns([4, 3], gap="medium") if bench and not work.blank else (st.container(), None)
+controls, figure = st.columns(2, gap="medium") if bench else (st.container(), None)
 with controls:
-    editor.show_formula(work, equation, notation)
+    editor.show_formula(work, notation)
+    if not work.blank:
+        editor.show_tools(work)
+    if bench:
+        editor.show_options(work, notation)
     if work.blank:
         st.info("Type a formula above, or open an equation from a run, a model file or the paper.")
         st.markdown("Columns: " + ", ".join(f"X{i} {code(name)}" for i, name in enumerate(equation.columns)))
         st.stop()
-    editor.show_tools(work, equation)
     if bench:
-        editor.show_scores(work, bench)
+        show_parameters(work.goodness(), "workbench")
+    elif equation.parameters:
+        show_table(parameter_table(work.model()))
 if bench and figure:
     with figure:
-        editor.show_parity(work, bench)
+        editor.show_figure(work, bench)
+        editor.show_scores(work, bench)
 
 tabs = tabs_for(OpenEquation(work, equation, notation.numbered))
-if wanted := st.session_state.pop("workbench-tab-wanted", None):
-    st.session_state["workbench-tab"] = wanted
 tabs[open_tab(list(tabs), "workbench-tab")]()

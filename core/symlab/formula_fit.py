@@ -113,11 +113,17 @@ class FormulaFit:
     def remarks(self) -> list[str]:
         """Return a sentence for each thing to know before quoting the parameters."""
         unused = [why for why in left_out_by_reason(self.goodness.dataset).items() if "errors" in why[0]]
-        return [f"Not used: {', '.join(names)}, which is {why}." for why, names in unused] + self.goodness.remarks()
+        return [
+            f"Not used: {', '.join(names)}, which is {why}." for why, names in unused
+        ] + self.goodness.remarks()
 
     def __repr__(self) -> str:
-        table = parameter_table(self.model).to_string(index=False) if self.parameters else "It has no parameters."
-        return "\n".join([f"{self.model.target} = {self.formula}", table, self.goodness.summary(), *self.remarks()])
+        table = (
+            parameter_table(self.model).to_string(index=False) if self.parameters else "It has no parameters."
+        )
+        return "\n".join(
+            [f"{self.model.target} = {self.formula}", table, self.goodness.summary(), *self.remarks()]
+        )
 
     def _repr_html_(self) -> str:
         typeset = self.model.equations[0].typeset(self.model.target, symbols=True, digits=None)
@@ -162,7 +168,9 @@ def fit_formula(
 
 def fit_text(text: str, dataset: Dataset, options: FitOptions, definitions: Sequence[str] = ()) -> FormulaFit:
     """Return the fit of a typed formula to every row of a dataset."""
-    formula = read_formula(text, dataset, parse_definitions([definitions] if isinstance(definitions, str) else definitions))
+    formula = read_formula(
+        text, dataset, parse_definitions([definitions] if isinstance(definitions, str) else definitions)
+    )
     model = fit_dataset(formula, dataset, options, groups=groups_for_errors(dataset))
     data = {"name": dataset.name, "kind": dataset.kind, "hash": content_id(dataset)}
     return FormulaFit(goodness(replace(model, provenance={**model.provenance, "data": data}), dataset))
@@ -171,7 +179,9 @@ def fit_text(text: str, dataset: Dataset, options: FitOptions, definitions: Sequ
 def _dataset(data: Any, options: dict[str, Any]) -> Dataset:
     if isinstance(data, Dataset):
         if options:
-            raise TypeError(f"{next(iter(options))!r} describes a table, but this dataset has its roles already.")
+            raise TypeError(
+                f"{next(iter(options))!r} describes a table, but this dataset has its roles already."
+            )
         return data
     if not isinstance(data, Mapping | pd.DataFrame):
         return load_dataset(data, **options)

@@ -11,13 +11,13 @@ from programs import AWKWARD_NAMES, CLASSIC, random_program
 
 import symlab
 from symlab.export import export
-from symlab.expression.printing.text import to_text
 from symlab.expression.program import Program
 from symlab.expression.terms import sum_of
 from symlab.model import Equation, Model, Scaling
 from symlab.study.launching import run_search
 from symlab.study.settings import load_preset
 from symlab.study.workbench import saved
+from symlab.study.workbench.edits import with_parameters
 from symlab.tables import catalog, supercdms
 from symlab.tables.dataset import Dataset
 from symlab.tables.loading import load_dataset
@@ -48,9 +48,12 @@ def formula(tab):
 
 
 def rmse(tab):
-    """The equation's validation RMSE, as the table shows it."""
+    """The equation's first RMSE, as the table shows it."""
     return float(
-        tab.page.locator(".text-table").first.locator("tbody tr").first.locator("td").last.inner_text()
+        tab.page.locator(".text-table", has_text="linear regression")
+        .locator("tbody tr")
+        .first.locator("td")
+        .last.inner_text()
     )
 
 
@@ -79,7 +82,7 @@ def test_a_typed_formula_is_refitted_saved_and_used_to_predict_whatever_the_colu
     tab.open("workbench")
     tab.sees("Type a formula above")
     tab.screenshot("workbench-empty")
-    type_formula(tab, "2*gama")
+    type_formula(tab, "2*`gama`")
     tab.sees("Did you mean gamma?")
     formula_box(tab).fill(" + ".join(f"`{name}`" for name in NAMES))
     tab.click("Standardised", "radio")
@@ -87,18 +90,18 @@ def test_a_typed_formula_is_refitted_saved_and_used_to_predict_whatever_the_colu
     assert all(name in typeset_text(tab) for name in (*NAMES, target))
     assert rmse(tab) > 10
     tab.click("Weigh terms")
-    tab.click("Refit constants")
-    tab.sees("each training row is left out")
+    tab.click("Refit")
+    tab.sees("300 rows; 286 degrees of freedom")
     assert rmse(tab) < 0.15
     tab.click("Round")
     tab.page.get_by_role("menuitem", name="2 significant figures").click()
     tab.settle()
-    assert formula(tab).startswith("1*N + 2*E + 3*I + 4*S + 5*gamma + 6*lambda + 7*`Δt [µs]`")
+    assert formula(tab).startswith("c1*N + c2*E + c3*I + c4*S + c5*gamma + c6*lambda + c7*`Δt [µs]`")
 
     rounded = formula(tab)
     tab.open(tab.page.url.removeprefix(tab.server.url + "/"))
     expect(formula_box(tab)).to_have_value(rounded)
-    tab.select("Terms to drop", "5: 5*gamma")
+    tab.select("Terms to drop", "5: c5*gamma")
     tab.page.keyboard.press("Escape")
     tab.click("Drop")
     assert "gamma" not in formula(tab) and rmse(tab) > 3
@@ -113,7 +116,10 @@ def test_a_typed_formula_is_refitted_saved_and_used_to_predict_whatever_the_colu
 
     tab.click("Save and export", "tab")
     model = symlab.load_model(download(tab, "Download the model"))
-    assert model.equations[0].formula() == rounded and "test" not in model.provenance["scores"]
+    assert (
+        model.equations[0].formula().startswith("1*N + 2*E + 3*I")
+        and "test" not in model.provenance["scores"]
+    )
     tab.click("C and C++", "radio")
     assert download(tab, "my_equation.c").read_text(encoding="utf-8") == export(model, "c")
     tab.click("Save as a model")
@@ -140,21 +146,35 @@ def test_a_typed_formula_is_refitted_saved_and_used_to_predict_whatever_the_colu
     tab.click("Start a search from it")
     expect(tab.page.get_by_test_id("stMain").locator("h1").first).to_have_text("Search")
 
+    mass = np.geomspace(1500, 8000, 40)
+    spectrum = 7e-3 * (1 - mass / 13000) ** 8 / (mass / 13000) ** 5
+    columns = {"m": mass, "y": spectrum * np.random.default_rng(2).normal(1, 0.05, 40), "dy": 0.05 * spectrum}
+    expected = symlab.fit_formula("N*(1 - m/13000)^p/(m/13000)^q", columns, errors="dy", fix={"q": 5})
+    tab.open(f"workbench?dataset={catalog.keep(expected.goodness.dataset)}")
+    type_formula(tab, expected.formula)
+    tab.page.get_by_text("Starts, bounds and noise").click()
+    tab.type("Fixed", "q=5")
+    tab.reload()
+    tab.sees(f"χ² = {expected.chi2:.1f} on 38 degrees of freedom")
+    assert download(tab, "LaTeX").read_text(encoding="utf-8") == expected.latex()
+    tab.click("For print")
+    assert download(tab, "PDF").read_bytes().startswith(b"%PDF")
+
 
 def test_a_run_s_equation_opens_from_a_link_and_its_model_predicts_with_intervals(real_data, tab):
     settings = load_preset().with_changes(ranges={"generations": 2, "population_size": 40})
     results = run_search(load_dataset("supercdms"), settings, workers=1)
     point = results.fit_store.fit(results.members[2].key).front[-2].equation
     tab.open(f"workbench?run={results.run.id}&trial=0&fold=2&nodes={point.nodes}")
-    assert formula(tab) == to_text(point.program, point.columns)
+    assert formula(tab) == with_parameters(point).written().text()
     fold = results.rows.labels == 2
     assert rmse(tab) == float(f"{results.score(point.predict(results.dataset.X), fold).rmse:.3g}")
     tab.screenshot("workbench", 1100)
     tab.click("Standardised", "radio")
     tab.sees("Formula, in standardised units")
     tab.screenshot("workbench-standardised", 1100)
-    tab.click("Refit constants")
-    tab.sees("each of the 8 training groups")
+    tab.click("Refit")
+    tab.sees("each of the 8 groups")
     tab.screenshot("workbench-constants", 1500)
 
     tab.click("Open an equation")
@@ -163,9 +183,8 @@ def test_a_run_s_equation_opens_from_a_link_and_its_model_predicts_with_interval
     expect(dialog.get_by_text("published reference")).to_be_visible()
     dialog.get_by_role("button", name="Open", exact=True).click()
     tab.sees("so none of them is unseen to it")
-    tab.click("Protections", "tab")
-    tab.sees("A protection fired on")
     tab.click("Tree", "tab")
+    tab.sees("A protection fired on")
     tab.screenshot("workbench-tree", 2200)
     tab.click("Simplify")
     tab.sees(re.compile("with the same values|No shorter form"))

@@ -19,9 +19,9 @@ def equation(formula, scaling=None):
     return Equation(parse(formula, COLUMNS), COLUMNS, scaling)
 
 
-def test_terms_come_in_order_with_their_signs_and_constant_factors():
+def test_terms_come_in_order_with_their_signs_and_with_like_terms_collected():
     terms = additive_terms(parse("2*(a - (b + 3)/4) - a*(b + c) + 1", COLUMNS))
-    assert [to_text(term, COLUMNS) for term in terms] == ["2*a", "-0.5*b", "-1.5", "-(a*(b + c))", "1"]
+    assert [to_text(term, COLUMNS) for term in terms] == ["2*a", "-0.5*b", "-0.5", "-a*(b + c)"]
 
 
 def test_merging_leaves_one_constant_in_a_product():

@@ -3,6 +3,7 @@
 import os
 from dataclasses import replace
 
+import nist
 import numpy as np
 import pytest
 from scipy.optimize import curve_fit, least_squares
@@ -17,7 +18,6 @@ from symlab.fitting.formulas.observations import Observations
 from symlab.fitting.likelihood import Measurements
 from symlab.model import Model
 from symlab.model.file import model_from_text, model_to_text
-from tests.support import nist
 
 
 def fit(text, x, y, errors=None, noise="auto", constraints=None, **more):

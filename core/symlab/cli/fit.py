@@ -21,23 +21,34 @@ _MOST_CORRELATED = 12
 @takes_data
 def fit(
     formula: Annotated[
-        str, typer.Argument(metavar="FORMULA", help='Such as "A*exp(-t/tau) + c". Other names than columns are fitted.')
+        str,
+        typer.Argument(
+            metavar="FORMULA", help='Such as "A*exp(-t/tau) + c". Other names than columns are fitted.'
+        ),
     ],
     data: DataRequest,
     param: Annotated[
         list[str] | None,
-        typer.Option(metavar="NAME=START[:LOW:HIGH]", help="A start and bounds; any may be empty. Repeatable."),
+        typer.Option(
+            metavar="NAME=START[:LOW:HIGH]", help="A start and bounds; any may be empty. Repeatable."
+        ),
     ] = None,
-    fix: Annotated[list[str] | None, typer.Option(metavar="NAME=VALUE", help="Hold a parameter. Repeatable.")] = None,
+    fix: Annotated[
+        list[str] | None, typer.Option(metavar="NAME=VALUE", help="Hold a parameter. Repeatable.")
+    ] = None,
     noise: Annotated[
         str, typer.Option(metavar="KIND", help="auto, constant (least squares), relative, poisson or robust.")
     ] = "auto",
     define: Annotated[
-        list[str] | None, typer.Option(metavar="NAME(ARGS)=FORMULA", help="A function of your own. Repeatable.")
+        list[str] | None,
+        typer.Option(metavar="NAME(ARGS)=FORMULA", help="A function of your own. Repeatable."),
     ] = None,
-    profile: Annotated[bool, typer.Option("--profile", help="Add errors from the likelihood's profile.")] = False,
+    profile: Annotated[
+        bool, typer.Option("--profile", help="Add errors from the likelihood's profile.")
+    ] = False,
     format: Annotated[
-        str | None, typer.Option(metavar="latex|csv", help="Print only the table of parameters, in this form.")
+        str | None,
+        typer.Option(metavar="latex|csv", help="Print only the table of parameters, in this form."),
     ] = None,
     out: Out = None,
     as_json: AsJson = False,
@@ -84,8 +95,12 @@ def plot(
     against: Annotated[
         str | None, typer.Option(metavar="COL", help="The variable along x: by default the strongest.")
     ] = None,
-    log_x: Annotated[bool | None, typer.Option("--log-x/--linear-x", help="By default, as the data suit.")] = None,
-    log_y: Annotated[bool | None, typer.Option("--log-y/--linear-y", help="By default, as the data suit.")] = None,
+    log_x: Annotated[
+        bool | None, typer.Option("--log-x/--linear-x", help="By default, as the data suit.")
+    ] = None,
+    log_y: Annotated[
+        bool | None, typer.Option("--log-y/--linear-y", help="By default, as the data suit.")
+    ] = None,
     x_label: Annotated[str | None, typer.Option(metavar="TEXT", help="With mathematics in $…$.")] = None,
     y_label: Annotated[str | None, typer.Option(metavar="TEXT", help="With mathematics in $…$.")] = None,
 ) -> None:

@@ -141,6 +141,16 @@ def formula_of(
     return Formula(Program(tuple(postfix)), tuple(columns), tuple(unknowns), (), tuple(definitions))
 
 
+def levels_of(program: Program, positions: Mapping[str, Sequence[int]]) -> Levels:
+    """Return the levels with which `Formula.write_out` wrote a program."""
+    levels: dict[int, dict[str, float]] = {}
+    for name, places in positions.items():
+        match name.partition("[")[2], program.postfix[places[0] + 1 : places[0] + 4]:
+            case label, (Variable(column), float(number), "equal") if label:
+                levels.setdefault(column, {})[label[:-1]] = number
+    return levels
+
+
 def _unknown_at(postfix: Sequence[Node], at: int, named: Mapping[int, str]) -> tuple[Unknown | None, int]:
     """Return the unknown that begins with the parameter at this position, and the nodes that it takes."""
     name, bracket, _ = named[at].partition("[")

@@ -1,41 +1,54 @@
-"""A program as a sum of terms, and a term as a coefficient times the rest."""
+"""A program's terms: as they are written, or as `algebra` collects them.
+
+`merge_constants` stands apart from that algebra because it must keep every row that has no value so: x/x is not 1.
+"""
 
 import math
 from collections.abc import Sequence
 
 import numpy as np
 
-from symlab.expression.operators import Operator
+from symlab.expression.algebra import Grammar, opened, simplify
+from symlab.expression.conversion import from_program, to_program
+from symlab.expression.forms import Sum
+from symlab.expression.operators import OPERATORS, Operator
 from symlab.expression.program import Node, Program
 
+_ANYTHING = Grammar(frozenset(OPERATORS), frozenset())
 _ONE = Program.constant(1)
 
 # A coefficient, and what it multiplies: the constant 1 if there is nothing else.
 Scaled = tuple[float, Program]
 
 
-def additive_terms(program: Program) -> list[Program]:
-    """Return terms that add up to the program, in order, each with its sign.
+def collected(program: Program) -> Sum:
+    """Return the program's terms, with constant factors multiplied in and like terms made one.
 
-    A constant factor is multiplied into a sum, so `2*(x - y) + 1` gives `2*x`, `-2*y` and `1`.
+    It has the program's value wherever that has one. Raises ArithmeticError if a constant part has none.
     """
-    terms = []
-    pending = [(1.0, program)]
-    while pending:
-        factor, part = pending.pop()
-        root, arguments = part.postfix[-1], part.arguments()
-        values = [argument.value for argument in arguments]
-        if root in ("add", "sub"):
-            pending += [(-factor if root == "sub" else factor, arguments[1]), (factor, arguments[0])]
-        elif root == "neg":
-            pending.append((-factor, arguments[0]))
-        elif root == "mul" and values[0] is not None:
-            pending.append((factor * values[0], arguments[1]))
-        elif root in ("mul", "div") and values[1]:
-            pending.append((factor * values[1] if root == "mul" else factor / values[1], arguments[0]))
-        else:
-            terms.append(scaled(factor, part))
-    return terms
+    try:
+        return opened(simplify(from_program(program), _ANYTHING))
+    except RecursionError:
+        raise ArithmeticError("it is nested too deeply") from None
+
+
+def as_program(form: Sum) -> Program:
+    program = to_program(form, _ANYTHING.functions)
+    assert program is not None
+    return program
+
+
+def additive_terms(program: Program) -> list[Program]:
+    """Return terms that add up to the program: `2*(x - y) + x` gives `3*x` and `-2*y`."""
+    try:
+        return [as_program((term,)) for term in collected(program)]
+    except ArithmeticError:
+        return signed_summands(program)
+
+
+def signed_summands(program: Program) -> list[Program]:
+    """Return the terms as they are written, each with its sign."""
+    return [Program.apply("neg", term) if subtracted else term for subtracted, term in summands(program)]
 
 
 def summands(program: Program) -> list[tuple[bool, Program]]:

@@ -52,7 +52,9 @@ def fit_figure(plot: FitPlot, height: int = 440) -> go.Figure:
         showlegend=len(plot.series) <= _MOST_IN_LEGEND,
         xaxis=x_axis,
         yaxis=theme.axis(axis_title(data, data.target), domain=[0.28, 1], type=_type(plot.log_y), range=ends),
-        yaxis2=theme.axis("pull", domain=[0, 0.23], range=[-reach, reach], nticks=5, zeroline=True, zerolinecolor=theme.GREY),
+        yaxis2=theme.axis(
+            "pull", domain=[0, 0.23], range=[-reach, reach], nticks=5, zeroline=True, zerolinecolor=theme.GREY
+        ),
     ).add_traces(traces)
 
 
@@ -70,10 +72,20 @@ def _wild(series: Series, ends: tuple[float, float], reach: float, is_first: boo
     if not series.wild.any():
         return []
     marker = {"color": theme.RED, "symbol": "x", "size": 8}
-    shared = {"type": "scatter", "x": series.x[series.wild], "mode": "markers", "marker": marker, "name": "wild"}
+    shared = {
+        "type": "scatter",
+        "x": series.x[series.wild],
+        "mode": "markers",
+        "marker": marker,
+        "name": "wild",
+    }
     return [
         shared
         | {"y": np.clip(values[series.wild], *limits), "customdata": values[series.wild], "yaxis": axis}
-        | {"hovertemplate": "(%{x}, %{customdata:.4g})", "cliponaxis": False, "showlegend": is_first and axis == "y"}
+        | {
+            "hovertemplate": "(%{x}, %{customdata:.4g})",
+            "cliponaxis": False,
+            "showlegend": is_first and axis == "y",
+        }
         for values, limits, axis in ((series.y, ends, "y"), (series.pulls, (-reach, reach), "y2"))
     ]

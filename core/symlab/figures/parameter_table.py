@@ -9,7 +9,7 @@ import pandas as pd
 from symlab.expression.printing.latex import escape, number_latex, symbol_latex
 from symlab.figures.text import rounded_together
 from symlab.model import Model
-from symlab.study.fits.goodness import Goodness
+from symlab.study.fits.goodness import Goodness, chi2_text
 from symlab.study.fits.options import fit_record
 from symlab.tables.csv_out import safe_csv
 
@@ -41,7 +41,8 @@ class _Entry(NamedTuple):
     def latex(self) -> str:
         if self.sides is not None:
             (value, below, above), power = self._rounded_sides()
-            pair = f"{value}^{{+{above}}}_{{-{below}}}".replace("inf", r"\infty")
+            pair = rf"{value} \pm {above}" if above == below else f"{value}^{{+{above}}}_{{-{below}}}"
+            pair = pair.replace("inf", r"\infty")
         elif self.error:
             (value, error), power = rounded_together(self.value, self.error)
             pair = rf"{value} \pm {error}"
@@ -50,12 +51,16 @@ class _Entry(NamedTuple):
         return rf"\left({pair}\right) \times 10^{{{power}}}" if power else pair
 
     def _rounded_sides(self) -> tuple[list[str], int]:
-        return rounded_together(self.value, *(math.inf if side is None else side for side in self.sides or ()))
+        return rounded_together(
+            self.value, *(math.inf if side is None else side for side in self.sides or ())
+        )
 
 
 def _entries(model: Model) -> Iterator[_Entry]:
     record = fit_record(model)
-    notes = dict.fromkeys(record.fixed, "fixed") | dict.fromkeys(record.at_bounds, "at a bound") if record else {}
+    notes = (
+        dict.fromkeys(record.fixed, "fixed") | dict.fromkeys(record.at_bounds, "at a bound") if record else {}
+    )
     for name, (value, error) in (model.equations[0].parameters or {}).items():
         note = notes.get(name, "not determined" if error is None and model.has_likelihood else "")
         yield _Entry(name, value, error, record.profile.get(name) if record else None, note)
@@ -87,7 +92,9 @@ def parameters_csv(model: Model) -> str:
         | {"rounded": entry.text().replace("±", "+/-"), "note": entry.note}
         for entry in _entries(model)
     ]
-    return safe_csv(pd.DataFrame(records) if records else pd.DataFrame(columns=["parameter", "value", "error"]))
+    return safe_csv(
+        pd.DataFrame(records) if records else pd.DataFrame(columns=["parameter", "value", "error"])
+    )
 
 
 def formula_latex(model: Model) -> str:
@@ -101,13 +108,15 @@ def parameters_latex(good: Goodness) -> str:
 
     def symbol(name: str) -> str:
         stem, bracket, label = name.partition("[")
-        return (symbol_latex(stem) or escape(stem)) + (rf"\left[{escape(label[:-1])}\right]" if bracket else "")
+        return (symbol_latex(stem) or escape(stem)) + (
+            rf"\left[{escape(label[:-1])}\right]" if bracket else ""
+        )
 
     rows = [
         f"${symbol(entry.name)}$ & ${entry.latex()}$" + (f" ({entry.note})" if entry.note else "") + r" \\"
         for entry in _entries(good.model)
     ]
-    test = [] if good.chi2 is None else [rf"$\chi^2/\mathrm{{ndf}}$ & ${good.chi2:.1f}/{good.ndf}$ \\"]
+    test = [] if good.chi2 is None else [rf"$\chi^2/\mathrm{{ndf}}$ & ${chi2_text(good.chi2)}/{good.ndf}$ \\"]
     test += [] if good.p_value is None else [rf"$p$-value & ${number_latex(good.p_value, 2)}$ \\"]
     sections = [[r"Parameter & Value \\"], rows, test]
     return "\n".join(

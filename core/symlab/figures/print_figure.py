@@ -13,12 +13,14 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.mathtext import MathTextParser
 from matplotlib.patches import Patch
+from matplotlib.ticker import LogLocator
 
 from symlab.errors import InputError
 from symlab.expression.printing.latex import symbol_latex
 from symlab.figures import theme
 from symlab.files import replacing
 from symlab.study.fits.curves import FitPlot, Series
+from symlab.study.fits.goodness import chi2_text
 from symlab.tables.dataset import Dataset
 from symlab.tables.units import split_name
 
@@ -27,6 +29,8 @@ FORMATS = ("pdf", "svg", "png")
 _WIDTH, _HEIGHT = 3.39, 3.3
 _MOST_IN_LEGEND = 8
 _MANY_ROWS = 300
+# Up to so many, each decade has its label and its minor ticks.
+_MOST_DECADES = 11
 _BAND_OPACITY = {0.95: 0.18, 0.68: 0.32}
 _STYLE: Any = {
     "font.family": ["STIXGeneral", "DejaVu Sans"],
@@ -78,12 +82,15 @@ def format_of(path: str | os.PathLike[str]) -> str:
 
 def print_figure(plot: FitPlot, x_label: str | None = None, y_label: str | None = None) -> PrintFigure:
     """Draw it. A label that is given may have mathematics between dollar signs."""
+    check_labels(x_label, y_label)
     data, ends, reach = plot.goodness.dataset, plot.y_range(), plot.pull_reach()
     with _STYLING, mpl.rc_context(_STYLE):
         figure = PrintFigure((_WIDTH, _HEIGHT), layout="constrained")
         main, lower = figure.subplots(2, sharex=True, height_ratios=(3.4, 1))
         figure.get_layout_engine().set(w_pad=0.02, h_pad=0.02, hspace=0)  # type: ignore[union-attr, call-arg]
-        main.set(xscale="log" if plot.log_x else "linear", yscale="log" if plot.log_y else "linear", ylim=ends)
+        main.set(
+            xscale="log" if plot.log_x else "linear", yscale="log" if plot.log_y else "linear", ylim=ends
+        )
         lower.set(ylim=(-reach, reach), ylabel="Pull")
         lower.axhspan(-2, 2, color="0.93", linewidth=0, zorder=0)
         lower.axhline(0, color="0.4", linewidth=0.5, zorder=1)
@@ -93,9 +100,12 @@ def print_figure(plot: FitPlot, x_label: str | None = None, y_label: str | None 
             axes.minorticks_on()
             axes.tick_params(which="both", direction="in", top=True, right=True, width=0.5)
             axes.margins(x=0.02)
+        if plot.log_y and ends[1] < ends[0] * 10.0**_MOST_DECADES:
+            main.yaxis.set_major_locator(LogLocator(numticks=_MOST_DECADES + 2))
+            main.yaxis.set_minor_locator(LogLocator(subs="auto", numticks=_MOST_DECADES + 2))
         lower.locator_params("y", nbins=4, symmetric=True, integer=True)
-        lower.set_xlabel(_checked(x_label) if x_label else _label(data, plot.against))
-        main.set_ylabel(_checked(y_label) if y_label else _label(data, data.target))
+        lower.set_xlabel(x_label or _label(data, plot.against))
+        main.set_ylabel(y_label or _label(data, data.target))
         _legend(main, plot)
         figure.align_ylabels()
     return figure
@@ -123,15 +133,23 @@ def _legend(main: Axes, plot: FitPlot) -> None:
         entries += [(main.containers[0], "Data"), (Line2D([], [], color=theme.BLUE, linewidth=0.9), "Fit")]
         shades = np.cumsum([_BAND_OPACITY[level] for level in first.bands])
         patches = [Patch(color=theme.BLUE, alpha=shade, linewidth=0) for shade in shades]
-        entries += [(patch, f"{level:.0%} band") for patch, level in zip(patches, first.bands, strict=True)][::-1]
+        entries += [(patch, f"{level:.0%} band") for patch, level in zip(patches, first.bands, strict=True)][
+            ::-1
+        ]
     elif len(plot.series) <= _MOST_IN_LEGEND:
-        entries += [(bars, _text(each.label)) for bars, each in zip(main.containers, plot.series, strict=True)]
+        entries += [
+            (bars, _text(each.label)) for bars, each in zip(main.containers, plot.series, strict=True)
+        ]
     if good.wild.any():
-        entries.append((Line2D([], [], marker="x", linestyle="", color=theme.RED, markersize=4), "Not fitted"))
-    test = None if good.chi2 is None else rf"$\chi^2/\mathrm{{ndf}} = {good.chi2:.1f}/{good.ndf}$"
+        entries.append(
+            (Line2D([], [], marker="x", linestyle="", color=theme.RED, markersize=4), "Not fitted")
+        )
+    test = None if good.chi2 is None else rf"$\chi^2/\mathrm{{ndf}} = {chi2_text(good.chi2)}/{good.ndf}$"
     if entries or test:
         handles, labels = [handle for handle, _ in entries], [label for _, label in entries]
-        main.legend(handles, labels, title=test, frameon=False, handlelength=1.4, labelspacing=0.3, alignment="left")
+        main.legend(
+            handles, labels, title=test, frameon=False, handlelength=1.4, labelspacing=0.3, alignment="left"
+        )
     if plot.held:
         main.set_title("Other variables at their medians", fontsize=8, loc="right", pad=3)
 
@@ -149,9 +167,13 @@ def _label(dataset: Dataset, column: str) -> str:
     return f"${symbol}$" + (f" [{_text(unit)}]" if unit else "")
 
 
-def _checked(label: str) -> str:
-    try:
-        MathTextParser("path").parse(label.replace("\n", " ") if label.count("$") > 1 else "")
-    except (ValueError, RecursionError):
-        raise InputError(f'The mathematics between the dollar signs of "{label[:100]}" cannot be read.') from None
-    return label
+def check_labels(*labels: str | None) -> None:
+    for label in labels:
+        for line in label.splitlines() if label and label.count("$") > 1 else ():
+            try:
+                with _STYLING:
+                    MathTextParser("path").parse(line)
+            except (ValueError, RecursionError):
+                raise InputError(
+                    f'The mathematics between the dollar signs of "{line[:100]}" cannot be read.'
+                ) from None

@@ -91,7 +91,9 @@ def rounded_together(value: float, *errors: float) -> tuple[list[str], int]:
     power = 0 if -3 <= size <= 4 and last < 2 else size
     # A double has no more figures than this.
     decimals = min(1 - last, 15 - size) + power
-    return [f"{Decimal(n).scaleb(-power):z.{decimals}f}" if n < math.inf else "inf" for n in (value, *errors)], power
+    return [
+        f"{Decimal(n).scaleb(-power):z.{decimals}f}" if n < math.inf else "inf" for n in (value, *errors)
+    ], power
 
 
 def duration(seconds: float) -> str:

@@ -1,5 +1,6 @@
 """An equation: a program that takes raw measurements."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
@@ -7,7 +8,7 @@ import numpy as np
 
 from symlab.arrays import Floats
 from symlab.expression.blocks import evaluate_in_blocks
-from symlab.expression.formula import Formula, formula_of
+from symlab.expression.formula import Formula, Levels, formula_of, levels_of
 from symlab.expression.parser import Definition
 from symlab.expression.program import Program
 from symlab.expression.terms import merge_constants
@@ -41,6 +42,22 @@ class Scaling:
 
     def apply(self, X: Floats) -> Floats:
         return (X - np.array(self.center)) / np.array(self.scale)
+
+    def written_into(self, program: Program) -> Program:
+        """Return a program over scaled inputs as one over raw inputs. Any further variables stay."""
+        return self._through(program, lambda center, scale: (("sub", center, 0), ("div", scale, 1)))
+
+    def undone_in(self, program: Program) -> Program:
+        """Return a program over raw inputs as one over scaled inputs."""
+        return self._through(program, lambda center, scale: (("mul", scale, 1), ("add", center, 0)))
+
+    def _through(self, program: Program, steps: Callable[[float, float], tuple]) -> Program:
+        leaves = [Program.variable(index) for index in range(max(program.variables, default=0) + 1)]
+        for index, pair in enumerate(zip(self.center[: len(leaves)], self.scale, strict=False)):
+            for operator, number, idle in steps(*pair):
+                if number != idle:
+                    leaves[index] = Program.apply(operator, leaves[index], Program.constant(number))
+        return program.substitute(leaves)
 
 
 @dataclass(frozen=True)
@@ -89,15 +106,7 @@ class Equation:
         return self._on_raw_inputs(self.program)
 
     def _on_raw_inputs(self, program: Program) -> Program:
-        if self.scaling is None:
-            return program
-        inputs = []
-        for index, (center, scale) in enumerate(zip(self.scaling.center, self.scaling.scale, strict=True)):
-            leaf = Program.variable(index)
-            leaf = Program.apply("sub", leaf, Program.constant(center)) if center else leaf
-            inputs.append(Program.apply("div", leaf, Program.constant(scale)) if scale != 1 else leaf)
-        others = range(len(inputs), max(program.variables, default=0) + 1)
-        return program.substitute([*inputs, *map(Program.variable, others)])
+        return self.scaling.written_into(program) if self.scaling else program
 
     def in_raw_units(self) -> "Equation":
         """Return it without a scaling, which is merged into its constants: the same values up to rounding."""
@@ -108,9 +117,32 @@ class Equation:
 
     def written(self, symbols: bool = True) -> Formula:
         """Return its program with names for its parameters: all, or without `symbols` only those like `A[run]`."""
+        return formula_of(self.program, self.columns, self._positions, self.definitions, symbols)
+
+    @property
+    def _positions(self) -> dict[str, tuple[int, ...]]:
         fitted = self.parameters
-        named = dict(zip(fitted.names, fitted.positions, strict=True)) if fitted else {}
-        return formula_of(self.program, self.columns, named, self.definitions, symbols)
+        return dict(zip(fitted.names, fitted.positions, strict=True)) if fitted else {}
+
+    @property
+    def levels(self) -> Levels:
+        """The groups that have parameters of their own."""
+        return levels_of(self.program, self._positions)
+
+    @property
+    def values(self) -> dict[str, float]:
+        """Its parameters' values by name."""
+        return (
+            dict(zip(self.parameters.names, self.parameters.numbers, strict=True)) if self.parameters else {}
+        )
+
+    def rewritten(self, formula: Formula, scaling: Scaling | None) -> "Equation":
+        """Return it with its fit, as another formula that has the same unknowns and means the same."""
+        program, positions = formula.write_out(self.values, self.levels)
+        fitted = self.parameters
+        if fitted:
+            fitted = replace(fitted, positions=tuple(positions.get(name, ()) for name in fitted.names))
+        return replace(self, program=program, columns=formula.columns, scaling=scaling, parameters=fitted)
 
     def formula(self, digits: int | None = None, *, symbols: bool = False) -> str:
         """Return it as text in raw values. With `symbols`, its parameters go by their names."""

@@ -32,6 +32,13 @@ class Parameters(Mapping[str, Parameter]):
     covariance: tuple[tuple[float, ...], ...]
     freedom: int | None = None
 
+    @classmethod
+    def unfitted(cls, program: Program, positions: Mapping[str, tuple[int, ...]]) -> "Parameters":
+        """Return names for a program's constants, of whose errors nothing is known yet."""
+        numbers = tuple(float(program.postfix[places[0]]) for places in positions.values())  # type: ignore[arg-type]
+        covariance = np.diag(np.full(len(numbers), math.inf)).tolist()
+        return cls(tuple(positions), numbers, tuple(positions.values()), tuple(map(tuple, covariance)))
+
     def __getitem__(self, name: str) -> Parameter:
         if name not in self.names:
             raise KeyError(name)

@@ -6,15 +6,18 @@ import pytest
 from programs import CLASSIC, random_program
 from scipy.optimize import curve_fit
 
-from symlab.engine.method import Problem
 from symlab.errors import InputError
 from symlab.expression.parser import parse
 from symlab.model import Derived, Equation, Model, Scaling
+from symlab.study.fits.curves import variables_of
+from symlab.study.fits.options import FitOptions
 from symlab.study.settings import Settings
-from symlab.study.workbench import algebra, edits, insight, saved, sources
+from symlab.study.storage.store import Store
+from symlab.study.workbench import edits, insight, saved, sources, sympy_forms
 from symlab.study.workbench.bench import Bench
-from symlab.study.workbench.refit import refit
 from symlab.study.workbench.simplify import agrees, simplify
+from symlab.study.workbench.work import Work
+from symlab.tables import catalog
 from symlab.tables.dataset import Dataset
 from symlab.tables.loading import load_dataset
 from symlab.tables.splits import TEST, make_split
@@ -32,8 +35,8 @@ def dataset(y):
     return Dataset("test", pd.DataFrame({"a": X[:, 0], "b": X[:, 1], "y": y}), "y", COLUMNS)
 
 
-def ground_for(data):
-    return sources.Ground("id", data, make_split(data), Settings())
+def split_for(data):
+    return sources.DataSplit("id", data, make_split(data), Settings())
 
 
 @pytest.fixture
@@ -42,82 +45,92 @@ def bench():
     return Bench(data, make_split(data))
 
 
-@pytest.mark.parametrize("unit", [1, 1e-12, 1e12])
-def test_a_refit_finds_scipy_s_constants_and_errors_in_any_unit(unit):
-    def curve(X, scale, rate, offset):
-        return scale * np.exp(rate * X[:, 0]) + offset
-
-    sigma = 0.05 * (1 + np.abs(X[:, 1]))
-    y = curve(X, 2, -0.5, 1) + sigma * NOISE
-    expected, covariance = curve_fit(curve, X, y, [1, -1, 0.1], sigma)
-    found = refit(typed(f"{unit}*exp(-1*a) + {0.1 * unit}"), Problem(X, y * unit, COLUMNS, weights=sigma**-2))
-    units = np.array([unit, 1, unit])
-    assert found.converged
-    assert [c.value for c in found.constants] / units == pytest.approx(expected, rel=1e-5)
-    assert [c.error for c in found.constants] / units == pytest.approx(np.sqrt(np.diag(covariance)), rel=0.25)
+def work_on(bench, equation, fold=0):
+    data = sources.DataSplit("id", bench.dataset, bench.split, Settings())
+    return Work.on(sources.Opened(equation, "y", "test", data, fold))
 
 
-def test_uncertainties_respect_groups():
-    groups = np.arange(600) // 60
-    y = 2 * X[:, 0] + np.random.default_rng(2).normal(size=10)[groups] + 0.1 * NOISE
-    grouped, independent = (refit(typed("1*a + 1"), Problem(X, y, COLUMNS, g)) for g in (groups, None))
-    left_out = np.array([np.polyfit(X[groups != g, 0], y[groups != g], 1) for g in range(10)])
-    assert [c.error for c in grouped.constants] == pytest.approx(3 * left_out.std(axis=0), rel=0.01)
-    assert grouped.constants[1].error > 5 * independent.constants[1].error
+def test_a_typed_formula_is_fitted_on_every_row_and_reopens_with_its_table_and_options(bench):
+    data = dataset(2 * np.exp(-X[:, 0] / 3) + 1 + 0.05 * NOISE)
+    work = Work.on(sources.blank(replace(split_for(data), dataset_id=catalog.keep(data))))
+    work.type("A*exp(-a/tau) + c", raw=True)
+    work.ask(FitOptions(noise="constant", fix=("c=1",)), raw=True)
+    values, covariance = curve_fit(lambda a, A, tau: A * np.exp(-a / tau) + 1, X[:, 0], data.y, [2, 3])
+    assert work.equation.parameters.numbers == pytest.approx([*values, 1], rel=1e-6)
+    assert work.equation.parameters.errors == pytest.approx([*np.sqrt(covariance.diagonal()), 0], rel=1e-4)
+    assert not any("settled" in remark for remark in work.goodness().remarks())
+
+    model = saved.load(saved.save(work.model(), "decay"))
+    own = sources.split_of_model(Store(), model, split_for(bench.dataset))
+    again = Work.on(sources.from_model(model, 0, "decay", own))
+    assert (again.options, again.equation.parameters) == (work.options, work.equation.parameters)
+    assert again.goodness().summary() == work.goodness().summary()
+
+    work.type("A*exp(-a/tau)", raw=True)
+    assert (work.problem, work.options.fix, list(work.equation.parameters)) == (None, (), ["A", "tau"])
+    work.go_back(1)
+    assert work.options.fix == ("c=1",)
 
 
-def test_constants_that_the_data_cannot_tell_apart_say_so_and_a_whole_exponent_stays():
-    found = refit(typed("2*(3*a) + 1*b^3"), Problem(X, X[:, 0] + 4 * X[:, 1] ** 3 + 0.01 * NOISE, COLUMNS))
-    assert [constant.error is None for constant in found.constants] == [True, True, False]
-    assert found.constants[2].value == pytest.approx(4, abs=0.01)
-    assert found.equation.formula().endswith("b**3")
+def test_a_found_equation_has_the_same_parameters_and_fit_in_both_units(bench):
+    for scaling in (None, Scaling((1.0, -2.0), (0.5, 3.0))):
+        fits = []
+        for raw in (True, False):
+            work = work_on(bench, typed("2*a + 1.5*b^3 + 4", scaling))
+            shown = work.shown(raw)
+            assert shown.values == {"c1": 2, "c2": 1.5, "c3": 4} and (shown.scaling is None) == raw
+            np.testing.assert_allclose(shown.predict(X), work.equation.predict(X), 1e-9, 1e-9)
+            work.type(shown.written().text(), raw)
+            fits.append([*work.equation.parameters.numbers, *work.equation.parameters.errors])
+        assert fits[0] == pytest.approx(fits[1], rel=1e-6)
 
 
-def test_a_refit_of_an_exact_equation_leaves_it_exact():
-    found = refit(typed("2*a + 1"), Problem(X, 2 * X[:, 0] + 1, COLUMNS))
-    assert found.converged and found.equation == typed("2*a + 1")
-
-
-def test_a_refit_counts_the_rows_without_a_value_and_explains_what_it_cannot_do():
-    problem = Problem(X, NOISE, COLUMNS)
-    assert refit(typed("2*sqrt(a)"), problem).skipped == (X[:, 0] < 0).sum()
-    for formula, words in (
-        ("a + b", "no constant"),
-        ("sqrt(a - 99)", "0 training rows"),
-        ("1e300*a", "too far"),
-    ):
-        with pytest.raises(InputError, match=words):
-            refit(typed(formula), problem)
-
-
-def test_spoiling_the_test_rows_changes_nothing_and_the_validation_rows_no_constant(bench):
-    def worked_on(spoilt):
+def test_spoiling_the_test_rows_changes_nothing_until_every_row_is_asked_for(bench):
+    def worked_on(spoilt, fold=0):
         frame = bench.dataset.frame.copy()
         frame[spoilt] = 1e6
-        other = Bench(replace(bench.dataset, frame=frame), bench.split)
-        equation = refit(
-            edits.in_standard_units(typed("2*a + 1*b + 1"), other.scaling), other.training
-        ).equation
-        return equation, other.linear, other.model(equation, {})
+        work = work_on(replace(bench, dataset=replace(bench.dataset, frame=frame)), typed("2*a + 1*b + 1"))
+        work.refit()
+        work.use_rows(fold)
+        return work.equation.parameters, work.bench.linear, work.model(), work.shown(raw=False)
 
-    clean = worked_on(np.zeros(600, dtype=bool))
-    assert worked_on(bench.split.labels == TEST) == clean
+    clean, tested = worked_on(np.zeros(600, dtype=bool)), bench.split.labels == TEST
+    assert worked_on(tested) == clean
     assert worked_on(bench.split.labels == bench.fold)[0] == clean[0]
+    assert worked_on(tested, None)[0] != worked_on(np.zeros(600, dtype=bool), None)[0]
 
 
-def test_edits_do_what_they_say():
-    equation = typed("3.14159*a - sin(b) + 4.04e-5 - 2")
-    assert edits.drop_terms(equation, [0, 3]).formula() == "-sin(b) + 4.04e-05"
-    assert edits.drop_terms(equation, [1, 2], 0.5).formula() == "3.14159*a - 1.5"
-    assert edits.drop_terms(equation, range(4)).formula() == "0"
-    assert edits.round_constants(equation, 2).formula() == "3.1*a - sin(b) + 4e-05 - 2"
-    assert edits.weigh_terms(typed("a - sin(b) + 2*a*b")).formula() == "1*a - 1*sin(b) + 2*(a*b) + 0"
+def test_edits_do_what_they_say_and_keep_names_but_no_errors(bench):
+    work = work_on(bench, typed("0"))
+    work.type("k*a - 2*sin(b) + c", raw=True)
+    fitted = work.equation
+    dropped, rounded = edits.drop_terms(fitted, [1], 0.5), edits.round_constants(fitted, 1)
+    assert dropped.formula(symbols=True) == "k*a + c" and dropped.values["c"] == fitted.values["c"] + 0.5
+    assert edits.drop_terms(fitted, [0, 2], 0.5).formula() == "-(2*sin(b)) + 0.5"
+    assert edits.drop_terms(fitted, range(3)).formula() == "0"
+    assert rounded.formula() == "3*a - 2*sin(b) + 5"
+    for edited in (dropped, rounded):
+        assert edited.noise is None and not edited.parameters.errors.any()
 
 
-def test_changing_units_or_the_order_of_columns_keeps_the_values():
-    scaling = Scaling((1.0, -2.0), (0.5, 3.0))
-    raw, standard = typed("2*a*b + sin(b)"), typed("2*a*b + plog(b)", scaling)
-    np.testing.assert_allclose(edits.in_standard_units(raw, scaling).predict(X), raw.predict(X), 1e-9)
+@pytest.mark.parametrize(
+    ("formula", "weighed"),
+    [
+        ("a - sin(b) + 2*a*b + b*a + a", "c1*a + c2*sin(b) + c3*a*b + c4"),
+        ("k*a - w*exp(-b/t) + c", "k*a - w*exp(-(b/t)) + c"),
+        ("k*(a + plog(b)) + m*a", "c1*a + k*plog(b) + c2"),
+    ],
+)
+def test_weighing_merges_repeated_terms_and_keeps_the_values(bench, formula, weighed):
+    work = work_on(bench, typed("0"))
+    work.restore(formula, True, {"k": 2, "w": 3, "t": 4, "c": 5, "m": 6}, fitted=False)
+    equation = edits.weigh_terms(work.equation)
+    assert equation.formula(symbols=True) == weighed
+    np.testing.assert_allclose(equation.predict(X), work.equation.predict(X), 1e-12, 1e-12)
+
+
+def test_changing_the_order_of_columns_keeps_the_values():
+    standard = typed("2*a*b + plog(b)", Scaling((1.0, -2.0), (0.5, 3.0)))
     np.testing.assert_allclose(standard.in_raw_units().predict(X), standard.predict(X), 1e-9)
     moved = edits.over_columns(standard, ("B", "c", "a"), Scaling((0.0,) * 3, (1.0,) * 3))
     np.testing.assert_array_equal(moved.predict(X[:, [1, 1, 0]]), standard.predict(X))
@@ -132,14 +145,14 @@ def test_each_term_s_contribution_is_its_spread_and_the_error_without_it(bench):
 
 def test_a_variable_s_points_show_the_shape_that_the_equation_lacks(bench):
     curve = insight.curves(typed("3*a + b + 5"), bench, ["b"])["b"]
-    rest = 3 * np.median(bench.training.X[:, 0]) + 5
+    rest = 3 * np.percentile(bench.training.X[:, 0], 50, method="nearest") + 5
     np.testing.assert_allclose(curve.values, curve.grid + rest)
     np.testing.assert_allclose(curve.points, np.sin(curve.x) + rest)
 
 
 def test_the_variable_that_moves_the_equation_most_comes_first(bench):
-    assert insight.strongest_first(typed("a + 50*b"), bench) == ["b", "a"]
-    assert insight.strongest_first(typed("50*a + b"), bench) == ["a", "b"]
+    assert variables_of(work_on(bench, typed("a + 50*b")).goodness()) == ["b", "a"]
+    assert variables_of(work_on(bench, typed("50*a + b")).goodness()) == ["a", "b"]
 
 
 def test_each_protection_counts_the_rows_that_it_fired_on():
@@ -157,9 +170,17 @@ def test_simplifying_shortens_an_equation_and_keeps_its_protections():
     np.testing.assert_allclose(result.equation.predict(X), equation.predict(X), 1e-12, 1e-12)
 
 
-def test_simplifying_that_runs_out_of_time_keeps_the_equation():
+def test_simplifying_a_typed_formula_keeps_its_parameters_and_its_exact_numbers(bench):
+    work = work_on(bench, typed("0"))
+    work.restore("k*a + k*a + 2*k*b*b/b", True, {"k": 1.7}, fitted=False)
+    shorter = simplify(work.equation, X, seconds=0.001).equation
+    assert shorter.nodes < work.equation.nodes and shorter.values == {"k": 1.7}
+    assert shorter.formula(symbols=True).count("2") == 1
+
+
+def test_simplifying_that_runs_out_of_time_still_collects_like_terms():
     result = simplify(typed("a + a + a"), X, seconds=0.001)
-    assert result.timed_out and result.equation == typed("a + a + a")
+    assert result.timed_out and result.equation == typed("3*a")
 
 
 def test_the_numerical_check_refuses_a_form_with_other_values():
@@ -172,7 +193,7 @@ def test_the_numerical_check_refuses_a_form_with_other_values():
 def test_sympy_s_rules_leave_a_classic_equation_s_values_alone():
     rng = np.random.default_rng(3)
     equations = [Equation(random_program(rng, 20, 2, CLASSIC), COLUMNS) for _ in range(40)]
-    forms = [replace(e, program=algebra.to_program(algebra.evaluated(e.program))) for e in equations]
+    forms = [replace(e, program=sympy_forms.to_program(sympy_forms.evaluated(e.program))) for e in equations]
     # Rounding decides a few, such as sin(1e20 + a).
     assert sum(agrees(equation, form, X) for equation, form in zip(equations, forms, strict=True)) >= 37
 
@@ -180,20 +201,20 @@ def test_sympy_s_rules_leave_a_classic_equation_s_values_alone():
 def test_a_model_s_own_derived_column_is_not_mistaken_for_the_dataset_s(bench):
     derived = (Derived("a", parse("2*b", ["b"]), ("b",)),)
     model = Model((Equation(parse("a", ["a"]), ("a",)),), "y", derived)
-    opened = sources.from_model(model, 0, "file", ground_for(bench.dataset))
+    opened = sources.from_model(model, 0, "file", split_for(bench.dataset))
     np.testing.assert_array_equal(opened.equation.predict(X), 2 * X[:, 1])
 
 
 def test_a_model_opens_without_its_data_and_names_what_is_missing(bench):
     opened = sources.from_model(
-        Model((Equation(parse("q", ["q"]), ("q",)),), "z"), 0, "file", ground_for(bench.dataset)
+        Model((Equation(parse("q", ["q"]), ("q",)),), "z"), 0, "file", split_for(bench.dataset)
     )
-    assert opened.ground is None and '"q"' in opened.note
+    assert opened.data_split is None and '"q"' in opened.note
 
 
 def test_the_paper_s_equation_says_that_it_saw_every_position(real_data):
     data = load_dataset("supercdms")
-    opened = sources.published_equation(ground_for(data))
+    opened = sources.published_equation(split_for(data))
     assert np.sqrt(np.mean((opened.equation.predict(data.X) - data.y) ** 2)) == pytest.approx(
         1.3438, abs=5e-5
     )
@@ -201,15 +222,15 @@ def test_the_paper_s_equation_says_that_it_saw_every_position(real_data):
 
 
 def test_a_search_from_an_equation_keeps_the_split(bench):
-    ground = replace(
-        ground_for(bench.dataset), settings=Settings(method="classic", split="random", split_seed=7)
+    data_split = replace(
+        split_for(bench.dataset), settings=Settings(method="classic", split="random", split_seed=7)
     )
-    settings = ground.search_from(typed("2*a", Scaling((1.0, 0.0), (4.0, 1.0))))
+    settings = data_split.search_from(typed("2*a", Scaling((1.0, 0.0), (4.0, 1.0))))
     assert (settings.method, settings.split, settings.split_seed) == ("refined", "random", 7)
     assert settings.starts == ("0.5*(a - 1)",)
-    assert ground.search_from(typed("+".join("ab" * 40))).ranges["max_nodes"] == 159
+    assert data_split.search_from(typed("+".join("ab" * 40))).ranges["max_nodes"] == 159
     with pytest.raises(InputError, match="Drop some terms"):
-        ground.search_from(typed("+".join("ab" * 400)))
+        data_split.search_from(typed("+".join("ab" * 400)))
 
 
 def test_saving_under_a_name_that_is_taken_overwrites_nothing():

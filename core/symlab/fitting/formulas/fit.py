@@ -63,7 +63,9 @@ def fit_parameters(
     tape, guessed = objective.tape, np.isnan(objective.starts)
     some = observed[starts.some_rows(observed, max(_ROWS_FOR_RIVALS, 16 * len(guessed)))]
     can_guess = formula.program.depth <= _DEEPEST_GUESSED
-    hinted = np.clip([(present or {}).get(name, np.nan) for name in objective.free], objective.low, objective.high)
+    hinted = np.clip(
+        [(present or {}).get(name, np.nan) for name in objective.free], objective.low, objective.high
+    )
     hinted = np.where(guessed, hinted, objective.starts)
     if np.isnan(hinted).any() and not can_guess:
         raise InputError("This formula is nested too deeply to guess its parameters. Give each a start.")
@@ -74,9 +76,13 @@ def fit_parameters(
         if is_new and (is_wanted or best is None or _leads_nowhere(objective, *best)):
             tried.append(known)
             if not np.isnan(known).any():
-                best = _shortest(objective, some, noise, starts.from_starts(objective, known, some, noise), best)
+                best = _shortest(
+                    objective, some, noise, starts.from_starts(objective, known, some, noise), best
+                )
             elif can_guess:
-                best = _shortest(objective, some, noise, starts.from_guesses(objective, known, noise, effort), best)
+                best = _shortest(
+                    objective, some, noise, starts.from_guesses(objective, known, noise, effort), best
+                )
     if best is None:
         raise InputError(_without_value(objective))
     values, fitted = best

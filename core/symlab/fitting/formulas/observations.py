@@ -54,7 +54,9 @@ class Observations:
         errors = {index: errors for index, errors in self.input_errors.items() if index in used}
         bins = {index: edges for index, edges in self.bins.items() if index in used}
         # A group's own parameter cannot be judged with that group left out.
-        return replace(self, input_errors=errors, bins=bins, groups=None if formula.group_columns else self.groups)
+        return replace(
+            self, input_errors=errors, bins=bins, groups=None if formula.group_columns else self.groups
+        )
 
     def levels(self, formula: Formula) -> Levels:
         """Return the groups that occur in each column by which the formula has parameters."""

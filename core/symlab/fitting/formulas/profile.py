@@ -41,7 +41,9 @@ def _chi2(optimum: Optimum, objective: Objective, start: Floats) -> float:
     fitted, observed = optimum.estimate, objective.observed[~optimum.estimate.wild]
     noise, rows = fitted.noise, len(observed)
     if noise.law == "poisson" or observed.input_errors:
-        again, measured = objective.settle(start, "poisson" if noise.law == "poisson" else "constant", observed)
+        again, measured = objective.settle(
+            start, "poisson" if noise.law == "poisson" else "constant", observed
+        )
         return float((measured.pulls(Noise(noise.law), again.predicted) ** 2).sum())
     objective.tape.parameters = start
     misfit = objective.tape.descend(fitted.cost, objective.rounds(rows), 1e-10, linear_first=False).misfit

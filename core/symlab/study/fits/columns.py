@@ -57,8 +57,12 @@ def over(formula: Formula, columns: Sequence[str], inputs: dict[str, Program] | 
     places = {name: place for place, name in enumerate(columns)}
     leaves = [(inputs or {}).get(name, Program.variable(places.get(name, 0))) for name in formula.columns]
     leaves += [Program.variable(len(columns) + number) for number in range(len(formula.unknowns))]
-    unknowns = tuple(Unknown(name, by if by is None else places[formula.columns[by]]) for name, by in formula.unknowns)
-    return replace(formula, program=formula.program.substitute(leaves), columns=tuple(columns), unknowns=unknowns)
+    unknowns = tuple(
+        Unknown(name, by if by is None else places[formula.columns[by]]) for name, by in formula.unknowns
+    )
+    return replace(
+        formula, program=formula.program.substitute(leaves), columns=tuple(columns), unknowns=unknowns
+    )
 
 
 def is_text(dataset: Dataset, column: str) -> bool:
@@ -81,7 +85,9 @@ def inputs(dataset: Dataset, columns: Sequence[str], labels: Labels, rows: Rows 
     return X
 
 
-def observe(dataset: Dataset, columns: Sequence[str], labels: Labels, groups: Ints | None = None) -> Observations:
+def observe(
+    dataset: Dataset, columns: Sequence[str], labels: Labels, groups: Ints | None = None
+) -> Observations:
     """Return every row of these columns, with the target and all their errors."""
     errors = dataset.errors
     if dataset.error_bars is not None and not np.array_equal(*dataset.error_bars):

@@ -12,6 +12,7 @@ from symlab.model.intervals import Interval
 from symlab.names import find_column, quoted
 from symlab.study.fits.columns import inputs
 from symlab.study.fits.goodness import Goodness
+from symlab.tables.summary import counted
 
 LEVELS = (0.95, 0.68)
 _CURVE_POINTS = 400
@@ -56,11 +57,13 @@ class FitPlot:
         """Return what the picture itself does not show, if anything."""
         total, said = len(self.goodness.rows), []
         if self.held:
-            said.append(f"{quoted(self.held, 5)} held at the median, and each row moved with the curve to there.")
+            said.append(
+                f"{quoted(self.held, 5)} held at the median, and each row moved with the curve to there."
+            )
         if self.rows_shown < total:
             said.append(f"{self.rows_shown:,} of {total:,} rows are drawn.")
         if self.log_y and (hidden := sum(int((series.y <= 0).sum()) for series in self.series)):
-            said.append(f"{hidden:,} at or below 0 show only as pulls.")
+            said.append(f"The logarithmic axis cannot show {counted(hidden, 'row')} at or below 0.")
         return " ".join(said)
 
     def y_range(self) -> tuple[float, float]:
@@ -127,7 +130,10 @@ def spans_decades(values: Floats, ratio: float = _DECADES) -> bool:
     if (values < 0).any() or len(positive) < max(_LEAST_POSITIVE * len(values), 2):
         return False
     least = np.quantile(positive, 0.02, method="nearest")
-    return bool(positive.max() >= ratio * least and np.median(positive) < 2 * _CROWDED / np.log10(ratio) * positive.max())
+    return bool(
+        positive.max() >= ratio * least
+        and np.median(positive) < 2 * _CROWDED / np.log10(ratio) * positive.max()
+    )
 
 
 @np.errstate(all="ignore")
@@ -142,7 +148,9 @@ def fit_plot(
     model, data, variables = _as_named(good), good.dataset, variables_of(good)
     name = find_column(against, variables) if against else variables[0]
     if name is None:
-        raise InputError(f'The model has no variable "{against}" to draw it against. It has {quoted(variables)}.')
+        raise InputError(
+            f'The model has no variable "{against}" to draw it against. It has {quoted(variables)}.'
+        )
     X, y = inputs(data, model.features, model.labels, good.rows), data.y[good.rows]
     x, held = data.numbers(name)[good.rows], tuple(other for other in variables if other != name)
     if log_y is None:
@@ -165,9 +173,15 @@ def fit_plot(
                 rows[:, index] = places
             return rows
 
-        ends = x[members] if x_bars is None else np.hstack([x[members] - x_bars[0, members], x[members] + x_bars[1, members]])
+        ends = (
+            x[members]
+            if x_bars is None
+            else np.hstack([x[members] - x_bars[0, members], x[members] + x_bars[1, members]])
+        )
         ends = ends[ends > 0] if log_x and ends.max() > 0 else ends
-        grid = (np.geomspace if log_x and ends.min() > 0 else np.linspace)(ends.min(), ends.max(), _CURVE_POINTS)
+        grid = (np.geomspace if log_x and ends.min() > 0 else np.linspace)(
+            ends.min(), ends.max(), _CURVE_POINTS
+        )
         some = members[drawn[members]]
         # A narrow peak has rows on it, but may fall between even steps.
         grid = np.union1d(grid, x[some][x[some] >= grid[0]][:_CURVE_POINTS])
@@ -177,8 +191,21 @@ def fit_plot(
             scale = there / here if log_y and (here > 0).all() and (there > 0).all() else scale
             moved = there + (moved - here) * scale
         bands = {level: model.band(at(grid), level) for level in LEVELS if model.has_likelihood}
-        bars = None if x_bars is None else x_bars[:, some], None if y_bars is None else y_bars[:, some] * scale
-        return Series(label, x[some], moved, *bars, good.pulls[some], good.wild[some], grid, model.predict(at(grid)), bands)
+        bars = (
+            None if x_bars is None else x_bars[:, some],
+            None if y_bars is None else y_bars[:, some] * scale,
+        )
+        return Series(
+            label,
+            x[some],
+            moved,
+            *bars,
+            good.pulls[some],
+            good.wild[some],
+            grid,
+            model.predict(at(grid)),
+            bands,
+        )
 
     every = tuple(series(label, members) for label, members in _groups(model, X)[:_MOST_GROUPS])
     return FitPlot(good, name, held, log_x, log_y, every, sum(len(each.x) for each in every))
@@ -189,12 +216,17 @@ def _groups(model: Model, X: Floats) -> list[tuple[str, Ints]]:
     names = [name for name in _group_columns(model) if name in model.features]
     if not names:
         return [("", np.arange(len(X)))]
-    cells, cell_of = np.unique(X[:, [model.features.index(name) for name in names]], axis=0, return_inverse=True)
+    cells, cell_of = np.unique(
+        X[:, [model.features.index(name) for name in names]], axis=0, return_inverse=True
+    )
 
     def label(name: str, number: float) -> str:
         return f"{name} = {(*model.labels[name], '?')[int(number)] if name in model.labels else number_text(number)}"
 
-    return [(", ".join(map(label, names, cell)), np.flatnonzero(cell_of == k)) for k, cell in enumerate(cells[:_MOST_GROUPS].tolist())]
+    return [
+        (", ".join(map(label, names, cell)), np.flatnonzero(cell_of == k))
+        for k, cell in enumerate(cells[:_MOST_GROUPS].tolist())
+    ]
 
 
 def _x_bars(good: Goodness, name: str, x: Floats) -> Floats | None:

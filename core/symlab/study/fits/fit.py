@@ -12,9 +12,9 @@ from symlab.expression.formula import Formula
 from symlab.expression.program import Program
 from symlab.fitting.formulas.fit import fit_parameters
 from symlab.fitting.formulas.profile import profile_errors
-from symlab.model import GivenErrors, Model
+from symlab.model import GivenErrors, Model, Scaling
 from symlab.study.fits.columns import EVERY_ROW, Rows, labels_of, observe, over
-from symlab.study.fits.options import FitOptions, FitRecord
+from symlab.study.fits.options import FitOptions, FormulaRecord
 from symlab.tables.dataset import Dataset
 from symlab.tables.groups import group_rows
 from symlab.tables.splits import has_groups
@@ -32,12 +32,17 @@ def fit_dataset(
     groups: Ints | None = None,
     present: Mapping[str, float] | None = None,
     guess: bool = True,
+    scaling: Scaling | None = None,
 ) -> Model:
     """Return the model that a formula becomes on some rows. `groups` has a label for every row of the dataset.
 
-    `present` values of the parameters are tried first, and without `guess` they are all that is tried.
+    `present` values of the parameters are tried first, and without `guess` they are all that is tried. With a
+    `scaling`, the formula's names stand for scaled columns.
     """
-    formula = _with_sources(formula, dataset)
+    typed = formula
+    formula = _with_sources(
+        replace(typed, program=scaling.written_into(typed.program)) if scaling else typed, dataset
+    )
     observed = observe(dataset, formula.columns, labels_of(dataset, formula.columns), groups)[rows]
     for index in formula.used_columns:
         cells = observed.X[:, index]
@@ -47,7 +52,7 @@ def fit_dataset(
                 "or cut these rows."
             )
     optimum = fit_parameters(formula, observed, options.noise, options.constraints(), 1.0, present, guess)
-    record = FitRecord(
+    record = FormulaRecord(
         options=options,
         description={name: value for name, value in asdict(dataset.request.description).items() if value},
         rows=len(observed),
@@ -57,9 +62,10 @@ def fit_dataset(
         at_bounds=tuple(optimum.at_bounds),
         profile=profile_errors(optimum) if options.profile else {},
     )
-    derived = tuple(column for column in dataset.derived if column.name in formula.columns)
+    derived = tuple(column for column in dataset.derived if column.name in typed.columns)
+    equation = optimum.equation.rewritten(typed, scaling)
     provenance = {"version": __version__, "fit": record.model_dump(mode="json")}
-    return with_rows(Model((optimum.equation,), dataset.target, derived, dataset.units, provenance), dataset, rows)
+    return with_rows(Model((equation,), dataset.target, derived, dataset.units, provenance), dataset, rows)
 
 
 def with_rows(model: Model, dataset: Dataset, rows: Rows = EVERY_ROW) -> Model:
@@ -75,13 +81,24 @@ def with_rows(model: Model, dataset: Dataset, rows: Rows = EVERY_ROW) -> Model:
 
 def _with_sources(formula: Formula, dataset: Dataset) -> Formula:
     """Write out each derived column that is computed from one with bins or errors, so that those count."""
-    used, measured = {formula.columns[i] for i in formula.program.variables if i < len(formula.columns)}, {*dataset.bins, *dataset.feature_errors}
-    written = [column for column in dataset.derived if column.name in used - measured and measured & {*column.sources}]
+    used, measured = (
+        {formula.columns[i] for i in formula.program.variables if i < len(formula.columns)},
+        {*dataset.bins, *dataset.feature_errors},
+    )
+    written = [
+        column
+        for column in dataset.derived
+        if column.name in used - measured and measured & {*column.sources}
+    ]
     if not written:
         return formula
-    columns = list(dict.fromkeys([*formula.columns, *(name for column in written for name in column.sources)]))
+    columns = list(
+        dict.fromkeys([*formula.columns, *(name for column in written for name in column.sources)])
+    )
     programs = {
-        column.name: column.program.substitute([Program.variable(columns.index(name)) for name in column.sources])
+        column.name: column.program.substitute(
+            [Program.variable(columns.index(name)) for name in column.sources]
+        )
         for column in written
     }
     return over(formula, columns, programs)

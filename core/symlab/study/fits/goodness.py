@@ -63,7 +63,7 @@ class Goodness:
     def summary(self) -> str:
         """Return χ² or else the degrees of freedom, and the noise, in a sentence each."""
         freedom = f"{self.ndf:,} degree{'s' * (self.ndf != 1)} of freedom"
-        test = freedom if self.chi2 is None else f"χ² = {self.chi2:.{1 if self.chi2 < 1e6 else 3}{'f' if self.chi2 < 1e6 else 'g'}} on {freedom}"
+        test = freedom if self.chi2 is None else f"χ² = {chi2_text(self.chi2)} on {freedom}"
         test += "" if self.p_value is None else f", p = {self.p_value:.2g}"
         return f"{counted(len(self.rows), 'row')}; {test}. Noise: {self.noise.describe(self.dataset.unit)}."
 
@@ -74,22 +74,34 @@ class Goodness:
             said.append("The fit had not settled. Give starts nearer to the answer, or fix a parameter.")
         fitted = equation.parameters if self.model.has_likelihood else None
         if loose := [name for name, (_, error) in (fitted or {}).items() if error is None]:
-            said.append(f"The data do not determine {quoted(loose)}, so the bands leave that out. Fix or drop one.")
+            said.append(
+                f"The data do not determine {quoted(loose)}, so the bands leave that out. Fix or drop one."
+            )
         if record and record.at_bounds:
             said.append(f"At a bound: {quoted(record.at_bounds)}. An error there is only a guide.")
-        spellings = {str(name).casefold(): name for name in self.dataset.frame if name not in equation.variables}
+        spellings = {
+            str(name).casefold(): name for name in self.dataset.frame if name not in equation.variables
+        }
         for name in fitted or ():
             if len(name) > 1 and name.casefold() in spellings:
-                said.append(f'"{name}" is a parameter here, and not the column "{spellings[name.casefold()]}".')
+                said.append(
+                    f'"{name}" is a parameter here, and not the column "{spellings[name.casefold()]}".'
+                )
         if record and record.groups:
             profile = " Profile errors take the rows as independent." * bool(record.profile)
-            said.append(f"The errors are from leaving out each of the {record.groups} groups in turn.{profile}")
+            said.append(
+                f"The errors are from leaving out each of the {record.groups} groups in turn.{profile}"
+            )
         elif fitted and not self.noise.is_known:
             said.append("The rows have no known errors, so the parameters' are scaled by the residuals.")
-        if record and record.options.noise == "auto" and self.noise.kind not in ("constant", "errors"):
-            said.append("This noise describes the residuals best. Constant noise gives plain least squares.")
+        if record and record.options.noise == "auto" and self.noise.kind in ("relative", "robust"):
+            said.append(
+                "That noise was chosen from the residuals. For plain least squares, ask for constant noise."
+            )
         if self.p_value is not None and self.p_value < _UNLIKELY:
-            said.append("χ² is too large for chance: the formula misses something, or the errors are too small.")
+            said.append(
+                "χ² is too large for chance: the formula misses something, or the errors are too small."
+            )
         if failed := int(np.isnan(self.predicted).sum()):
             said.append(f"The equation has no value on {counted(failed, 'row')}.")
         if self.wild.any():
@@ -110,18 +122,26 @@ class Goodness:
         equation, record = self.model.equations[0], fit_record(self.model)
         fitted, profile = equation.parameters, record.profile if record else {}
         parameters = {
-            name: entry._asdict() | (dict(zip(("below", "above"), profile[name], strict=True)) if name in profile else {})
+            name: entry._asdict()
+            | (dict(zip(("below", "above"), profile[name], strict=True)) if name in profile else {})
             for name, entry in (fitted or {}).items()
         }
         return {
             "formula": equation.formula(symbols=True),
             "parameters": parameters,
-            "covariance": [[c if math.isfinite(c) else None for c in row] for row in (fitted.covariance if fitted else ())],
+            "covariance": [
+                [c if math.isfinite(c) else None for c in row]
+                for row in (fitted.covariance if fitted else ())
+            ],
             "chi2": self.chi2,
             "ndf": self.ndf,
             "p_value": self.p_value,
             "noise": self.noise.kind,
         }
+
+
+def chi2_text(chi2: float) -> str:
+    return f"{chi2:.1f}" if chi2 < 1e6 else f"{chi2:.3g}"
 
 
 @np.errstate(all="ignore")
@@ -159,4 +179,6 @@ def goodness(model: Model, dataset: Dataset, rows: Rows = EVERY_ROW) -> Goodness
 
 
 def _suits(noise: Noise, measured: Measurements) -> bool:
-    return (noise.law == "errors") == (measured.errors is not None) and (noise.law != "poisson" or measured.are_counts)
+    return (noise.law == "errors") == (measured.errors is not None) and (
+        noise.law != "poisson" or measured.are_counts
+    )

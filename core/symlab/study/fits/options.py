@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from typing import Any
 
 from pydantic import BaseModel, ValidationError
@@ -25,15 +25,26 @@ class FitOptions(BaseModel, frozen=True):
 
     def constraints(self) -> dict[str, Constraint]:
         found: dict[str, Constraint] = {}
-        typed = [(entry, False) for entry in entries(self.param)] + [(entry, True) for entry in entries(self.fix)]
+        typed = [(entry, False) for entry in entries(self.param)] + [
+            (entry, True) for entry in entries(self.fix)
+        ]
         for entry, is_fixed in typed:
             name, constraint = _constraint(entry, is_fixed)
             if found.setdefault(name, constraint) != constraint:
                 raise InputError(f"{name} is given twice. Give it a start and bounds, or fix it, once.")
         return found
 
+    def for_unknowns(self, names: Collection[str], former: Collection[str]) -> "FitOptions":
+        """Return them without the entries for `former` parameters that are no longer among these unknowns."""
+        gone = {name.partition("[")[0] for name in former} - {*names}
+        kept = {
+            field: tuple(e for e in entries(texts) if re.split(r"[\[=]", e)[0].strip() not in gone)
+            for field, texts in (("param", self.param), ("fix", self.fix))
+        }
+        return self.model_copy(update=kept)
 
-class FitRecord(BaseModel, frozen=True):
+
+class FormulaRecord(BaseModel, frozen=True):
     """The entry "fit" of a model's provenance. `description` has the roles and cuts of the table."""
 
     options: FitOptions
@@ -48,10 +59,10 @@ class FitRecord(BaseModel, frozen=True):
     profile: dict[str, tuple[float | None, float | None]]
 
 
-def fit_record(model: Model) -> FitRecord | None:
+def fit_record(model: Model) -> FormulaRecord | None:
     """Return how the model was fitted, if it is a fit of a formula."""
     try:
-        return FitRecord.model_validate(model.provenance.get("fit"))
+        return FormulaRecord.model_validate(model.provenance.get("fit"))
     except ValidationError:
         return None
 
@@ -70,6 +81,12 @@ def _constraint(entry: str, is_fixed: bool) -> tuple[str, Constraint]:
         return name.strip(), Constraint.fixed(values[0]) if is_fixed else Constraint(values[0])
     if name.strip() and len(values) == 3 and not is_fixed:
         start, low, high = values
-        return name.strip(), Constraint(start, -math.inf if low is None else low, math.inf if high is None else high)
-    forms = "NAME=VALUE, such as c=0" if is_fixed else "NAME=START or NAME=START:LOW:HIGH, such as tau=2.5 or tau=:0:10"
+        return name.strip(), Constraint(
+            start, -math.inf if low is None else low, math.inf if high is None else high
+        )
+    forms = (
+        "NAME=VALUE, such as c=0"
+        if is_fixed
+        else "NAME=START or NAME=START:LOW:HIGH, such as tau=2.5 or tau=:0:10"
+    )
     raise InputError(f'Write {forms}, not "{entry[:100]}".')

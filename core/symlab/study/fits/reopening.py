@@ -25,7 +25,11 @@ def dataset_for(model: Model, table: Table, typed: Description) -> Dataset:
     needed = {"target": model.target, "features": features}
     given = {name: value for name, value in asdict(typed).items() if value}
     record, errors = fit_record(model), model.given_errors
-    own = dict(zip(_ERRORS, (errors.both, errors.above, errors.below, errors.weights), strict=True)) if errors else {}
+    own = (
+        dict(zip(_ERRORS, (errors.both, errors.above, errors.below, errors.weights), strict=True))
+        if errors
+        else {}
+    )
     if given.keys() & _ERRORS:
         own = dict.fromkeys(_ERRORS)
     # The table may lack the columns of the fit's cuts and bins, or even of its errors.

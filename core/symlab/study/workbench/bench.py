@@ -1,5 +1,6 @@
-"""The rows that an equation is worked on. Test rows never get here."""
+"""The rows that an equation is worked on. Test rows get here only when the user asks for every row."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -7,8 +8,12 @@ import numpy as np
 
 from symlab.arrays import Floats, Ints, Mask
 from symlab.engine.method import Problem
+from symlab.expression.formula import Formula
 from symlab.model import Equation, Model, Scaling
 from symlab.study.baselines import linear_regression
+from symlab.study.fits.columns import inputs
+from symlab.study.fits.fit import fit_dataset, with_rows
+from symlab.study.fits.options import FitOptions
 from symlab.study.scores import Score, score
 from symlab.tables.dataset import Dataset
 from symlab.tables.splits import TEST, Split
@@ -19,26 +24,38 @@ MOST_ROWS = 20_000
 
 @dataclass(frozen=True, eq=False)
 class Bench:
-    """A split without its test rows. Fold number `fold` is for validation, and the others are for training."""
+    """A split without its test rows. Fold number `fold` is for validation, and the others are for training.
+
+    With no `fold`, every row of the dataset is for training.
+    """
 
     dataset: Dataset
     split: Split
-    fold: int = 0
+    fold: int | None = 0
+
+    @cached_property
+    def _in_use(self) -> Mask:
+        return (self.split.labels != TEST) | (self.fold is None)
+
+    @cached_property
+    def training_rows(self) -> Ints:
+        """Every row that a fit uses, however many there are."""
+        return np.flatnonzero(self._in_use & (self.split.labels != self.fold))
 
     @cached_property
     def rows(self) -> Ints:
-        """The dataset's rows that are in use: all but the test rows, or a fixed sample of those."""
-        rows = np.flatnonzero(self.split.labels != TEST)
+        """The dataset's rows that are scored and drawn: those in use, or a fixed sample of them."""
+        rows = np.flatnonzero(self._in_use)
         return np.sort(np.random.default_rng(0).permutation(rows)[:MOST_ROWS])
 
     @property
     def sampled(self) -> bool:
-        return len(self.rows) < int(np.count_nonzero(self.split.labels != TEST))
+        return len(self.rows) < int(np.count_nonzero(self._in_use))
 
     @cached_property
     def validating(self) -> Mask:
         """Which of `rows` are validation rows."""
-        return self.split.labels[self.rows] == self.fold
+        return np.isin(self.split.labels[self.rows], [] if self.fold is None else [self.fold])
 
     @cached_property
     def table(self) -> Problem:
@@ -57,8 +74,15 @@ class Bench:
         """The scores of a linear regression on the same rows."""
         return self.scores(linear_regression(self.training)(self.table.X))
 
+    def inputs(self, equation: Equation) -> Floats:
+        """Return the equation's columns on `rows`."""
+        return inputs(self.dataset, equation.columns, equation.labels, self.rows)
+
+    def predict(self, equation: Equation) -> Floats:
+        return equation.predict(self.inputs(equation))
+
     def groups_in(self, fold: int) -> list[str]:
-        groups, labels = self.table.groups, self.split.labels[self.rows]
+        groups, labels = self.split.groups, self.split.labels
         return [] if groups is None else [self.split.names[g] for g in np.unique(groups[labels == fold])]
 
     def scores(self, predicted: Floats) -> dict[str, Score]:
@@ -75,15 +99,28 @@ class Bench:
             scores["validation"] = replace(scores["validation"], r2=None)
         return scores
 
+    def fit(
+        self,
+        formula: Formula,
+        scaling: Scaling | None,
+        options: FitOptions,
+        present: Mapping[str, float],
+        guess: bool,
+    ) -> Model:
+        """Return the formula's fit to the training rows. The arguments are as for `fit_dataset`."""
+        rows, groups = self.training_rows, self.split.groups
+        return fit_dataset(formula, self.dataset, options, rows, groups, present, guess, scaling)
+
     def model(self, equation: Equation, provenance: dict[str, object]) -> Model:
-        """Return a model of one equation. It has no intervals, since the validation rows helped to choose it."""
-        data, scores = self.dataset, self.scores(equation.predict(self.table.X))
+        """Return a model of one equation, with its scores and what it knows of its training rows."""
+        data, scores = self.dataset, self.scores(self.predict(equation))
         labels = {"training": "training rows", "validation": "validation rows (optimistic: used to choose)"}
         labelled = {part: {"rows": labels[part], **scores[part].metrics()} for part in scores}
-        record = {**provenance, "split": self.split.description, "fold": self.fold, "scores": labelled}
-        model = Model((equation,), data.target, data.derived, data.units, record)
-        training = (self.split.labels != TEST) & (self.split.labels != self.fold)
-        return model.with_ranges(data.frame.loc[training, [*model.features, data.target]])
+        split = "Every row was fitted." if self.fold is None else self.split.description
+        record = {**provenance, "split": split, "fold": self.fold, "scores": labelled}
+        return with_rows(
+            Model((equation,), data.target, data.derived, data.units, record), data, self.training_rows
+        )
 
     def _problem(self, rows: Ints) -> Problem:
         data, groups = self.dataset, self.split.groups

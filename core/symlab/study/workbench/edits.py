@@ -1,60 +1,199 @@
-"""Changes to an equation. Each returns a new one, with the same columns and scaling unless it says otherwise."""
+"""Changes to an equation. Each returns a new one, which keeps its parameters' names but nothing of their fit."""
 
+import itertools
 import math
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 
-from symlab.expression.parser import parse
-from symlab.expression.program import Program
-from symlab.expression.terms import additive_terms, merge_constants, split_coefficient, sum_of
-from symlab.model import Equation, Scaling
+import numpy as np
+
+from symlab.errors import InputError
+from symlab.expression.definitions import fold_definitions
+from symlab.expression.forms import Factor, Product, Term, is_round
+from symlab.expression.formula import Formula, Levels, Unknown
+from symlab.expression.program import Program, Variable
+from symlab.expression.terms import as_program, collected, signed_summands, sum_of
+from symlab.fitting.formulas.fit import MOST_PARAMETERS
+from symlab.model import Equation, Parameters, Scaling
 from symlab.names import match_columns
 
 
-def retype(equation: Equation, formula: str) -> Equation:
-    """Return the typed formula, in which a name means what it means in `equation`: raw or standardised."""
-    return replace(equation, program=parse(formula, equation.columns))
+def with_formula(
+    equation: Equation,
+    formula: Formula,
+    values: Mapping[str, float] | None = None,
+    levels: Levels | None = None,
+) -> Equation:
+    """Return it with another formula, whose parameters have these values or else their present ones."""
+    program, positions = formula.write_out({**equation.values, **(values or {})}, levels or equation.levels)
+    parameters = Parameters.unfitted(program, {name: places for name, places in positions.items() if places})
+    changed = {"columns": formula.columns, "definitions": formula.definitions}
+    return replace(equation, program=program, parameters=parameters, noise=None, **changed)  # type: ignore[arg-type]
 
 
-def drop_terms(equation: Equation, numbers: Collection[int], offset: float = 0.0) -> Equation:
-    """Return it without some of its `additive_terms`, counted from 0, and with any finite `offset` added."""
-    kept = [term for number, term in enumerate(additive_terms(equation.program)) if number not in numbers]
-    shifted = offset != 0 and math.isfinite(offset)
-    return replace(
-        equation, program=_one_intercept([*kept, Program.constant(offset)]) if shifted else sum_of(kept)
+def _new_names(equation: Equation, taken: Collection[str]) -> Iterator[str]:
+    used = {*taken, *equation.columns, *(unknown.name for unknown in equation.written().unknowns)}
+    return (name for number in itertools.count(1) if (name := f"c{number}") not in used)
+
+
+def _adjustable(program: Program) -> list[int]:
+    """Return where its constants are, but for π and round exponents: `x^2.01` has no value for a negative x."""
+    following = (*program.postfix[1:], "")
+    return [
+        place
+        for place, (node, after) in enumerate(zip(program.postfix, following, strict=True))
+        if isinstance(node, float) and node != math.pi and not (after == "pow" and is_round(node))
+    ]
+
+
+def with_parameters(equation: Equation, taken: Collection[str] = ()) -> Equation:
+    """Return it with each constant as a parameter, unless it has parameters. Names that are `taken` are avoided."""
+    places = _adjustable(equation.program)
+    uses = fold_definitions([equation.program], equation.definitions, len(equation.columns))[1]
+    if equation.parameters is not None or uses or len(places) > MOST_PARAMETERS:
+        return equation
+    positions = {name: (place,) for place, name in zip(places, _new_names(equation, taken), strict=False)}
+    return replace(equation, parameters=Parameters.unfitted(equation.program, positions))
+
+
+def has_only_parameters(equation: Equation) -> bool:
+    """Return whether each constant is a parameter of its own, as in a found equation."""
+    positions = equation.parameters.positions if equation.parameters else ()
+    return sorted(positions) == [(place,) for place in _adjustable(equation.program)]
+
+
+def formula_text(equation: Equation, names: Sequence[str]) -> str:
+    return (
+        replace(equation.written(), columns=tuple(names))
+        .text()
+        .replace("; ", ";\n", len(equation.definitions))
     )
 
 
+def drop_terms(
+    equation: Equation, numbers: Collection[int], offset: float = 0.0, taken: Collection[str] = ()
+) -> Equation:
+    """Return it without some terms of its formula, counted from 0, and with any finite `offset` in its intercept."""
+    formula, values = equation.written(), {}
+    kept = [term for number, term in enumerate(signed_summands(formula.program)) if number not in numbers]
+    if offset != 0 and math.isfinite(offset):
+        for term, sign in itertools.product(kept, (1, -1)):
+            if name := _lone_parameter(
+                formula, term.arguments()[0] if sign < 0 and term.postfix[-1] == "neg" else term
+            ):
+                values[name] = equation.values[name] + sign * offset
+                break
+        else:
+            values[name := next(_new_names(equation, taken))] = offset
+            kept.append(Program.variable(len(formula.columns) + len(formula.unknowns)))
+            formula = replace(formula, unknowns=(*formula.unknowns, Unknown(name)))
+    return with_formula(equation, replace(formula, program=sum_of(kept)), values)
+
+
+def _lone_parameter(formula: Formula, part: Program) -> str | None:
+    """Return the name of the parameter that this part is, if all rows share it and it stands nowhere else."""
+    node = part.postfix[-1]
+    if (
+        not isinstance(node, Variable)
+        or node.index < len(formula.columns)
+        or formula.program.postfix.count(node) > 1
+    ):
+        return None
+    name, by = formula.unknowns[node.index - len(formula.columns)]
+    return name if by is None else None
+
+
 def round_constants(equation: Equation, digits: int) -> Equation:
-    """Return it with each constant rounded to `digits` significant figures."""
+    """Return it with its parameters, or if it has none its constants, rounded to `digits` significant figures."""
 
     def rounded(value: float) -> float:
         # The largest numbers would round up to infinity.
         return float(f"{value:.{digits}g}") if abs(value) < 1e308 else value
 
+    if equation.parameters:
+        return with_formula(
+            equation, equation.written(), {name: rounded(v) for name, v in equation.values.items()}
+        )
     postfix = tuple(rounded(node) if isinstance(node, float) else node for node in equation.program.postfix)
-    return replace(equation, program=Program(postfix))
+    return equation.with_program(Program(postfix))
 
 
-def weigh_terms(equation: Equation) -> Equation:
-    """Return it with one coefficient on each term and one intercept, so that a refit has those to fit."""
-    terms = [split_coefficient(term) for term in additive_terms(equation.program)]
-    weighted = [Program.apply("mul", Program.constant(c), rest) for c, rest in terms if rest.value is None]
-    constants = [Program.constant(c) for c, rest in terms if rest.value is not None]
-    return replace(equation, program=_one_intercept([*weighted, *constants, Program.constant(0)]))
+def weigh_terms(equation: Equation, taken: Collection[str] = ()) -> Equation:
+    """Return it with repeated terms merged, one parameter before each term, and one intercept."""
+    formula, names = equation.written(), _new_names(equation, taken)
+    first, unknowns, values = len(formula.columns), list(formula.unknowns), {}
+    row = np.array([[*np.zeros(first), *(equation.values.get(name, 0.0) for name, _ in unknowns)]])
+
+    def is_weight(factor: Factor) -> bool:
+        """Whether it is made of parameters that stand nowhere else."""
+        variables = as_program((Term(1.0, (factor,)),)).variables
+        return all(_lone_parameter(formula, Program.variable(index)) for index in variables)
+
+    def is_parameter(factor: Factor) -> bool:
+        return isinstance(factor.base, int) and factor.base >= first and factor.exponent == 1
+
+    weights: dict[Product, list[Term]] = {}
+
+    def gather(program: Program, outer: Term) -> None:
+        for weight, factors in collected(program):
+            inner = Term(outer.weight * weight, (*outer.factors, *filter(is_weight, factors)))
+            rest = tuple(itertools.filterfalse(is_weight, factors))
+            if len(signed_summands(shape := as_program((Term(1.0, rest),)))) > 1:
+                gather(shape, inner)
+            else:
+                weights.setdefault(rest, []).append(inner)
+
+    try:
+        gather(formula.program, Term(1.0))
+    except ArithmeticError as error:
+        raise InputError(f"The terms cannot be merged: {error}.") from None
+    if not any(all(map(is_parameter, rest)) for rest in weights):
+        weights[()] = []
+    terms, named = [], set()
+    for rest, parts in sorted(weights.items(), key=lambda item: not item[0]):
+        sign, factors = 1.0, parts[0].factors if len(parts) == 1 else ()
+        if (
+            len(factors) == 1
+            and is_parameter(factors[0])
+            and factors not in named
+            and abs(parts[0].weight) == 1
+        ):
+            sign = parts[0].weight
+            named.add(factors)
+        elif len(parts) == 1 and not factors and any(map(is_parameter, rest)):
+            sign = parts[0].weight
+        else:
+            factors = (Factor(first + len(unknowns)),)
+            unknowns.append(Unknown(next(names)))
+            values[unknowns[-1].name] = float(as_program(tuple(parts)).evaluate(row)[0])
+        term = as_program((Term(abs(sign), factors + rest),))
+        terms.append(Program.apply("neg", term) if sign < 0 else term)
+    if len(unknowns) > 2 * MOST_PARAMETERS:
+        raise InputError(f"That would give more than {MOST_PARAMETERS} parameters. Drop some terms first.")
+    return with_formula(equation, replace(formula, program=sum_of(terms), unknowns=tuple(unknowns)), values)
 
 
-def in_standard_units(equation: Equation, scaling: Scaling) -> Equation:
-    """Return it over standardised inputs: its own if it has a scaling, and else by `scaling`."""
-    if equation.scaling:
-        return equation
-    inputs = []
-    for index, (center, scale) in enumerate(zip(scaling.center, scaling.scale, strict=True)):
-        # As scale*(z + center/scale), so that the scale merges into the coefficients around it.
-        shifted = sum_of([Program.variable(index), *([Program.constant(center / scale)] if center else [])])
-        inputs.append(Program.apply("mul", Program.constant(scale), shifted))
-    terms = additive_terms(merge_constants(equation.program.substitute(inputs)))
-    return Equation(_one_intercept(terms), equation.columns, scaling)
+def formula_in_units(formula: Formula, own: Scaling | None, wanted: Scaling | None) -> Formula:
+    """Return a formula whose names stand for inputs in its `own` scaling, over those in another. None is raw."""
+    program = formula.program
+    if own != wanted:
+        program = own.written_into(program) if own else program
+        program = wanted.undone_in(program) if wanted else program
+    return replace(formula, program=program)
+
+
+def in_units(equation: Equation, scaling: Scaling | None) -> Equation:
+    """Return it over other scaled inputs, or raw ones, with the same parameters. The scaling's numbers are exact."""
+    return equation.rewritten(formula_in_units(equation.written(), equation.scaling, scaling), scaling)
+
+
+def widened(scaling: Scaling, columns: int, raw: Collection[int] = ()) -> Scaling:
+    """Return a scaling for so many columns, which leaves further ones, and the `raw` ones, as they are."""
+    pairs = [*zip(scaling.center, scaling.scale, strict=True), *[(0.0, 1.0)] * columns][:columns]
+    center, scale = zip(
+        *((0.0, 1.0) if index in raw else pair for index, pair in enumerate(pairs)), strict=True
+    )
+    return Scaling(center, scale)
 
 
 def over_columns(equation: Equation, columns: Sequence[str], scaling: Scaling) -> Equation:
@@ -63,19 +202,12 @@ def over_columns(equation: Equation, columns: Sequence[str], scaling: Scaling) -
         return equation
     found = match_columns(equation.columns, equation.program.variables, columns)
     places = {old: columns.index(name) for old, name in found.items()}
-    program = equation.program.substitute(
-        [Program.variable(places.get(i, 0)) for i in range(len(equation.columns))]
-    )
+    leaves = [Program.variable(places.get(index, 0)) for index in range(len(equation.columns))]
+    moved = replace(equation, program=equation.program.substitute(leaves), columns=tuple(columns))
     if equation.scaling is None:
-        return Equation(program, tuple(columns))
+        return moved
+    scaling = widened(scaling, len(columns))
     center, scale = list(scaling.center), list(scaling.scale)
     for old, new in places.items():
         center[new], scale[new] = equation.scaling.center[old], equation.scaling.scale[old]
-    return Equation(program, tuple(columns), Scaling(tuple(center), tuple(scale)))
-
-
-def _one_intercept(terms: Sequence[Program]) -> Program:
-    """Return the sum of the terms, with those that are constants added together at the end."""
-    constants = [term.value for term in terms if term.value is not None]
-    intercept = [Program.constant(sum(constants))] if constants else []
-    return sum_of([term for term in terms if term.value is None] + intercept)
+    return replace(moved, scaling=Scaling(tuple(center), tuple(scale)))

@@ -15,7 +15,10 @@ def evaluate_formula(
     """Score a formula on every row. X0, X1, … are the features; other columns of numbers go by name."""
     frame, taken = dataset.frame, (*dataset.features, dataset.target)
     others = [name for name in frame.select_dtypes("number") if name not in taken]
-    parser, columns = Parser(formula, dataset.features, [*others, dataset.target]), (*dataset.features, *others)
+    parser, columns = (
+        Parser(formula, dataset.features, [*others, dataset.target]),
+        (*dataset.features, *others),
+    )
     program = parser.whole()
     check_sides(dataset, parser.left, [dataset.target] * (len(columns) in program.variables))
     X = frame[list(columns)].to_numpy(dtype=np.float64)

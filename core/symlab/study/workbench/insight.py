@@ -9,7 +9,7 @@ import numpy as np
 from symlab.arrays import Floats
 from symlab.expression.operators import THRESHOLD, Operator
 from symlab.expression.program import Program
-from symlab.expression.terms import additive_terms
+from symlab.expression.terms import signed_summands
 from symlab.model import Equation
 from symlab.study.scores import Score
 from symlab.study.workbench.bench import Bench
@@ -47,28 +47,18 @@ class Protection(NamedTuple):
 
 
 def contributions(equation: Equation, bench: Bench) -> list[Contribution]:
-    """Return an entry for each of its `additive_terms`."""
-    whole, found = equation.predict(bench.table.X), []
-    for term in additive_terms(equation.program):
-        values = replace(equation, program=term).predict(bench.table.X)
+    """Return an entry for each term of its formula. In `term`, the variables after the columns are its unknowns."""
+    X, formula, found = bench.inputs(equation), equation.written(), []
+    whole = equation.predict(X)
+    for term in signed_summands(formula.program):
+        program = replace(formula, program=term).write_out(equation.values, equation.levels)[0]
+        values = equation.with_program(program).predict(X)
         trained = values[~bench.validating & np.isfinite(values)]
         with np.errstate(all="ignore"):
             mean, spread = (trained.mean(), trained.std()) if len(trained) else (np.nan, np.nan)
             without = bench.scores(whole - values + mean)
-        found.append(Contribution(term, float(mean), float(spread) if term.value is None else 0.0, without))
+        found.append(Contribution(term, float(mean), float(spread) if program.variables else 0.0, without))
     return found
-
-
-def strongest_first(equation: Equation, bench: Bench) -> list[str]:
-    """Return its variables, by how far the equation moves over each one's deciles with the others at their medians."""
-    deciles = np.percentile(bench.training.X, range(10, 100, 10), axis=0)
-
-    def reach(column: str) -> float:
-        index = equation.columns.index(column)
-        values = _along(equation, deciles[4], index, deciles[:, index])
-        return float(np.ptp(values[np.isfinite(values)])) if np.isfinite(values).any() else 0.0
-
-    return sorted(equation.variables, key=reach, reverse=True)
 
 
 def _along(equation: Equation, middle: Floats, index: int, x: Floats) -> Floats:
@@ -79,8 +69,9 @@ def _along(equation: Equation, middle: Floats, index: int, x: Floats) -> Floats:
 
 def curves(equation: Equation, bench: Bench, columns: list[str]) -> dict[str, Curve]:
     """Return the curve for each of these columns, in raw units."""
-    X = bench.table.X
-    residuals, middle = bench.table.y - equation.predict(X), np.median(bench.training.X, axis=0)
+    X = bench.inputs(equation)
+    residuals = bench.table.y - equation.predict(X)
+    middle = np.percentile(X[~bench.validating], 50, axis=0, method="nearest")
     along = partial(_along, equation, middle)
     found = {}
     for column in columns:

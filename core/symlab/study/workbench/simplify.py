@@ -3,14 +3,17 @@
 import json
 import subprocess
 import sys
+from contextlib import suppress
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from symlab.arrays import Floats
+from symlab.expression.terms import as_program, collected, merge_constants
 from symlab.model import Equation
 from symlab.model.file import equation_from_json, equation_to_json
+from symlab.study.workbench import edits
 
 TIME_LIMIT = 10.0
 TOLERANCE = 1e-9
@@ -26,13 +29,36 @@ class Simplified(NamedTuple):
 
 
 def simplify(equation: Equation, X: Floats, seconds: float = TIME_LIMIT) -> Simplified:
-    """Return the shortest form that SymPy finds in time and that gives the same values on and around `X`."""
+    """Return the shortest form that is found in time and that gives the same values on and around `X`.
+
+    If the equation has exact numbers or uses a parameter twice, its parameters stay as they are, by name.
+    """
+    formula, bare = equation.written(), replace(equation, parameters=None, noise=None)
+    if not equation.parameters or edits.has_only_parameters(equation):
+        found = _shortest(bare, X, seconds)
+        return found._replace(equation=found.equation if found.equation.nodes < bare.nodes else equation)
+    # Each unknown is one more input, which varies about its value.
+    values = [equation.values[unknown.members(equation.levels)[0]] or 1.0 for unknown in formula.unknowns]
+    unknowns = values * np.random.default_rng(0).uniform(0.9, 1.1, (len(X), len(values)))
+    names = tuple(f"x{index}" for index in range(len(formula.columns) + len(values)))
+    inputs = equation.scaling.apply(X) if equation.scaling else X
+    found = _shortest(Equation(formula.program, names), np.hstack([inputs, unknowns]), seconds)
+    return found._replace(
+        equation=edits.with_formula(equation, replace(formula, program=found.equation.program))
+    )
+
+
+def _shortest(equation: Equation, X: Floats, seconds: float) -> Simplified:
     candidates, timed_out = _candidates(equation, seconds)
+    for program in [form.program for form in (equation, *candidates)]:
+        candidates.append(equation.with_program(merge_constants(program)))
+        with suppress(ArithmeticError):
+            candidates.append(equation.with_program(as_program(collected(program))))
     # Mixing the rows' values, and stretching them, shows up a form that holds only where the data happen to lie.
     mixed = np.random.default_rng(0).permuted(X, axis=0)
     rows = np.vstack([X, mixed, 2 * mixed - X])
     shorter = sorted(
-        {form for form in candidates if form.nodes < equation.nodes}, key=lambda form: form.nodes
+        dict.fromkeys(form for form in candidates if form.nodes < equation.nodes), key=lambda form: form.nodes
     )
     refused = next(
         (index for index, form in enumerate(shorter) if agrees(equation, form, rows)), len(shorter)
@@ -52,7 +78,7 @@ def agrees(original: Equation, candidate: Equation, X: Floats) -> bool:
 
 def _candidates(equation: Equation, seconds: float) -> tuple[list[Equation], bool]:
     """SymPy cannot be interrupted, so it works in a process of its own, which prints each form as it finds it."""
-    command = [sys.executable, "-P", "-m", "symlab.study.workbench.algebra"]
+    command = [sys.executable, "-P", "-m", "symlab.study.workbench.sympy_forms"]
     request = json.dumps(equation_to_json(equation)).encode()
     try:
         output = subprocess.run(
@@ -63,4 +89,4 @@ def _candidates(equation: Equation, seconds: float) -> tuple[list[Equation], boo
         output, timed_out = expired.stdout or b"", True
     # What follows the last line break is empty, or a line that was cut short.
     forms = [equation_from_json(json.loads(line)) for line in output.split(b"\n")[:-1]]
-    return [replace(equation, program=form.program) for form in forms], timed_out
+    return [equation.with_program(form.program) for form in forms], timed_out

@@ -1,13 +1,16 @@
 """Where an equation comes from, and which split of which data it is then worked on."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from symlab.engine.evolve import find_method
 from symlab.errors import InputError
 from symlab.expression.parser import parse
+from symlab.expression.printing.text import to_text
 from symlab.expression.program import Program
 from symlab.model import Equation, Model, Scaling
+from symlab.study.fits.columns import other_columns
+from symlab.study.fits.options import fit_record
 from symlab.study.launching import check_search
 from symlab.study.paper import published
 from symlab.study.provenance import data_of, provenance
@@ -18,7 +21,7 @@ from symlab.study.storage.keys import FitKey
 from symlab.study.storage.store import Store
 from symlab.study.workbench.bench import Bench
 from symlab.study.workbench.edits import over_columns
-from symlab.tables import supercdms
+from symlab.tables import catalog, supercdms
 from symlab.tables.dataset import Dataset
 from symlab.tables.splits import Split, make_split
 
@@ -26,7 +29,7 @@ _SPLIT_SETTINGS = ("split", "holdout", "test_fraction", "folds", "leave_one_out"
 
 
 @dataclass(frozen=True, eq=False)
-class Ground:
+class DataSplit:
     """A kept dataset with a split, and the settings that make a search split it the same way."""
 
     dataset_id: str
@@ -42,6 +45,8 @@ class Ground:
     def search_from(self, equation: Equation) -> Settings:
         """Return the default search on the same split, with every fit beginning from this equation."""
         preset, start = load_preset(), equation.in_raw_units()
+        if others := [name for name in start.variables if name not in self.dataset.features]:
+            raise InputError(f'A search uses only the features, and "{others[0]}" is not one.')
         size = find_method(preset.method).hyperparameter("max_nodes")
         if start.nodes > size.high:
             raise InputError(
@@ -50,49 +55,59 @@ class Ground:
             )
         ranges = preset.ranges | ({"max_nodes": start.nodes} if start.nodes > int(size.default) else {})
         same_split = {name: getattr(self.settings, name) for name in _SPLIT_SETTINGS}
-        return preset.with_changes(**same_split, starts=(start.formula(),), ranges=ranges)
+        return preset.with_changes(
+            **same_split, starts=(to_text(start.program, start.columns),), ranges=ranges
+        )
 
 
 @dataclass(frozen=True, eq=False)
 class Opened:
-    """An equation over its ground's features. If it was fitted without one fold, `fold` is that one.
+    """An equation over its dataset's features. If it was fitted without one fold, `fold` is that one.
 
-    Where `ground` is None the data at hand lack its columns, and `note` says which.
+    With `every_row` it is worked on without the split. `fit` is that entry of its model's provenance.
+    Where `data_split` is None the data at hand lack its columns, and `note` says which.
     """
 
     equation: Equation
     target: str
     origin: str
-    ground: Ground | None
+    data_split: DataSplit | None
     fold: int | None = None
     note: str = ""
+    every_row: bool = False
+    fit: Any = None
 
 
-def ground_of_run(search: Search) -> Ground:
-    return Ground(search.run.dataset, search.dataset, search.split, search.settings, search.run.id)
+def split_of_run(search: Search) -> DataSplit:
+    return DataSplit(search.run.dataset, search.dataset, search.split, search.settings, search.run.id)
 
 
-def ground_of_dataset(store: Store, dataset_id: str, dataset: Dataset, run_id: str | None = None) -> Ground:
+def split_of_dataset(store: Store, dataset_id: str, dataset: Dataset, run_id: str | None = None) -> DataSplit:
     """Return the split of that run or else the newest on this dataset, so that its test rows stay unseen."""
     runs = [run for run in store.runs("search") if run.dataset == dataset_id]
     if not runs:
-        return Ground(dataset_id, dataset, make_split(dataset), load_preset())
+        return DataSplit(dataset_id, dataset, make_split(dataset), load_preset())
     search = Search(store, next((run for run in runs if run.id == run_id), runs[0]))
     search.dataset = dataset
-    return ground_of_run(search)
+    return split_of_run(search)
 
 
-def ground_of_model(store: Store, model: Model, at_hand: Ground) -> Ground:
+def split_of_model(store: Store, model: Model, at_hand: DataSplit) -> DataSplit:
     """Return the split that the model was made on if its run or its data is here, and else the one at hand."""
     origin = model.provenance
     if run := next((run for run in store.runs("search") if run.id == origin.get("run")), None):
-        return ground_of_run(Search(store, run))
-    if data_of(origin).get("hash") != at_hand.dataset_id or not isinstance(origin.get("settings"), dict):
+        return split_of_run(Search(store, run))
+    own = data_of(origin).get("hash")
+    if own != at_hand.dataset_id:
+        if own not in [entry.id for entry in catalog.listed()]:
+            return at_hand
+        at_hand = split_of_dataset(store, str(own), catalog.load(str(own)))
+    if not isinstance(origin.get("settings"), dict):
         return at_hand
     settings = load_preset().with_changes(
         **{k: v for k, v in origin["settings"].items() if k in _SPLIT_SETTINGS}
     )
-    return Ground(at_hand.dataset_id, at_hand.dataset, check_search(at_hand.dataset, settings), settings)
+    return DataSplit(at_hand.dataset_id, at_hand.dataset, check_search(at_hand.dataset, settings), settings)
 
 
 def from_fit(results: Results, key: FitKey, nodes: int | None = None) -> Opened:
@@ -112,47 +127,55 @@ def from_fit(results: Results, key: FitKey, nodes: int | None = None) -> Opened:
         equation,
         results.dataset.target,
         origin,
-        ground_of_run(results),
+        split_of_run(results),
         None if key.final else key.fold,
         note,
     )
 
 
-def from_model(model: Model, member: int, name: str, ground: Ground) -> Opened:
-    """Open one of a model's equations, on the ground's data if those have its columns."""
+def from_model(model: Model, member: int, name: str, data_split: DataSplit) -> Opened:
+    """Open one of a model's equations, on this split's data if those have its columns."""
     if not 0 <= member < len(model.equations):
         raise InputError(f"{name} has no equation number {member + 1}.")
     origin, equation = f"Equation {member + 1} of {name}", model.equations[member]
-    data, scaling = ground.dataset, Bench(ground.dataset, ground.split).scaling
+    data, scaling = data_split.dataset, Bench(data_split.dataset, data_split.split).scaling
+    alone = replace(equation, program=model.raw_programs()[member], columns=model.features, scaling=None)
     # A derived column of the same name may have another formula here.
     if not set(model.derived) <= set(data.derived):
-        equation = Equation(model.raw_programs()[member], model.features)
+        equation = alone
     try:
-        equation = over_columns(equation, data.features, scaling)
+        others = [name for name in other_columns(data) if name in equation.variables]
+        equation = over_columns(equation, (*data.features, *others), scaling)
     except InputError as error:
         return Opened(
-            Equation(model.raw_programs()[member], model.features),
+            alone,
             model.target,
             origin,
             None,
             note=f"It cannot be scored here. {error}",
         )
     fold = model.provenance.get("fold")
-    same_rows = ground.run is not None and model.provenance.get("run") == ground.run
-    known = same_rows and type(fold) is int and 0 <= fold < ground.split.folds
+    same_rows = data_split.run is not None and model.provenance.get("run") == data_split.run
+    same_rows |= (
+        data_of(model.provenance).get("hash") == data_split.dataset_id and fit_record(model) is not None
+    )
+    known = same_rows and type(fold) is int and 0 <= fold < data_split.split.folds
     note = "It may have been fitted on these validation rows, so their score may be optimistic."
+    every_row = same_rows and fold is None and fit_record(model) is not None
+    note = "" if every_row else note
     if model.target != data.target:
         note = f'The model predicts "{model.target}", but is scored here against "{data.target}".'
-    return Opened(equation, data.target, origin, ground, fold if known else None, note)
+    fit = model.provenance.get("fit") if known or every_row else None
+    return Opened(equation, data.target, origin, data_split, fold if known else None, note, every_row, fit)
 
 
 def has_published_equation(dataset: Dataset) -> bool:
     return dataset.kind == supercdms.NAME and set(supercdms.FEATURES) <= set(dataset.features)
 
 
-def published_equation(ground: Ground) -> Opened:
+def published_equation(data_split: DataSplit) -> Opened:
     """Open the paper's Equation 4, whose inputs are standardised over the whole table."""
-    data = ground.dataset
+    data = data_split.dataset
     if not has_published_equation(data):
         raise InputError(
             "The paper's Equation 4 is for the whole SuperCDMS table. Load that on the Data page."
@@ -164,15 +187,16 @@ def published_equation(ground: Ground) -> Opened:
         "A published reference. It was trained on all 13 positions, so none of them is unseen to it, "
         "and its validation score here is optimistic."
     )
-    equation = over_columns(equation, data.features, Bench(data, ground.split).scaling)
-    return Opened(equation, data.target, f"Equation 4 of {published.CITATION}", ground, note=note)
+    equation = over_columns(equation, data.features, Bench(data, data_split.split).scaling)
+    return Opened(equation, data.target, f"Equation 4 of {published.CITATION}", data_split, note=note)
 
 
-def blank(ground: Ground) -> Opened:
+def blank(data_split: DataSplit) -> Opened:
     """Open the equation 0, in raw units, for the user to type over."""
     return Opened(
-        Equation(Program.constant(0), ground.dataset.features),
-        ground.dataset.target,
+        Equation(Program.constant(0), data_split.dataset.features),
+        data_split.dataset.target,
         "A typed formula",
-        ground,
+        data_split,
+        every_row=True,
     )

@@ -1,11 +1,10 @@
-"""The process that simplifies: an equation's JSON on standard input, and a line of JSON for each other form."""
+"""The process in which SymPy simplifies: it reads an equation's JSON, and prints a line for each other form."""
 
 import json
 import math
 import sys
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import replace
 from functools import reduce
 
 import sympy
@@ -106,15 +105,12 @@ def main() -> None:
     equation = equation_from_json(json.load(sys.stdin))
 
     def offer(program: Program) -> None:
-        print(json.dumps(equation_to_json(replace(equation, program=program))), flush=True)
+        print(json.dumps(equation_to_json(equation.with_program(program))), flush=True)
 
-    offer(merge_constants(equation.program))
     for strategy in _STRATEGIES:
         # SymPy raises errors of every kind, and each only means that this strategy has nothing to offer.
         with suppress(Exception):
-            program = to_program(strategy(evaluated(equation.program)))
-            offer(program)
-            offer(merge_constants(program))
+            offer(to_program(strategy(evaluated(equation.program))))
 
 
 if __name__ == "__main__":

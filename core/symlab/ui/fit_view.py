@@ -1,0 +1,95 @@
+"""A model against its rows, as every page shows it: the figure, the parameters, and their downloads."""
+
+from functools import partial
+
+import streamlit as st
+
+from symlab.figures.fit_figure import MOST_ROWS, fit_figure
+from symlab.figures.parameter_table import (
+    correlation_table,
+    parameter_table,
+    parameters_csv,
+    parameters_latex,
+)
+from symlab.figures.text import plain
+from symlab.study.fits.curves import fit_plot, variables_of
+from symlab.study.fits.goodness import Goodness
+from symlab.ui import charts, session
+from symlab.ui.widgets import show_table
+
+_ROWS_IN_VIEW = 10
+_MOST_CORRELATED = 30
+_MEDIA = {"pdf": "application/pdf", "svg": "image/svg+xml", "png": "image/png"}
+
+
+def show_parameters(good: Goodness, key: str) -> None:
+    """Show each parameter with its error, then χ², the noise and whatever else a reader should know."""
+    table = parameter_table(good.model)
+    if len(table):
+        with st.container(height=330 if len(table) > _ROWS_IN_VIEW else "content", border=False):
+            show_table(table)
+    if not good.model.has_likelihood:
+        return
+    st.markdown(plain(good.summary()))
+    if remarks := good.remarks():
+        st.caption(plain(" ".join(remarks)))
+    with st.container(horizontal=True, gap="xsmall"):
+        if 1 < len(table) <= _MOST_CORRELATED and len(correlations := correlation_table(good.model)):
+            with st.popover("Correlations"):
+                show_table(correlations)
+        _download("LaTeX", partial(parameters_latex, good), "parameters.tex", "text/x-tex", key)
+        _download("CSV", partial(parameters_csv, good.model), "parameters.csv", "text/csv", key)
+
+
+@st.fragment
+def show_fit_figure(good: Goodness, key: str) -> None:
+    """Show the rows with the curve and the pulls, the switches for its axes, and its downloads for print."""
+    place, variables = st.container(), variables_of(good)
+    with st.container(horizontal=True, vertical_alignment="center", gap="small"):
+        against = variables[0]
+        if len(variables) > 1:
+            against = st.selectbox(
+                "Against", variables, key=f"{key}-against", width=170, label_visibility="collapsed"
+            )
+        plot = fit_plot(good, against, most_rows=MOST_ROWS)
+        # A switch starts afresh whenever the data would choose otherwise.
+        log_x = st.toggle("Log x", plot.log_x, key=f"{key}-log-x-{against}-{plot.log_x}")
+        log_y = st.toggle("Log y", plot.log_y, key=f"{key}-log-y-{plot.log_y}")
+        with st.popover("For print", icon=":material/download:"):
+            _for_print(good, against, log_x, log_y, key)
+    with place, session.explained():
+        if (log_x, log_y) != (plot.log_x, plot.log_y):
+            plot = fit_plot(good, against, log_x, log_y, MOST_ROWS)
+        charts.show(fit_figure(plot), f"{key}-figure")
+        if plot.caption():
+            st.caption(plain(plot.caption()))
+
+
+def _for_print(good: Goodness, against: str, log_x: bool, log_y: bool, key: str) -> None:
+    st.caption(r"At a journal's column width. A label may have mathematics, as in `$m_{jj}$ [GeV]`.")
+    labels = [
+        st.text_input(
+            f"{axis} label", key=f"{key}-{axis}-label", placeholder=good.dataset.label(column), max_chars=200
+        )
+        for axis, column in (("x", against), ("y", good.dataset.target))
+    ]
+
+    def drawn(format: str) -> bytes:
+        from symlab.figures.print_figure import print_figure
+
+        return print_figure(fit_plot(good, against, log_x, log_y), *labels).to_bytes(format)
+
+    with session.explained():
+        if any(labels):
+            from symlab.figures.print_figure import check_labels
+
+            check_labels(*labels)
+        with st.container(horizontal=True, gap="xsmall"):
+            for format, media in _MEDIA.items():
+                _download(format.upper(), partial(drawn, format), f"fit.{format}", media, key)
+
+
+def _download(label: str, content: partial, file: str, media: str, key: str) -> None:
+    st.download_button(
+        label, content, file, media, key=f"{key}-{file}", on_click="ignore", icon=":material/download:"
+    )
