@@ -88,7 +88,7 @@ def test_typed_numbers_are_exact_and_a_column_of_errors_leaves_its_name_free():
 
 
 def test_it_says_which_parameters_are_undetermined_or_at_a_bound():
-    result = fit_formula("A*B*exp(-t/tau) + c", measured(), errors="dy", bounds={"c": (3, None)})
+    result = fit_formula("A*B*exp(-t/tau) + c", measured(), errors="dy", bounds={"c": (1.5, 2)})
     assert [error is None for _, error in result.parameters.values()] == [True, True, False, False]
     assert 'not determine "A", "B"' in repr(result) and 'At a bound: "c"' in repr(result)
     assert json.dumps(result.goodness.document(), allow_nan=False).count("null") == 4
@@ -166,7 +166,7 @@ def test_users_text_stays_text_in_a_notebook_in_the_figure_and_in_csv():
     result = awkward_fit()
     assert "<y>" not in result._repr_html_() and "<math" in result._repr_html_()
     ElementTree.fromstring(result.plot(against="Δt [µs]").to_bytes("svg"))
-    table = pd.read_csv(io.StringIO(result.csv()), float_precision="round_trip")
+    table = pd.read_csv(io.StringIO(result.csv()))
     assert table["value"].tolist() == list(result.parameters.numbers)
 
 

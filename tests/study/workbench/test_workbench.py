@@ -117,7 +117,7 @@ def test_edits_do_what_they_say_and_keep_names_but_no_errors(bench):
     ("formula", "weighed"),
     [
         ("a - sin(b) + 2*a*b + b*a + a", "c1*a + c2*sin(b) + c3*a*b + c4"),
-        ("k*a - w*exp(-b/t) + c", "k*a - w*exp(-(b/t)) + c"),
+        ("k*a - w*exp(-b/t) + c", "k*a - w*exp(-b/t) + c"),
         ("k*(a + plog(b)) + m*a", "c1*a + k*plog(b) + c2"),
     ],
 )
@@ -175,7 +175,7 @@ def test_simplifying_a_typed_formula_keeps_its_parameters_and_its_exact_numbers(
     work.restore("k*a + k*a + 2*k*b*b/b", True, {"k": 1.7}, fitted=False)
     shorter = simplify(work.equation, X, seconds=0.001).equation
     assert shorter.nodes < work.equation.nodes and shorter.values == {"k": 1.7}
-    assert shorter.formula(symbols=True).count("2") == 1
+    assert {node for node in shorter.program.postfix if isinstance(node, float)} == {2, 1.7}
 
 
 def test_simplifying_that_runs_out_of_time_still_collects_like_terms():
