@@ -1,6 +1,5 @@
 """The 120 laws of FastSRB (Martinek, arXiv:2508.14481), read from its `expressions.yaml`."""
 
-import re
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -36,7 +35,11 @@ def _draw(record: dict[str, Any], rows: int, rng: np.random.Generator) -> Floats
     if spacing == "log":
         values = np.exp(rng.uniform(np.log(low), np.log(high), rows))
     else:
-        values = rng.uniform(low, high, rows) if spacing == "uni" else 1.0 * rng.integers(low, high + 1, rows)
+        values = (
+            rng.uniform(low, high, rows)
+            if spacing == "uni"
+            else 1.0 * rng.integers(int(low), int(high) + 1, rows)
+        )
     return values * rng.choice([-1.0, 1.0], rows) if signs == "pos_neg" else values
 
 
@@ -45,8 +48,7 @@ def read_laws(path: Path, part: str) -> list[SampledLaw]:
     laws = []
     for name, entry in yaml.safe_load(path.read_text(encoding="utf-8")).items():
         inputs = {key: record for key, record in entry["vars"].items() if key != "v0"}
-        accepted = re.sub(
-            r"\^ *2\.0\b", "^2.5", entry["accept"][0]
-        )  # There a square is two nodes, and here one.
-        laws.append(SampledLaw(name, entry["prepared"], inputs, parse(accepted, list(inputs)).nodes))
+        laws.append(
+            SampledLaw(name, entry["prepared"], inputs, parse(entry["accept"][0], list(inputs)).nodes)
+        )
     return [law for index, law in enumerate(laws) if (index % 3 == 1) == (part == "reserved")]

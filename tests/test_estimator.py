@@ -169,3 +169,25 @@ def test_columns_are_found_by_name_after_a_fit_on_an_array_and_after_a_refit_tha
 def test_a_missing_target_is_never_fitted(y):
     with pytest.raises(ValueError, match=r"NaN|masked"):
         classic().fit(FRAME, y)
+
+
+def test_dates_give_the_same_predictions_at_any_resolution_and_a_missing_one_is_refused():
+    days = pd.DataFrame({"when": pd.date_range("2026-03-01", periods=40, unit="us")})
+    fitted = SymbolicRegressor(generations=2, random_state=0).fit(days, 10 + 0.5 * np.arange(40))
+    for same in (days, days.astype("datetime64[s]"), days.assign(when=days["when"].dt.tz_localize("UTC"))):
+        assert fitted.predict(same) == pytest.approx(10 + 0.5 * np.arange(40))
+    assert fitted.model_.units == {"when": "s since 1970-01-01T00:00:00Z"}
+    with pytest.raises(ValueError, match="NaN"):
+        fitted.predict(days.shift())
+
+
+def test_errors_are_absolute_and_the_papers_method_refuses_a_noise():
+    rng = np.random.default_rng(0)
+    x, errors = rng.uniform(1, 5, 60), rng.uniform(0.1, 1, 60)
+    y = 3.7 * x + errors * rng.normal(size=60)
+    equation = SymbolicRegressor(generations=2, random_state=0).fit(x[:, None], y, errors=errors).equation_
+    ((value, error),) = equation.parameters.values()
+    assert error == pytest.approx(np.sum((x / errors) ** 2) ** -0.5)
+    assert value == pytest.approx(np.sum(x * y / errors**2) * error**2, abs=error / 10)
+    with pytest.raises(InputError, match="cannot take noise"):
+        SymbolicRegressor("classic", noise="relative").fit(x[:, None], y)

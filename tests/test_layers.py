@@ -14,7 +14,7 @@ LAYERS = [
     {"engine"},
     {"skeletons"},
     {"study"},
-    {"figures", "estimator", "formula_fit"},
+    {"figures", "estimator_input", "estimator", "formula_fit"},
     {"ui", "cli", "__init__", "__main__"},
 ]
 HEIGHT = {name: height for height, names in enumerate(LAYERS) for name in names}

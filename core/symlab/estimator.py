@@ -10,17 +10,17 @@ from numbers import Integral, Real
 from typing import Any, Self
 
 import numpy as np
-import pandas as pd
 from sklearn.base import BaseEstimator, RegressorMixin
-from sklearn.utils import check_array, check_consistent_length, check_random_state, column_or_1d
+from sklearn.utils import check_array, check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from symlab.arrays import Floats, Ints
+from symlab.arrays import Floats
 from symlab.engine import evolve
-from symlab.engine.classic.settings import PAIRS
-from symlab.engine.method import ENDLESS, Method, Problem, Recipe
+from symlab.engine.classic.hyperparameters import PAIRS
+from symlab.engine.method import ENDLESS, Knowledge, Method, Problem, Recipe
 from symlab.engine.warmup import warm_up
 from symlab.errors import InputError
+from symlab.estimator_input import as_problem, in_seconds, unmasked
 from symlab.model import Equation, Model
 from symlab.names import match_columns, quoted
 
@@ -48,8 +48,10 @@ class SymbolicRegressor(RegressorMixin, BaseEstimator):
         self,
         method: str = "refined",
         *,
+        noise: str = "auto",
         max_nodes: int | None = None,
         time_limit: float | None = None,
+        patience: float | None = None,
         shrinkage: float | None = None,
         stiffness: float | None = None,
         search_rows: int | None = None,
@@ -77,8 +79,10 @@ class SymbolicRegressor(RegressorMixin, BaseEstimator):
         random_state: Any = None,
     ) -> None:
         self.method = method
+        self.noise = noise
         self.max_nodes = max_nodes
         self.time_limit = time_limit
+        self.patience = patience
         self.shrinkage = shrinkage
         self.stiffness = stiffness
         self.search_rows = search_rows
@@ -105,13 +109,18 @@ class SymbolicRegressor(RegressorMixin, BaseEstimator):
         self.verbose = verbose
         self.random_state = random_state
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
-        """Fit one equation. `groups` labels the rows that belong together, such as those of one position."""
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, errors: Any = None) -> Self:
+        """Fit one equation.
+
+        `groups` labels the rows that belong together, such as those of one position. `errors` are the target's
+        absolute errors: one number, one for each row, or a pair of those for the errors below and above.
+        """
+        X, time_units = in_seconds(X)
         target = getattr(y, "name", None)
-        X, y = validate_data(self, _unmasked(X), _unmasked(y), dtype=np.float64, y_numeric=True)
+        X, y = validate_data(self, unmasked(X), unmasked(y), dtype=np.float64, y_numeric=True)
         # A None among the targets becomes NaN only after scikit-learn has looked for those.
         y = check_array(y, ensure_2d=False, dtype=np.float64, input_name="y")
-        problem = _distinct_rows(X, y, self._columns(), sample_weight, groups)
+        problem = as_problem(X, y, self._columns(), sample_weight, groups, errors)
         recipe = self._recipe(problem.columns)
         seed = self.random_state
         if not isinstance(seed, Integral) or int(seed) < 0:
@@ -120,21 +129,23 @@ class SymbolicRegressor(RegressorMixin, BaseEstimator):
             problem, recipe, int(seed), _print_progress if self.verbose else None, self._clock()
         )
         self.equation_, self.front_, self.history_ = result.equation, result.front, result.history
-        self.n_iter_ = len(result.history)
-        self.model_ = _model(result.equation, target if isinstance(target, str) else "y", problem)
+        self.rivals_, self.n_iter_ = result.rivals, len(result.history)
+        units = {problem.columns[index]: unit for index, unit in time_units.items()}
+        self.model_ = _model(result.equation, target if isinstance(target, str) else "y", problem, units)
         self._names = tuple(getattr(self, "feature_names_in_", ()))
         return self
 
     def predict(self, X: Any) -> Floats:
         """Return the equation's values, and NaN where it has none. A table's columns are found by name."""
         check_is_fitted(self)
+        X = in_seconds(X)[0]
         given = [name for name in getattr(X, "columns", ()) if isinstance(name, str)]
         # After a fit on an array, a table may still have the equation's own names.
         names = self._names or (self.equation_.columns if set(self.equation_.columns) <= set(given) else ())
         if names and given:
             found = match_columns([*names, self.model_.target], range(len(names)), list(X.columns))
             return self.equation_.predict(check_array(X[list(found.values())], dtype=np.float64))
-        return self.equation_.predict(validate_data(self, _unmasked(X), dtype=np.float64, reset=False))
+        return self.equation_.predict(validate_data(self, unmasked(X), dtype=np.float64, reset=False))
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "equation_")
@@ -168,11 +179,13 @@ class SymbolicRegressor(RegressorMixin, BaseEstimator):
     def _recipe(self, columns: tuple[str, ...]) -> Recipe:
         method = evolve.find_method(self.method)
         values = self._values(method)
-        if self.time_limit is not None:
-            values.setdefault("generations", ENDLESS)
+        if self.time_limit is not None and "generations" not in values:
+            values = {"generations": ENDLESS} | ({"patience": 0} if method.uses_knowledge else {}) | values
         previous = getattr(self, "front_", ()) if self.warm_start and method.takes_starts else ()
         starts = [point.equation for point in previous if point.equation.columns == columns]
-        return replace(method.recipe(values, self.function_set, starts), threads=self._threads())
+        return replace(
+            method.recipe(values, self.function_set, starts, Knowledge(self.noise)), threads=self._threads()
+        )
 
     def _values(self, method: Method) -> dict[str, Any]:
         """Return the parameters that were given, as the method's hyperparameters."""
@@ -220,55 +233,13 @@ class SymbolicRegressor(RegressorMixin, BaseEstimator):
         return out_of_time
 
 
-def _unmasked(values: Any) -> Any:
-    """Refuse masked entries, whose hidden values scikit-learn would use."""
-    if np.ma.isMaskedArray(values) and values.mask.any():
-        raise InputError("Some values are masked. Drop their rows first.")
-    return values
-
-
-def _distinct_rows(X: Floats, y: Floats, columns: tuple[str, ...], weights: Any, groups: Any) -> Problem:
-    """Return each distinct row once, with its total weight and in a fixed order.
-
-    So neither the order of the rows, nor whether one is repeated or weighted, changes the fit.
-    """
-    weights = np.ones(len(y)) if weights is None else _checked_weights(weights, len(y))
-    labels: Ints = np.zeros(len(y), dtype=np.int64)
-    if groups is not None:
-        check_consistent_length(y, groups)
-        labels = pd.factorize(column_or_1d(np.asarray(groups)), sort=True)[0]
-        if (labels < 0).any():
-            raise InputError(f"groups has no label for row {labels.argmin()}. Give every row one.")
-    table = np.ascontiguousarray(np.column_stack([X, y, labels])[weights > 0], dtype=np.float64)
-    as_bytes = table.view(f"V{table.shape[1] * table.itemsize}").ravel()
-    _, first, row = np.unique(as_bytes, return_index=True, return_inverse=True)
-    table, weights = table[first], np.bincount(row, weights[weights > 0])
-    numbers = np.unique(table[:, -1], return_inverse=True)[1].astype(np.int64)
-    return Problem(
-        table[:, :-2].copy(),
-        table[:, -2].copy(),
-        columns,
-        numbers if numbers.any() else None,
-        weights if np.ptp(weights) else None,
-    )
-
-
-def _checked_weights(weights: Any, rows: int) -> Floats:
-    if isinstance(weights, Real):
-        weights = np.full(rows, weights)
-    checked = check_array(weights, ensure_2d=False, dtype=np.float64, input_name="sample_weight")
-    if checked.shape != (rows,):
-        raise InputError(f"sample_weight has the shape {checked.shape}, but there are {rows} rows.")
-    if (checked < 0).any() or not checked.any():
-        raise InputError("sample_weight may not be negative, and some weight must be above zero.")
-    return np.asarray(checked)
-
-
-def _model(equation: Equation, target: str, problem: Problem) -> Model:
+def _model(equation: Equation, target: str, problem: Problem, units: dict[str, str]) -> Model:
     # An unnamed target is y, and so may a coordinate be.
     while target in problem.columns:
         target += "_target"
-    model = Model((equation,), target).with_ranges(dict(zip(problem.columns, problem.X.T, strict=True)))
+    model = Model((equation,), target, units=units).with_ranges(
+        dict(zip(problem.columns, problem.X.T, strict=True))
+    )
     return replace(model, target_mean=float(np.average(problem.y, weights=problem.weights)))
 
 

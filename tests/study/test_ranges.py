@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from searches import smooth
 
-from symlab.engine.classic.settings import PROBABILITIES
+from symlab.engine.classic.hyperparameters import PROBABILITIES
 from symlab.errors import InputError
 from symlab.study.analysis.tuning import swept
 from symlab.study.launching import check_search

@@ -8,7 +8,7 @@ from functools import cache
 from threadpoolctl import ThreadpoolController
 
 from symlab.engine.classic.settings import CLASSIC, GPLEARN
-from symlab.engine.method import Front, FrontPoint, Generation, Method, Problem, Recipe
+from symlab.engine.method import Front, FrontPoint, Generation, Method, Outcome, Problem, Recipe
 from symlab.engine.refined.settings import REFINED
 from symlab.errors import InputError
 from symlab.expression.program import Program
@@ -26,6 +26,7 @@ class Fit:
     equation: Equation
     front: Front
     history: tuple[Generation, ...]
+    rivals: tuple[Equation, ...] = ()
 
 
 def find_method(name: str) -> Method:
@@ -53,9 +54,13 @@ def fit(
             if evolution.solved or (stop and stop()):
                 break
             if progress and time.monotonic() >= next_report:
-                progress(Fit(*evolution.peek(), tuple(history)))
+                progress(_as_fit(evolution.peek(), history))
                 next_report = time.monotonic() + _SECONDS_BETWEEN_REPORTS
-        return Fit(*evolution.finish(), tuple(history))
+        return _as_fit(evolution.finish(), history)
+
+
+def _as_fit(outcome: Outcome, history: list[Generation]) -> Fit:
+    return Fit(outcome.equation, outcome.front, tuple(history), outcome.rivals)
 
 
 @cache

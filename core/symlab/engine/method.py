@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 from symlab.arrays import Floats, Ints
 from symlab.errors import InputError
@@ -63,6 +63,13 @@ class Hyperparameter:
 
 
 @dataclass(frozen=True)
+class Knowledge:
+    """What the user knows beforehand. Only a method that `uses_knowledge` takes any."""
+
+    noise: str = "auto"
+
+
+@dataclass(frozen=True)
 class Recipe:
     """Everything but the data and the seed that decides a fit.
 
@@ -74,6 +81,7 @@ class Recipe:
     functions: tuple[str, ...]
     starts: tuple[Equation, ...] = ()
     threads: int = 1
+    knowledge: Knowledge = Knowledge()
 
 
 @dataclass(frozen=True)
@@ -82,6 +90,8 @@ class FrontPoint:
 
     equation: Equation
     error: float
+    # The nats that it takes to describe the equation and its residuals, beyond those of the one that was picked.
+    excess_length: float | None = None
 
 
 # By rising nodes and falling error.
@@ -98,6 +108,14 @@ class Generation:
     out_of_bag: float | None = None
 
 
+class Outcome(NamedTuple):
+    """The chosen equation, the front, and other forms that describe the rows about as briefly."""
+
+    equation: Equation
+    front: Front
+    rivals: tuple[Equation, ...] = ()
+
+
 class Evolution(Protocol):
     """One fit in progress. It never reads a clock, and looking at it changes nothing that follows."""
 
@@ -108,10 +126,10 @@ class Evolution(Protocol):
     def step(self) -> Generation:
         """Make and score the next generation; the first call makes the initial one."""
 
-    def peek(self) -> tuple[Equation, Front]:
+    def peek(self) -> Outcome:
         """Return the best equation and the front so far, cheaply enough to ask every second."""
 
-    def finish(self) -> tuple[Equation, Front]:
+    def finish(self) -> Outcome:
         """Return the chosen equation and the front."""
 
 
@@ -130,6 +148,7 @@ class Method:
     # Raises InputError when values that are each allowed are impossible together.
     check: Callable[[Mapping[str, Any]], None]
     takes_starts: bool = False
+    uses_knowledge: bool = False
 
     def hyperparameter(self, name: str) -> Hyperparameter:
         for hyperparameter in self.hyperparameters:
@@ -143,6 +162,7 @@ class Method:
         values: Mapping[str, Any] | None = None,
         functions: Sequence[str] | None = None,
         starts: Sequence[Equation] = (),
+        knowledge: Knowledge = Knowledge(),
     ) -> Recipe:
         """Return a checked recipe, with defaults for whatever is not given."""
         checked = {hyperparameter.name: hyperparameter.default for hyperparameter in self.hyperparameters}
@@ -155,4 +175,10 @@ class Method:
             raise InputError(f"The {self.name} method {problem}. Choose from: {', '.join(self.functions)}.")
         if starts and not self.takes_starts:
             raise InputError(f"The {self.name} method cannot start from an equation. Use refined.")
-        return Recipe(self.name, checked, functions, tuple(starts))
+        told = [name for name, value in vars(knowledge).items() if value != getattr(Knowledge(), name)]
+        if told and not self.uses_knowledge:
+            raise InputError(
+                f"The {self.name} method is the paper's, with its own fitness, so it cannot take "
+                f"{told[0].replace('_', '-')}. Use refined."
+            )
+        return Recipe(self.name, checked, functions, tuple(starts), knowledge=knowledge)

@@ -151,6 +151,9 @@ def _simple_call(base: Call, exponent: float, grammar: Grammar) -> Term:
     if name in _HOMOGENEOUS:
         multiplier = 1.0 if any(abs(term.weight) == 1 for term in varying) else abs(varying[0].weight)
         arguments = tuple([_share_weights(divided(argument, multiplier)) for argument in arguments])
+    if name == "step":
+        arguments = (divided(opened(arguments[0]), abs(varying[0].weight)),)
+        exponent = math.copysign(1.0, exponent)
     if exponent.is_integer():
         sign, name, arguments = _simple_signs(name, arguments, grammar)
         multiplier *= sign

@@ -34,6 +34,8 @@ class Cost:
     rows: int
     knee: float = math.inf
     tails: float = math.inf
+    # Under long tails, a misfit of about this counts as none, or rows that are met exactly would excuse the rest.
+    least: float = 0.0
 
     @classmethod
     def of(
@@ -53,4 +55,4 @@ class Cost:
         return cls(table, len(y), float(knee), float(tails))
 
     def misfit(self, residuals: Floats) -> float:
-        return float(misfit(residuals, self.rows, self.tails)[0])
+        return float(misfit(residuals, self.rows, self.tails, self.least)[0])

@@ -44,6 +44,13 @@ def covariance(tape: Tape, fitted: Estimate, groups: Ints | None = None) -> Floa
     return found
 
 
+def degrees_of_freedom(tape: Tape, fitted: Estimate, groups: Ints | None = None) -> int | None:
+    """Return those from which the size of `covariance` is estimated, or None if it is known."""
+    if groups is not None and (count := len(np.unique(groups))) >= _FEWEST_GROUPS:
+        return count - 1
+    return None if fitted.noise.is_known else max(fitted.cost.rows - fitted.noise.wild - len(tape.linear), 1)
+
+
 def _variance_of_a_pull(tape: Tape, fitted: Estimate, parameters: int) -> float:
     noise, cost = fitted.noise, fitted.cost
     if noise.tails is not None:

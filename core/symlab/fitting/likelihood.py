@@ -16,7 +16,9 @@ from symlab.model.noise import NOISE_KINDS, Noise
 _TAILS = (1.0, 2.0, 4.0, 8.0)
 # What it costs to say, in nats, that the noise grows with the value, that it has a floor besides, that it has long
 # tails, or that the given errors are too small. Gaussian noise of one size is seldom taken for anything else.
-_TO_SAY_RELATIVE, _TO_SAY_FLOOR, _TO_SAY_TAILS, _TO_SAY_UNDERSTATED = 2.5, 2.5, 4.0, 3.0
+_TO_SAY_RELATIVE, _TO_SAY_FLOOR, _TO_SAY_TAILS, _TO_SAY_UNDERSTATED = 3.5, 2.0, 4.5, 3.0
+# Whoever gives errors means them, so only gross misses overrule them.
+_TO_OVERRULE_ERRORS = 8.0
 _FLOORS_TRIED = 9
 # A row is wild if Gaussian noise would put one as far out in only this share of tables.
 _WILD_CHANCE = 1e-3
@@ -50,7 +52,11 @@ class Measurements:
         """Return each row's error on the side where the prediction is, or else 1/sqrt(weight)."""
         if self.errors is None:
             return np.ones(len(self.y)) if self.weights is None else self.weights**-0.5
-        return self.errors if self.errors.ndim == 1 else np.where(predicted < self.y, *self.errors)
+        return (
+            self.errors
+            if self.errors.ndim == 1
+            else np.where(predicted < self.y, self.errors[0], self.errors[1])
+        )
 
     def sigma(self, noise: Noise, predicted: Floats) -> Floats:
         """Return each row's σ, which is never 0."""
@@ -76,12 +82,12 @@ class Measurements:
         return (self.y - predicted) / self.sigma(stated, predicted)
 
     def wild_rows(self, noise: Noise, predicted: Floats) -> Mask:
-        """Return the rows that lie far outside the scatter of the others. Without long tails there are none."""
-        if noise.tails is None:
+        """Return the rows that lie far outside the scatter of the others. Only a robust noise has any."""
+        if noise.kind != "robust":
             return np.zeros(len(self.y), dtype=np.bool_)
         sizes = np.abs(self.y - predicted) / self.sigma(noise, predicted)
         limit = NormalDist().inv_cdf(1 - _WILD_CHANCE / 2 / len(sizes))
-        usual = np.median(sizes) / NormalDist().inv_cdf(0.75)
+        usual = float(np.median(sizes)) / NormalDist().inv_cdf(0.75)
         # The median of few rows is a rough measure, and that of the rows within the limit a finer one.
         usual = max(
             usual,
@@ -147,10 +153,12 @@ def fit_noise(
         sizes = np.ones(rows) if knee == math.inf else np.hypot(predicted, knee)
         ratios = residuals / sizes
         unit = float(ratios.max()) or 1.0
-        total, width = misfit(ratios / unit, rows, tails)
+        total, width = misfit(ratios / unit, rows, tails, 0.0)
         length = base + np.log(sizes).sum() + rows * np.log(unit * math.sqrt(max(total, 1e-300)))
         length += _TO_SAY_TAILS * (tails < math.inf) + _TO_SAY_RELATIVE * (knee < math.inf)
-        length += _TO_SAY_FLOOR * (0 < knee < math.inf) + _TO_SAY_UNDERSTATED * is_given
+        length += _TO_SAY_FLOOR * (0 < knee < math.inf) + is_given * (
+            _TO_SAY_UNDERSTATED + _TO_OVERRULE_ERRORS * (tails < math.inf)
+        )
         # Each parameter has absorbed about one row's scatter.
         variance = (total / rows if tails == math.inf else width / tails) * rows / max(rows - parameters, 1)
         scale, long_tails = unit * math.sqrt(variance), tails if tails < math.inf else None
@@ -192,5 +200,7 @@ def _knees(predicted: Floats) -> list[float]:
 
 
 def _known(measurements: Measurements, predicted: Floats, noise: Noise) -> NoiseFit:
-    length = measurements.surprise(noise, predicted).sum() + _TO_SAY_TAILS * (noise.tails is not None)
+    length = measurements.surprise(noise, predicted).sum() + (_TO_SAY_TAILS + _TO_OVERRULE_ERRORS) * (
+        noise.tails is not None
+    )
     return NoiseFit(noise, float(length))

@@ -40,24 +40,28 @@ def _shares(residuals: Floats, width: float) -> tuple[float, float]:
 
 
 @compiled
-def misfit(residuals: Floats, rows: int, tails: float) -> tuple[float, float]:
+def misfit(residuals: Floats, rows: int, tails: float, least: float) -> tuple[float, float]:
     """Return the sum of squares that Gaussian residuals of the same likelihood would have, and ν·s².
 
     Here s is the likeliest scale of Student's distribution with ν = `tails`, which may be infinite. Residuals
-    after the first `rows` are 0.
+    after the first `rows` are 0. The scale counts as no smaller than what a sum of squares of `least` implies.
     """
     total = dot(residuals, residuals)
     if not total < math.inf:
         return math.inf, math.inf
-    if tails == math.inf or total == 0:
+    if tails == math.inf:
         return total, math.inf
-    width = total / rows * tails + _LEAST_VARIANCE
+    narrowest = max(least / rows, _LEAST_VARIANCE)
+    width = total / rows * tails + narrowest
     for _ in range(60):
         share, slope = _shares(residuals, width)
         # Newton's method on log(share) against log(width).
-        step = min(max(math.log(share * (tails + 1) / rows) * share / (slope + 1e-300), -6.0), 2.0)
-        width = max(width * math.exp(step), _LEAST_VARIANCE)
-        if abs(step) < 1e-4:
+        step = min(
+            max(math.log(share * (tails + 1) / rows + 1e-300) * (share + 1e-300) / (slope + 1e-300), -6.0),
+            2.0,
+        )
+        width = max(width * math.exp(step), narrowest)
+        if abs(step) < 1e-4 or width == narrowest:
             break
     ratios, logs = np.empty(len(residuals)), np.empty(len(residuals))
     for i in range(len(residuals)):
@@ -193,18 +197,18 @@ def descend(
     linear: Mask,
     limits: Floats,
     table: Floats,
-    loss: tuple[float, float, float],
+    loss: tuple[float, float, float, float],
     rounds: int,
     tolerance: float,
     bar: float,
 ) -> tuple[float, bool]:
     """Improve `constants` in place, and return the misfit and whether it has converged.
 
-    `loss` is the knee, ν and the number of rows. `limits` has each constant's bounds, or no rows. The first round
-    moves only the `linear` places. Descent ends once a round gains less than the share `tolerance`, or once its
+    `loss` is the knee, ν, `least` and the number of rows. `limits` has each constant's bounds, or no rows. The first
+    round moves only the `linear` places. Descent ends once a round gains less than the share `tolerance`, or once its
     pace will not bring it under `bar`.
     """
-    count, (knee, tails, rows) = len(linear), loss
+    count, (knee, tails, least, rows) = len(linear), loss
     work, residuals = work_area(len(tape)), np.empty(table.shape[1])
     step, scales, trial = np.empty(count), np.empty(count), np.empty(len(constants))
     lower, moving = np.empty((count + 1, count + 1)), np.empty(count, np.bool_)
@@ -213,7 +217,7 @@ def descend(
         scales[i] = 0.0
         linear_count += linear[i]
     _fill_residuals(tape, constants, table, knee, work, residuals)
-    error, width = misfit(residuals, int(rows), tails)
+    error, width = misfit(residuals, int(rows), tails, least)
     damping = _FIRST_DAMPING
     for done in range(rounds if 0 < error < math.inf and count else 0):
         before, is_partial = error, not done and 0 < linear_count < count
@@ -234,7 +238,7 @@ def descend(
             for i in range(len(limits)):
                 trial[i] = min(max(trial[i], limits[i, 0]), limits[i, 1])
             _fill_residuals(tape, trial, table, knee, work, residuals)
-            tried, tried_width = misfit(residuals, int(rows), tails)
+            tried, tried_width = misfit(residuals, int(rows), tails, least)
             if tried < error:
                 error, width = tried, tried_width
                 damping = damping if is_linear else max(used / _EASING, _LEAST_DAMPING)

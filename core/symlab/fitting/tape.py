@@ -69,7 +69,9 @@ class Tape:
         """
         arrays = self.steps, self.constants, self.places, self.linear & linear_first, self.limits, cost.table
         return Descent(
-            *optimiser.descend(*arrays, (cost.knee, cost.tails, float(cost.rows)), rounds, tolerance, bar)
+            *optimiser.descend(
+                *arrays, (cost.knee, cost.tails, cost.least, float(cost.rows)), rounds, tolerance, bar
+            )
         )
 
     def values(self, columns: Floats) -> Floats:
@@ -92,12 +94,12 @@ class Tape:
 
     def information(self, cost: Cost) -> Floats:
         """Return the Gram matrix of the slopes of `linearise`: Fisher's information, if the σ are right."""
-        return optimiser.normal_equations(*self._linearisation(cost))[:-1, :-1]
+        return optimiser.normal_equations(*self._linearisation(cost))[:-1, :-1].copy()
 
     def _linearisation(self, cost: Cost) -> tuple:
         width = cost.tails
         if width < math.inf:
-            width = optimiser.misfit(self.residuals(cost), cost.rows, cost.tails)[1]
+            width = optimiser.misfit(self.residuals(cost), cost.rows, cost.tails, cost.least)[1]
         loss = cost.knee, cost.tails, width
         return self.steps, self.constants, self.places, len(self.linear), cost.table, loss
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from symlab.engine.classic.settings import PAIRS, PROBABILITIES
+from symlab.engine.classic.hyperparameters import PAIRS, PROBABILITIES
 from symlab.engine.evolve import find_method
 from symlab.engine.method import Value
 from symlab.errors import InputError

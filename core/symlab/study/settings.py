@@ -145,7 +145,9 @@ def from_brief(text: str) -> tuple[Settings, str | None]:
     except (ValueError, TypeError, RecursionError):
         raise InputError("They are cut short or garbled.") from None
     preset = changes.pop("preset", None)
-    return read_settings((load_preset(preset) if preset else read_settings({})).model_dump() | changes), preset
+    return read_settings(
+        (load_preset(preset) if preset else read_settings({})).model_dump() | changes
+    ), preset
 
 
 def preset_names() -> list[str]:

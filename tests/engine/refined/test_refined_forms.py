@@ -1,19 +1,22 @@
-"""The algebra and the compiled least squares, against the program evaluator and SciPy."""
+"""The algebra of forms and the search's linear algebra, against the program evaluator and NumPy."""
 
 import numpy as np
 import pytest
-from scipy.optimize import curve_fit
 
 from symlab.engine.refined.initializers.sparse import sparse_fit
 from symlab.engine.refined.linearisation import fold_errors
-from symlab.engine.refined.risk import Probes, stretched
-from symlab.engine.refined.tape import Tape, make_table
+from symlab.engine.refined.risk import Probes
+from symlab.engine.refined.sample import Loss, Sample, SampledRows
+from symlab.engine.refined.scales import Scales
 from symlab.expression.algebra import Grammar, expanded, simplify
 from symlab.expression.conversion import from_program, to_program
 from symlab.expression.operators import OPERATORS
 from symlab.expression.parser import parse
 from symlab.expression.printing.text import to_text
 from symlab.expression.program import Program
+from symlab.expression.rewriting import shortest
+from symlab.fitting.cost import Cost
+from symlab.fitting.tape import FormTape
 
 COLUMNS = ("a", "b", "p")
 GRAMMAR = Grammar(frozenset(OPERATORS), positive=frozenset({2}))
@@ -44,7 +47,12 @@ def random_program(rng, depth):
 
 
 @pytest.mark.parametrize(
-    "rewrite", [simplify, lambda form, grammar: expanded(simplify(form, grammar), grammar)]
+    "rewrite",
+    [
+        simplify,
+        lambda form, grammar: expanded(simplify(form, grammar), grammar),
+        lambda form, grammar: shortest(simplify(form, grammar), grammar),
+    ],
 )
 def test_rewriting_never_changes_values(rewrite):
     rng, checked = np.random.default_rng(1), 0
@@ -84,34 +92,14 @@ def test_a_form_is_written_with_the_allowed_functions_or_not_at_all():
     assert to_program(form_of("a/b"), frozenset({"add", "mul", "sin"})) is None
 
 
-def test_the_compiled_slopes_match_differences_of_the_program():
-    tape = Tape(form_of("2*p**1.3*sin(0.7*a + 0.2)/(3 + 0.5*b) + 0.4*max(0.3*a, b) + 1.5*log(p + 0.3*b**2)"))
-    slopes = tape.linearise(make_table(X, np.zeros(len(X)), np.ones(len(X)))).slopes[:, : len(X)]
-    before = to_program(tape.form, GRAMMAR.functions).evaluate(X)
-    for slope, index in zip(slopes, np.flatnonzero(tape.free), strict=True):
-        tape.constants[index] += 1e-7
-        after = to_program(tape.form, GRAMMAR.functions).evaluate(X)
-        tape.constants[index] -= 1e-7
-        assert slope * len(X) ** 0.5 == pytest.approx((after - before) / 1e-7, abs=1e-4)
-
-
-def test_inner_constants_reach_the_optimum_that_scipy_finds():
-    rng = np.random.default_rng(2)
-    y, sigma = 2 * np.exp(-0.8 * X[:, 2]) + 0.5 + rng.normal(0, 0.02, len(X)), rng.uniform(1, 3, len(X))
-    expected = curve_fit(lambda p, a, k, c: a * np.exp(k * p) + c, X[:, 2], y, (1, -0.5, 0), sigma)[0]
-    tape = Tape(form_of("exp(-0.5*p) + 0.1"))
-    tape.fit(make_table(X, y, sigma**-2), 30)
-    assert tape.constants[tape.free] == pytest.approx(expected, rel=1e-3)
-
-
 def test_fold_errors_equal_refitting_without_each_fold():
     y = X[:, 0] + np.sin(3 * X[:, 1])
     design, bounds = np.column_stack([X[:, :2], np.ones(len(X))]), np.array([0, 20, 90, 150])
     expected = []
     for rows in np.split(np.arange(len(X)), bounds[1:-1]):
         weights = np.linalg.lstsq(np.delete(design, rows, axis=0), np.delete(y, rows))[0]
-        expected.append(np.sum((design[rows] @ weights - y[rows]) ** 2) / len(X))
-    linearised = Tape(form_of("a + 2*b + 3")).linearise(make_table(X, y, np.ones(len(X))))
+        expected.append(np.sum((design[rows] @ weights - y[rows]) ** 2))
+    linearised = FormTape(form_of("a + 2*b + 3")).linearise(Cost.of(X, y))
     assert fold_errors(linearised, bounds) == pytest.approx(expected)
 
 
@@ -121,11 +109,27 @@ def test_a_sparse_sum_is_found_among_more_atoms_than_rows():
     assert dict(zip(chosen.tolist(), weights, strict=True)) == pytest.approx({7: 2, 300: -1, 50: 0.01})
 
 
+@pytest.mark.parametrize(
+    ("long", "short"),
+    [
+        ("p/(b*(p/(a*b) + 1))", "p/(b + p/a)"),
+        ("a*p*(b/p - 1)", "a*(b - p)"),
+        ("p*min(a/p, 1)", "min(a, p)"),
+        ("a*b + a*p", "a*(b + p)"),
+    ],
+)
+def test_the_shortest_spelling_is_found(long, short):
+    found, expected = to_program(shortest(form_of(long), GRAMMAR), GRAMMAR.functions), parse(short, COLUMNS)
+    assert found.nodes == expected.nodes
+    assert found.evaluate(X) == pytest.approx(expected.evaluate(X))
+
+
 @np.errstate(all="ignore")
-def test_poles_and_edges_count_against_a_form_the_more_the_nearer_they_are():
-    probes = Probes(np.vstack([X, stretched(X)]), np.ones(3))
-    far, near, among, outside = (
-        probes.risk(parse(formula, COLUMNS))
-        for formula in ("1/(a + 9)", "log(a + 2.05)", "1/(a + 1)", "log(a)")
+def test_edges_poles_and_ripples_count_against_a_form_the_more_the_worse_they_are():
+    rows = SampledRows(X.round(1), X[:, 0], np.ones(len(X)), np.zeros(len(X), dtype=int))
+    probes = Probes(Sample(rows, Scales(np.zeros(3), np.ones(3), 1.0, GRAMMAR), Loss(), 0.0), rows.X)
+    formulas = ("1/(a + 9)", "log(a + 2.05)", "b + 1e-6/(a + 1.01)", "sin(64*a)", "log(a)")
+    far, near, pole, ripple, outside = (
+        probes.hazard(FormTape(form_of(formula)), 1e-4) for formula in formulas
     )
-    assert far == 1 < near < among < outside == np.inf
+    assert far == 0 < near < pole < ripple < outside == np.inf

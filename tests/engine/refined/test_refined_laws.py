@@ -7,17 +7,18 @@ import pytest
 
 from symlab.engine.evolve import fit
 from symlab.engine.method import Problem
-from symlab.engine.refined.context import Ground
-from symlab.engine.refined.initializers.rational import Relations
+from symlab.engine.refined.context import FitContext
+from symlab.engine.refined.initializers.rational import RationalGuesses
 from symlab.engine.refined.initializers.symmetry import scalings, shifts
 from symlab.engine.refined.mutations.identities import Identities
-from symlab.engine.refined.mutations.sites import Dice
+from symlab.engine.refined.mutations.sites import Chooser
 from symlab.engine.refined.population import FAILURES
+from symlab.engine.refined.sample import Loss
 from symlab.engine.refined.settings import REFINED
-from symlab.engine.refined.tape import Tape
 from symlab.expression.algebra import Grammar, simplify
 from symlab.expression.conversion import from_program, to_program
 from symlab.expression.parser import parse
+from symlab.fitting.tape import FormTape
 
 FUNCTIONS = frozenset(REFINED.default_functions)
 
@@ -28,13 +29,14 @@ def table(formula, columns, low=1.0, high=3.0, rows=120, noise=0.0, seed=0):
     return Problem(X, parse(formula, columns).evaluate(X) * rng.normal(1, noise, rows), tuple(columns))
 
 
-def scouted(problem):
-    return Ground(problem, REFINED.recipe(), 1000, np.random.default_rng(0)).scouting_sample()
+def sample_of(problem):
+    context = FitContext(problem, REFINED.recipe(), np.random.default_rng(0))
+    return context.sample(context.law_rows, context.raw, Loss())
 
 
 @pytest.mark.parametrize("noise", [0.0, 0.001])
 def test_the_dimensionless_group_of_a_law_is_found_without_units(noise):
-    sample = scouted(table("d**2*atan(a*b/c**2)", "abcd", noise=noise))
+    sample = sample_of(table("d**2*atan(a*b/c**2)", "abcd", noise=noise))
     view = scalings(sample, np.random.default_rng(0), logged=False)[0]
     assert view.prefix == ((3, 2),)
     assert [variable[0].factors for variable in view.variables] in (
@@ -44,14 +46,16 @@ def test_the_dimensionless_group_of_a_law_is_found_without_units(noise):
 
 
 def test_inputs_that_enter_as_a_difference_are_merged():
-    sample = scouted(table("tanh(a - 2*b + c**2)", "abc", -1, 1))
+    sample = sample_of(table("tanh(a - 2*b + c**2)", "abc", -1, 1))
     (a, b), (c,) = sorted(shifts(sample, np.random.default_rng(0)), key=len, reverse=True)
     assert [term.factors[0].base for term in (a, b, c)] == [0, 1, 2]
-    assert b.weight / a.weight * sample.units.scale[0] / sample.units.scale[1] == pytest.approx(-2, abs=0.01)
+    assert b.weight / a.weight * sample.scales.scale[0] / sample.scales.scale[1] == pytest.approx(
+        -2, abs=0.01
+    )
 
 
 def test_a_law_without_symmetry_has_no_view():
-    sample, rng = scouted(table("sin(a) + a*b + b**2", "ab")), np.random.default_rng(0)
+    sample, rng = sample_of(table("sin(a) + a*b + b**2", "ab")), np.random.default_rng(0)
     assert not scalings(sample, rng, logged=False)
     assert not shifts(sample, rng)
 
@@ -60,12 +64,12 @@ def test_a_law_without_symmetry_has_no_view():
     "law", ["(cos(1.7*a) + b)/(4 + b*cos(1.7*a))", "b/(1 + b*exp(-1.3*a))", "(b + 1)/log(0.2*a)"]
 )
 def test_a_ratio_in_a_function_of_unknown_slope_is_solved(law):
-    sample = scouted(table(law, "ab"))
-    relations = Relations(sample, np.random.default_rng(0))
+    sample = sample_of(table(law, "ab"))
+    relations = RationalGuesses(sample, np.random.default_rng(0))
 
     def error():
         with suppress(*FAILURES), np.errstate(all="ignore"):
-            return Tape(relations.draw()).fit(sample.table, 30)
+            return FormTape(relations.draw()).descend(sample.cost, 30).misfit
         return 1.0
 
     assert any(error() < 1e-14 for _ in range(2000))
@@ -78,7 +82,7 @@ def test_a_ratio_in_a_function_of_unknown_slope_is_solved(law):
 def test_identities_shorten_a_form_and_keep_its_values(long, nodes):
     grammar, problem = Grammar(FUNCTIONS, frozenset({0, 1})), table(long, "ab")
     form = simplify(from_program(parse(long, "ab")), grammar)
-    moves = Identities(grammar, Dice(np.random.default_rng(0))).moves
+    moves = Identities(grammar, Chooser(np.random.default_rng(0))).moves
     programs = [to_program(move(form), FUNCTIONS) for move in moves * 40]
     same = [program for program in programs if np.allclose(program.evaluate(problem.X), problem.y)]
     assert min(program.nodes for program in same) <= nodes < parse(long, "ab").nodes

@@ -5,8 +5,8 @@ from abc import ABC, abstractmethod
 import numpy as np
 
 from symlab.engine.classic.front import FrontKeeper
-from symlab.engine.classic.settings import in_target_units
-from symlab.engine.method import Front, Generation, Problem, Recipe
+from symlab.engine.classic.hyperparameters import in_target_units
+from symlab.engine.method import Generation, Outcome, Problem, Recipe
 from symlab.expression.program import Program
 from symlab.model import Equation, Scaling
 
@@ -36,11 +36,11 @@ class PaperEvolution(ABC):
         out_of_bag = None if out_of_bag is None else in_target_units(out_of_bag, self.values)
         return Generation(in_target_units(error, self.values), int(nodes), float(mean_nodes), out_of_bag)
 
-    def peek(self) -> tuple[Equation, Front]:
+    def peek(self) -> Outcome:
         front = self.keeper.front()
         if best := self.best():
-            return self.equation(best), front
-        return front[-1].equation if front else self._constant, front
+            return Outcome(self.equation(best), front)
+        return Outcome(front[-1].equation if front else self._constant, front)
 
-    def finish(self) -> tuple[Equation, Front]:
+    def finish(self) -> Outcome:
         return self.peek()

@@ -11,7 +11,7 @@ from gplearn.genetic import SymbolicRegressor
 
 from symlab.arrays import Floats
 from symlab.engine.classic.base import PaperEvolution
-from symlab.engine.classic.settings import PROBABILITIES
+from symlab.engine.classic.hyperparameters import PROBABILITIES
 from symlab.engine.method import Generation, Problem, Recipe
 from symlab.expression.operators import OPERATORS, PROTECTED_FORM
 from symlab.expression.program import Program

@@ -7,7 +7,7 @@ import numpy as np
 
 from symlab.arrays import Floats
 from symlab.engine.classic.breeding import CROSSOVER, Plan
-from symlab.engine.classic.settings import PROBABILITIES
+from symlab.engine.classic.hyperparameters import PROBABILITIES
 
 
 class Tournaments:

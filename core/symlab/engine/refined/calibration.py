@@ -12,7 +12,7 @@ import numpy as np
 from numpy.random import Generator
 
 from symlab.arrays import Floats, Ints
-from symlab.engine.refined.sample import Rows, Sample
+from symlab.engine.refined.sample import Sample, SampledRows
 
 _MOST_COLUMNS = 24
 _MOST_GROUPS = 60
@@ -32,7 +32,7 @@ _MOST_STRETCH = 1.1
 _ALONG, _SCATTERED = 0.25, 0.5
 
 
-def is_scan(rows: Rows, groups: Ints) -> bool:
+def is_scan(rows: SampledRows, groups: Ints) -> bool:
     """Whether the target is all but constant within each of a few groups of several rows."""
     if groups.max() >= min(_MOST_GROUPS, len(groups) // 3) or not np.ptp(rows.X, axis=0).any():
         return False
@@ -49,9 +49,9 @@ class Caution(NamedTuple):
 
 
 class Guide(NamedTuple):
-    """Made-up rows, and the quadratic's mean squared errors in the search's units."""
+    """Made-up rows, and the quadratic's mean squared errors in the target's scales."""
 
-    rows: Rows
+    rows: SampledRows
     training_error: float
     unseen_error: float
 
@@ -161,19 +161,19 @@ def _error(weights: Floats, moments: Floats) -> float:
 
 
 def make_guide(sample: Sample, groups: Ints, caution: Caution, count: int, rng: Generator) -> Guide:
-    """Return the guide for a scan, with `count` made-up rows. The sample's units are the standardised ones."""
-    real, units, columns = sample.rows, sample.units, np.sort(sample.ranked[:_MOST_COLUMNS])
-    Z, y = sample.table[columns, : len(groups)].T, sample.table[-2, : len(groups)]
+    """Return the guide for a scan, with `count` made-up rows. The sample's scales are the standardised ones."""
+    real, scales, columns = sample.rows, sample.scales, np.sort(sample.ranked[:_MOST_COLUMNS])
+    Z, y = sample.inputs[columns, : sample.count].T, sample.y
     scan = _Scan(Z, y, groups)
-    quadratic = _Quadratic(Z, y, real.weights, scan, caution)
+    quadratic = _Quadratic(Z, y, real.sigma**-2.0, scan, caution)
     sizes = np.bincount(groups)
     drawn = rng.choice(len(groups), count, p=1 / sizes[groups] / len(sizes))
 
     # Columns that the guide ignores come from other rows, so that they tell the search nothing.
     X = real.X[rng.permutation(drawn)]
-    X[:, columns] = scan.invent(Z[drawn], groups[drawn], rng) * units.scale[columns] + units.center[columns]
+    X[:, columns] = scan.invent(Z[drawn], groups[drawn], rng) * scales.scale[columns] + scales.center[columns]
     low, high = real.X.min(axis=0), real.X.max(axis=0)
     X = np.clip(X, np.where(low >= 0, low / 2, -np.inf), np.where(high <= 0, high / 2, np.inf))
-    target = quadratic.predict(units.inputs(X)[:, columns]) * units.target
-    rows = Rows(X, target, np.ones(count), np.arange(count) * 10 // count, grouped=False)
-    return Guide(rows, quadratic.training_error, quadratic.unseen_error)
+    target = quadratic.predict(scales.inputs(X)[:, columns]) * scales.target
+    rows = SampledRows(X, target, np.ones(count), np.zeros(count, dtype=np.int64))
+    return Guide(rows, quadratic.training_error * scales.target**2, quadratic.unseen_error * scales.target**2)

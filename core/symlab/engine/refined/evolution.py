@@ -1,213 +1,370 @@
-"""One refined fit: a scout, an island on raw inputs, and an island on standardised inputs."""
+"""One refined fit: searches for a law, an island on raw inputs, and an island on standardised inputs."""
 
+import math
+from collections.abc import Iterator
 from contextlib import suppress
 from functools import partial
 from weakref import WeakSet
 
 import numpy as np
 
-from symlab.engine.method import Front, Generation, Problem, Recipe
+from symlab.engine.method import Generation, Outcome, Problem, Recipe
 from symlab.engine.refined.calibration import Caution, Guide, is_scan, make_guide
-from symlab.engine.refined.context import Ground
+from symlab.engine.refined.context import FitContext
 from symlab.engine.refined.initializers.reduction import Reduction
-from symlab.engine.refined.law_search import Scout
-from symlab.engine.refined.linearisation import fold_errors
-from symlab.engine.refined.population import FAILURES, Breeding, Island, Member
-from symlab.engine.refined.selection import CLEAN, Candidate, Judge
-from symlab.engine.refined.tape import Tape
+from symlab.engine.refined.law_search import LawSearch
+from symlab.engine.refined.linearisation import validation_errors
+from symlab.engine.refined.noise_search import NoiseSearch
+from symlab.engine.refined.population import FAILURES, Breeding, Member, Population
+from symlab.engine.refined.sample import Loss
+from symlab.engine.refined.scales import Scales
+from symlab.engine.refined.selection import Finalist, Selection
+from symlab.engine.refined.tuning import EFFORT
+from symlab.engine.refined.writing import finish, write
 from symlab.expression.algebra import expanded, simplify
-from symlab.model import Equation
+from symlab.fitting.tape import FormTape
 
-# The mean squared error, over the target's variance, that rounding the search's rows can leave.
-_ROUNDING = 1e-15
-_ALL_ROWS_PER_SEARCH_ROW = 4
+# A member of the standardised island is tried in raw inputs up to this size, and a migrant within this of the bar.
+_LONGEST_MIGRANT, _PROMISING = 25, 1.3
+# Every member up to this size is a finalist, and a longer one if it is within this factor of the best of its size.
+_SHORT_FINALIST, _CLOSE = 30, 1.02
+# Islands breed forms up to this many times the size of the best equation, plus this many nodes.
+_HEADROOM = (1.5, 12)
+# A law is far better than the guide below these shares of its unseen and its training error.
+_BEATS_GUIDE = (0.2, 0.5)
 
 
 class RefinedEvolution:
     @np.errstate(all="ignore")
     def __init__(self, problem: Problem, recipe: Recipe, seed: int) -> None:
         self._values, self._rng = recipe.values, np.random.default_rng(seed)
-        exact = max(self._values["stopping_criteria"] ** 2, _ROUNDING)
-        self._breeding = Breeding(self._values["max_nodes"], self._values["p_crossover"], exact)
-        self._all_rows = _ALL_ROWS_PER_SEARCH_ROW * self._values["search_rows"]
-        self._ground = Ground(problem, recipe, self._all_rows, self._rng)
-        self._starts = [self._ground.start_form(start) for start in recipe.starts]
-        self._law: Candidate | None = None
-        self._law_age = self._condensed_size = 0
-        self._latest: Generation | None = None
+        self._breeding = Breeding(self._values["max_nodes"], self._values["p_crossover"])
+        self._context = FitContext(problem, recipe, self._rng)
+        self._noise = NoiseSearch(self._context)
+        self._guide: Guide | None = None
+        self._searches: list[LawSearch] = []
+        self._islands: list[Population] = []
+        self._considered: WeakSet[Member] = WeakSet()
+        self._generation = self._stale = self._restarts = 0
+        self._record = math.inf
+        self._has_pattern = True
 
     @property
     def solved(self) -> bool:
-        if self._latest is None:
+        """Whether the best equation has stood for long enough. A long one may be an approximation, so it waits more."""
+        if not self._generation or not self._values["stopping_criteria"]:
             return False
-        if not len(self._scout.island.sample.ranked):
+        if not len(self._raw.sample.ranked):
             return True
+        _, best, island = self._champion()
         if self._guide:
-            return self._latest.fitness <= self._values["stopping_criteria"] * self._ground.raw.target
-        if self._law is None or not self._values["stopping_criteria"]:
+            return (
+                self._selection.rmse(best.error)
+                <= self._values["stopping_criteria"] * self._context.rows.y.std()
+            )
+        if best.error <= island.sample.exact:
+            return self._stale >= best.size**2 // (200 if self._is_sure(best) else 20)
+        if not self._values["patience"]:
             return False
-        # A long form waits for a shorter one, and far longer if it may be only a very good approximation.
-        return self._law_age >= self._law.equation.nodes**2 // (200 if self._is_sure() else 20)
+        patience = (
+            best.length / EFFORT.nats_a_generation * (EFFORT.patterned_patience if self._has_pattern else 1)
+        )
+        return self._stale >= self._values["patience"] * min(max(patience, 2), EFFORT.most_patience)
 
-    def _is_sure(self) -> bool:
-        """Whether a law has been found that is too close to be a mere approximation."""
-        if self._law is None:
-            return False
-        rows = self._ground.rows
-        error = np.std((self._law.equation.predict(rows.X) - rows.y) / self._ground.raw.target)
-        return bool(error < 1e-4 * self._values["stopping_criteria"]) or self._breeding.exact > CLEAN
+    def _is_sure(self, member: Member) -> bool:
+        """Whether an exact member is too close, on every row, to be a mere approximation."""
+        if self._context.exact > 1e-8:
+            return True
+        rows, (_, _, island) = self._context.law_rows, self._champion()
+        tidy = self._selection.tidy([self._selection.refit(member, island)])
+        misses = np.abs(tidy[0].equation.predict(rows.X) - rows.y) if tidy else np.inf
+        return bool(np.mean(misses <= 1e-11 * np.abs(rows.y) + 1e-14 * np.median(np.abs(rows.y))) > 0.9)
 
     @np.errstate(all="ignore")
     def step(self) -> Generation:
-        if self._latest is None:
+        """The first generation is the quick guesses alone, so that an equation is soon on screen."""
+        if not self._generation:
             self._begin()
-        else:
-            self._scout.open()
-        if len(self._scout.island.sample.ranked):
-            # The first generation is the opening guesses alone, so that an equation is soon on screen.
-            children = self._values["population_size"] if self._latest else 0
-            scouted = round(children * (0.06 if self._ground.is_wide else 0.7))
-            self._seek_laws(scouted)
+        elif len(self._raw.sample.ranked):
+            children = self._values["population_size"]
+            for_laws = round(children * self._law_share())
+            self._seek_laws(for_laws)
             if self._guide and self._has_a_law_beaten(self._guide):
-                self._settle(None)
-            self._migrate(self._scout.island)
-            self._breed(children - scouted)
-        if self._raw.is_exact and not self._guide:
-            self._condense(self._raw)
-        best = min(map(self._champion, self._islands), key=lambda pair: pair[0])[1]
-        nodes = self._law.equation.nodes if self._law else best.size
+                self._guide = None
+                self._found_islands()
+            self._take_in()
+            self._breed(children - for_laws)
+        self._generation += 1
+        self._follow_noise()
+        self._condense()
+        score, best, _ = self._champion()
+        gain = max(EFFORT.least_gain, EFFORT.least_relative_gain * self._selection.sample.count / 2)
+        is_gain = score < self._record - (1e-6 if best.error <= self._context.exact else gain)
+        self._record, self._stale = (score, 0) if is_gain else (self._record, self._stale + 1)
         sizes = [member.size for island in self._islands for member in island.members]
-        self._latest = Generation(self._judge.rmse(best.error), nodes, float(np.mean(sizes)))
-        return self._latest
+        return Generation(self._selection.rmse(best.error), best.size, float(np.mean(sizes)))
 
     @np.errstate(all="ignore")
-    def peek(self) -> tuple[Equation, Front]:
-        fronts = [(member, island.sample.units) for island in self._islands for member in island.front()]
-        return self._judge.choose((self._judge.glance(*entry) for entry in fronts), final=False)
+    def peek(self) -> Outcome:
+        members = ((member, island) for island in self._islands for member in island.front())
+        glanced = [each for pair in members if (each := self._selection.glance(*pair))]
+        finalists = [each for each in glanced if each.equation.nodes <= self._breeding.max_size]
+        chosen = self._selection.pick(finalists)
+        return self._selection.outcome(finalists, chosen, chosen.equation)
 
     @np.errstate(all="ignore")
-    def finish(self) -> tuple[Equation, Front]:
-        finalists = [
-            (member, island.sample.units) for island in self._islands for member in self._finalists(island)
-        ]
-        validated = [self._judge.validate(*entry) for entry in finalists]
-        return self._judge.choose([self._law, *validated], final=True)
+    def finish(self) -> Outcome:
+        """The pick has a value on every training row, those that the search left out too."""
+        finalists = self._selection.tidy(self._finalists())
+        while True:
+            chosen = self._selection.pick(finalists)
+            with suppress(*FAILURES):
+                equation = finish(chosen.form, chosen.scales, self._context, refit=not self._guide)
+                if (
+                    np.isfinite(equation.predict(self._context.every_input)).all()
+                    and equation.nodes <= self._breeding.max_size
+                ):
+                    return self._selection.outcome(finalists, chosen, equation)
+            if len(finalists) == 1:
+                return self._selection.outcome(finalists, chosen, chosen.equation)
+            finalists.remove(chosen)
 
-    def _finalists(self, island: Island) -> list[Member]:
-        """Return the members that more rows might put on the front, and short ones, which cost little."""
-        sure = [island.best, *(member for member in island.front() if member.size < 30)]
-
-        def is_close(member: Member) -> bool:
-            bar = min(other.bar(member.size) for other in self._islands)
-            return self._breeding.exact < member.fitness < 1.02 * bar
-
-        return [member for member in island.members if member in sure or is_close(member)]
+    def _finalists(self) -> Iterator[Finalist | None]:
+        """Yield the members that more rows might put on the front, and short ones, which cost little."""
+        least = self._champion()[0]
+        for island in self._islands:
+            sure = [island.best, *(member for member in island.front() if member.size < _SHORT_FINALIST)]
+            for member in island.members:
+                bar = min(other.bar(member.size) for other in self._islands)
+                is_rival = self._selection.score(member.validation, member.length, member.size) < least + 8
+                if member in sure or is_rival or island.sample.exact < member.fitness < _CLOSE * bar:
+                    yield self._selection.refit(member, island)
 
     def _begin(self) -> None:
-        ground, guide = self._ground, None
+        context = self._context
+        for loss in self._noise.guesses if np.ptp(context.rows.X, axis=0).any() else ():
+            for scales in filter(None, (context.raw, context.shifted)):
+                if not any(search.population.is_exact for search in self._searches):
+                    self._searches.append(search := self._law_search(scales, loss))
+                    search.open(thorough=False)
+                    self._plant(search.population)
+        self._consider_noise(self._leaders())
+        self._noise.update()
         caution = Caution(self._values["shrinkage"], self._values["stiffness"])
-        self._scout = Scout(ground.scouting_sample(), self._breeding, self._rng)
-        # A relation takes about as long as two other children.
-        children = round(0.35 * self._values["population_size"])
-        self._finds = Reduction(self._scout.island.sample, self._breeding, children, self._rng).generations()
-        # On a wide table the openings seldom pay, so they wait until a first equation has been shown.
-        if not self._ground.is_wide:
-            self._scout.open()
-        self._plant(self._scout.island)
-        if caution.shrinkage and ground.groups is not None and is_scan(ground.rows, ground.groups):
-            sample = ground.sample(ground.rows, ground.standard)
-            guide = make_guide(sample, ground.groups, caution, self._all_rows, self._rng)
-        self._settle(guide)
+        if caution.shrinkage and context.groups is not None and is_scan(context.rows, context.groups):
+            sample = context.sample(context.rows, context.standard, Loss())
+            count = EFFORT.judged_per_search_row * self._values["search_rows"]
+            self._guide = make_guide(sample, context.groups, caution, count, self._rng)
+            self._guide = None if self._has_a_law_beaten(self._guide) else self._guide
+        self._found_islands()
+        self._take_in()
+        self._views: Iterator | None = None
 
-    def _settle(self, guide: Guide | None) -> None:
-        """Found the two islands, on the guide's rows or on the measured ones."""
-        ground, breeding, self._guide = self._ground, self._breeding, guide
-        self._judge = Judge(ground, guide, breeding, self._values["parsimony_coefficient"])
+    def _law_search(self, scales: Scales, loss: Loss, tame: bool = False) -> LawSearch:
+        rows = self._noise.tame_rows(self._context.law_rows) if tame else self._context.law_rows
+        return LawSearch(self._context.sample(rows, scales, loss), self._breeding.p_crossover, self._rng)
+
+    def _found_islands(self) -> None:
+        """Found the islands anew under the present noise, with the best of their former members."""
+        context, guide, former = self._context, self._guide, self._islands
+        loss = Loss() if guide else self._noise.loss
+        self._selection = Selection(
+            context, loss, guide, self._breeding.max_size, self._values["parsimony_coefficient"]
+        )
+        rows = guide.rows.subset(self._values["search_rows"], self._rng) if guide else context.search_rows
+        every = filter(None, (context.raw, context.tame if guide else context.standard, context.shifted))
+        self._islands = [
+            Population(context.sample(rows, s, loss), context.rows.X, self._breeding, self._rng)
+            for s in every
+        ]
+        self._raw, self._standard = self._islands[:2]
         self._migrated: WeakSet[Member] = WeakSet()
-        rows = self._judge.rows.subset(self._values["search_rows"], self._rng)
-        centred = ground.tame if guide else ground.standard
-        self._raw = Island(ground.sample(rows, ground.raw), breeding, self._rng)
-        self._standard = Island(ground.sample(rows, centred), breeding, self._rng)
-        self._islands = (self._raw, self._standard)
+        self._record = math.inf
+        for island, before in zip(self._islands, former, strict=False):
+            for member in before.front():
+                island.attempt(partial(tuple, member.form))
         for island in self._islands:
             self._plant(island)
-            if not self._scout.island.is_exact:
+            if len(island.sample.ranked) and not any(search.population.is_exact for search in self._searches):
                 # A guide is a long sum, but measurements are often fitted best by functions of short ones.
-                for terms in (3, 6, min(breeding.max_size // 2, 40)) if guide else (3, 6):
+                for terms in (3, 6, min(self._breeding.max_size // 2, 40)) if guide else (3, 6):
                     island.plant_sum(terms)
 
-    def _plant(self, island: Island) -> None:
-        for form in self._starts:
+    def _plant(self, population: Population) -> None:
+        for form in self._context.starts:
             with suppress(*FAILURES):
-                island.plant(island.sample.units.adopt(form, self._ground.users))
+                population.plant(population.sample.scales.adopt(form, self._context.raw.written))
+
+    def _leaders(self) -> list[tuple[Member, Population]]:
+        return [(member, search.population) for search in self._searches for member in search.leaders()]
+
+    def _consider_noise(self, members: list[tuple[Member, Population]]) -> None:
+        for member, population in members:
+            if member not in self._considered:
+                self._considered.add(member)
+                scales = population.sample.scales
+                with suppress(*FAILURES):
+                    equation = write(
+                        scales.written.adopt(member.form, scales), scales.written, self._context.columns
+                    )
+                    self._noise.consider(equation, member.length, member.parameters)
+
+    def _follow_noise(self) -> None:
+        """Look at the noise around the best forms, and move the islands to it if it is not theirs."""
+        if self._guide:
+            return
+        self._consider_noise([self._champion()[1:], *self._leaders()])
+        self._has_pattern = self._noise.has_pattern()
+        if self._noise.update():
+            stale = self._stale
+            self._found_islands()
+            self._take_in()
+            self._record = self._champion()[0] if stale else math.inf
+
+    def _law_share(self) -> float:
+        if self._context.is_wide:
+            return EFFORT.law_share_if_wide
+        _, best, island = self._champion()
+        is_rough = best.error > EFFORT.rough * island.constant.error and best.size > _LONGEST_MIGRANT
+        return EFFORT.law_share_if_rough if is_rough else EFFORT.law_share
 
     def _seek_laws(self, children: int) -> None:
-        """Scout among the inputs, but mostly in fewer variables while there is a view to try."""
-        finds = None if self._ground.is_wide or self._is_sure() else next(self._finds, None)
-        self._scout.search(children if finds is None else round(0.25 * children))
+        """Go on with the searches that are not stuck, or else begin another; and look for fewer variables."""
+        if self._generation == 1 and not self._context.is_wide:
+            for search in self._searches:
+                search.open(thorough=True)
+        elif self._generation > 1:
+            self._searches = [search for search in self._searches if not search.is_spent] or [
+                self._next_search()
+            ]
+        if self._generation == 2:
+            # Of the first guesses at the noise, only that which is nearest to the truth is worth following.
+            self._searches.sort(
+                key=lambda each: each.population.sample.loss.relative != self._noise.loss.relative
+            )
+            del self._searches[1 + bool(self._context.shifted) :]
+        finds = None
+        if self._generation > 2 and not self._context.is_wide:
+            if self._views is None:
+                sample = self._law_search(
+                    self._context.raw, self._noise.loss_for_laws(), tame=True
+                ).population.sample
+                self._views = Reduction(
+                    sample, self._breeding.p_crossover, children // 2, self._rng
+                ).generations()
+                self._viewed = sample.scales
+            finds = next(self._views, None)
+        for search in self._searches:
+            search.search(children // len(self._searches) // (1 if finds is None else 4))
+        population = self._searches[0].population
         for form in finds or ():
-            self._scout.island.attempt(partial(simplify, form, self._ground.raw.grammar))
+            population.attempt(partial(population.sample.scales.adopt, form, self._viewed))
+
+    def _next_search(self) -> LawSearch:
+        """Begin anew: mostly under the best guess at the noise, and sometimes under one of the first."""
+        self._restarts += 1
+        context, guesses = self._context, self._noise.guesses
+        is_guess = self._restarts % 3 == 0
+        loss = guesses[self._restarts // 3 % len(guesses)] if is_guess else self._noise.loss_for_laws()
+        scales = context.shifted if context.shifted and self._restarts % 2 else context.raw
+        search = self._law_search(scales, loss, tame=not is_guess)
+        if self._restarts == 1 and not context.is_wide:
+            search.open(thorough=False)
+            search.open(thorough=True)
+        else:
+            search.restart()
+        return search
+
+    def _take_in(self) -> None:
+        for search in self._searches:
+            self._migrate(search.population)
 
     def _breed(self, children: int) -> None:
-        """Breed on both islands, mostly on the one that is ahead."""
-        # On a wide table the raw island has a head start from the scout, but standardised inputs go further.
-        lead = self._champion(self._standard)[0] - self._champion(self._raw)[0]
-        ahead, behind = (
-            self._islands if lead > (0.25 if self._ground.is_wide else 0.0) else self._islands[::-1]
-        )
-        if self._guide:
-            # A guide is a quadratic of standardised inputs.
-            ahead = behind = self._standard
-        # An exact form ends the breeding, unless condensing has shown that it is too long or does not validate.
-        done = self._raw.is_exact and not self._guide and (self._law or not self._law_age)
-        for child in range(0 if done else children):
-            (behind if child % 8 == 7 else ahead).breed()
+        """Breed on the islands, mostly on the one that is ahead."""
+        _, best, ahead = self._champion()
+        if best.error <= ahead.sample.exact and best.size <= self._breeding.max_size and not self._guide:
+            return
+        # A guide is a quadratic of standardised inputs. On a wide table, those go further though they start behind.
+        lead = self._leader(self._standard)[0] - self._leader(ahead)[0]
+        if self._guide or (self._context.is_wide and lead < 0.125 * self._selection.sample.count):
+            ahead = self._standard
+        behind = [island for island in self._islands if island is not ahead and not self._guide] or [ahead]
+        most_size = min(1.1 * self._breeding.max_size, _HEADROOM[0] * best.size + _HEADROOM[1])
+        for child in range(children):
+            is_trailing = (child + 1) % round(1 / EFFORT.trailing_share) == 0
+            (behind[child % len(behind)] if is_trailing else ahead).breed(most_size)
         self._migrate(self._standard)
 
-    def _champion(self, island: Island) -> tuple[float, Member]:
-        """Return the score and the member that the island would put forward now."""
-        centred = island.sample.units.centred
-        allowed = [member for member in island.front() if member.size <= self._breeding.max_size]
-        scored = [(self._judge.score(member.fitness, member.size, centred), member) for member in allowed]
-        return min(scored, key=lambda pair: pair[0])
+    def _leader(self, island: Population) -> tuple[float, Member, Population]:
+        """Return the score and the member that an island would put forward now."""
+        exact = island.sample.exact
+        return min(
+            (
+                (
+                    self._selection.score(m.validation, m.size if m.error <= exact else m.length, m.size),
+                    m,
+                    island,
+                )
+                for m in island.front()
+                if m.size <= self._breeding.max_size or m.error <= exact
+            ),
+            key=lambda entry: entry[0],
+        )
 
-    def _migrate(self, source: Island) -> None:
-        """Offer the new members of an island's front to the raw island, where they look promising."""
-        raw, units = self._raw, source.sample.units
+    def _champion(self) -> tuple[float, Member, Population]:
+        return min(map(self._leader, self._islands), key=lambda entry: entry[0])
+
+    def _migrate(self, source: Population) -> None:
+        """Offer the promising new members of a population's front to the raw island, or to the shifted one."""
+        scales = source.sample.scales
+        island = self._islands[-1] if self._context.shifted and scales is not self._context.raw else self._raw
         for member in source.front():
-            if member in self._migrated or (units.centred and member.size > 25 and member.error > CLEAN):
+            is_exact = member.error <= source.sample.exact
+            if member in self._migrated or (
+                scales.standard and member.size > _LONGEST_MIGRANT and not is_exact
+            ):
                 continue
             self._migrated.add(member)
             with suppress(*FAILURES):
-                form = raw.sample.units.adopt(member.form, units)
-                error = np.square(Tape(form).residuals(raw.sample.table)).sum()
-                if error < 1.3 * raw.bar(member.size) or member.error < CLEAN:
-                    raw.develop(form)
-                    if units.centred:
-                        raw.develop(expanded(form, raw.sample.units.grammar))
+                form = (
+                    member.form
+                    if scales is island.sample.scales
+                    else island.sample.scales.adopt(member.form, scales)
+                )
+                tape = FormTape(form)
+                error = tape.descend(island.sample.cost, 2).misfit
+                if error < _PROMISING * island.bar(len(tape.steps) * 2 // 3) or is_exact:
+                    island.develop(tape.form)
+                    if scales.standard:
+                        island.develop(
+                            expanded(simplify(tape.form, scales.grammar), island.sample.scales.grammar)
+                        )
 
     def _has_a_law_beaten(self, guide: Guide) -> bool:
-        """Whether the scout has a form with few constants that does far better on unseen groups."""
-        sample = self._scout.island.sample
-        for member in self._scout.island.front():
-            tape = Tape(member.form).hold_ones()
-            if np.count_nonzero(tape.free) <= max(2, len(sample.bounds) // 2) or member.error < CLEAN:
-                with suppress(*FAILURES):
-                    folds = fold_errors(tape.linearise(sample.table), sample.bounds)
-                    error = folds.sum() * (sample.units.target / self._ground.raw.target) ** 2
-                    return bool(error < max(0.2 * guide.unseen_error, 0.5 * guide.training_error))
+        """Whether a law search has a form with few constants that does far better than the guide on unseen groups."""
+        context = self._context
+        for search in self._searches:
+            sample = context.sample(context.search_rows, search.population.sample.scales, Loss())
+            few = max(2, len(sample.bounds) // 2)
+            member = next(
+                m for m in search.population.front() if m.parameters <= few or m.error <= sample.exact
+            )
+            with suppress(*FAILURES):
+                tape = FormTape(member.form).hold_ones()
+                error = tape.descend(sample.cost, 3).misfit
+                unseen = sample.rmse(validation_errors(tape, sample.cost, sample.bounds, error).sum()) ** 2
+                if unseen < max(_BEATS_GUIDE[0] * guide.unseen_error, _BEATS_GUIDE[1] * guide.training_error):
+                    return True
         return False
 
-    def _condense(self, island: Island) -> None:
-        """Look for shorter ways to write an exact form, and keep the shortest that validates."""
-        self._law_age += 1
-        is_fresh = self._law is None or self._law_age < 4 or island.best.size != self._condensed_size
-        for _ in range(6 * island.best.size if is_fresh and island.best.size > 3 else 0):
-            island.condense()
-        self._condensed_size = island.best.size
-        for member in [member for member in island.members[:6] if member.error <= self._breeding.exact]:
-            law = self._judge.validate(member, island.sample.units)
-            shorter = law and (self._law is None or law.equation.nodes < self._law.equation.nodes)
-            holds = law and shorter and law.folds.sum() <= self._breeding.exact
-            if law and holds and self._ground.has_every_value(law.equation):
-                self._law, self._law_age = law, 0
+    def _condense(self) -> None:
+        """Look for shorter ways to write the best form, if it may be a law and has not been tried for long."""
+        _, best, island = self._champion()
+        is_exact = best.error <= island.sample.exact
+        if self._guide or self._stale > 3 or best.size <= 5 or (self._has_pattern and not is_exact):
+            return
+        for _ in range(4 * best.size if is_exact else best.size * (best.size <= _LONGEST_MIGRANT + 10)):
+            equals = [m for m in island.members if m.fitness <= island.sample.exact] or [
+                self._leader(island)[1]
+            ]
+            island.condense(equals[(self._rng.geometric(0.25) - 1) % len(equals)])

@@ -1,84 +1,115 @@
-"""The scout: a small island that looks for an exact law, and starts afresh whenever it is stuck."""
+"""The search for a law: a small population that begins from regressions, and is given up when it is stuck."""
 
 import math
-from dataclasses import replace
 from functools import partial
 
+import numpy as np
 from numpy.random import Generator
 
-from symlab.engine.refined.initializers.rational import Relations
-from symlab.engine.refined.initializers.regressions import Openings
-from symlab.engine.refined.population import Breeding, Island, Member
+from symlab.engine.refined.initializers.pursuit import pursue
+from symlab.engine.refined.initializers.rational import RationalGuesses
+from symlab.engine.refined.initializers.regressions import Regressions
+from symlab.engine.refined.mutations.sites import Chooser
+from symlab.engine.refined.population import Breeding, Member, Population
 from symlab.engine.refined.sample import Sample
+from symlab.engine.refined.tuning import LAW_SEARCH
 
-# Children without progress before a fresh start.
-_PATIENCE = 200
-# Laws have many inputs but few constants and functions; approximations are the other way round.
-_MAX_SIZE, _SURCHARGE = 60, 2
-# Progress is a logarithm of the error that falls by more than this for each unit of size.
-_PRICE = 0.5
+_MOST_COLUMNS_WITH_ANGLES = 8
 
 
-class Scout:
-    """`relating` is the share of children that are relations, which suit few variables."""
+class LawSearch:
+    """`rational_share` of the children are rational guesses, which suit few variables."""
 
-    def __init__(self, sample: Sample, breeding: Breeding, rng: Generator, relating: float = 0.0) -> None:
-        self.island = Island(sample, replace(breeding, max_size=_MAX_SIZE, surcharge=_SURCHARGE), rng)
-        self._openings, self._rng = Openings(sample, self.island.monomials, rng), rng
-        self._record, self._idle = math.inf, 0
+    def __init__(
+        self, sample: Sample, p_crossover: float, rng: Generator, rational_share: float = 0.0
+    ) -> None:
+        breeding = Breeding(LAW_SEARCH.max_size, p_crossover, LAW_SEARCH.surcharge)
+        self.population = Population(sample, sample.rows.X, breeding, rng)
+        self._rng, self._choose, self._rational_share = rng, Chooser(rng), rational_share
+        self._regressions = Regressions(sample, self.population.monomials, rng)
+        self._rational = RationalGuesses(sample, rng) if rational_share else None
+        functions = sample.scales.grammar.functions
+        self._has_angles = len(sample.ranked) <= _MOST_COLUMNS_WITH_ANGLES and {"sin", "cos"} <= functions
+        self._record: Member | None = None
+        self._idle = 0
         self._handed_over = False
-        self._has_angles = len(sample.ranked) <= 8 and {"sin", "cos"} <= sample.units.grammar.functions
-        self._relations, self._relating = Relations(sample, rng) if relating else None, relating
-        self._untried = self._openings.first()
 
     @property
     def is_spent(self) -> bool:
         """Whether it is stuck or has handed over an exact form. If the fit goes on, there may be a better one."""
-        return self._idle > _PATIENCE or self._handed_over
+        return self._idle > LAW_SEARCH.patience or self._handed_over
 
     def leaders(self) -> list[Member]:
-        """Return the members that are likeliest to be the law. Noise hides it at any but a low price on size."""
-        front = self.island.front()
-        return list(dict.fromkeys(min(front, key=partial(_merit, price=_PRICE / k)) for k in (1, 3, 9, 27)))
+        """Return the members that are likeliest to be the law: the best at a few prices of size, and the briefest."""
+        front, sample = self.population.front(), self.population.sample
+        cheapest = [min(front, key=partial(self._merit, price=LAW_SEARCH.usual_price / k)) for k in (1, 3)]
+        briefest = sorted(front, key=lambda member: sample.surprise(member.error) + member.length)[:2]
+        return list(dict.fromkeys([*briefest, *cheapest]))
 
-    def open(self) -> None:
-        """Try the openings that every search begins with, unless that has been done."""
-        for opening in self._untried:
-            self.island.attempt(opening)
-            if self.island.is_exact:
+    def open(self, thorough: bool) -> None:
+        """Try the quick guesses that every search begins with, or else the slower ones."""
+        population = self.population
+        if thorough:
+            self._regressions.trust(population.best.form)
+        else:
+            pursue(population)
+        for guess in self._regressions.thorough() if thorough else self._regressions.quick():
+            if population.is_exact:
                 break
-        self._untried = iter(())
+            population.attempt(guess)
+
+    def restart(self) -> None:
+        self.population.clear()
+        self._record, self._idle, self._handed_over = None, 0, False
+        self.population.attempt(
+            self._regressions.monomial if self._choose.chance(0.3) else self._regressions.draw
+        )
 
     def search(self, children: int) -> None:
-        island = self.island
-        if self.is_spent:
-            island.clear()
-            self._record, self._idle = math.inf, 0
-            island.attempt(self._openings.monomial if self._rng.random() < 0.3 else self._openings.draw)
+        population, regressions = self.population, self._regressions
+        shares = np.cumsum(
+            [LAW_SEARCH.regressions, LAW_SEARCH.completions, LAW_SEARCH.angles * self._has_angles]
+        )
         for _ in range(children):
-            if island.is_exact:
+            if population.is_exact:
                 break
             draw = self._rng.random()
-            if self._relations and draw > 1 - self._relating:
-                island.attempt(self._relations.draw)
-            elif draw < 0.04:
-                island.attempt(self._openings.draw)
-            elif draw < 0.075:
-                for form in self._openings.around(island.select().form):
-                    island.attempt(partial(tuple, form))
-            elif draw < 0.13 and self._has_angles:
-                island.attempt(self._openings.angled)
+            if self._rational and draw > 1 - self._rational_share:
+                population.attempt(self._rational.draw)
+            elif draw < shares[0]:
+                population.attempt(regressions.draw)
+            elif draw < shares[1]:
+                for form in regressions.around(self._select().form):
+                    population.attempt(partial(tuple, form))
+            elif draw < shares[2]:
+                population.attempt(regressions.angled)
             else:
-                island.breed()
-        if island.is_exact and self._relations:
+                population.breed_from(self._select())
+        if population.is_exact and self._rational:
             # The first exact relation is seldom the shortest.
             for _ in range(children):
-                island.attempt(self._relations.redraw)
-        self._handed_over = island.is_exact
-        merit = min(map(_merit, island.front()))
-        self._idle = 0 if merit < self._record - _PRICE else self._idle + children
-        self._record = min(self._record, merit)
+                population.attempt(self._rational.redraw)
+        self._handed_over = population.is_exact
+        leader = min(population.front(), key=self._merit)
+        self._idle += children
+        if self._record is None or self._merit(leader) < self._merit(self._record) - self._price(
+            LAW_SEARCH.usual_price
+        ):
+            self._record, self._idle = leader, 0
 
+    def _select(self) -> Member:
+        """Return one of the best few members at a random price of size."""
+        spread = LAW_SEARCH.highest_price / LAW_SEARCH.lowest_price
+        price = self._price(LAW_SEARCH.lowest_price * spread ** self._rng.random())
+        return self._choose.favourite(
+            sorted(self.population.members, key=lambda m: math.log(m.fitness) + price * m.size)
+        )
 
-def _merit(member: Member, price: float = _PRICE) -> float:
-    return math.log(member.fitness) + price * member.size
+    def _price(self, share: float) -> float:
+        """Noise limits what any form can gain, so size is priced by what has been gained."""
+        return share * min(
+            max(math.log(self.population.constant.fitness / self.population.best.fitness), 2.0), 20.0
+        )
+
+    def _merit(self, member: Member, price: float = LAW_SEARCH.usual_price) -> float:
+        return math.log(member.fitness) + self._price(price) * member.size

@@ -1,123 +1,190 @@
 """What a form's linearisation says: which atom it lacks, which constants it can spare, how it validates."""
 
 import math
-from typing import NamedTuple
+from itertools import pairwise
 
 import numpy as np
 from numpy.random import Generator
+from numpy.typing import NDArray
 
 from symlab.arrays import Floats, Ints
-from symlab.engine.refined.tape import EXPONENT, INNER, OUTER, Linearised, Tape
+from symlab.fitting.compiled import compiled
+from symlab.fitting.cost import Cost
+from symlab.fitting.optimiser import dot
+from symlab.fitting.tape import EXPONENT, INNER, OUTER, FormTape, Linearised
 
 _RIDGE = 1e-12
+# Single precision cannot tell a smaller share of an atom from none.
+_LEAST_NOVELTY = 3e-6
+# Halves are rarer than whole powers, so a power is taken for whole this far from one.
+_WHOLE_POWER = 0.35
+# The nodes that rounding a fitted power is taken to save: it is worth much less than its nodes.
+_ROUNDING_SAVES = 25.0
 
 
-def _inverse_root(slopes: Floats) -> Floats:
-    """Return the matrix that turns the rows of `slopes` into orthonormal ones."""
-    gram = slopes @ slopes.T
-    lengths = np.sqrt(gram.diagonal()) + 1e-150
-    root = np.linalg.cholesky(gram / np.outer(lengths, lengths) + _RIDGE * np.eye(len(gram)))
-    return np.linalg.inv(root) / lengths
+@compiled
+def inverse_root(gram: Floats) -> Floats:
+    """Return the inverse of a Gram matrix's Cholesky factor, which makes the rows behind it orthonormal."""
+    count = len(gram)
+    lower, root = np.empty((count, count)), np.empty((count, count))
+    for i in range(count):
+        for j in range(i):
+            lower[i, j] = (gram[i, j] - dot(lower[i, :j], lower[j, :j])) / lower[j, j]
+        lower[i, i] = math.sqrt(
+            max(gram[i, i] - dot(lower[i, :i], lower[i, :i]), 0.0) + _RIDGE * gram[i, i] + 1e-300
+        )
+        for j in range(count):
+            root[i, j] = 1.0 if i == j else 0.0
+        for k in range(i):
+            for j in range(k + 1):
+                root[i, j] -= lower[i, k] * root[k, j]
+        for j in range(i + 1):
+            root[i, j] /= lower[i, i]
+    return root
 
 
 class Projection:
-    """The part of the residuals that no change of the present constants can explain."""
+    """The part of the residuals that no change of the present constants can explain, and how to explain more.
 
-    def __init__(self, residuals: Floats, slopes: Floats) -> None:
-        self._root = _inverse_root(slopes)
+    An atom that is put in the form's hole moves the residuals by its own values times `reach`.
+    """
+
+    def __init__(self, residuals: Floats, slopes: Floats, reach: Floats) -> None:
+        self._root = inverse_root(slopes @ slopes.T)
         self._basis = self._root @ slopes
         self._explained = self._basis @ residuals
-        self.left = residuals - self._explained @ self._basis
+        self.left, self.reach = residuals - self._explained @ self._basis, reach
+        unit = (reach / np.abs(reach).max()).astype(np.float32)
+        self._directions = np.empty((len(slopes) + 1, len(reach)), np.float32)
+        self._directions[0], self._directions[1:] = self.left / np.abs(self.left).max(), self._basis
+        self._directions *= unit
+        self._squares = unit * unit
 
-    def gains(self, atoms: np.ndarray, reach: Floats) -> Floats:
-        """Return the fall in squared error if each atom were added where it moves the result by `reach`."""
-        reach = reach / np.abs(reach).max()
-        overlaps = atoms @ (np.vstack([self.left, self._basis]) * reach).astype(atoms.dtype).T
-        lengths = np.square(atoms) @ np.square(reach).astype(atoms.dtype)
-        fresh = lengths - np.einsum("ij,ij->i", overlaps[:, 1:], overlaps[:, 1:])
-        gains = overlaps[:, 0] ** 2 / fresh
-        # Single precision cannot tell a smaller remainder from none.
-        return np.where((fresh > 3e-6 * lengths) & (gains < math.inf), gains, 0.0)
+    def gains(self, atoms: NDArray[np.float32], squares: NDArray[np.float32]) -> Floats:
+        """Return for each atom a number in proportion to the fall in squared error that it would bring."""
+        return _gains(atoms @ self._directions.T, squares @ self._squares)
 
-    def step(self, column: Floats) -> tuple[float, Floats]:
-        """Return the least-squares weight of a new column, and the change in the present constants."""
+    def step(self, atom: Floats) -> tuple[float, Floats]:
+        """Return the least-squares weight of an atom, and the change in the present constants."""
+        column = atom * self.reach
         overlap = self._basis @ column
         fresh = column - overlap @ self._basis
         weight = float(fresh @ self.left / (fresh @ fresh))
         return weight, (self._explained - weight * overlap) @ self._root
 
 
-class _Wishes(NamedTuple):
-    """Conditions that would save nodes: `constants[first] - sign·constants[second] == target`."""
+@compiled
+def _gains(overlaps: Floats, lengths: Floats) -> Floats:
+    gains = np.empty(len(lengths))
+    for atom in range(len(lengths)):
+        fresh = np.float64(lengths[atom])
+        for k in range(1, overlaps.shape[1]):
+            fresh -= np.float64(overlaps[atom, k]) ** 2
+        gain = np.float64(overlaps[atom, 0]) ** 2 / fresh
+        gains[atom] = gain if fresh > _LEAST_NOVELTY * lengths[atom] and gain < math.inf else 0.0
+    return gains
 
-    first: Ints
-    second: Ints
-    sign: Floats
-    target: Floats
-    saving: Floats
 
+def _wishes(tape: FormTape, sharing: bool) -> list[tuple[int, int, float, float, float]]:
+    """Return conditions that would save nodes, as (i, j, sign, target, saving) for `c[i] - sign·c[j] == target`.
 
-def _wishes(tape: Tape, sharing: bool) -> _Wishes:
-    """Weights may go to 0 and exponents to round numbers; with `sharing`, weights to ±1 or to each other."""
-    constants, roles, spans = tape.constants[tape.free], tape.roles[tape.free], tape.spans[tape.free]
-    # Halves are rarer than whole powers, and a fitted power is worth much less than its nodes.
-    rounded = np.where(
-        abs(constants - constants.round()) < 0.35, constants.round(), (2 * constants).round() / 2
+    Weights may go to 0 and exponents to round numbers; with `sharing`, weights to ±1 or to each other.
+    """
+    wishes, outer = [], []
+    free = zip(
+        *(array[tape.free].tolist() for array in (tape.constants, tape.roles, tape.spans)), strict=True
     )
-    each, is_power = np.arange(len(constants)), roles == EXPONENT
-    wishes = [(each, each, 0.0 * each, rounded * is_power, np.where(is_power, 25.0, 2.0 + 2 * spans))]
-    if sharing:
-        inner = np.flatnonzero((roles == INNER) & (spans > 0))
-        wishes.append((inner, inner, 0.0 * inner, np.sign(constants[inner]), np.full(len(inner), 2.0)))
-        outer = np.flatnonzero((roles == OUTER) & (spans > 0))
-        outer = outer[np.argsort(abs(constants[outer]), kind="stable")]
-        low, high = outer[:-1], outer[1:]
-        wishes.append(
-            (low, high, np.sign(constants[low] * constants[high]), 0.0 * low, np.full(len(low), 2.0))
-        )
-    return _Wishes(*map(np.concatenate, zip(*wishes, strict=True)))
+    for i, (value, role, span) in enumerate(free):
+        if role == EXPONENT:
+            target = round(value) if abs(value - round(value)) < _WHOLE_POWER else round(2 * value) / 2
+            wishes.append((i, i, 0.0, target, _ROUNDING_SAVES))
+            continue
+        wishes.append((i, i, 0.0, 0.0, 2 + 2 * span))
+        if sharing and span and role == INNER:
+            wishes.append((i, i, 0.0, math.copysign(1, value), 2.0))
+        if sharing and span and role == OUTER:
+            outer.append((abs(value), i, math.copysign(1, value)))
+    outer.sort()
+    return wishes + [(i, j, a * b, 0.0, 2.0) for (_, i, a), (_, j, b) in pairwise(outer)]
 
 
-def shorten(tape: Tape, table: Floats, allowance: float, force: float, sharing: bool, rng: Generator) -> bool:
+def shorten(
+    tape: FormTape, cost: Cost, allowance: float, force: float, sharing: bool, rng: Generator
+) -> bool:
     """Move the constants that matter least to where they cost no node, and let the others make up for it.
 
-    It saves about `force` nodes, and more while the mean squared error should rise by less than
-    `allowance`. Returns whether any constant moved.
+    It saves about `force` nodes, and more while the error should rise by less than `allowance`. Returns whether
+    any constant moved. This is Hassibi and Stork's optimal brain surgeon (NIPS 5, 1993).
     """
-    root = _inverse_root(tape.linearise(table).slopes)
-    first, second, sign, target, saving = _wishes(tape, sharing)
-    constants = tape.constants[tape.free]
-    # In these coordinates the rise in error is a squared distance, and each wish is a plane.
-    normals = root.T[first] - sign[:, None] * root.T[second]
-    prices = rng.lognormal(0, 0.4, len(first)) / saving
-    granted = []
-    while np.isfinite(prices).any():
-        gaps, lengths = constants[first] - sign * constants[second] - target, (normals**2).sum(axis=1)
-        index = int(np.argmin(np.where(np.isfinite(prices), gaps**2 / lengths * prices, math.inf)))
-        allowance -= gaps[index] ** 2 / lengths[index] * prices[index] * 4
-        if not (allowance >= 0 or (force > 0 and math.isfinite(allowance))):
-            break
-        constants = constants - normals[index] @ root * gaps[index] / lengths[index]
-        normals = normals - np.outer(normals @ normals[index] / lengths[index], normals[index])
-        for touched in (first[index], second[index]):
-            prices[(first == touched) | (second == touched)] = math.inf
-        force -= saving[index]
-        granted.append(index)
-    constants[first[granted]] = target[granted] + sign[granted] * constants[second[granted]]
+    if not (wishes := _wishes(tape, sharing)):
+        return False
+    constants, root = tape.constants[tape.free], inverse_root(tape.information(cost))
+    table = np.array(wishes, dtype=np.float64)
+    prices = rng.lognormal(0, 0.4, len(wishes)) / table[:, 4]
+    moved = _grant(table, prices, root, constants, allowance, float(force))
     tape.constants[tape.free] = constants
-    return bool(granted)
+    return bool(moved)
+
+
+@compiled
+def _grant(
+    wishes: Floats, prices: Floats, root: Floats, constants: Floats, allowance: float, force: float
+) -> int:
+    """Grant the cheapest wishes in turn, and return how many. Each is a plane, where error is squared distance."""
+    count = len(constants)
+    normals, granted, total = np.empty((len(wishes), count)), np.empty(len(wishes), np.int64), 0
+    for w in range(len(wishes)):
+        for k in range(count):
+            normals[w, k] = root[k, int(wishes[w, 0])] - wishes[w, 2] * root[k, int(wishes[w, 1])]
+    while True:
+        best, least, shift = -1, math.inf, 0.0
+        for w in range(len(wishes)):
+            gap = constants[int(wishes[w, 0])] - wishes[w, 2] * constants[int(wishes[w, 1])] - wishes[w, 3]
+            step = gap / dot(normals[w], normals[w])
+            if gap * step * prices[w] < least:
+                best, least, shift = w, gap * step * prices[w], step
+        allowance -= 4 * least
+        if best < 0 or (allowance < 0 and force <= 0):
+            break
+        normal, length = normals[best], dot(normals[best], normals[best])
+        for k in range(count):
+            for i in range(count):
+                constants[i] -= shift * normal[k] * root[k, i]
+        for w in range(len(wishes)):
+            share = 0.0 if w == best else dot(normals[w], normal) / length
+            for k in range(count):
+                normals[w, k] -= share * normal[k]
+            for side in range(4):
+                if wishes[w, side % 2] == wishes[best, side // 2]:
+                    prices[w] = math.inf
+        force -= wishes[best, 4]
+        granted[total], total = best, total + 1
+    for g in range(total):
+        wish = wishes[granted[g]]
+        constants[int(wish[0])] = wish[3] + wish[2] * constants[int(wish[1])]
+    return total
 
 
 def fold_errors(linearised: Linearised, bounds: Ints) -> Floats:
-    """Return each fold's share of the mean squared error, were the constants fitted without that fold.
+    """Return each fold's share of the squared error, were the constants fitted without that fold.
 
     Fold k is the rows from `bounds[k]` up to `bounds[k + 1]`. This is exact for weights, and right to first
     order for inner constants.
     """
     residuals, slopes = linearised
-    rows = np.vstack([_inverse_root(slopes) @ slopes, residuals])
+    rows = np.vstack([inverse_root(slopes @ slopes.T) @ slopes, residuals])
     grams = np.array([part @ part.T for part in np.split(rows, bounds[1:-1], axis=1)])
     others = grams.sum(axis=0) - grams
     steps = np.linalg.solve(others[:, :-1, :-1] + 1e-9 * np.eye(len(slopes)), others[:, :-1, -1:])[:, :, 0]
     mix = np.column_stack([-steps, np.ones(len(grams))])
     return np.abs(np.einsum("ki,kij,kj->k", mix, grams, mix))
+
+
+def validation_errors(tape: FormTape, cost: Cost, bounds: Ints, error: float) -> Floats:
+    """Return `fold_errors` on the scale of the misfit, which under long tails is not a sum of squares."""
+    linearised = tape.linearise(cost)
+    return (
+        fold_errors(linearised, bounds)
+        * (error + 1e-300)
+        / (linearised.residuals @ linearised.residuals + 1e-300)
+    )

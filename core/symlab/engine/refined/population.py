@@ -1,93 +1,105 @@
-"""An island: the best forms of each size on one sample, and their breeding."""
+"""A population: the best forms of each size on one sample, and their breeding."""
 
 import math
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
-from functools import partial
+from dataclasses import dataclass, fields
+from functools import cached_property, partial
 
 import numpy as np
 from numpy.random import Generator
 
+from symlab.engine.refined.description import description_length
 from symlab.engine.refined.initializers.sparse import sparse_fit
-from symlab.engine.refined.linearisation import fold_errors, shorten
-from symlab.engine.refined.mutations.atoms import Monomials
+from symlab.engine.refined.linearisation import shorten, validation_errors
 from symlab.engine.refined.mutations.edits import Edits
 from symlab.engine.refined.mutations.growth import Growth
 from symlab.engine.refined.mutations.identities import Identities
-from symlab.engine.refined.mutations.sites import Dice
+from symlab.engine.refined.mutations.monomials import Monomials
+from symlab.engine.refined.mutations.sites import Chooser
+from symlab.engine.refined.mutations.switches import place_switches
+from symlab.engine.refined.risk import Probes
 from symlab.engine.refined.sample import Sample
-from symlab.engine.refined.tape import Tape
+from symlab.engine.refined.tuning import MUTATION_WEIGHTS, POPULATION
 from symlab.expression.algebra import simplify
 from symlab.expression.conversion import to_program
 from symlab.expression.forms import Sum, Term
-from symlab.expression.program import Program
+from symlab.fitting.tape import EXPONENT, FormTape
 
 # What a wild candidate can raise on its way to being discarded.
 FAILURES = (ArithmeticError, np.linalg.LinAlgError)
 
-_KEPT_OF_EACH_SIZE = 3
-# A law may need this many more nodes until its constants have been tidied to 1.
-_SPARE_NODES = 10
-# The walker's share of the children, the usual rise in fitness that it accepts, and the most in all.
-_WALKING, _TEMPERATURE, _LEASH = 0.6, 0.015, 1.15
-_CELLS_OF_MONOMIALS = 1_500_000
-_STEEPEST_POWER = 30
+_MOST_SHORTENINGS = 12
+_GUESSES_AT_A_START = 8
+# No node takes fewer nats than this to describe.
+_LEAST_NATS_A_NODE = 0.7
+
+Mutation = Callable[[Sum], Sum]
 
 
 @dataclass(frozen=True, eq=False)
 class Member:
-    """A fitted form. `fitness` is its mean squared error, on left-out groups if any, times its `risk`."""
+    """A fitted form. `length` is that of its description, hazards included.
+
+    `validation` is its error on left-out groups, if there are any. `fitness` is that, raised by as much as the
+    length exceeds the least for its size; so a form beats another of its size if it describes the rows more briefly.
+    """
 
     form: Sum
     size: int
+    parameters: int
     error: float
+    validation: float
+    length: float
     fitness: float
-    risk: float
 
 
 @dataclass(frozen=True)
 class Breeding:
-    """How an island breeds. Errors below `exact` count as equal, so that the shortest exact form wins.
-
-    A form's size is its nodes, plus `surcharge` for each fitted constant and each function.
-    """
+    """A form's size is its nodes, plus `surcharge` for each fitted constant and each function."""
 
     max_size: int
     p_crossover: float
-    exact: float
     surcharge: int = 0
 
-    @property
-    def seeks_laws(self) -> bool:
-        return self.surcharge > 0
 
+class Population:
+    """`measured` holds the raw inputs of the real rows, near which a form must behave."""
 
-class Island:
-    def __init__(self, sample: Sample, breeding: Breeding, rng: Generator) -> None:
-        self.sample, self._breeding, self._rng = sample, breeding, rng
-        self._grammar, self._centred = sample.units.grammar, sample.units.centred
-        count = min(_CELLS_OF_MONOMIALS // sample.table.shape[1], 4096)
-        self.monomials = Monomials(sample.table, sample.ranked, self._grammar, self._centred, count)
-        self._growth, self._edits = Growth(sample, self.monomials, Dice(rng)), Edits(sample, Dice(rng))
-        self._moves = (*self._growth.moves, *self._edits.moves)
-        self._shortening = (*self._edits.shortening, *Identities(self._grammar, Dice(rng)).moves)
-        # A form with a constant for every row would fit anything.
-        self._most_constants = max(1, len(sample.rows.y) - 1)
-        # An exact law is worth following down a long valley; on many rows, more children pay better.
-        self._rounds = 30 if sample.table.shape[1] <= 1024 else 7
+    def __init__(self, sample: Sample, measured: np.ndarray, breeding: Breeding, rng: Generator) -> None:
+        self.sample, self._breeding, self._rng, self._choose = sample, breeding, rng, Chooser(rng)
+        self._grammar, self._standard = sample.scales.grammar, sample.scales.standard
+        self.probes, self._edits = Probes(sample, measured), Edits(sample, self._choose)
+        many = sample.count > POPULATION.many_rows
+        self._rounds = POPULATION.rounds_on_many_rows if many else POPULATION.rounds
         self.clear()
+
+    @cached_property
+    def monomials(self) -> Monomials:
+        count = min(POPULATION.monomial_cells // self.sample.inputs.shape[1], POPULATION.most_monomials)
+        return Monomials(self.sample, count)
+
+    @cached_property
+    def growth(self) -> Growth:
+        return Growth(self.sample, self.monomials, self._choose)
+
+    @cached_property
+    def _growing(self) -> list[Mutation]:
+        return _by_weight(self.growth)
+
+    @cached_property
+    def _mutations(self) -> list[Mutation]:
+        return self._growing + _by_weight(self._edits)
 
     def clear(self) -> None:
         """Forget every member but the constant."""
         self.members: list[Member] = []
-        # The fitness under which a form becomes the walker.
-        self._stride = 0.0
-        self._bars = np.full(self._breeding.max_size + _SPARE_NODES + 1, math.inf)
-        tape = Tape((Term(1.0),))
-        error = tape.fit(self.sample.table, 3)
-        self._offer(tape, Program.constant(1), 1, error)
-        self._walker = self.best
+        # The fitness under which a form becomes the annealed one.
+        self._acceptable = 0.0
+        self._bars = [math.inf] * (self._breeding.max_size + POPULATION.spare_nodes + 1)
+        tape = FormTape((Term(float(np.median(self.sample.y)) or 1.0),))
+        self._offer(tape, 1, tape.descend(self.sample.cost, self._rounds).misfit)
+        self._annealed = self.constant = self.best
 
     @property
     def best(self) -> Member:
@@ -95,7 +107,7 @@ class Island:
 
     @property
     def is_exact(self) -> bool:
-        return self.best.fitness <= self._breeding.exact
+        return self.best.fitness <= self.sample.exact
 
     def front(self) -> list[Member]:
         """Return the members that no other beats on both size and fitness, the best first."""
@@ -107,119 +119,156 @@ class Island:
 
     def bar(self, size: int) -> float:
         """Return the best fitness within this size."""
-        return float(self._bars[max(0, min(size, len(self._bars) - 1))])
+        return self._bars[max(0, min(size, len(self._bars) - 1))]
 
-    def breed(self) -> None:
-        """Make one child, of the walker or of a member that is good for its size."""
-        if self._breeding.seeks_laws or self._rng.random() > _WALKING:
-            parent = self.select()
-        else:
-            # The walker may step to a slightly worse form, and so leave a local optimum that the best cannot.
-            if self._walker.fitness > self.best.fitness * _LEASH:
-                self._walker = self.best
-            parent = self._walker
-            self._stride = parent.fitness * (1 + self._rng.exponential(_TEMPERATURE))
+    def breed(self, most_size: float) -> None:
+        """Make one child: of a member that is good for some size up to `most_size`, or of the annealed one.
+
+        That one may step to a slightly worse form, and so leave a local optimum that the best cannot.
+        """
+        if not self._choose.chance(POPULATION.annealed_share):
+            most = 3 + most_size * self._rng.random() ** 0.6
+            self.breed_from(
+                self._choose.favourite([member for member in self.members if member.size <= most])
+            )
+            return
+        leader = next(member for member in self.members if member.size <= most_size)
+        if self._annealed.fitness > leader.fitness * POPULATION.most_rise or self._annealed.size > most_size:
+            self._annealed = leader
+        self._acceptable = self._annealed.fitness * (1 + self._rng.exponential(POPULATION.temperature))
+        self.breed_from(self._annealed)
+        self._acceptable = 0.0
+
+    def breed_from(self, parent: Member) -> None:
         self.attempt(partial(self._vary, parent.form), parent)
-        self._stride = 0.0
 
-    def condense(self) -> None:
-        """Try one way to write an exact member more briefly."""
-        parent = self._favour([member for member in self.members if member.fitness <= self._breeding.exact])
-        moves = self._shortening if self._rng.random() < 0.75 else self._moves
-        self.attempt(partial(moves[self._rng.integers(len(moves))], parent.form), parent)
+    def condense(self, parent: Member) -> None:
+        """Try one way to write a member more briefly."""
+        shortening = (*self._edits.shortening, *Identities(self._grammar, self._choose).moves)
+        moves = shortening if self._choose.chance(0.75) else self._mutations
+        self.attempt(partial(self._choose.pick(moves), parent.form), parent)
 
     def plant(self, form: Sum) -> None:
         """Develop a form whose constants may be rough, from several guesses at them."""
         self.attempt(lambda: form)
-        for _ in range(8):
-            self.attempt(partial(self._edits.shake, form))
+        for _ in range(_GUESSES_AT_A_START):
+            self.attempt(partial(self._edits.perturb, form))
 
     def plant_sum(self, terms: int) -> None:
         """Develop the best sum of this many of the simplest monomials."""
-        table = self.sample.table
-        rows = slice(None, None, max(1, table.shape[1] // 1024))
-        atoms, target = self.monomials.shelf(0).values * table[-1], table[-2] * table[-1]
-        self.attempt(lambda: self.monomials.sum(*sparse_fit(atoms[:, rows], target[rows], terms)))
+        sample = self.sample
+        rows = slice(None, sample.count, max(1, sample.count // POPULATION.many_rows))
+        atoms, weights = self.monomials.batch(0).values[:, rows], sample.weights[rows]
+        self.attempt(
+            lambda: self.monomials.sum(*sparse_fit(atoms * weights, sample.y[rows] * weights, terms))
+        )
 
-    def attempt(self, make: Callable[[], Sum], parent: Member | None = None) -> None:
+    def attempt(self, make: Callable[[], Sum], parent: Member | None = None) -> tuple[Sum, float] | None:
         """Develop the form that `make` returns, unless that is the parent or its arithmetic breaks down."""
-        with suppress(*FAILURES):
+        try:
             form = make()
             if parent is None or form is not parent.form:
-                self.develop(form, parent.error + self._breeding.exact if parent else math.inf)
+                return self.develop(form, parent.error + self.sample.exact if parent else math.inf)
+        except FAILURES:
+            pass
+        return None
 
-    def develop(self, form: Sum, bar: float = math.inf) -> None:
+    def develop(self, form: Sum, bar: float = math.inf) -> tuple[Sum, float] | None:
         """Fit a form and offer it for membership; then do the same with ever shorter versions of it.
 
-        Fitting gives up early on a form that will not get under `bar`.
+        Fitting gives up early on a form that will not get under `bar`. Returns the first fit and its error.
         """
-        table, breeding = self.sample.table, self._breeding
-        sharing = self._centred and self._rng.random() < 0.6
-        tolerance = 10 ** self._rng.uniform(-2.5, -0.3)
-        for stage in range(12):
-            tape = Tape(form).hold_ones() if self._centred else Tape(form)
-            error = tape.fit(table, self._rounds, 2 * bar if stage else bar)
-            if error == math.inf or not (form := simplify(tape.form, self._grammar)):
-                return
-            program, tape = to_program(form, self._grammar.functions), Tape(form).hold_ones()
-            size = (program.nodes if program else len(tape.steps)) + breeding.surcharge * tape.choices
-            powers, excess = tape.fitted_powers, size - breeding.max_size
-            # A power next to 0 is a logarithm in disguise, and a huge one an exponential.
-            if program and all(abs(powers) > 0.02) and tape.steepest_power <= _STEEPEST_POWER:
-                self._offer(tape, program, size, error)
-            goal = self.bar(size - 4 - (4 + breeding.surcharge) * len(powers))
-            if error > max(goal, self._stride * (excess > 0), breeding.exact):
-                return
-            force = max(8 * len(powers), excess // 2 if excess > 12 else excess)
-            if not shorten(tape, table, tolerance * error + breeding.exact / 4, force, sharing, self._rng):
-                return
+        sample, breeding, first = self.sample, self._breeding, None
+        sharing = self._standard and self._choose.chance(0.6)
+        # What shortening may add to the error: from about what chance does, up to a half.
+        tolerance = (1.5 / sample.count) ** self._rng.random() * max(0.5, 8 / sample.count)
+        for stage in range(_MOST_SHORTENINGS):
+            tape = FormTape(form).hold_ones() if self._standard else FormTape(form)
+            error = tape.descend(sample.cost, self._rounds, bar=2 * bar if stage else bar).misfit
+            if error < math.inf and place_switches(tape, sample.cost):
+                error = tape.descend(sample.cost, self._rounds).misfit
+            # A child that is far worse than its parent, and than the best of half its steps, has no future.
+            if not error < max(2 * bar, self.bar(len(tape.steps) // 2)):
+                break
+            if not (form := simplify(tape.form, self._grammar)):
+                break
+            first = first or (form, error)
+            program, tape = to_program(form, self._grammar.functions), FormTape(form).hold_ones()
+            size = program.nodes if program else len(tape.steps)
+            if breeding.surcharge:
+                size += breeding.surcharge * int(tape.free.sum() + (tape.steps[:, 0] >= 0).sum())
+            powers = np.abs(tape.constants[tape.roles == EXPONENT])
+            fitted, excess = [power for power in powers.tolist() if power % 0.5], size - breeding.max_size
+            if (
+                program
+                and min(fitted, default=1) > POPULATION.flattest_power
+                and powers.max() <= POPULATION.steepest_power
+            ):
+                self._offer(tape, size, error)
+            goal = self.bar(size - 4 - (4 + breeding.surcharge) * len(fitted))
+            if error > max(goal, self._acceptable * (excess > 0), sample.exact):
+                break
+            force = max(8 * len(fitted), excess // 2 if excess > 12 else excess)
+            if not shorten(
+                tape, sample.cost, tolerance * error + sample.exact / 4, force, sharing, self._rng
+            ):
+                break
             form = simplify(tape.form, self._grammar)
+        return first
 
-    def _offer(self, tape: Tape, program: Program, size: int, error: float) -> None:
-        """Let a form join if it is among the best of its size, and let the walker step to it."""
-        exact, excess = self._breeding.exact, size - self._breeding.max_size
-        if excess > _SPARE_NODES * (error <= exact) or np.count_nonzero(tape.free) > self._most_constants:
+    def _offer(self, tape: FormTape, size: int, error: float) -> None:
+        """Let a form join if it is among the best of its size, and let the annealing step to it."""
+        exact, excess = self.sample.exact, size - self._breeding.max_size
+        may_join = error <= max(self.bar(size * 2 // 3), exact)
+        if excess > POPULATION.spare_nodes * (error <= exact) or not (may_join or error < self._acceptable):
             return
         rivals = [member for member in self.members if member.size == size]
-        worst = rivals[-1].fitness if len(rivals) == _KEPT_OF_EACH_SIZE else math.inf
+        worst = rivals[-1].fitness if len(rivals) == POPULATION.kept_of_each_size else math.inf
         # Forms with the same error are the same function, and one of a size is enough until it is exact.
-        is_new = error <= exact or all(abs(rival.error / error - 1) > 1e-4 for rival in rivals)
-        may_join = is_new and error <= min(worst, max(self.bar(size * 2 // 3), exact))
-        if not (may_join or error < self._stride):
+        may_join &= error <= worst and (
+            error <= exact or all(abs(rival.error / error - 1) > 1e-4 for rival in rivals)
+        )
+        # A form with a constant for every row would fit anything.
+        if not (may_join or error < self._acceptable) or (size > 1 and tape.free.sum() >= self.sample.count):
             return
-        member = self._member(tape, program, size, error)
-        if member.fitness < self._stride:
-            self._walker = member
-        if may_join and member.fitness <= worst and member.fitness < math.inf:
+        member = self._member(tape, size, error)
+        if member.fitness < self._acceptable:
+            self._annealed = member
+        if may_join and member.fitness <= worst and (member.fitness < math.inf or size == 1):
             if worst < math.inf:
                 self.members.remove(rivals[-1])
             self.members.insert(0, member)
             self.members.sort(key=lambda member: (member.fitness, member.size))
-            self._bars[size:] = np.minimum(self._bars[size:], member.fitness)
+            self._bars[size:] = [min(bar, member.fitness) for bar in self._bars[size:]]
 
-    def _member(self, tape: Tape, program: Program, size: int, error: float) -> Member:
-        fitness, risk = error, self.sample.probes.risk(program)
-        if self.sample.rows.grouped:
-            fitness = float(fold_errors(tape.linearise(self.sample.table), self.sample.bounds).sum())
-        is_exact = error <= self._breeding.exact and risk < math.inf
-        return Member(tape.form, size, error, self._breeding.exact if is_exact else fitness * risk, risk)
-
-    def select(self) -> Member:
-        """Return one of the best few members, at a random price on size or within a random size."""
-        if self._breeding.seeks_laws:
-            price = 0.25 * 8 ** self._rng.random()
-            return self._favour(sorted(self.members, key=lambda m: math.log(m.fitness) + price * m.size))
-        most = 3 + self._breeding.max_size * 1.1 * self._rng.random() ** 0.6
-        return self._favour([member for member in self.members if member.size <= most])
-
-    def _favour(self, ranked: list[Member]) -> Member:
-        return ranked[(int(self._rng.geometric(0.25)) - 1) % len(ranked)]
+    def _member(self, tape: FormTape, size: int, error: float) -> Member:
+        sample, validation, length = self.sample, error, math.inf
+        with suppress(*FAILURES):
+            length = description_length(tape, sample, error) * (1 + self.probes.hazard(tape, error))
+            if sample.rows.grouped:
+                validation = validation_errors(tape, sample.cost, sample.bounds, error).sum()
+                validation *= self.probes.suspicion(tape)
+        excess = max(0.0, length - _LEAST_NATS_A_NODE * size)
+        fitness = (
+            validation * math.exp(min(2 * excess / sample.count, 50.0)) if length < math.inf else math.inf
+        )
+        if error <= sample.exact and length < math.inf:
+            validation, fitness = error, sample.exact
+        return Member(tape.form, size, int(tape.free.sum()), error, float(validation), length, float(fitness))
 
     def _vary(self, form: Sum) -> Sum:
         draw = self._rng.random()
         if draw < self._breeding.p_crossover:
-            return self._edits.cross(form, self.members[self._rng.integers(len(self.members))].form)
-        if draw > 0.85 and not self._centred:
+            return self._edits.cross(form, self._choose.pick(self.members).form)
+        if draw > 1 - POPULATION.freed_share and not self._standard:
             # With its powers free, a form cannot mistake a wrong power for a missing term.
-            return self._growth.moves[self._rng.integers(len(self._growth.moves))](self._edits.relax(form))
-        return self._moves[self._rng.integers(len(self._moves))](form)
+            return self._choose.pick(self._growing)(self._edits.free_powers(form))
+        return self._choose.pick(self._mutations)(form)
+
+
+def _by_weight(mutator: Growth | Edits) -> list[Mutation]:
+    """Return its mutations, each repeated in proportion to how often it is tried."""
+    names = [field.name for field in fields(MUTATION_WEIGHTS) if hasattr(mutator, field.name)]
+    return [
+        getattr(mutator, name) for name in names for _ in range(round(4 * getattr(MUTATION_WEIGHTS, name)))
+    ]

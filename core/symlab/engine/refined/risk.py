@@ -1,82 +1,92 @@
-"""What counts against a program besides its error: poles, domain edges, and functions of functions."""
+"""What counts against a form besides its error: poles, domain edges and ripples where there are no rows."""
 
 import math
-from typing import NamedTuple
 
 import numpy as np
 
-from symlab.arrays import Floats, Ints
-from symlab.expression.operators import Operator
-from symlab.expression.program import Program, Variable
+from symlab.arrays import Floats
+from symlab.engine.refined.sample import MOST_FOLDS, Sample, extreme_rows
+from symlab.engine.refined.tuning import HAZARDS
+from symlab.fitting.autodiff import INPUT, POWER
+from symlab.fitting.cost import in_blocks
+from symlab.fitting.kernels import OPCODES
+from symlab.fitting.tape import FormTape
 
-# Factors on the mean squared error. A law that is much better than its rivals still wins.
-_POLE_AMONG_ROWS, _TROUBLE_NEARBY, _NESTED_FUNCTION = 1.5, 1.1, 1.01
-_STRETCH = 0.15
-
-
-def extreme_rows(X: Floats) -> Ints:
-    """Return the rows that hold a column's lowest or highest value."""
-    return np.unique(np.concatenate([X.argmin(axis=0), X.argmax(axis=0)]))
+_PROBE_ROWS = 128
+# The golden section, which no whole number of waves divides.
+_PART_WAY = 0.382
+_LOGS = [OPCODES[name] for name in ("log", "log2", "log10")]
+_TAN = OPCODES["tan"]
+# An input all but names the group if it has less than this share of its variance within groups.
+_WITHIN_GROUPS = 0.1
 
 
 def stretched(X: Floats) -> Floats:
     """Return the rows moved further from their median, short of changing the sign of a one-signed column."""
-    moved = X + _STRETCH * (X - np.median(X, axis=0))
+    moved = X + HAZARDS.stretch * (X - np.median(X, axis=0))
     moved = np.where(X.min(axis=0) >= 0, np.maximum(moved, X / 2), moved)
     return np.where(X.max(axis=0) <= 0, np.minimum(moved, X / 2), moved)
 
 
-def _nested_functions(program: Program) -> int:
-    """Return how many functions have another among their arguments."""
+def _next_levels(X: Floats, among: Floats) -> Floats:
+    """Return the rows, each with one input moved to the next value that it takes `among` all the rows."""
+    moved = X.copy()
+    for column in range(min(X.shape)):
+        levels, rows = np.unique(among[:, column]), slice(column, None, X.shape[1])
+        above = np.searchsorted(levels, X[rows, column]) + 1
+        moved[rows, column] = levels[np.where(above < len(levels), above, max(len(levels) - 2, 0))]
+    return moved
 
-    def count(operator: Operator, *arguments: tuple[bool, int]) -> tuple[bool, int]:
-        inside = any(has_function for has_function, _ in arguments)
-        is_function = not operator.symbol and operator.name not in ("neg", "square", "sqrt")
-        return inside or is_function, sum(nested for _, nested in arguments) + (inside and is_function)
 
-    return program.fold(lambda _: (False, 0), lambda _: (False, 0), count)[1]
+class Probes:
+    """Points at which a sample's forms are tried: measured rows, points between them, and points beyond them."""
 
+    def __init__(self, sample: Sample, measured: Floats) -> None:
+        self._sample = sample
+        evenly = np.linspace(0, len(measured), _PROBE_ROWS, endpoint=False).astype(np.int64)
+        rows = measured[np.concatenate([extreme_rows(measured), evenly])]
+        neighbours = _next_levels(rows, measured)
+        points = np.vstack([rows, stretched(rows), neighbours, rows + _PART_WAY * (neighbours - rows)])
+        self._count, self._columns = len(rows), in_blocks(sample.scales.inputs(points).T)
+        self._usual_weight = float(np.median(sample.cost.table[-1, : sample.count]))
 
-class Probes(NamedTuple):
-    """Measured rows, the extreme ones among them, and then as many stretched ones.
+        X = sample.inputs[:, : sample.count]
+        parts = np.split(X, sample.bounds[1:-1], axis=1)
+        names_groups = np.mean([part.var(axis=1) for part in parts], axis=0) < _WITHIN_GROUPS * X.var(axis=1)
+        self._suspicion = names_groups * (len(parts) < MOST_FOLDS) * HAZARDS.naming_a_group / len(parts)
 
-    `suspicion` is a factor for each use of each input.
-    """
+    def suspicion(self, tape: FormTape) -> float:
+        """Return a factor on the error, for inputs that can fit a few groups' offsets by chance."""
+        return math.exp(self._suspicion[tape.steps[tape.steps[:, 0] == INPUT, 1]].sum())
 
-    X: Floats
-    suspicion: Floats
-
-    def risk(self, program: Program) -> float:
-        """Return 1 for a plain and safe program, more for others, and infinity if a measured row fails."""
-        uses = [node.index for node in program.postfix if isinstance(node, Variable)]
-        return (
-            self._hazard(program)
-            * float(self.suspicion[uses].prod())
-            * _NESTED_FUNCTION ** _nested_functions(program)
-        )
-
-    def _hazard(self, program: Program) -> float:
-        divisors = []
-
-        def call(operator: Operator, *arguments: Floats) -> Floats:
-            if operator.name == "div":
-                divisors.append(arguments[1])
-            elif operator.name == "pow" and np.min(arguments[1]) < 0:
-                divisors.append(arguments[0])
-            elif operator.name == "tan":
-                divisors.append(np.floor(arguments[0] / math.pi + 0.5) % 2 - 0.5)
-            elif operator.name.startswith("log"):
-                divisors.append(arguments[0] - 1e-3 * np.median(arguments[0]))
-            return operator.numpy(*arguments)
-
-        result = program.fold(lambda column: self.X[:, column], np.asarray, call)
-        if not np.ndim(result):
-            return 1.0
-        measured, beyond = np.split(result, 2)
-        if not np.isfinite(measured).all():
+    def hazard(self, tape: FormTape, error: float) -> float:
+        """Return the share by which the form's description lengthens, which is infinite if a measured row fails."""
+        operations, arguments, _, constants = tape.steps.T
+        kinds = [
+            (operation, argument)
+            for operation, argument, constant in zip(
+                operations.tolist(), arguments.tolist(), tape.constants[constants].tolist(), strict=True
+            )
+            if operation == _TAN or operation in _LOGS or (operation == POWER and constant < 0)
+        ]
+        steps = np.array([len(operations) - 1, *(argument for _, argument in kinds)])
+        values = tape.step_values(self._columns, steps)[:, : 4 * self._count].reshape(len(steps), 4, -1)
+        if not np.isfinite(values[0, 0]).all():
             return math.inf
-        signs = [divisor > 0 for divisor in divisors if np.ndim(divisor)]
-        if any(sign[: len(measured)].any() != sign[: len(measured)].all() for sign in signs):
-            return _POLE_AMONG_ROWS
-        tame = np.abs(beyond - measured).max() <= 3 * np.ptp(measured)
-        return 1.0 if tame and all(sign.any() == sign.all() for sign in signs) else _TROUBLE_NEARBY
+        knee = self._sample.cost.knee
+        measured, beyond, neighbour, between = values[0] if knee == math.inf else np.arcsinh(values[0] / knee)
+        outside = np.fmax(np.abs(between - (measured + neighbour) / 2) - np.abs(measured - neighbour) / 2, 0)
+        usual_step = np.square(measured - neighbour)
+        noise = self._sample.variance(error) / self._usual_weight**2
+        if outside @ outside > max(HAZARDS.ripple_size**2 * np.nansum(usual_step), noise * self._count):
+            return HAZARDS.ripple
+        is_tame = np.abs(beyond - measured).max() <= 3 * np.ptp(measured)
+        for (operation, _), argument in zip(kinds, values[1:, :2], strict=True):
+            if operation == _TAN:
+                sides = np.floor(argument / math.pi + 0.5)
+            else:
+                sides = argument > (0 if operation == POWER else 1e-3 * np.median(argument[0]))
+            if sides[0].min() != sides[0].max():
+                return HAZARDS.pole
+            is_tame &= sides.min() == sides.max()
+        return 0.0 if is_tame else HAZARDS.trouble_nearby

@@ -1,6 +1,7 @@
-"""Samples: the rows that a form is fitted and scored on."""
+"""Samples: the rows that a form is fitted and scored on, and how their misses count."""
 
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -8,108 +9,164 @@ import numpy as np
 from numpy.random import Generator
 
 from symlab.arrays import Floats, Ints
-from symlab.engine.method import Problem
-from symlab.engine.refined.risk import Probes, extreme_rows
-from symlab.engine.refined.scales import Units, coarse
-from symlab.engine.refined.tape import make_table, plain_table
+from symlab.engine.refined.scales import Scales, coarse
+from symlab.expression.forms import Sum
+from symlab.fitting.cost import Cost
+from symlab.fitting.tape import FormTape
+from symlab.model import Equation
 
-_MOST_FOLDS = 20
-_FEWEST_GROUPS = 3
-_CHANCE_PER_USE = 6.0
-# A row with less than this share of the heaviest weight counts as having none.
-_LEAST_WEIGHT = 1e-100
+MOST_FOLDS = 20
+# An empty bin of a histogram weighs as one in which this many counts are expected.
+_FEWEST_COUNTS = 0.3
 
 
-class Rows(NamedTuple):
-    """Measurements in the user's units, sorted by the fold that inner validation leaves them out in."""
+def extreme_rows(X: Floats) -> Ints:
+    """Return the rows that hold a column's lowest or highest value."""
+    return np.unique(np.concatenate([X.argmin(axis=0), X.argmax(axis=0)]))
+
+
+class SampledRows(NamedTuple):
+    """Measurements in the user's units, sorted by fold. `sigma` is their errors, or else 1/sqrt(weight)."""
 
     X: Floats
     y: Floats
-    weights: Floats
+    sigma: Floats
+    # Numbers the groups that inner validation leaves out together. It is all 0 without groups.
     folds: Ints
-    # Whether the folds are made of whole groups.
-    grouped: bool
 
-    def subset(self, count: int, rng: Generator) -> "Rows":
-        chosen, factors = _choose(self.X, self.y, count, rng)
-        weights = self.weights[chosen] * factors
-        return Rows(self.X[chosen], self.y[chosen], weights, self.folds[chosen], self.grouped)
+    @property
+    def grouped(self) -> bool:
+        return bool(self.folds.any())
+
+    def take(self, rows: np.ndarray) -> "SampledRows":
+        return SampledRows(*(column[rows] for column in self))
+
+    def subset(self, count: int, rng: Generator) -> "SampledRows":
+        """Return about `count` rows. The extreme ones are among them, since there a careless term goes wrong."""
+        if len(self.y) <= count:
+            return self
+        extremes = rng.permutation(extreme_rows(self.X))[: count // 16]
+        return self.take(np.union1d(rng.choice(len(self.y), count - len(extremes), replace=False), extremes))
 
 
-def _choose(X: Floats, y: Floats, count: int, rng: Generator) -> tuple[Ints, Floats]:
-    """Return about `count` rows, with a factor on the weight of each that keeps means unbiased.
+class Loss(NamedTuple):
+    """A guess at the noise, as the search uses it. `knee`, in the target's units, and `tails` are as for `Cost`.
 
-    The extreme rows are among them, since those are where a careless term goes wrong.
+    The scatter grows as sqrt(knee² + y²) if it is `relative`, and as the root of what `counts` predicts if that is
+    given. If it `is_known`, it has no unknown factor.
     """
-    if len(X) <= count:
-        return np.arange(len(X)), np.ones(len(X))
-    extremes = np.union1d(extreme_rows(X), extreme_rows(y[:, None]))
-    drawn = rng.choice(len(X), count - min(len(extremes), count // 8), replace=False)
-    chosen = np.union1d(drawn, rng.permutation(extremes)[: count // 8])
-    return chosen, np.where(np.isin(chosen, extremes), len(drawn) / len(X), 1.0)
 
+    knee: float = math.inf
+    tails: float = math.inf
+    relative: bool = False
+    counts: Equation | None = None
+    is_known: bool = False
 
-def draw_rows(problem: Problem, count: int, rng: Generator) -> tuple[Rows, Ints | None]:
-    """Return at most `count` of the problem's rows and their groups, if there are enough groups to use."""
-    if problem.weights is None:
-        chosen, weights = _choose(problem.X, problem.y, count, rng)
-    else:
-        shares = problem.weights / problem.weights.max()
-        counted = np.flatnonzero(shares > _LEAST_WEIGHT)
-        chosen, weights = _choose(problem.X[counted], problem.y[counted], count, rng)
-        chosen, weights = counted[chosen], weights * shares[counted[chosen]]
-    groups = None if problem.groups is None else np.unique(problem.groups[chosen], return_inverse=True)[1]
-    if groups is not None and groups.max() + 1 < _FEWEST_GROUPS:
-        groups = None
-    folds = (rng.permutation(len(chosen)) if groups is None else groups) % _MOST_FOLDS
-    order = np.argsort(folds, kind="stable")
-    chosen = chosen[order]
-    rows = Rows(problem.X[chosen], problem.y[chosen], weights[order], folds[order], groups is not None)
-    return rows, None if groups is None else groups[order]
+    def sigma(self, rows: SampledRows) -> Floats:
+        if self.counts:
+            return np.sqrt(np.fmax(self.counts.predict(rows.X), _FEWEST_COUNTS))
+        return rows.sigma * np.hypot(rows.y, self.knee) if self.relative else rows.sigma
 
 
 @dataclass(frozen=True, eq=False)
 class Sample:
-    """Rows in the search's units. `outskirts` holds the raw rows that `Probes` describes."""
+    """Rows in the search's scales. A misfit on them, or *error*, is relative to the target's spread or size.
 
-    rows: Rows
-    units: Units
-    outskirts: Floats
+    Errors below `exact` count as equal. Inputs are rounded, so that a change of units gives the same search,
+    unless the sample is `precise`.
+    """
+
+    rows: SampledRows
+    scales: Scales
+    loss: Loss
+    exact: float
+    precise: bool = False
+
+    @property
+    def count(self) -> int:
+        return len(self.rows.y)
 
     @cached_property
-    def table(self) -> Floats:
-        target = coarse(self.rows.y / self.units.target)
-        return make_table(self.units.inputs(self.rows.X), target, coarse(self.rows.weights))
+    def y(self) -> Floats:
+        return self._rounded(self.rows.y / self.scales.target)
 
     @cached_property
-    def plain(self) -> Floats:
-        return plain_table(self.table)
+    def weights(self) -> Floats:
+        """What turns a small miss on each row into its residual."""
+        return self._rounded(self.scales.target / self.loss.sigma(self.rows) / self._unit)
 
     @cached_property
-    def probes(self) -> Probes:
-        return Probes(np.asfortranarray(self.units.inputs(self.outskirts)), self._suspicion())
+    def cost(self) -> Cost:
+        knee = self.loss.knee / self.scales.target
+        knee = float(self._rounded(np.array([knee]))[0]) if knee < math.inf else knee
+        X = self._rounded(self.scales.inputs(self.rows.X))
+        return replace(Cost.of(X, self.y, 1 / self.weights, knee, self.loss.tails), least=self.exact)
 
-    def _suspicion(self) -> Floats:
-        """An input that hardly varies within groups can fit their few offsets by chance, so it costs more."""
-        X = self.table[:-2, : len(self.rows.y)]
-        parts = np.split(X, self.bounds[1:-1], axis=1)
-        within = np.mean([part.var(axis=1) for part in parts], axis=0)
-        names_groups = self.rows.grouped & (within < 0.1 * X.var(axis=1)) & (len(parts) < _MOST_FOLDS)
-        return np.exp(names_groups * _CHANCE_PER_USE / len(parts))
+    @cached_property
+    def inputs(self) -> Floats:
+        """A row for each input, `in_blocks`."""
+        return self.cost.table[:-2]
+
+    def values(self, form: Sum) -> Floats:
+        """Return a form's value on each measurement of `inputs`."""
+        return FormTape(form).values(self.cost.table)
+
+    def surprise(self, error: float) -> float:
+        """Return the negative logarithm of the likelihood, up to a constant.
+
+        Where the scatter is larger than known errors say, they are scaled up to it.
+        """
+        error = max(error, self.exact)
+        if self.loss.is_known and (chi2 := error * self._unit**2) < self.count:
+            return (chi2 - self.count + self.count * math.log(self.count / self._unit**2)) / 2
+        return self.count / 2 * math.log(error)
+
+    def variance(self, error: float) -> float:
+        """Return the variance of one row's residual."""
+        return max(error, self.exact, self.loss.is_known * self.count / self._unit**2) / self.count
+
+    def rmse(self, error: float) -> float:
+        """Return the RMSE, in the target's units, that is as likely under constant noise as this error is here."""
+        return math.sqrt(error / self.count) * self._unit * self._usual_sigma
+
+    @cached_property
+    def _usual_sigma(self) -> float:
+        return math.exp(np.log(self.loss.sigma(self.rows)).mean())
+
+    @cached_property
+    def _unit(self) -> float:
+        """The root of the misfit that is an error of 1: a constant's, or that of missing each row by its size."""
+        y, sigma = self.rows.y, self.loss.sigma(self.rows)
+        if self.loss.knee < math.inf:
+            misses = np.hypot(y, self.loss.knee) / sigma
+        elif self.loss.tails < math.inf:
+            misses = np.full(len(y), np.quantile(np.abs(y - np.median(y)) / sigma, 0.8))
+        else:
+            misses = (y - np.average(y, weights=(sigma.min() / sigma) ** 2)) / sigma
+        largest = np.abs(misses).max()
+        return (
+            float(largest * np.linalg.norm(misses / largest))
+            if largest
+            else float(np.abs(y / sigma).max() or 1.0)
+        )
+
+    def _rounded(self, values: Floats) -> Floats:
+        return values if self.precise else coarse(values)
 
     @cached_property
     def bounds(self) -> Ints:
         """Where each fold starts, and where the last one ends."""
-        return np.append(np.unique(self.rows.folds, return_index=True)[1], len(self.rows.y))
+        return np.append(np.unique(self.rows.folds, return_index=True)[1], self.count)
 
     @cached_property
     def ranked(self) -> Ints:
         """The distinct columns that vary, by how much they seem to bear on the target's mean or spread."""
-        X, y = self.table[:-2], self.table[-2]
+        X, y = self.inputs, self.cost.table[-2]
         firsts = {X[column].tobytes(): column for column in np.flatnonzero(np.ptp(X, axis=1) > 0)[::-1]}
         columns = np.array(sorted(firsts.values()), dtype=np.int64)
-        x, y = _standard(X[columns]), _standard(y)
-        links = [x @ y, _standard(x * x) @ y, _standard(x * x) @ _standard(np.abs(y))]
+        x, y = _standard(X[columns]), _standard(np.clip(y, *np.quantile(y, [0.02, 0.98], method="nearest")))
+        squares = _standard(x * x)
+        links = [x @ y, squares @ y, squares @ _standard(np.abs(y))]
         return columns[np.argsort(-np.abs(links).max(axis=0).round(5), kind="stable")]
 
 

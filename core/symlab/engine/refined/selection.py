@@ -1,143 +1,215 @@
-"""From the islands' members to equations in the user's units: the front, and the pick from it."""
+"""From the populations' members to equations in the user's units: the front, and the pick from it."""
 
 import math
 from collections.abc import Iterable
 from contextlib import suppress
-from typing import NamedTuple
+from dataclasses import dataclass, field, replace
+from itertools import pairwise
 from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from symlab.arrays import Floats
-from symlab.engine.method import Front, FrontPoint
+from symlab.engine.method import FrontPoint, Outcome
 from symlab.engine.refined.calibration import Guide
-from symlab.engine.refined.context import Ground
-from symlab.engine.refined.linearisation import fold_errors
-from symlab.engine.refined.population import FAILURES, Breeding, Member
-from symlab.engine.refined.sample import Rows
-from symlab.engine.refined.scales import Units
-from symlab.engine.refined.tape import Tape
+from symlab.engine.refined.context import FitContext
+from symlab.engine.refined.description import description_length
+from symlab.engine.refined.linearisation import validation_errors
+from symlab.engine.refined.mutations.switches import place_switches
+from symlab.engine.refined.population import FAILURES, Member, Population
+from symlab.engine.refined.sample import Loss, Sample
+from symlab.engine.refined.scales import Scales
+from symlab.engine.refined.tuning import PRIOR
+from symlab.engine.refined.writing import tidied, write
 from symlab.expression.forms import Sum
+from symlab.fitting.tape import FormTape
 from symlab.model import Equation
 
-# Constants are tidied below this mean squared error, as a share of the target's variance.
-CLEAN = 1e-8
-# A search that tries thousands of terms finds one that explains about this much per node, by chance,
-# in units of the variance of one row.
-_CHANCE_PER_NODE = 2.5
 # An equation strays this much further from its guide, in mean square, on unseen groups than on made-up rows.
 _DRIFT = 3
-# Noise counts as even if it grows more slowly than this power of the target.
-_LEAST_GROWTH = 0.3
+_REFIT_ROUNDS = 10
+# So many of the best finalists are tidied, if they are within so many nats of the best.
+_MOST_TIDIED, _WORTH_TIDYING = 5, 12.0
+_MOST_RIVALS = 3
+_ROWS_TO_CHECK = 64
 
 
-class Candidate(NamedTuple):
-    """An equation with its mean squared error, and each fold's share of that under inner validation."""
+@dataclass(frozen=True, eq=False)
+class Finalist:
+    """A member as an equation. `form` is in the written `scales`, before any constant was snapped.
+
+    `folds` is each group's share of its error on left-out groups, or else the error alone.
+    """
 
     equation: Equation
+    form: Sum
+    scales: Scales
     error: float
     folds: Floats
+    length: float
+    outline: tuple = field(init=False)
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "outline", tuple(sorted(map(str, _outline(self.equation)))))
 
 
-class Judge:
-    """Refits members on all the rows, or on all the guide's, and picks among them."""
+class Selection:
+    """Refits members on the judged rows, or on the guide's, and picks the one that describes them most briefly."""
 
-    def __init__(self, ground: Ground, guide: Guide | None, breeding: Breeding, parsimony: float) -> None:
-        self._ground, self._breeding = ground, breeding
-        self.rows = guide.rows if guide else ground.rows
-        self._samples = ground.samples(self.rows)
+    def __init__(
+        self, context: FitContext, loss: Loss, guide: Guide | None, max_nodes: int, parsimony: float
+    ) -> None:
+        self._context, self._loss, self._max_nodes, self._parsimony = context, loss, max_nodes, parsimony
+        self._rows = guide.rows if guide else context.rows
+        self._samples: dict[Scales, Sample] = {}
+        self._glanced: WeakKeyDictionary[Member, Finalist | None] = WeakKeyDictionary()
+        self.sample = self._sample(context.raw)
         # An equation that follows a guide has the guide's errors on top of its own.
-        self._training, self._unseen = (
-            (guide.training_error, guide.unseen_error / _DRIFT) if guide else (0.0, 0.0)
-        )
-        self._chance = _CHANCE_PER_NODE / len(ground.rows.y)
-        self._price = parsimony + self._chance
-        self._glanced: WeakKeyDictionary[Member, Candidate | None] = WeakKeyDictionary()
+        self._training, self._unseen = (0.0, 0.0)
+        if guide:
+            unit = self.sample.rmse(1.0) ** 2
+            self._training, self._unseen = guide.training_error / unit, guide.unseen_error / unit / _DRIFT
 
-    def score(self, validation: float, nodes: int, centred: bool) -> float:
-        """Return what the pick minimises. Raw inputs win a tie, since a scaling is more to read."""
-        error = max(validation + self._unseen, self._breeding.exact)
-        return math.log(error) + nodes * self._price + centred * (2 * self._chance + 1e-3)
+    def score(self, validation: float, length: float, nodes: int) -> float:
+        """Return what the pick minimises, in nats. However many the rows, each node must earn `parsimony`."""
+        price = self._parsimony * nodes * self.sample.count / 2
+        return self.sample.surprise(validation + self._unseen) + max(
+            length, price + min(length, 2.0 * nodes) / 4
+        )
 
     def rmse(self, error: float) -> float:
-        """Return a mean squared error of the search as an RMSE in the target's units."""
-        return self._ground.raw.target * math.sqrt(error + self._training)
+        return self.sample.rmse(error + self._training)
 
-    def glance(self, member: Member, units: Units) -> Candidate | None:
+    def glance(self, member: Member, population: Population) -> Finalist | None:
         """Return a member as the search scored it, or None if it cannot be written within the limits."""
         if member not in self._glanced:
-            self._glanced[member] = self._candidate(
-                member.form, units, member.error, np.array([member.fitness])
+            folds = np.array([member.validation])
+            self._glanced[member] = self._finalist(
+                member.form, population.sample, member.error, folds, member.length
             )
         return self._glanced[member]
 
-    def validate(self, member: Member, units: Units) -> Candidate | None:
-        """Return a member refitted on all the rows, and validated by leaving out each fold."""
-        sample, tape = self._samples[units], Tape(member.form).hold_ones()
-        error = tape.fit(sample.table, 6)
+    def refit(self, member: Member, population: Population) -> Finalist | None:
+        """Return a member refitted on all the judged rows, and validated by leaving out each group."""
+        sample = self._sample(population.sample.scales)
+        if sample.count == population.sample.count and not sample.rows.grouped:
+            return self.glance(member, population)
+        tape = FormTape(member.form).hold_ones()
         with suppress(*FAILURES):
-            folds = fold_errors(tape.linearise(sample.table), sample.bounds)
-            risk = member.risk if folds.sum() > self._breeding.exact else 1.0
-            return self._candidate(tape.form, units, error, folds * risk)
+            place_switches(tape, sample.cost)
+            error = tape.descend(sample.cost, _REFIT_ROUNDS).misfit
+            folds = np.array([error])
+            if sample.rows.grouped and error > sample.exact:
+                folds = validation_errors(
+                    tape, sample.cost, sample.bounds, error
+                ) * population.probes.suspicion(tape)
+            length = description_length(tape, sample, error) * (1 + population.probes.hazard(tape, error))
+            return self._finalist(tape.form, sample, error, folds, length)
         return None
 
-    def choose(self, offered: Iterable[Candidate | None], final: bool) -> tuple[Equation, Front]:
-        """Return the pick, and a front that has it. A `final` pick has a value on every training row."""
-        candidates = [candidate for candidate in offered if candidate]
-        chosen = self._pick(candidates)
-        while final and not self._ground.has_every_value(chosen.equation):
-            candidates = [other for other in candidates if other is not chosen]
-            chosen = self._pick(candidates)
-        nodes, error = chosen.equation.nodes, chosen.error
-        # Whatever is both shorter and closer on training rows has lost on validation.
-        standing = [c for c in candidates if c is chosen or c.equation.nodes > nodes or c.error > error]
-        front: list[Candidate] = []
-        for candidate in sorted(standing, key=lambda other: (other.equation.nodes, other.error)):
-            if (
-                not front
-                or max(candidate.error, self._breeding.exact) < front[-1].error
-                or candidate is chosen
-            ):
-                front.append(candidate)
-        return chosen.equation, tuple(FrontPoint(point.equation, self.rmse(point.error)) for point in front)
+    def tidy(self, finalists: Iterable[Finalist | None]) -> list[Finalist]:
+        """Return those that fit in `max_nodes`, the best of them in their shortest form and with snapped constants."""
+        ranked = sorted(filter(None, finalists), key=self._score)
+        for place, finalist in enumerate(ranked[:_MOST_TIDIED]):
+            is_close = self._score(finalist) < self._score(ranked[0]) + _WORTH_TIDYING
+            if not finalist.scales.standard and (is_close or finalist.error <= self.sample.exact):
+                with suppress(*FAILURES):
+                    ranked[place] = self._tidied(finalist)
+        return [finalist for finalist in ranked if finalist.equation.nodes <= self._max_nodes]
 
-    def _pick(self, candidates: list[Candidate]) -> Candidate:
-        best = min(candidates, key=self._score)
-        if not (self.rows.grouped or self._ground.is_wide):
-            surcharge = self._chance * (1 / _telling_share(best.equation, self.rows) - 1)
-            return min(candidates, key=lambda other: self._score(other) + surcharge * other.equation.nodes)
-        equals = [other for other in candidates if _as_good(other, best)] if self.rows.grouped else [best]
+    def pick(self, finalists: list[Finalist]) -> Finalist:
+        """Return the briefest; under groups, the shortest that is as good on left-out ones, within its error."""
+        best = min(finalists, key=self._score)
+        if best.error <= self.sample.exact:
+            equals = [other for other in finalists if other.error <= self.sample.exact]
+        else:
+            equals = [other for other in finalists if other is best or _as_good(other, best)]
         return min(equals, key=lambda other: (other.equation.nodes, self._score(other)))
 
-    def _candidate(self, form: Sum, units: Units, error: float, folds: Floats) -> Candidate | None:
-        if math.isfinite(error + folds.sum()):
-            with suppress(*FAILURES):
-                equation = self._ground.equation(form, units, error + self._training < CLEAN)
-                if equation and equation.nodes <= self._breeding.max_size:
-                    return Candidate(equation, error, folds)
+    def outcome(self, finalists: list[Finalist], chosen: Finalist, equation: Equation) -> Outcome:
+        """Return the front and the rivals around the pick, whose final form is `equation`."""
+        nodes, error, exact = equation.nodes, chosen.error, self.sample.exact
+        # Whatever is both shorter and closer on training rows has lost on other grounds.
+        others = [f for f in finalists if f is not chosen and f.equation.nodes != nodes]
+        standing = [f for f in others if (f.error > error) == (f.equation.nodes < nodes)]
+        chosen = replace(chosen, equation=equation)
+        front: list[Finalist] = []
+        for finalist in sorted([*standing, chosen], key=lambda other: (other.equation.nodes, other.error)):
+            if not front or max(finalist.error, exact) < front[-1].error or finalist is chosen:
+                front.append(finalist)
+        least = self._score(chosen)
+        rivals = {chosen.outline: chosen}
+        for finalist in sorted(finalists, key=self._score):
+            is_new = all(
+                abs(finalist.error / rival.error - 1) > 1e-3 for rival in rivals.values() if rival.error
+            )
+            if is_new and error > exact and self._score(finalist) < least + PRIOR.rivalry:
+                rivals.setdefault(finalist.outline, finalist)
+        return Outcome(
+            equation,
+            tuple(
+                FrontPoint(each.equation, self.rmse(each.error), self._score(each) - least) for each in front
+            ),
+            tuple(rival.equation for rival in list(rivals.values())[1 : 1 + _MOST_RIVALS]),
+        )
+
+    def _sample(self, scales: Scales, precise: bool = False) -> Sample:
+        if scales not in self._samples:
+            self._samples[scales] = self._context.sample(self._rows, scales, self._loss, precise)
+        return self._samples[scales]
+
+    def _finalist(
+        self, form: Sum, sample: Sample, error: float, folds: Floats, length: float
+    ) -> Finalist | None:
+        if not math.isfinite(error + folds.sum() + length):
+            return None
+        with suppress(*FAILURES):
+            scales = sample.scales.written
+            written = scales.adopt(form, sample.scales)
+            equation = write(written, scales, self._context.columns)
+            # A steep power of a column that is far from zero underflows on its way to the user's units.
+            rows = slice(min(_ROWS_TO_CHECK, sample.count))
+            meant, found = (
+                sample.values(form)[rows],
+                equation.predict(sample.rows.X[rows]) / sample.scales.target,
+            )
+            if np.allclose(found, meant, 0.01, 1e-3 * np.median(np.abs(meant))):
+                return Finalist(equation, written, scales, error, folds, length)
         return None
 
-    def _score(self, candidate: Candidate) -> float:
-        equation = candidate.equation
-        return self.score(candidate.folds.sum(), equation.nodes, equation.scaling is not None)
+    def _tidied(self, finalist: Finalist) -> Finalist:
+        sample = self._sample(finalist.scales, precise=True)
+        snapped = tidied(
+            finalist.form, sample.cost, finalist.scales.grammar, sample.loss.is_known * sample.variance(0.0)
+        )
+        if not snapped.misfit < 2 * max(finalist.error, sample.exact) + 20 * sample.variance(finalist.error):
+            return finalist
+        ratio = max(snapped.misfit, sample.exact) / max(finalist.error, sample.exact)
+        return replace(
+            finalist,
+            equation=write(snapped.form, finalist.scales, self._context.columns),
+            error=snapped.misfit,
+            folds=finalist.folds * ratio,
+            length=finalist.length - snapped.saved * (finalist.error > sample.exact),
+        )
+
+    def _score(self, finalist: Finalist) -> float:
+        return self.score(float(finalist.folds.sum()), finalist.length, finalist.equation.nodes)
 
 
-def _telling_share(equation: Equation, rows: Rows) -> float:
-    """Return the share of rows that in effect decide the squared error, if the noise grows with the target.
-
-    Where each value is off by 1%, the few largest decide it, and a long equation can chase their noise.
-    """
-    predicted = equation.predict(rows.X)
-    logs = np.log(np.abs([predicted, rows.y - predicted]))
-    usable = np.isfinite(logs).all(axis=0)
-    sizes, errors = logs[:, usable]
-    if len(sizes) < 3 or np.ptp(sizes) < 1 or (growth := np.polyfit(sizes, errors, 1)[0]) < _LEAST_GROWTH:
-        return 1.0
-    variances = rows.weights[usable] * np.exp(2 * min(growth, 1.0) * (sizes - sizes.max()))
-    return float(variances.mean() ** 2 / np.mean(variances**2))
+def _outline(equation: Equation) -> list:
+    """Return its operators and variables, which forms that differ only in their constants share."""
+    postfix = equation.program.postfix
+    powers = [node for node, after in pairwise(postfix) if after == "pow" and isinstance(node, float)]
+    parts = [
+        "add" if node == "sub" else node for node in postfix if not isinstance(node, float) and node != "neg"
+    ]
+    return parts + [power for power in powers if not power % 0.5]
 
 
-def _as_good(other: Candidate, best: Candidate) -> bool:
+def _as_good(other: Finalist, best: Finalist) -> bool:
     """Whether `other` is within one standard error of `best`, group by group, and within a fifth of it."""
+    if not len(other.folds) == len(best.folds) > 1:
+        return False
     excess = other.folds - best.folds
     return bool(excess.sum() <= min(np.std(excess) * math.sqrt(len(excess)), 0.2 * best.folds.sum()))

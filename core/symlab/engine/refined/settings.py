@@ -5,24 +5,31 @@ from symlab.engine.method import Evolution, Hyperparameter, Method, Problem, Rec
 _DEFAULT_FUNCTIONS = (
     *("add", "sub", "mul", "div", "neg", "pow", "square", "sqrt"),
     *("exp", "log", "sin", "cos", "tan", "tanh", "asin", "atan", "sinh", "cosh", "abs"),
+    *("min", "max", "step"),
 )
-_OTHER_FUNCTIONS = ("min", "max", "cbrt", "log2", "log10", "acos")
+_OTHER_FUNCTIONS = ("erf", "cbrt", "log2", "log10", "acos")
 
 _HYPERPARAMETERS = (
     Hyperparameter(
         "generations",
-        25,
-        "The opening guesses, then rounds of improvement. An exact law ends the fit sooner.",
+        40,
+        "The first guesses, then rounds of improvement. A fit that has stopped gaining ends sooner.",
         low=1,
     ),
     Hyperparameter(
         "max_nodes", 60, "The longest equation allowed, counting operators, variables and constants.", 1, 500
     ),
+    Hyperparameter(
+        "patience",
+        1.0,
+        "A factor on how long a fit goes on without a gain. 0 runs every generation.",
+        high=1000,
+    ),
     Hyperparameter("population_size", 100, "Equations bred in each generation.", 4, 100_000),
     Hyperparameter(
         "parsimony_coefficient",
         0.001,
-        "The fraction by which each node must lower the squared validation error to be kept.",
+        "The fraction by which each node must lower the squared error, however many the rows.",
         high=1,
     ),
     Hyperparameter(
@@ -47,7 +54,7 @@ _HYPERPARAMETERS = (
     Hyperparameter(
         "search_rows",
         2048,
-        "Rows that the search scores on. The last fit of the constants uses four times as many.",
+        "Rows that the search scores on. Finalists are judged on four times as many, and the pick is fitted on all.",
         low=64,
         high=100_000,
         advanced=True,
@@ -55,7 +62,7 @@ _HYPERPARAMETERS = (
     Hyperparameter(
         "stopping_criteria",
         1e-7,
-        "Stop once the RMSE falls to this fraction of the target's standard deviation.",
+        "A fit is exact, and ends, once its error is this fraction of the target's spread or size.",
         high=1,
         advanced=True,
     ),
@@ -78,4 +85,5 @@ REFINED = Method(
     start=_start,
     check=lambda values: None,
     takes_starts=True,
+    uses_knowledge=True,
 )

@@ -1,39 +1,75 @@
-"""Tidy constants for a law that the data follow all but exactly."""
+"""Snapping constants to 1, fractions, multiples of π and short decimals, where that shortens the description."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from fractions import Fraction
+from typing import NamedTuple
 
 import numpy as np
 
-from symlab.arrays import Floats
-from symlab.engine.refined.tape import OUTER, Tape
+from symlab.engine.refined.description import constant_lengths, power_length
+from symlab.engine.refined.linearisation import inverse_root
+from symlab.engine.refined.tuning import PRIOR
 from symlab.expression.algebra import Grammar, simplify
 from symlab.expression.forms import Sum
+from symlab.fitting.cost import Cost
+from symlab.fitting.tape import EXPONENT, INNER, FormTape
+
+_ROUNDS, _TOLERANCE = 30, 1e-7
+_LARGEST_DENOMINATOR = 32
 
 
-def tidy(form: Sum, table: Floats, grammar: Grammar) -> Sum:
-    """Return the form with each constant as simple a number as the rows allow, and the others refitted."""
-    tape = Tape(form).hold_ones()
-    allowed = 2 * tape.fit(table, 30) + 1e-27 * float(np.square(table[-2] * table[-1]).sum())
-    for index in sorted(np.flatnonzero(tape.free), key=lambda index: tape.roles[index] == OUTER):
-        tape.free[index], before = False, tape.constants.copy()
-        for number in _simple_numbers(float(before[index])):
-            tape.constants[index] = number
-            if tape.fit(table, 8, allowed) <= allowed:
-                break
-            tape.constants[:] = before
-    return simplify(tape.form, grammar)
+class Snapped(NamedTuple):
+    """A form, its misfit, the sizes of the constants that are now simple numbers, and the nats that this saves."""
+
+    form: Sum
+    misfit: float
+    simple: frozenset[float]
+    saved: float
 
 
-def _simple_numbers(value: float) -> Iterator[float]:
-    """Yield numbers that `value` might stand for, the simplest first."""
-    yield from (0.0, math.copysign(1.0, value))
-    yield from (float(f"{value:.{digits}g}") for digits in (1, 2, 3))
-    for unit in (1.0, math.pi, 1 / math.pi):
-        if 1e-2 < abs(value) < 1e3:
-            fraction = Fraction(value / unit).limit_denominator(32)
-            number = unit * fraction.numerator / fraction.denominator
-            if abs(number / value - 1) < 1e-4:
-                yield number
-    yield from (float(f"{value:.{digits}g}") for digits in range(4, 16))
+def snap(form: Sum, cost: Cost, grammar: Grammar, variance: Callable[[float], float]) -> Snapped:
+    """Make the constants simple numbers, best first, and refit the others. `variance` is a row's, given the misfit."""
+    tape = FormTape(form).hold_ones()
+    misfit, saved, simple = tape.descend(cost, _ROUNDS, _TOLERANCE).misfit, 0.0, set()
+    noise, untried = variance(misfit), tape.free.copy()
+    while untried.any() and misfit < math.inf:
+        errors = np.sqrt(noise * np.square(inverse_root(tape.information(cost))).sum(axis=0))
+        lengths, free = constant_lengths(tape, errors), np.flatnonzero(tape.free)
+        offers = [
+            (length - price - distance**2 / 2, length - price, index, number)
+            for index, error, length in zip(free.tolist(), errors.tolist(), lengths.tolist(), strict=True)
+            if untried[index] and error < 1e100
+            for number, price in _simple_numbers(tape, index)
+            if abs(distance := (number - tape.constants[index]) / error) < PRIOR.furthest_snap
+        ]
+        gain, saving, index, number = max(offers, default=(0, 0, 0, 0))
+        if not gain > 0:
+            break
+        before = tape.constants.copy()
+        tape.constants[index], tape.free[index], untried[index] = number, False, False
+        tried = tape.descend(cost, _ROUNDS, _TOLERANCE).misfit
+        if (tried - misfit) / noise < min(2 * saving, PRIOR.furthest_snap**2):
+            misfit, saved = tried, saved + saving
+            simple.add(abs(number))
+        else:
+            tape.constants[:], tape.free[index] = before, True
+    return Snapped(simplify(tape.form, grammar), misfit, frozenset(simple), saved)
+
+
+def _simple_numbers(tape: FormTape, index: int) -> Iterator[tuple[float, float]]:
+    """Yield numbers that a constant might stand for, each with the nats that it takes to say so."""
+    value, role = float(tape.constants[index]), tape.roles[index]
+    yield 0.0, 0.0
+    if role == EXPONENT:
+        yield round(2 * value) / 2, power_length(round(2 * value) / 2)
+    elif role == INNER or tape.spans[index]:
+        # An offset has the target's unit, so 1 is no likelier for it than 2.
+        yield math.copysign(1.0, value), PRIOR.unit_constant
+    for digits in range(1, 13):
+        yield float(f"{value:.{digits}g}"), PRIOR.simple_constant + digits * math.log(10)
+    for unit in (1.0, math.pi, 1 / math.pi) if 1e-2 < abs(value) < 1e3 else ():
+        for denominator in (1, 4, _LARGEST_DENOMINATOR):
+            if fraction := Fraction(value / unit).limit_denominator(denominator):
+                price = 1.5 * math.log(abs(fraction.numerator) * fraction.denominator) + 2 * (unit != 1)
+                yield unit * fraction.numerator / fraction.denominator, PRIOR.simple_constant + price

@@ -85,6 +85,8 @@ class Coordinator:
             # The cross-validated error describes fits of this length.
             values["generations"] = max(fit.generations for fit in trial.fold_fits)
         values["generations"] = self.settings.replay.get(key.label, values["generations"])
+        if "patience" in values and (self.settings.fills_time or key.label in self.settings.replay):
+            values["patience"] = 0
         recipe = find_method(self.settings.method).recipe(values, self.settings.functions, self.search.starts)
         seed = derive_seed(self.settings.seed, key.trial, key.fold + 1 - min(FINAL_FOLDS.values()))
         return Task(key, recipe, seed, self._share_of_time(key))

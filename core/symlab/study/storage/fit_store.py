@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import asdict, astuple
 from typing import Any
 
-from symlab.engine.classic.settings import in_target_units
+from symlab.engine.classic.hyperparameters import in_target_units
 from symlab.engine.evolve import Fit
 from symlab.engine.method import FrontPoint, Generation
 from symlab.model import Equation

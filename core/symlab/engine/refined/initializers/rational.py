@@ -1,4 +1,4 @@
-"""Relations: openings for a law of few variables that is a ratio of polynomials in them and in a function.
+"""First guesses at a law of few variables that is a ratio of polynomials in them and in a function.
 
 With the target as T, P - T·Q = 0 is linear in the polynomials P and Q. It has a solution only when the slope
 inside the function is right, so that slope is found first, and the terms afterwards.
@@ -23,9 +23,8 @@ from symlab.engine.refined.initializers.principal_angles import (
     strongest_below,
 )
 from symlab.engine.refined.initializers.sparse import sparse_fit
-from symlab.engine.refined.mutations.sites import Dice
+from symlab.engine.refined.mutations.sites import Chooser
 from symlab.engine.refined.sample import Sample
-from symlab.engine.refined.tape import values
 from symlab.expression.algebra import simplify
 from symlab.expression.forms import Call, Factor, Product, Sum, Term, alone, bracket, call, raised, scaled
 from symlab.expression.operators import OPERATORS
@@ -74,12 +73,16 @@ class _Guess(NamedTuple):
 _Family = Callable[[float], _Guess]
 
 
-class Relations:
+class RationalGuesses:
     def __init__(self, sample: Sample, rng: Generator) -> None:
-        self._dice, self._grammar, self._columns = Dice(rng), sample.units.grammar, sample.ranked.tolist()
-        self._y = y = sample.table[-2, : len(sample.rows.y)]
+        self._choose, self._grammar, self._columns = (
+            Chooser(rng),
+            sample.scales.grammar,
+            sample.ranked.tolist(),
+        )
+        self._y = y = sample.y
         self._sign = math.copysign(1.0, np.median(y))
-        self._values = lru_cache(8)(lambda form: values(form, sample.plain)[: len(y)])
+        self._values = lru_cache(8)(lambda form: sample.values(form)[: len(y)])
         self._angles = [name for name in ("tan", "tan", "sin") if f"a{name}" in self._grammar.functions]
         self._pairs = [(f, c) for f in _FUNCTIONS if f in self._grammar.functions for c in self._columns]
         self._turns = cycle(rng.permutation(len(self._pairs)).tolist())
@@ -91,27 +94,27 @@ class Relations:
 
         Raises ArithmeticError if there is none worth fitting.
         """
-        dice, kind = self._dice, self._dice.rng.random()
+        choose, kind = self._choose, self._choose.rng.random()
         if kind < 0.04 and self._angles:
-            return self._follow(self._of_an_angle(dice.pick(self._angles)), self._slopes("tan", self._y))
+            return self._follow(self._of_an_angle(choose.pick(self._angles)), self._slopes("tan", self._y))
         if kind < 0.16 or not self._pairs:
             return self._plain()
         if kind < 0.5 and self._known and self._columns[1:]:
             return self.redraw(kin=0.15)
         name, column = self._pairs[next(self._turns)]
-        power = -1.0 if column in self._grammar.positive and name != "cos" and dice.chance(0.1) else 1.0
+        power = -1.0 if column in self._grammar.positive and name != "cos" and choose.chance(0.1) else 1.0
         feature = _Feature(name, Factor(column, 2 * power if name == "sqrt" else power))
         slopes = self._slopes(name, self._values(alone(feature.inner)))
         return self._follow(self._featuring(feature), slopes, feature)
 
     def redraw(self, kin: float = 0.7) -> Sum:
         """Return another relation in a function that has stood out, or with the chance `kin` in a related one."""
-        dice = self._dice
-        if not self._known or dice.chance(0.15 * kin):
+        choose = self._choose
+        if not self._known or choose.chance(0.15 * kin):
             return self._plain()
-        feature = self._known[(dice.rng.geometric(0.35) - 1) % len(self._known)][1]
-        if feature.name in _KIN and dice.chance(kin):
-            name, times = dice.pick(_KIN[feature.name])
+        feature = self._known[(choose.rng.geometric(0.35) - 1) % len(self._known)][1]
+        if feature.name in _KIN and choose.chance(kin):
+            name, times = choose.pick(_KIN[feature.name])
             feature = _Feature(name, feature.inner, times * feature.slope)
         return self._follow(self._featuring(feature), feature.slope * np.array([0.95, 1.0, 1.05]))
 
@@ -125,38 +128,38 @@ class Relations:
         notch = deepest_notch(lambda tried: gaps(self._sides(list(map(family, tried)), degrees)), slopes)
         if feature and notch.sharpness < 0.3:
             insort(self._known, (notch.sharpness, feature._replace(slope=notch.slope)))
-        if notch.sharpness > 0.1 and self._dice.chance(0.7):
+        if notch.sharpness > 0.1 and self._choose.chance(0.7):
             raise ArithmeticError("the notch is shallow")
         return self._solve(family(notch.slope), degrees)
 
     def _slopes(self, name: str, x: Floats) -> Floats:
-        steps, reach = (np.arange(_GRID) + self._dice.rng.random()) / _GRID, np.abs(x).max()
+        steps, reach = (np.arange(_GRID) + self._choose.rng.random()) / _GRID, np.abs(x).max()
         if name in ("cos", "sin"):
-            return (0.02 + steps) * self._dice.pick((4.0, 8.0, 8.0, 16.0)) / reach
-        if name == "tan" or (name in ("sqrt", "log") and self._dice.chance(0.5 if name == "sqrt" else 0.2)):
+            return (0.02 + steps) * self._choose.pick((4.0, 8.0, 8.0, 16.0)) / reach
+        if name == "tan" or (name in ("sqrt", "log") and self._choose.chance(0.5 if name == "sqrt" else 0.2)):
             return (1 - (1 - steps) ** 1.5) * (math.pi / 2 if name == "tan" else -1.0) / reach
         widest = 1000 if name == "sqrt" else 100
-        return 0.3 * widest**steps / reach * (-1.0 if name == "exp" and self._dice.chance(0.7) else 1.0)
+        return 0.3 * widest**steps / reach * (-1.0 if name == "exp" and self._choose.chance(0.7) else 1.0)
 
     def _letters(self, columns: list[int]) -> Product:
-        drawn = [Factor(column, self._dice.pick(_LETTER_POWERS)) for column in columns]
+        drawn = [Factor(column, self._choose.pick(_LETTER_POWERS)) for column in columns]
         return tuple(
             f if f.base in self._grammar.positive or f.exponent > 1 else Factor(f.base) for f in drawn
         )
 
     def _rooted(self, letters: Product, prefix: Product = ()) -> _Guess:
         """Return a guess at the target over `prefix`, or at the square of that."""
-        power = 2.0 if self._dice.chance(0.35) and self._y.min() * self._y.max() >= 0 else 1.0
+        power = 2.0 if self._choose.chance(0.35) and self._y.min() * self._y.max() >= 0 else 1.0
         target = (self._sign * self._y / self._values(alone(*prefix))) ** power
         return _Guess(letters, target, lambda ratio: (Term(self._sign, prefix + raised(ratio, 1 / power)),))
 
     def _without_slope(self) -> _Guess:
         """Return a guess in the inputs, in which some of them or the target may be logged."""
-        dice, share = self._dice, self._dice.pick((0.0, 0.5, 0.7)) * ("log" in self._grammar.functions)
-        logged = [c for c in self._columns if c in self._grammar.positive and dice.chance(share)]
-        kept = [c for c in self._columns if c not in logged or not self._columns[1:] or dice.chance(0.2)]
+        choose, share = self._choose, self._choose.pick((0.0, 0.5, 0.7)) * ("log" in self._grammar.functions)
+        logged = [c for c in self._columns if c in self._grammar.positive and choose.chance(share)]
+        kept = [c for c in self._columns if c not in logged or not self._columns[1:] or choose.chance(0.2)]
         letters = (*self._letters(kept), *(call("log", alone(Factor(c))) for c in logged))
-        if dice.chance(0.75) or self._y.min() * self._y.max() <= 0:
+        if choose.chance(0.75) or self._y.min() * self._y.max() <= 0:
             return self._rooted(letters)
         return _Guess(letters, np.log(abs(self._y)), lambda f: (Term(self._sign, (call("exp", alone(*f)),)),))
 
@@ -169,15 +172,15 @@ class Relations:
 
     def _featuring(self, feature: _Feature) -> _Family:
         """Return guesses with a function of one input, and perhaps a known function of another."""
-        dice, column, is_alone = self._dice, feature.inner.base, not self._columns[1:]
-        stays = dice.chance(0.6 if feature.name == "sqrt" else 0.4 if is_alone else 0.1)
-        outside = dice.pick((-2.0, -1.0, -0.5, 0.5, 1.0, 2.0))
-        prefix = (Factor(column, outside),) * (not stays and dice.chance(0.65 if is_alone else 0.1))
-        others = [known for _, known in self._known if known.inner.base != column][: dice.chance(0.2)]
+        choose, column, is_alone = self._choose, feature.inner.base, not self._columns[1:]
+        stays = choose.chance(0.6 if feature.name == "sqrt" else 0.4 if is_alone else 0.1)
+        outside = choose.pick((-2.0, -1.0, -0.5, 0.5, 1.0, 2.0))
+        prefix = (Factor(column, outside),) * (not stays and choose.chance(0.65 if is_alone else 0.1))
+        others = [known for _, known in self._known if known.inner.base != column][: choose.chance(0.2)]
         replaced = [other.inner.base for other in others if other.name != "sqrt"] + [column] * (not stays)
         letters = self._letters([c for c in self._columns if c not in replaced])
         plain = self._rooted((*letters, *(other.letter() for other in others)), prefix)
-        names = ("sin", "cos") if feature.name == "sin" and dice.chance(0.4) else (feature.name,)
+        names = ("sin", "cos") if feature.name == "sin" and choose.chance(0.4) else (feature.name,)
         return lambda slope: plain._replace(
             letters=(*plain.letters, *(_Feature(name, feature.inner, slope).letter() for name in names))
         )
@@ -188,14 +191,14 @@ class Relations:
         Functions get low powers, since a polynomial of one can mimic it at any other slope. Of a lone
         variable, so does everything.
         """
-        dice, calls = self._dice, sum(isinstance(letter.base, Call) for letter in letters)
+        choose, calls = self._choose, sum(isinstance(letter.base, Call) for letter in letters)
         width, is_alone = len(letters) - calls, not self._columns[1:]
         every = np.indices((6,) * width + (3,) * calls).reshape(len(letters), -1).T
-        shares = every**1.2 * dice.rng.lognormal(0, 0.4, len(letters))
+        shares = every**1.2 * choose.rng.lognormal(0, 0.4, len(letters))
         of_inputs = shares[:, :width].sum(axis=1)
         fewest, most = (2, 3) if is_alone else _PRODUCTS[min(width, 3)]
-        dearest = np.unique(of_inputs)[: round(fewest * (most / fewest) ** dice.rng.random())][-1]
-        squares = dice.chance(0.7 if not width else 0.0 if is_alone else 0.35)
+        dearest = np.unique(of_inputs)[: round(fewest * (most / fewest) ** choose.rng.random())][-1]
+        squares = choose.chance(0.7 if not width else 0.0 if is_alone else 0.35)
         allowed = (of_inputs <= dearest) & (every[:, width:].sum(axis=1) <= 1 + squares)
         return every[allowed][np.argsort(shares[allowed].sum(axis=1), kind="stable")[: len(self._y) // 3]]
 
@@ -210,7 +213,7 @@ class Relations:
             count = bisect_left(range(count), True, 1, key=lambda n: gaps(both[:, :, :n])[0] < enough)
         (above, below), lead = both[0, :, :count], strongest_below(both[:, :, :count])
         others, most = np.delete(np.arange(count), lead), 3 + 3 * len(self._columns)
-        inexact = int(self._dice.rng.integers(3, min(most, 10) + 1))
+        inexact = int(self._choose.rng.integers(3, min(most, 10) + 1))
         chosen, weights = sparse_fit(np.vstack([above, -below[others]]), below[lead], inexact, thorough=True)
         if len(chosen) > most:
             raise ArithmeticError("the relation is only an approximation")

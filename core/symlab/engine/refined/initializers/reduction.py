@@ -1,4 +1,4 @@
-"""Scouting in fewer variables: one view of the law after another, each until its scout is stuck."""
+"""Searching in fewer variables: one view of the law after another, each until its search is stuck."""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -8,32 +8,29 @@ import numpy as np
 from numpy.random import Generator
 
 from symlab.engine.refined.initializers.symmetry import View, scalings, shifts
-from symlab.engine.refined.law_search import Scout
-from symlab.engine.refined.population import FAILURES, Breeding, Member
-from symlab.engine.refined.risk import stretched
-from symlab.engine.refined.sample import Rows, Sample
-from symlab.engine.refined.scales import Units, magnitude
-from symlab.engine.refined.tape import values
+from symlab.engine.refined.law_search import LawSearch
+from symlab.engine.refined.population import FAILURES, Member
+from symlab.engine.refined.sample import Loss, Sample, SampledRows
+from symlab.engine.refined.scales import Scales, magnitude
+from symlab.engine.refined.tuning import LAW_SEARCH
 from symlab.expression.algebra import Grammar
 from symlab.expression.forms import Factor, Sum, alone, raised, scaled
 
 _FEWEST_ROWS = 40
 _VIEWS_A_SURVEY = 3
-# Up to this many variables, this share of a view's children are relations.
-_FEW_VARIABLES, _RELATING = 4, 0.6
+# Up to this many variables, this share of a view's children are rational guesses.
+_FEW_VARIABLES, _RATIONAL_SHARE = 4, 0.6
 
 # A generation's new forms, of the sample's inputs. None is a generation of rest.
 Finds = list[Sum] | None
 
 
 class Reduction:
-    def __init__(self, sample: Sample, breeding: Breeding, children: int, rng: Generator) -> None:
-        self._sample, self._breeding, self._children, self._rng = sample, breeding, children, rng
+    def __init__(self, sample: Sample, p_crossover: float, children: int, rng: Generator) -> None:
+        self._sample, self._p_crossover, self._children, self._rng = sample, p_crossover, children, rng
 
     def generations(self) -> Iterator[Finds]:
         """Do one generation's work for each item. The more surveys have failed, the longer the rests."""
-        # Most laws fall to the first two generations, which a survey would only delay.
-        yield from (None, None)
         for survey in count() if len(self._sample.rows.y) >= _FEWEST_ROWS else ():
             for view in self._survey(survey):
                 with suppress(*FAILURES):
@@ -73,25 +70,28 @@ class Reduction:
 
     def _explore(self, view: View) -> Iterator[Finds]:
         sample, view = _seen(self._sample, view)
-        scout = Scout(sample, self._breeding, self._rng, _RELATING * (len(view.variables) <= _FEW_VARIABLES))
-        scout.open()
+        search = LawSearch(
+            sample, self._p_crossover, self._rng, _RATIONAL_SHARE * (len(view.variables) <= _FEW_VARIABLES)
+        )
+        search.open(thorough=False)
+        search.open(thorough=True)
         reported: set[Member] = set()
-        while not scout.is_spent:
-            scout.search(self._children)
-            fresh = [member for member in scout.leaders() if member not in reported]
+        while not search.is_spent:
+            search.search(self._children)
+            fresh = [member for member in search.leaders() if member not in reported]
             reported.update(fresh)
-            yield [view.lifted(scaled(member.form, sample.units.target)) for member in fresh]
+            yield [view.lifted(scaled(member.form, sample.scales.target)) for member in fresh]
 
 
 def _seen(sample: Sample, view: View) -> tuple[Sample, View]:
     """Return the rows through a view, with errors of the same size, and the view with variables of size 1."""
-    rows = len(sample.rows.y)
-    X = np.column_stack([values(variable, sample.plain)[:rows] for variable in view.variables])
-    prefix, sizes = values(alone(*view.prefix), sample.plain)[:rows], magnitude(X)
-    X, y, weights = X / sizes, sample.table[-2, :rows] / prefix, (sample.table[-1, :rows] * prefix) ** 2
-    grammar = Grammar(sample.units.grammar.functions, frozenset(np.flatnonzero(X.min(axis=0) > 0).tolist()))
-    units = Units(0 * sizes, np.ones_like(sizes), float(weights.sum() ** -0.5), grammar)
-    seen = Sample(Rows(X, y, weights, sample.rows.folds, False), units, np.vstack([X, stretched(X)]))
-    if not np.isfinite(seen.table**2).all() or len(seen.ranked) < len(view.variables):
+    X = np.column_stack([sample.values(variable)[: sample.count] for variable in view.variables])
+    prefix, sizes = sample.values(alone(*view.prefix))[: sample.count], magnitude(X)
+    rows = SampledRows(X / sizes, sample.y / prefix, 1 / np.abs(sample.weights * prefix), sample.rows.folds)
+    grammar = Grammar(sample.scales.grammar.functions, frozenset(np.flatnonzero(X.min(axis=0) > 0).tolist()))
+    scales = Scales(0 * sizes, np.ones_like(sizes), float(np.median(np.abs(rows.y))), grammar)
+    knee = np.quantile(np.abs(rows.y), LAW_SEARCH.knee_quantile) if sample.loss.knee < np.inf else np.inf
+    seen = Sample(rows, scales, Loss(float(knee), sample.loss.tails), sample.exact)
+    if not np.isfinite(seen.cost.table**2).all() or len(seen.ranked) < len(view.variables):
         raise ArithmeticError("a variable of the view is constant, or has no value on a row")
     return seen, View(view.prefix, tuple(map(scaled, view.variables, (1 / sizes).tolist())))

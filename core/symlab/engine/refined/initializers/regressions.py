@@ -1,4 +1,4 @@
-"""Openings: first guesses that linear algebra finds at once, where breeding would take many steps.
+"""First guesses by regression: of logarithms on logarithms, and sparse ones on many monomials.
 
 Many laws are a short sum of monomials once the target is squared, inverted or logged, or once it is
 multiplied by a denominator.
@@ -6,7 +6,7 @@ multiplied by a denominator.
 
 import math
 from collections.abc import Callable, Iterator
-from functools import partial
+from functools import cached_property, partial
 from itertools import product
 
 import numpy as np
@@ -14,60 +14,100 @@ from numpy.random import Generator
 
 from symlab.arrays import Floats, Ints
 from symlab.engine.refined.initializers.sparse import sparse_fit
-from symlab.engine.refined.mutations.atoms import Monomials, shapes
+from symlab.engine.refined.mutations.monomials import Monomials
+from symlab.engine.refined.mutations.shapes import Signal, shapes_up_to_powers
 from symlab.engine.refined.sample import Sample
-from symlab.engine.refined.tape import values
 from symlab.expression.forms import Call, Factor, Product, Sum, Term, alone, bracket, call, raised, sums
+from symlab.fitting.tape import FormTape
 
 _ROWS = 192
+_MOST_LOGGED_COLUMNS = 12
+# A row whose miss is this many times the median one has half its weight.
+_FAR = 5.0
+# The signs of some inputs give the target's if they do on this share of the rows.
+_SIGNS_AGREE = 0.9
+_BEST_SHAPES = 5
+# A shape's power is rounded within this of a whole one, is no steeper than this, and is doubted the further from ±1.
+_NEARLY_WHOLE, _STEEPEST, _WARINESS = 0.15, 20.0, 0.1
+_SWITCH_MONOMIALS, _MOST_SWITCH_COLUMNS = 10, 4
 _POWERS = (1.0, 1.0, 1.0, 2.0, -1.0, -2.0, 0.5, -0.5)
 
 
-class Openings:
+class Regressions:
     def __init__(self, sample: Sample, monomials: Monomials, rng: Generator) -> None:
-        self._monomials, self._rng = monomials, rng
-        rows = np.sort(rng.permutation(len(sample.rows.y))[:_ROWS])
-        self._rows, self._plain = rows, sample.plain
-        self._X, self._y, self._weights = sample.table[:-2, rows], *sample.table[-2:, rows]
-        self._atoms = monomials.values(0, len(monomials.exponents))[:, rows]
-        self._columns = [column for column in monomials.columns[:12].tolist() if self._X[column].all()]
+        self._sample, self._monomials, self._rng = sample, monomials, rng
+        self._rows = rows = np.sort(rng.permutation(sample.count)[:_ROWS])
+        self._X, self._y, self._weights = sample.inputs[:, rows], sample.y[rows], sample.weights[rows]
+        self._columns = [c for c in monomials.columns[:_MOST_LOGGED_COLUMNS].tolist() if self._X[c].all()]
         self._logs = np.vstack([np.ones(len(rows)), np.log(np.abs(self._X[self._columns]))])
-        self._log_y = np.log(np.maximum(np.abs(self._y), 1e-30))
-        self._regression = np.linalg.pinv(self._logs.T)
-        self._shapes = tuple(dict.fromkeys(shapes(sample.units.grammar.functions)))
-        self._positive = sample.units.grammar.positive
+        self._log_y = np.log(
+            np.maximum(np.abs(self._y), 1e-6 * np.abs(self._y[self._y != 0]).min(initial=1.0))
+        )
+        # A logarithm is as precise as the value is large against its noise.
+        precision = np.abs(self._y) * self._weights
+        base = np.minimum(precision / (np.quantile(precision, 0.6) + 1e-300), 1.0)
+        self._log_weights = base
+        for _ in range(4):
+            self._regression = np.linalg.pinv((self._logs * self._log_weights).T) * self._log_weights
+            self._log_weights = base * _trust(self._unexplained(self._log_y) * base)
+        self._shapes = shapes_up_to_powers(sample.scales.grammar.functions)
+        self._positive = sample.scales.grammar.positive
+        self._odd = self._odd_columns()
         self._sign = math.copysign(1.0, np.median(self._y))
         whole, up = (monomials.exponents % 1 == 0).all(axis=1), (monomials.exponents >= 0).all(axis=1)
         self._families = [np.flatnonzero(family) for family in (whole & up, whole, np.ones_like(up))]
         self._bends = self._find_bends(self._log_y)
 
-    def first(self) -> Iterator[Callable[[], Sum]]:
-        """Yield the openings that every search tries, the cheapest first."""
-        plain, whole, every = self._families
+    @cached_property
+    def _atoms(self) -> Floats:
+        return self._monomials.values(0, len(self._monomials.exponents), self._rows)
+
+    def trust(self, form: Sum) -> None:
+        """Under long tails, weigh down the rows that a form misses by far, which least squares would chase."""
+        if self._sample.loss.tails < math.inf:
+            misses = FormTape(form).residuals(self._sample.cost)[self._rows]
+            self._weights = self._sample.weights[self._rows] * _trust(misses) ** 2
+
+    def quick(self) -> Iterator[Callable[[], Sum]]:
+        """Yield the guesses that every search begins with, the cheapest first."""
         yield self.monomial
-        for among, power in product((plain[:30], plain[:170]), (1.0, 2.0)):
-            yield partial(self._sum, among, (), power)
-        for among in (whole[:2000], every[:2000]):
-            yield partial(self._sum, among, (), 1.0)
-        for inner in self._bends:
-            for form in self._shaped(inner, self._log_y)[:6]:
+        for power in (1.0, 2.0):
+            yield partial(self._sum, self._families[0][:30], (), power)
+        yield partial(self._sum, self._families[1][:170], self._round_powers(), 1.0)
+        for form in self._shaped(self._bends[0], self._log_y)[:4] if self._bends else ():
+            yield partial(tuple, form)
+
+    def thorough(self) -> Iterator[Callable[[], Sum]]:
+        """Yield the guesses that follow those."""
+        plain, whole, every = self._families
+        for inner in self._bends[1:]:
+            for form in self._shaped(inner, self._log_y)[:4]:
                 yield partial(tuple, form)
+        for among, power in (
+            (plain[:170], 1.0),
+            (plain[:170], 2.0),
+            (whole[:2000], 1.0),
+            (every[:1000], 1.0),
+        ):
+            yield partial(self._sum, among, (), power)
         for (over, under), power in product(((70, 106), (12, 160)), (1.0, 2.0)):
             yield partial(self._ratio, plain[:over], whole[:under], (), power)
+        for column in self._monomials.columns[:_MOST_SWITCH_COLUMNS].tolist():
+            yield partial(self._switch, column)
 
     def monomial(self) -> Sum:
         """Return the product of powers that a regression of logarithms gives."""
-        return (Term(1.0, self._product(self._power_law()[0])),)
+        return self._sized(self._product(self._power_law()[0], signed=True))
 
     def draw(self) -> Sum:
-        """Return an opening of a random kind, from the simplest monomials or from many."""
+        """Return a guess of a random kind, from the simplest monomials or from many."""
         kind, rng = self._rng.random(), self._rng
         if kind < 0.25:
             bent = kind < 0.1 and self._bends
             inner = self._bends[rng.integers(len(self._bends))] if bent else self._monomials.draw(rng)
             forms = self._shaped(inner, self._log_y)
             return forms[(rng.geometric(0.4) - 1) % len(forms)] if forms else self.monomial()
-        prefix = self._prefix()
+        prefix = self._round_powers(drawn=True)
         families = self._without([factor.base for factor in prefix] if rng.random() < 0.5 else [])
         family = families[rng.integers(len(families))]
         among = family[: int(20 * min(len(family) / 20 + 1, 100) ** rng.random())]
@@ -82,7 +122,7 @@ class Openings:
         """Take one input for an angle, and return a sum of monomials of the others times waves of it."""
         rng, columns = self._rng, self._monomials.columns
         angle = int(columns[rng.integers(len(columns))])
-        prefix = tuple(factor for factor in self._prefix() if factor.base != angle)
+        prefix = tuple(factor for factor in self._round_powers(drawn=True) if factor.base != angle)
         spent = [factor.base for factor in prefix if rng.random() < 0.8]
         among = self._without([angle, *spent])[rng.integers(1, 3)][: int(30 * 10 ** rng.random())]
         slope = 0.4 * 4 ** rng.random() / float(self._X[angle].std())
@@ -109,12 +149,57 @@ class Openings:
         if not pieces:
             return []
         piece = pieces[self._rng.integers(len(pieces))]
-        log_rest = self._log_y - np.log(np.abs(values(piece, self._plain)[self._rows]))
+        log_rest = self._log_y - np.log(np.abs(self._sample.values(piece)[self._rows]))
         if not np.isfinite(log_rest).all():
             return []
         inners = self._find_bends(log_rest)[:2]
         rests = [rest for inner in inners for rest in self._shaped(inner, log_rest)[:3]]
-        return [alone(bracket(piece), *rest[0].factors) for rest in rests]
+        return [self._sized((bracket(piece), *rest[0].factors)) for rest in rests]
+
+    def _sized(self, factors: Product) -> Sum:
+        """Return the factors with the weight that makes them as large as the target on the median row."""
+        ratios = self._y / self._sample.values(alone(*factors))[self._rows]
+        ratios = ratios[np.isfinite(ratios) & (self._log_weights > 0.3)]
+        return (Term(float(np.median(ratios)) or 1.0 if len(ratios) else 1.0, factors),)
+
+    def _odd_columns(self) -> set[int] | None:
+        """Return the inputs whose signs, multiplied, give the target's; or None if no choice of them does."""
+        signed = [column for column in self._columns if column not in self._positive]
+        choices = np.arange(2 ** len(signed))[:, None] >> np.arange(len(signed)) & 1
+        signs = 1 - 2 * (choices @ (self._X[signed] < 0) % 2)
+        agreement = np.abs(signs @ (np.sign(self._y) * self._log_weights)) / self._log_weights.sum()
+        best = choices[agreement.argmax()]
+        return (
+            {c for c, odd in zip(signed, best, strict=True) if odd}
+            if agreement.max() > _SIGNS_AGREE
+            else None
+        )
+
+    def _switch(self, column: int) -> Sum:
+        """Return two short sums, one for each side of the value of an input at which the regression changes most."""
+        sample = self._sample
+        order = np.argsort(sample.inputs[column, : sample.count], kind="stable")
+        x, y, weights = sample.inputs[column, order], sample.y[order], sample.weights[order]
+        among = self._families[0][:_SWITCH_MONOMIALS]
+        atoms = self._monomials.values(0, among[-1] + 1, order)[among] * weights
+        rows = np.vstack([atoms / np.linalg.norm(atoms, axis=1, keepdims=True), y * weights]).T
+        below = np.cumsum(rows[:, :, None] * rows[:, None, :], axis=0)
+        sides = np.stack([below[:-1], below[-1] - below[:-1]]) + 1e-11 * np.diag(below[-1].diagonal())
+        errors = (np.linalg.cholesky(sides)[..., -1, -1] ** 2).sum(axis=0)
+        if (
+            len(x) < 4 * len(among)
+            or "step" not in sample.scales.grammar.functions
+            or errors.min() > errors[0] / 3
+        ):
+            raise ArithmeticError("there is no switch")
+        place = float(x[np.where(x[1:] > x[:-1], errors, np.inf).argmin() :][:2].mean())
+        parts = []
+        for sign in (1.0, -1.0):
+            side = sign * (x - place) > 0
+            chosen, found = sparse_fit(atoms[:, side], (y * weights)[side], 3)
+            switch = call("step", (Term(sign, (Factor(column),)), Term(-sign * place)))
+            parts.append(Term(1.0, (switch, bracket(self._monomials.sum(among[chosen], found)))))
+        return tuple(parts)
 
     def _without(self, spent: list[int | Call]) -> list[Ints]:
         """Return the families without some inputs. One whose power is right need appear nowhere else."""
@@ -132,42 +217,75 @@ class Openings:
         spreads = logs.std(axis=1) + 1e-9
         logs, (i, j) = logs / spreads[:, None], np.triu_indices(len(logs))
         curvature = np.zeros((len(logs), len(logs)))
-        curvature[i, j] = np.linalg.lstsq(np.vstack([logs[i] * logs[j], self._logs]).T, log_y)[0][: len(i)]
+        design = np.vstack([logs[i] * logs[j], self._logs]) * self._log_weights
+        curvature[i, j] = np.linalg.lstsq(design.T, log_y * self._log_weights)[0][: len(i)]
         sizes, directions = np.linalg.eigh(curvature + curvature.T)
         direction = directions[:, np.abs(sizes).argmax()] / spreads
         direction /= direction[np.abs(direction).argmax()]
         plain, doubled = self._product(np.round(direction)), self._product(np.round(2 * direction))
-        return [raised(monomial, sign) for monomial in (plain, doubled) for sign in (1.0, -1.0)]
+        return [
+            raised(monomial, sign) for monomial in dict.fromkeys((plain, doubled)) for sign in (1.0, -1.0)
+        ]
 
     def _shaped(self, inner: Product, log_y: Floats) -> list[Sum]:
-        """Return for each shape of `inner` its best product with a monomial, by logarithms; the best first."""
-        found = []
-        for shape in self._shapes:
-            shelf = shape.shelf(alone(*inner), self._values(inner), self._rng)
-            rests = log_y - np.log(np.abs(shelf.values))
-            # Absolute errors, since the logarithm of a wave is wild near its zeros.
-            errors = np.nan_to_num(np.abs(self._unexplained(rests)).mean(axis=1), nan=math.inf)
-            if errors[row := int(errors.argmin())] < 1e30:
-                monomial = self._product(self._regression[1:] @ rests[row])
-                found.append((errors[row], alone(*monomial, *shelf.atom(row))))
-        return [form for _, form in sorted(found, key=lambda pair: pair[0])]
+        """Return the best products of a monomial and a power of a shape of `inner`, by logarithms."""
+        signal = Signal(
+            self._values(inner), self._unexplained(log_y) * self._log_weights**2, self._log_weights**2
+        )
+        if not (np.isfinite(signal.x).all() and np.ptp(signal.x) and self._shapes):
+            return []
+        batches = [shape.atoms(alone(*inner), signal, self._rng) for shape in self._shapes]
+        values = np.vstack([batch.values for batch in batches])
+        logs = np.log(np.abs(values))
+        left, bent = (self._unexplained(each) * self._log_weights for each in (log_y, logs))
+        powers = bent @ left / np.einsum("ij,ij->i", bent, bent)
+        is_round = (values.min(axis=1) < 0) | (np.abs(powers - powers.round()) < _NEARLY_WHOLE)
+        powers = np.clip(np.where(is_round, powers.round(), powers), -_STEEPEST, _STEEPEST)
+        # Absolute errors, since the logarithm of a wave is wild near its zeros.
+        errors = np.abs(left - powers[:, None] * bent).sum(axis=1) * (
+            1 + _WARINESS * np.abs(np.log(np.abs(powers)))
+        )
+        errors, found, start = np.nan_to_num(errors, nan=math.inf, posinf=math.inf), [], 0
+        for batch in batches:
+            row = int(errors[start : start + len(batch.values)].argmin())
+            found.append((errors[start + row], start + row, row, batch))
+            start += len(batch.values)
+        return [
+            self._sized(
+                self._product(self._regression[1:] @ (log_y - powers[index] * logs[index]))
+                + raised(batch.atom(row), float(powers[index]))
+            )
+            for error, index, row, batch in sorted(found)[:_BEST_SHAPES]
+            if error < math.inf
+        ]
 
     def _power_law(self) -> tuple[Floats, Floats]:
         """Return each column's exponent and its standard error."""
-        exponents = self._regression @ self._log_y
-        scatter = np.std(self._log_y - exponents @ self._logs)
-        return exponents[1:], scatter * np.linalg.norm(self._regression, axis=1)[1:]
+        scatter = np.std(self._unexplained(self._log_y) * self._log_weights)
+        spreads = np.linalg.norm(self._regression / np.maximum(self._log_weights, 1e-3), axis=1)
+        return (self._regression @ self._log_y)[1:], scatter * spreads[1:]
 
-    def _product(self, exponents: Floats) -> Product:
-        powers = zip(self._columns, exponents.tolist(), strict=True)
-        rounded = ((c, power if c in self._positive else float(round(power))) for c, power in powers)
-        return tuple(Factor(column, power) for column, power in rounded if power)
+    def _product(self, exponents: Floats, signed: bool = False) -> Product:
+        """Return a monomial. An input of both signs gets a whole power: if `signed`, one that gives the right sign."""
+        factors = []
+        for column, power in zip(self._columns, exponents.tolist(), strict=True):
+            if column not in self._positive:
+                odd = signed and self._odd is not None and column in self._odd
+                power = float(
+                    2 * round((power - odd) / 2) + odd if signed and self._odd is not None else round(power)
+                )
+            factors += [Factor(column, power)] * bool(power)
+        return tuple(factors)
 
-    def _prefix(self) -> Product:
-        """Return a monomial to divide out: powers that the target seems to follow."""
+    def _round_powers(self, drawn: bool = False) -> Product:
+        """Return a monomial to divide out: the powers that the target seems to follow, or if `drawn` some of them."""
         exponents, errors = self._power_law()
-        near = np.abs(exponents - np.round(2 * exponents) / 2) < 2.5 * errors + 1e-6
-        taken = self._rng.random(len(near)) < np.where(near, 0.9, 0.3) * (self._rng.random() < 0.6)
+        near = np.abs(exponents - np.round(2 * exponents) / 2) < 2.5 * errors + 0.01
+        taken = (
+            self._rng.random(len(near)) < np.where(near, 0.9, 0.3) * (self._rng.random() < 0.6)
+            if drawn
+            else near
+        )
         return self._product(np.where(near, np.round(2 * exponents) / 2, np.round(exponents)) * taken)
 
     def _values(self, monomial: Product) -> Floats:
@@ -180,10 +298,11 @@ class Openings:
     def _exponential(self, among: Ints) -> Sum:
         """Return a monomial times the exponential of a sum."""
         among = among[1:]
-        chosen, weights = self._sparse(self._unexplained(self._atoms[among]), self._unexplained(self._log_y))
+        atoms, target = self._unexplained(self._atoms[among]), self._unexplained(self._log_y)
+        chosen, weights = self._sparse(atoms * self._log_weights, target * self._log_weights)
         exponents = self._regression @ (self._log_y - weights @ self._atoms[among[chosen]])
         factors = (*self._product(exponents[1:]), call("exp", self._monomials.sum(among[chosen], weights)))
-        return (Term(math.copysign(math.exp(exponents[0]), self._sign), factors),)
+        return self._sized(factors)
 
     def _sum(self, among: Ints, prefix: Product, power: float) -> Sum:
         """Return `prefix` times a root of a sum."""
@@ -211,3 +330,10 @@ class Openings:
 
     def _sparse(self, atoms: Floats, target: Floats) -> tuple[Ints, Floats]:
         return sparse_fit(atoms, target, int(self._rng.integers(2, 6)), thorough=True)
+
+
+def _trust(misses: Floats) -> Floats:
+    """Return the root of Cauchy's weight for each miss."""
+    return 1 / np.hypot(
+        1, np.nan_to_num(misses / (_FAR * np.median(np.abs(misses)) + 1e-7 * np.abs(misses).max()))
+    )

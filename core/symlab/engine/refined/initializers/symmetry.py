@@ -37,7 +37,7 @@ class View(NamedTuple):
 def scalings(sample: Sample, rng: Generator, logged: bool) -> list[View]:
     """Return the ways to replace the positive inputs by fewer products of their powers, the simplest first."""
     columns = np.sort(sample.ranked)
-    is_positive = np.isin(columns, list(sample.units.grammar.positive))
+    is_positive = np.isin(columns, list(sample.scales.grammar.positive))
     positive, others = columns[is_positive], columns[~is_positive]
     if not len(positive) or len(sample.ranked) < 2:
         return []
@@ -91,8 +91,8 @@ def shifts(sample: Sample, rng: Generator) -> tuple[Sum, ...]:
 
 
 def _draw(sample: Sample, rng: Generator) -> tuple[Floats, Floats]:
-    rows = rng.permutation(len(sample.rows.y))[:_ROWS]
-    return sample.table[:-2, rows].T, sample.table[-2, rows]
+    rows = rng.permutation(sample.count)[:_ROWS]
+    return sample.inputs[:, rows].T, sample.y[rows]
 
 
 def _steep(slopes: Floats, among: int) -> Floats:

@@ -1,8 +1,8 @@
-"""Moves that write an exact law in another way, which may be shorter. Refitting shows whether it still holds."""
+"""Mutations that write an exact law in another way, which may be shorter. Refitting shows whether it still holds."""
 
 import math
 
-from symlab.engine.refined.mutations.sites import Dice, Site
+from symlab.engine.refined.mutations.sites import Chooser, Site
 from symlab.expression.algebra import Grammar, contents, expanded, multiplied_out, simplify
 from symlab.expression.conversion import from_program
 from symlab.expression.forms import (
@@ -38,10 +38,10 @@ _RULES = tuple(
 
 
 class Identities:
-    """A move that does not apply returns its form as it is."""
+    """A mutation that does not apply returns its form as it is."""
 
-    def __init__(self, grammar: Grammar, dice: Dice) -> None:
-        self._grammar, self._dice = grammar, dice
+    def __init__(self, grammar: Grammar, choose: Chooser) -> None:
+        self._grammar, self._choose = grammar, choose
         self.moves = (self.convert, self.square, self.unroot)
 
     def convert(self, form: Sum) -> Sum:
@@ -56,18 +56,18 @@ class Identities:
         ]
         if not choices:
             return form
-        site, index, argument, exponent, formula = self._dice.pick(choices)
+        site, index, argument, exponent, formula = self._choose.pick(choices)
         new = bracket(substituted(formula, lambda _: argument), exponent)
         term = Term(site.term.weight, replaced(site.term.factors, index, new))
         return simplify(site.put(*multiplied_out(term, index)), self._grammar)
 
     def square(self, form: Sum) -> Sum:
         """Take a sum of three terms for the square of a sum of two."""
-        path, inside = self._dice.pick(list(sums(form)))
+        path, inside = self._choose.pick(list(sums(form)))
         terms = expanded(inside, self._grammar)
         if len(terms) != 3:
             return form
-        cross = self._dice.pick(terms)
+        cross = self._choose.pick(terms)
         a, b = (term for term in terms if term is not cross)
         if a.weight * b.weight < 0:
             return form
@@ -77,7 +77,7 @@ class Identities:
 
     def unroot(self, form: Sum) -> Sum:
         """Take the root of each factor of a product on its own, as if none changed sign."""
-        if not (picked := self._dice.factor(form)):
+        if not (picked := self._choose.factor(form)):
             return form
         site, index, factor = picked
         if len(inside := contents(factor)) != 1 or inside[0].weight < 0:

@@ -1,4 +1,4 @@
-"""The random choices that moves make."""
+"""The places in a form that mutations change, and the random choices that they make."""
 
 from collections.abc import Sequence
 from typing import NamedTuple, TypeVar
@@ -21,7 +21,7 @@ from symlab.expression.forms import (
 T = TypeVar("T")
 
 # Small enough to change no value, and large enough to make a constant a fitted one.
-HAIR = 1e-4
+NUDGE = 1e-4
 
 
 class Site(NamedTuple):
@@ -40,7 +40,7 @@ class Site(NamedTuple):
         return self.put(Term(self.term.weight, factors))
 
 
-class Dice:
+class Chooser:
     def __init__(self, rng: Generator) -> None:
         self.rng = rng
 
@@ -49,6 +49,10 @@ class Dice:
 
     def pick(self, choices: Sequence[T]) -> T:
         return choices[int(self.rng.random() * len(choices))]
+
+    def favourite(self, ranked: Sequence[T]) -> T:
+        """Return one of the first few."""
+        return ranked[(int(self.rng.geometric(0.25)) - 1) % len(ranked)]
 
     def good(self, gains: np.ndarray) -> int:
         """Return the index of the best gain, or of a near one."""

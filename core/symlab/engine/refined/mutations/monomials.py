@@ -1,0 +1,123 @@
+"""Atoms, the many small expressions among which a mutation looks for the one that a form lacks: the monomials."""
+
+from collections.abc import Callable
+from itertools import combinations
+from typing import NamedTuple
+
+import numpy as np
+from numpy.random import Generator
+from numpy.typing import NDArray
+
+from symlab.arrays import Floats, Ints
+from symlab.engine.refined.sample import Sample
+from symlab.expression.algebra import Grammar
+from symlab.expression.conversion import to_program
+from symlab.expression.forms import Factor, Product, Sum, Term, alone, scaled
+
+# How unlikely each power of an input is; a monomial's cost is the sum over its inputs.
+_POWER_COSTS = {1.0: 1.0, -1.0: 1.2, 2.0: 1.8, -2.0: 2.1, 0.5: 2.6, -0.5: 2.8, 3.0: 2.9, -3.0: 3.3, 4.0: 3.6}
+_MOST_COLUMNS = 24
+_BATCH = 256
+_ARGUMENT_CELLS = 50_000
+_STEPS = 16
+
+
+class Atoms(NamedTuple):
+    """Atoms' values and their squares, a row each, and the way to build the atom of a row."""
+
+    values: NDArray[np.float32]
+    squares: NDArray[np.float32]
+    atom: Callable[[int], Product]
+
+    @classmethod
+    def of(cls, values: np.ndarray, atom: Callable[[int], Product]) -> "Atoms":
+        single = values.astype(np.float32, copy=False)
+        return cls(single, single * single, atom)
+
+
+class Monomials:
+    """The `count` simplest products of powers of a sample's inputs, simplest first."""
+
+    def __init__(self, sample: Sample, count: int) -> None:
+        self._table, self._ranked = sample.inputs, sample.ranked
+        self.columns = self._ranked[:_MOST_COLUMNS]
+        costs, self.exponents = np.zeros(1), np.zeros((1, 0))
+        for column in self.columns:
+            powers = {0.0: 0.0} | _power_costs(
+                self._table[column], sample.scales.grammar, sample.scales.standard
+            )
+            totals = np.add.outer(costs, list(powers.values())).ravel().round(6)
+            kept = np.argsort(totals, kind="stable")[:count]
+            earlier, chosen = np.divmod(kept, len(powers))
+            costs = totals[kept]
+            self.exponents = np.column_stack([self.exponents[earlier], np.array(list(powers))[chosen]])
+        self.batches = -(-len(costs) // _BATCH)
+        self._batches: dict[int, Atoms] = {}
+
+    def atom(self, index: int) -> Product:
+        powers = zip(self.columns.tolist(), self.exponents[index].tolist(), strict=True)
+        return tuple(Factor(column, power) for column, power in powers if power)
+
+    def sum(self, chosen: Ints, weights: Floats) -> Sum:
+        pairs = zip(weights.tolist(), chosen.tolist(), strict=True)
+        return tuple(Term(weight, self.atom(index)) for weight, index in pairs)
+
+    def values(self, start: int, stop: int, rows: Ints | slice = slice(None)) -> Floats:
+        exponents, table = self.exponents[start:stop], self._table[self.columns][:, rows]
+        values = np.ones((len(exponents), table.shape[1]))
+        for column, powers in zip(table, exponents.T, strict=True):
+            distinct, which = np.unique(powers, return_inverse=True)
+            values *= (column ** distinct[:, None])[which]
+        return values
+
+    def draw_batch(self, rng: Generator) -> Atoms:
+        if len(self._ranked) > _MOST_COLUMNS and rng.random() < 0.3:
+            columns = rng.permutation(self._ranked)[:_BATCH]
+            return Atoms.of(self._table[columns], lambda row: (Factor(int(columns[row])),))
+        return self.batch(int((self.batches + 1) ** (rng.random() ** 2)) - 1)
+
+    def batch(self, index: int) -> Atoms:
+        if index not in self._batches:
+            start = index * _BATCH
+            values = self.values(start, start + _BATCH)
+            self._batches[index] = Atoms.of(values, lambda row: self.atom(start + row))
+        return self._batches[index]
+
+    def draw(self, rng: Generator) -> Product:
+        """Return one that is not constant: often a single input, otherwise the simpler the likelier."""
+        if len(self.exponents) == 1 or rng.random() < 0.4:
+            return (Factor(int(self._ranked[int(len(self._ranked) * rng.random() ** 1.3)])),)
+        low, high = min(len(self.columns), len(self.exponents) - 1), min(len(self.exponents), 1000)
+        return self.atom(int(low * (high / low) ** rng.random()))
+
+
+class Arguments:
+    """Simple things that an unknown function may depend on: monomials, and sums and differences of two."""
+
+    def __init__(self, monomials: Monomials, rows: int) -> None:
+        values = monomials.values(1, 1 + max(len(monomials.columns), _ARGUMENT_CELLS // rows))
+        self.forms = [alone(*monomials.atom(1 + index)) for index in range(len(values))]
+        rows_of_values = list(values)
+        for a, b in combinations(range(min(len(monomials.columns), 6)), 2):
+            # Quantities that are added to each other often cover similar ranges.
+            for weight in np.array([1.0, -1.0]) * values[a].std() / values[b].std():
+                self.forms.append(self.forms[a] + scaled(self.forms[b], float(weight)))
+                rows_of_values.append(values[a] + weight * values[b])
+        self._orders = np.argsort(np.reshape(rows_of_values, (-1, rows)), axis=1, kind="stable")
+
+    def gains(self, residuals: Floats, reach: Floats) -> Floats:
+        """Return what a step function of each would explain, where it moves the result by `reach`."""
+        shape = (len(self.forms), _STEPS, -1)
+        overlaps = (residuals * reach)[self._orders].reshape(shape).sum(axis=2)
+        lengths = (reach * reach)[self._orders].reshape(shape).sum(axis=2)
+        return (overlaps**2 / (lengths + 1e-300)).sum(axis=1)
+
+
+def _power_costs(column: Floats, grammar: Grammar, standard: bool) -> dict[float, float]:
+    costs = {}
+    for power, cost in _POWER_COSTS.items():
+        no_root = not power.is_integer() and column.min() < 0
+        no_inverse = power < 0 and (standard or not column.all())
+        if not (no_root or no_inverse) and to_program(alone(Factor(0, power)), grammar.functions):
+            costs[power] = cost + 1.5 * (power < 0 and column.min() < 0 < column.max())
+    return costs

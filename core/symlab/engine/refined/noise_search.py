@@ -1,0 +1,110 @@
+"""Finding the noise while the equation is still unknown.
+
+A wrong guess at the noise hides the law, so the search begins under several. The noise around whichever form
+then describes the rows most briefly, residuals included, becomes the one that the search works under.
+"""
+
+import math
+
+import numpy as np
+
+from symlab.arrays import Mask
+from symlab.engine.refined.context import FitContext
+from symlab.engine.refined.sample import Loss, SampledRows
+from symlab.engine.refined.tuning import LAW_SEARCH
+from symlab.fitting.likelihood import Measurements, NoiseFit, fit_noise
+from symlab.model import Equation
+
+# The search changes its loss once the rows' weights would change by this much, as the RMS of their logarithms.
+_MATERIAL_CHANGE = 0.3
+# Residuals show a pattern if neighbours agree by this many standard errors.
+_PATTERN = 3.5
+_MOST_COLUMNS_FOR_PATTERNS = 12
+
+
+class NoiseSearch:
+    """`loss` is the best guess so far, and `guesses` are those that the search begins under."""
+
+    def __init__(self, context: FitContext) -> None:
+        self._kind, self._rows = context.noise_kind, context.search_rows
+        rows, is_known = self._rows, context.measured.errors is not None
+        weights = None if is_known or context.measured.weights is None else rows.sigma**-2.0
+        self._measured = Measurements(rows.y, rows.sigma if is_known else None, weights)
+        if self._kind == "auto" and not context.measured.are_counts and self._measured.are_counts:
+            self._measured = Measurements(rows.y, weights=np.ones(len(rows.y)))
+        sizes = np.abs(rows.y[rows.y != 0]) if rows.y.any() else np.ones(1)
+        self._least_knee = float(np.quantile(sizes, LAW_SEARCH.knee_quantile, method="lower"))
+        # A target of one sign has no zero to cross, so it can be taken in logarithms to its very end.
+        self._least_knee *= 1e-3 if abs(np.sign(rows.y).mean()) > 0.95 and rows.y.all() else 1.0
+        plain = Loss(is_known=is_known)
+        tails = LAW_SEARCH.tails if self._kind in ("auto", "robust") else math.inf
+        logarithmic = Loss(self._least_knee, tails, relative=not is_known, is_known=is_known)
+        self.guesses = {"constant": [plain], "relative": [logarithmic]}.get(self._kind, [logarithmic, plain])
+        self.loss = self.guesses[-1]
+        self._length = math.inf
+        self._reference: Equation | None = None
+        self._found: NoiseFit | None = None
+
+    def consider(self, equation: Equation, length: float, parameters: int) -> None:
+        """Take the noise around an equation, if with its `length` it gives the shortest description so far."""
+        predicted = equation.predict(self._rows.X)
+        found = fit_noise(self._measured, predicted, self._kind, parameters)
+        if found.length + length < self._length:
+            self._length, self._found, self._reference = found.length + length, found, equation
+            self._predicted = predicted
+
+    def update(self) -> bool:
+        """Bring `loss` up to date with the best noise, and return whether it has changed."""
+        if self._found is None:
+            return False
+        noise = self._found.noise
+        loss = Loss(tails=noise.tails or math.inf, is_known=noise.is_known)
+        if noise.law == "relative":
+            loss = loss._replace(knee=max(noise.scale / noise.share, self._least_knee * 1e-3), relative=True)
+        elif noise.law == "poisson":
+            loss = loss._replace(counts=self._reference)
+        change = np.log(loss.sigma(self._rows) / self.loss.sigma(self._rows)).std()
+        is_alike = (loss.tails == math.inf, loss.is_known) == (
+            self.loss.tails == math.inf,
+            self.loss.is_known,
+        )
+        if is_alike and change < _MATERIAL_CHANGE:
+            return False
+        self.loss = loss
+        return True
+
+    def loss_for_laws(self) -> Loss:
+        """Return the best guess, made to forgive the misses of a form that is still far from the law."""
+        loss = self.loss
+        if loss.relative:
+            return loss._replace(knee=max(loss.knee, self._least_knee), tails=self.guesses[0].tails)
+        return loss
+
+    def tame_rows(self, rows: SampledRows) -> SampledRows:
+        """Return the rows without those that are wild around the best equation."""
+        if self._found is None or self._reference is None or self._found.noise.tails is None:
+            return rows
+        wild = self._wild(rows)
+        return rows.take(~wild) if wild.any() else rows
+
+    def _wild(self, rows: SampledRows) -> Mask:
+        assert self._found and self._reference
+        predicted = np.nan_to_num(self._reference.predict(rows.X))
+        return Measurements(rows.y, weights=rows.sigma**-2.0).wild_rows(self._found.noise, predicted)
+
+    def has_pattern(self) -> bool:
+        """Whether neighbouring rows, along some input or along the prediction, share their residuals, or χ² is high.
+
+        This is von Neumann's test of successive differences, on residuals that are clipped against wild rows.
+        """
+        if self._found is None:
+            return True
+        pulls = self._measured.pulls(self._found.noise, self._predicted)
+        if self._found.noise.is_known and pulls @ pulls > len(pulls) + math.sqrt(len(pulls)):
+            return True
+        pulls = np.tanh(pulls / 2)
+        pulls -= pulls.mean()
+        along = np.vstack([self._rows.X.T[:_MOST_COLUMNS_FOR_PATTERNS], self._predicted])
+        ordered = pulls[np.argsort(along, axis=1, kind="stable")]
+        agreement = (ordered[:, 1:] * ordered[:, :-1]).sum(axis=1) / (pulls @ pulls + 1e-300)
+        return bool(agreement.max() * math.sqrt(len(pulls)) > _PATTERN)

@@ -1,0 +1,122 @@
+"""A form as an equation to read: in its shortest spelling, with snapped constants, their errors, and its noise."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from symlab.arrays import Floats
+from symlab.engine.refined.context import FitContext
+from symlab.engine.refined.mutations.switches import place_switches
+from symlab.engine.refined.scales import Scales
+from symlab.engine.refined.snapping import Snapped, snap
+from symlab.expression.algebra import Grammar
+from symlab.expression.conversion import to_program
+from symlab.expression.forms import Sum, inputs, is_round
+from symlab.expression.program import Program
+from symlab.expression.rewriting import shortest
+from symlab.fitting.cost import Cost
+from symlab.fitting.covariance import covariance, degrees_of_freedom
+from symlab.fitting.estimation import estimate
+from symlab.fitting.likelihood import ROUNDING
+from symlab.fitting.tape import FormTape, ProgramTape
+from symlab.model import Equation, Parameters
+
+# A constant keeps the digits that change χ² by more than this.
+_NEGLIGIBLE_CHI2 = 0.002
+_LONGEST_REWRITTEN = 45
+_TOLERANCE = 1e-9
+# A rewritten form is the same fit if χ² has risen by less than this.
+_SAME_FIT = 20
+
+
+def write(form: Sum, scales: Scales, columns: tuple[str, ...]) -> Equation:
+    """Return a form in written scales as an equation. Raises ArithmeticError if it needs a forbidden function."""
+    if (program := to_program(form, scales.grammar.functions)) is None:
+        raise ArithmeticError("the form needs a function that is not allowed")
+    is_scaled = scales.standard or scales.center[inputs(form)].any()
+    return Equation(program, columns, scales.scaling if is_scaled and inputs(form) else None)
+
+
+def tidied(form: Sum, cost: Cost, grammar: Grammar, known_variance: float = 0.0) -> Snapped:
+    """Return the form in its shortest spelling and with snapped constants. Each can make way for the other."""
+    # Residuals in units of the target's size keep the squares of slopes in range, whatever its unit.
+    size = float(np.linalg.norm(np.hypot(cost.table[-2], cost.knee < math.inf) * cost.table[-1]))
+    cost = replace(
+        cost, table=np.vstack([cost.table[:-1], cost.table[-1] / size]), least=(10 * ROUNDING) ** 2
+    )
+    parameters = FormTape(form).hold_ones().free.sum()
+
+    def variance(misfit: float) -> float:
+        return max(misfit / max(cost.rows - parameters, 1), known_variance / size**2, cost.least)
+
+    best = snap(form, cost, grammar, variance)
+    program = to_program(best.form, grammar.functions)
+    if program and program.nodes <= _LONGEST_REWRITTEN:
+        second = snap(shortest(best.form, grammar), cost, grammar, variance)
+        if second.misfit < best.misfit + _SAME_FIT * variance(best.misfit):
+            best = second._replace(saved=best.saved)
+    return best._replace(misfit=best.misfit * size**2)
+
+
+def parameter_positions(program: Program) -> list[int]:
+    """Return where a found program's fitted constants are: all but ±1 and round powers, which are exact."""
+    following = (*program.postfix[1:], "")
+    return [
+        position
+        for position, (node, after) in enumerate(zip(program.postfix, following, strict=True))
+        if isinstance(node, float)
+        and (program.nodes == 1 or not (is_round(node) if after == "pow" else abs(node) == 1))
+    ]
+
+
+def finish(form: Sum, scales: Scales, context: FitContext, refit: bool) -> Equation:
+    """Return the equation with its parameters and its noise from every training row.
+
+    Without `refit` its constants stay as they are. One that was snapped to 2 or to π is still given its error.
+    """
+    X, simple = scales.inputs(context.X), frozenset[float]()
+
+    def fitted(program: Program, positions: list[int]) -> tuple:
+        tape = ProgramTape(program, [[position] for position in positions])
+        return tape, estimate(tape, X, context.measured, context.noise_kind, 50 * refit, _TOLERANCE)
+
+    program = write(form, scales, context.columns).program
+    if refit and not scales.standard:
+        found = fitted(program, parameter_positions(program))[1]
+        switched = FormTape(form)
+        place_switches(switched, found.cost)
+        form, _, simple, _ = tidied(switched.form, found.cost, scales.grammar, float(found.noise.is_known))
+    equation = write(form, scales, context.columns)
+    positions = parameter_positions(program := equation.program)
+    tape, found = fitted(program, [p for p in positions if abs(program.postfix[p]) not in simple])  # type: ignore[arg-type]
+    tape = ProgramTape(tape.program, [[position] for position in positions])
+    spread = covariance(tape, found, context.all_groups)
+    if positions:
+        noise = 1.0 if found.noise.is_known else tape.misfit(found.cost) / found.cost.rows
+        steps = np.sqrt(12 * _NEGLIGIBLE_CHI2 * noise / tape.information(found.cost).diagonal())
+        tape.parameters = _rounded(tape.parameters, steps, simple)
+    parameters = Parameters(
+        _names(len(positions), context.columns),
+        tuple(tape.parameters.tolist()),
+        tuple((position,) for position in positions),
+        tuple(map(tuple, spread.tolist())),
+        degrees_of_freedom(tape, found, context.all_groups),
+    )
+    return replace(equation, program=tape.program, parameters=parameters, noise=found.noise)
+
+
+def _rounded(values: Floats, steps: Floats, simple: frozenset[float]) -> Floats:
+    """Return each value to the decimal place of its step, but with four figures at least."""
+    digits = np.ceil(np.log10(np.abs(values)) + 1e-12) - np.floor(np.log10(steps))
+    pairs = zip(
+        values.tolist(), np.clip(np.nan_to_num(digits, nan=17, neginf=17), 4, 17).tolist(), strict=True
+    )
+    return np.array([value if abs(value) in simple else float(f"{value:.{int(n)}g}") for value, n in pairs])
+
+
+def _names(count: int, columns: tuple[str, ...]) -> tuple[str, ...]:
+    prefix, taken = "c", {column.lower() for column in columns}
+    while any(f"{prefix}{k}" in taken for k in range(count)):
+        prefix += "_"
+    return tuple(f"{prefix}{k}" for k in range(count))

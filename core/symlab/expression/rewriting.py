@@ -1,0 +1,73 @@
+"""The shortest way to write a form, among those that factoring and multiplying out lead to."""
+
+import heapq
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import combinations, count
+
+from symlab.expression.algebra import Grammar, cleared, contents, factored, multiplied_out, opened, simplify
+from symlab.expression.conversion import to_program
+from symlab.expression.forms import Call, Factor, Sum, Term, bracket, replaced, sums, with_sum, without
+
+# The search ends after this many forms without a shorter one.
+_PATIENCE = 6
+_MOST_TERMS = 8
+
+
+def shortest(form: Sum, grammar: Grammar) -> Sum:
+    """Return a form with the same values in as few nodes as a best-first search finds."""
+
+    def rank(form: Sum) -> tuple[float, int]:
+        """Of forms of one size, that with the fewest divisions and constants reads best."""
+        program = to_program(form, grammar.functions)
+        postfix = program.postfix if program else ()
+        return len(postfix) or float("inf"), sum(node == "div" or isinstance(node, float) for node in postfix)
+
+    order, best, idle = count(), (rank(form), 0, form), 0
+    waiting, seen = [best], {form}
+    while waiting and idle < _PATIENCE:
+        entry = heapq.heappop(waiting)
+        best, idle = (entry, 0) if entry[0] < best[0] else (best, idle + 1)
+        for rewritten in _rewritings(entry[2], grammar):
+            with suppress(ArithmeticError):
+                if (simple := simplify(rewritten, grammar)) not in seen:
+                    seen.add(simple)
+                    heapq.heappush(waiting, (rank(simple), 1 + next(order), simple))
+    return min([best, *waiting])[2]
+
+
+def _rewritings(form: Sum, grammar: Grammar) -> Iterator[Sum]:
+    for path, inside in sums(form):
+        for t, term in enumerate(inside):
+            for terms in _term_rewritings(term, grammar):
+                yield with_sum(form, path, replaced(inside, t, *terms))
+        terms = opened(inside)
+        for shared in dict.fromkeys(factor for term in terms[:_MOST_TERMS] for factor in term.factors):
+            sharing = tuple(term for term in terms if shared.base in dict(term.factors))
+            for part in dict.fromkeys([sharing, *combinations(sharing[:4], 2)]) if sharing[1:] else ():
+                common = tuple(
+                    f for f in part[0].factors if f.base != shared.base and all(f in t.factors for t in part)
+                )
+                rest = tuple(term for term in terms if term not in part)
+                yield with_sum(form, path, (*rest, factored(part, (shared, *common))))
+
+
+def _term_rewritings(term: Term, grammar: Grammar) -> Iterator[Sum]:
+    weight, factors = term
+    for index, factor in enumerate(factors):
+        inside, others = contents(factor), without(factors, index)
+        if inside[1:]:
+            yield (Term(weight, (*others, cleared(factor))),)
+            if factor.exponent == 1:
+                yield multiplied_out(term, index)
+            # A factor moves out of the bracket, or into it.
+            moved = [inner.factors for inner in inside] + [(f,) for inner in inside for f in inner.factors]
+            moved += [(Factor(base, -power / factor.exponent),) for base, power in others]
+            for common in dict.fromkeys(filter(None, moved)):
+                if factor.exponent.is_integer() or all(map(grammar.is_positive, common)):
+                    yield (Term(weight, (*others, bracket((factored(inside, common),), factor.exponent))),)
+        elif isinstance(base := factor.base, Call) and base.name in ("min", "max") and factor.exponent == 1:
+            for k, other in enumerate(others):
+                if grammar.is_positive(other):
+                    arguments = tuple(tuple(Term(w, (*f, other)) for w, f in each) for each in base.arguments)
+                    yield (Term(weight, (*without(others, k), Factor(Call(base.name, arguments)))),)
