@@ -178,7 +178,7 @@ def test_the_figure_has_logarithmic_axes_over_decades_and_marks_a_wild_row():
     main, pulls = result.plot().axes
     assert (main.get_xscale(), main.get_yscale()) == ("log", "log") and 1 < main.get_ylim()[0] < 3
     assert result.plot(log_y=False).axes[0].get_yscale() == "linear"
-    assert np.std(pulls.lines[1].get_ydata()) == pytest.approx(1, abs=0.1)
+    assert np.std(pulls.lines[3].get_ydata()) == pytest.approx(1, abs=0.1)
     assert [
         list(trace.x) for trace in fit_figure(fit_plot(result.goodness)).data if trace.name == "wild"
     ] == [[x[20]]] * 2

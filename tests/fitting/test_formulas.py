@@ -75,6 +75,13 @@ def test_a_wild_row_does_not_attract_the_peak():
     assert equation.noise.wild == 1
 
 
+def test_a_step_is_placed_between_the_right_rows():
+    rng = np.random.default_rng(6)
+    x = rng.uniform(300, 900, 3000)
+    equation = fit("a*step(x - m) + b", x, 2.0 * (x > 450) + rng.normal(0, 0.1, 3000))
+    assert ((x > equation.values["m"]) == (x > 450)).all()
+
+
 def test_fixed_and_bounded_parameters_give_what_scipy_gives():
     rng, x = np.random.default_rng(2), np.linspace(0, 5, 40)
     y, errors = 9 * np.exp(-x / 2) + 1 + rng.normal(0, 0.1, 40), np.full(40, 0.1)

@@ -9,6 +9,7 @@ import plotly.graph_objects as go
 from symlab.arrays import Floats, Mask
 from symlab.figures import theme
 from symlab.figures.text import axis_title, in_figure
+from symlab.model.intervals import Interval
 from symlab.study.fits.curves import FitPlot, Series
 
 MOST_ROWS = 1500
@@ -19,21 +20,17 @@ _BAND_OPACITY = {0.95: 0.16, 0.68: 0.28}
 def fit_figure(plot: FitPlot, height: int = 440) -> go.Figure:
     """Draw it. A wild row is a cross, which stands at the edge if it lies beyond."""
     data, (low, high), reach = plot.goodness.dataset, plot.y_range(), plot.pull_reach()
-    traces: list[dict[str, Any]] = []
+    traces = [
+        _outline(plot.pull_grid, band, level, theme.BLUE, -np.inf) | {"yaxis": "y2", "showlegend": False}
+        for level, band in plot.pull_bands.items()
+    ]
     for number, series in enumerate(plot.series):
         colour = theme.PALETTE[number % len(theme.PALETTE)]
         ink, tame = colour if series.label else theme.GREY, ~series.wild
         shared = {"type": "scatter", "legendgroup": str(number) if series.label else None}
-        for level, (lower, upper) in series.bands.items():
-            known = np.isfinite(lower) & np.isfinite(upper)
-            edge = np.r_[lower[known], upper[known][::-1]]
-            traces.append(
-                shared
-                | {"x": np.r_[series.grid[known], series.grid[known][::-1]], "name": f"{level:.0%}"}
-                | {"y": np.maximum(edge, low / 10) if plot.log_y else edge, "hoverinfo": "skip"}
-                | {"fill": "toself", "fillcolor": colour, "opacity": _BAND_OPACITY[level], "mode": "none"}
-                | {"showlegend": not series.label, "legendrank": 5 - level}
-            )
+        for level, band in series.bands.items():
+            outline = _outline(series.grid, band, level, colour, low / 10 if plot.log_y else -np.inf)
+            traces.append(shared | outline | {"showlegend": not series.label, "legendrank": 4 + level})
         marker = {"color": ink, "size": 6 if len(series.x) < 200 else 3.5}
         points = shared | {"x": series.x[tame], "mode": "markers", "marker": marker}
         name = {"name": in_figure(series.label) or "data", "legendrank": 1}
@@ -56,6 +53,19 @@ def fit_figure(plot: FitPlot, height: int = 440) -> go.Figure:
             "pull", domain=[0, 0.23], range=[-reach, reach], nticks=5, zeroline=True, zerolinecolor=theme.GREY
         ),
     ).add_traces(traces)
+
+
+def _outline(x: Floats, band: Interval, level: float, colour: str, floor: float) -> dict[str, Any]:
+    known = np.isfinite(band).all(axis=0)
+    edge = np.maximum(np.r_[band.lower[known], band.upper[known][::-1]], floor)
+    look = {"fill": "toself", "fillcolor": colour, "opacity": _BAND_OPACITY[level], "mode": "none"}
+    return look | {
+        "type": "scatter",
+        "x": np.r_[x[known], x[known][::-1]],
+        "y": edge,
+        "name": f"{level:.0%}",
+        "hoverinfo": "skip",
+    }
 
 
 def _type(is_log: bool) -> str:

@@ -92,7 +92,12 @@ def print_figure(plot: FitPlot, x_label: str | None = None, y_label: str | None 
             xscale="log" if plot.log_x else "linear", yscale="log" if plot.log_y else "linear", ylim=ends
         )
         lower.set(ylim=(-reach, reach), ylabel="Pull")
-        lower.axhspan(-2, 2, color="0.93", linewidth=0, zorder=0)
+        for level, band in plot.pull_bands.items():
+            lower.fill_between(
+                plot.pull_grid, *band, color=theme.BLUE, alpha=_BAND_OPACITY[level], linewidth=0
+            )
+        for pull in (-2, 2):
+            lower.axhline(pull, color="0.6", linewidth=0.4, linestyle=(0, (3, 3)), zorder=1)
         lower.axhline(0, color="0.4", linewidth=0.5, zorder=1)
         for number, series in enumerate(plot.series):
             _draw(main, lower, series, theme.PALETTE[number % len(theme.PALETTE)])

@@ -152,6 +152,8 @@ class _Drawing:
             size = self.near(self.size_of(found)) * self.signs(_NEGATIVE)
             if not self.varies(other) and self.varies(arguments[first]):
                 cancelling = self.on_some_row(found) * (-1.0 if root == "add" else 1.0)
+                # Not exactly, or a quotient would have no value on that row.
+                cancelling += 1e-6 * np.ptp(found, axis=1, keepdims=True)
                 often = _CANCELLING if root == "add" else (1 + _CANCELLING) / 2
                 size = np.where(self.rng.random(self.shape) < often, cancelling, size)
         values = [found, self.visit(other, size, across and self.varies(other))]

@@ -108,7 +108,7 @@ def _shortest(
     for start in candidates:
         if any(np.allclose(start, other, 1e-4, 0) for other in tried):
             continue
-        fitted = objective.settle(start, noise, observed)[0]
+        fitted = objective.settle(starts.steps_placed(objective, start, observed), noise, observed)[0]
         tried += [start, objective.tape.parameters]
         if fitted.length < (best[1].length - _CLEARLY_SHORTER if best else math.inf):
             best = objective.tape.parameters, fitted

@@ -1,5 +1,6 @@
 """Finding the valley that the best fit lies in: from the user's starts, or from none."""
 
+import itertools
 import math
 from collections.abc import Iterator
 from dataclasses import replace
@@ -16,15 +17,17 @@ from symlab.fitting.formulas.observations import Observations
 # Guesses are tried on this many rows, of which this share are the most striking, so that a narrow peak is among them.
 _ROWS_FOR_GUESSES, _STRIKING = 384, 1 / 16
 # The guesses in a batch, for each parameter that is not linear and at most; and a batch's most steps times rows.
-_GUESSES_EACH, _MOST_GUESSES, _FEWEST_GUESSES, _WORK_OF_A_BATCH = 100, 400, 8, 6e6
+_GUESSES_EACH, _MOST_GUESSES, _FEWEST_GUESSES, _WORK_OF_A_BATCH = 200, 600, 8, 6e6
 # Every guess gets a few rounds, and the best of them many.
 _FIRST_ROUNDS, _FINALISTS, _FINAL_ROUNDS = 4, 8, 80
 # Later batches keep part of the best guess and draw the rest anew, until so many in a row have gained nothing.
-_REDRAWN, _PATIENCE, _MOST_BATCHES = 0.45, 2, 10
+_REDRAWN, _PATIENCE, _MOST_BATCHES = 0.45, 3, 12
 # A target whose large values are this many times its small ones is also fitted in logarithms.
 _WIDE_RANGE = 20.0
 _TAILS = 2.0
 _MOST_PARAMETERS_TIDIED = 16
+# A step's place is tried at these offsets, in units that shrink from its column's range by halves.
+_OFFSETS, _HALVINGS = (-0.5, -0.25, 0.25, 0.5), 16
 
 
 def some_rows(observed: Observations, count: int) -> Ints | slice:
@@ -154,6 +157,23 @@ def _group_by_group(objective: Objective, starts: Floats, noise: str, effort: fl
             found[cell, places] = tidied(alone, best, np.isnan(alone.starts))
     if np.isfinite(found).any(axis=0).all():
         yield np.nanmedian(found, axis=0)
+
+
+def steps_placed(objective: Objective, values: Floats, observed: Observations) -> Floats:
+    """Return the values with each parameter that only places a `step` moved by trial, since no slope can lead it."""
+    if "step" not in objective.formula.program.postfix:
+        return values
+    tape, cost = objective.tape, next(costs(observed, "constant"))
+    tape.parameters = values
+    flat, least = np.flatnonzero(tape.information(cost).diagonal() == 0), tape.misfit(cost)
+    widest = np.ptp(observed.X[:, objective.formula.used_columns], axis=0).max(initial=0)
+    for halving, k, offset in itertools.product(range(_HALVINGS), flat, _OFFSETS):
+        tried = values.copy()
+        tried[k] += offset * max(widest, abs(values[k])) / 2**halving
+        tape.parameters = np.clip(tried, objective.low, objective.high)
+        if (misfit := tape.descend(cost, _FIRST_ROUNDS).misfit) < least:
+            least, values = misfit, tape.parameters
+    return values
 
 
 def tidied(objective: Objective, values: Floats, guessed: Mask) -> Floats:

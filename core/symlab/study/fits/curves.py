@@ -52,6 +52,10 @@ class FitPlot:
     log_y: bool
     series: tuple[Series, ...]
     rows_shown: int
+    # With one curve and one variable: places along x, and each band there as a pull. It shows where a band is too
+    # thin to see around the curve.
+    pull_grid: Floats
+    pull_bands: dict[float, Interval]
 
     def caption(self) -> str:
         """Return what the picture itself does not show, if anything."""
@@ -208,7 +212,17 @@ def fit_plot(
         )
 
     every = tuple(series(label, members) for label, members in _groups(model, X)[:_MOST_GROUPS])
-    return FitPlot(good, name, held, log_x, log_y, every, sum(len(each.x) for each in every))
+    some = np.argsort(x)[np.unique(np.linspace(0, len(x) - 1, _CURVE_POINTS).astype(int))]
+    pull_bands = {
+        level: Interval(
+            *((edge - model.predict(X[some])) / good.sigma[some] for edge in model.band(X[some], level))
+        )
+        for level in LEVELS
+        if model.has_likelihood and len(every) == 1 and not held
+    }
+    return FitPlot(
+        good, name, held, log_x, log_y, every, sum(len(each.x) for each in every), x[some], pull_bands
+    )
 
 
 def _groups(model: Model, X: Floats) -> list[tuple[str, Ints]]:

@@ -9,6 +9,7 @@ import numpy as np
 from symlab.arrays import Floats, Ints, Mask
 from symlab.errors import InputError
 from symlab.expression.formula import Formula
+from symlab.expression.printing.text import number_text
 from symlab.fitting.likelihood import Measurements, fit_noise
 from symlab.model import Model, Noise
 from symlab.names import quoted
@@ -34,6 +35,7 @@ class Goodness:
     rows: Ints
     noise: Noise
     predicted: Floats
+    sigma: Floats
     pulls: Floats
     wild: Mask
 
@@ -75,7 +77,8 @@ class Goodness:
         fitted = equation.parameters if self.model.has_likelihood else None
         if loose := [name for name, (_, error) in (fitted or {}).items() if error is None]:
             said.append(
-                f"The data do not determine {quoted(loose)}, so the bands leave that out. Fix or drop one."
+                f"The data do not determine {quoted(loose)}, so the bands leave that out. "
+                "Fix or drop one, or count a variable from the middle of its range."
             )
         if record and record.at_bounds:
             said.append(f"At a bound: {quoted(record.at_bounds)}. An error there is only a guide.")
@@ -115,7 +118,11 @@ class Goodness:
         if table is not None and len(table.frame) == len(data.frame):
             return table.place(row)
         names = (*self.model.equations[0].variables[:2], data.target)
-        return ", ".join(f"{name} = {data.frame[name].iat[row]}" for name in names if name in data.frame)
+        cells = {name: data.frame[name].iat[row] for name in names if name in data.frame}
+        return ", ".join(
+            f"{name} = {cell if isinstance(cell, str) else number_text(cell, 6)}"
+            for name, cell in cells.items()
+        )
 
     def document(self) -> dict[str, Any]:
         """Return the fit of a model's one equation as plain data, with None for whatever is not known."""
@@ -174,8 +181,9 @@ def goodness(model: Model, dataset: Dataset, rows: Rows = EVERY_ROW) -> Goodness
         wild[np.argsort(-np.nan_to_num(np.abs(pulls)))[: noise.wild]] = True
     elif noise.wild and known.any():
         wild[known] = measured[known].wild_rows(replace(noise, tails=_TAILS), predicted[known])
+    sigma = measured.sigma(replace(noise, scale=1.0) if noise.law == "errors" else noise, predicted)
     places = np.arange(len(dataset.y))[rows]
-    return Goodness(model, dataset, places, noise, predicted, pulls, wild)
+    return Goodness(model, dataset, places, noise, predicted, sigma, pulls, wild)
 
 
 def _suits(noise: Noise, measured: Measurements) -> bool:
