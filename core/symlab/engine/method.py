@@ -67,6 +67,7 @@ class Knowledge:
     """What the user knows beforehand. Only a method that `uses_knowledge` takes any."""
 
     noise: str = "auto"
+    definitions: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -74,6 +75,7 @@ class Recipe:
     """Everything but the data and the seed that decides a fit.
 
     `starts` are equations to begin from. A method may use up to `threads` cores, if its result stays the same.
+    `refined` keeps and returns only equations that it `admits`, or else a constant.
     """
 
     method: str
@@ -82,6 +84,7 @@ class Recipe:
     starts: tuple[Equation, ...] = ()
     threads: int = 1
     knowledge: Knowledge = Knowledge()
+    admits: Callable[[Equation], bool] | None = None
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,7 @@ import numpy as np
 from symlab.expression.forms import (
     BRACKET,
     Call,
+    Defined,
     Factor,
     Product,
     Sum,
@@ -22,6 +23,7 @@ from symlab.expression.forms import (
     without,
 )
 from symlab.expression.operators import ODD, OPERATORS
+from symlab.expression.parser import Definition
 
 # For these, f(k·a) = k·f(a) when k is positive.
 _HOMOGENEOUS = frozenset({BRACKET, "abs", "min", "max"})
@@ -29,10 +31,11 @@ _HOMOGENEOUS = frozenset({BRACKET, "abs", "min", "max"})
 
 @dataclass(frozen=True)
 class Grammar:
-    """The operators that an equation may use, and the inputs that are positive on every row."""
+    """The operators that an equation may use, the inputs that are positive on every row, and the user's functions."""
 
     functions: frozenset[str]
     positive: frozenset[int]
+    definitions: tuple[Definition, ...] = ()
 
     def is_positive(self, factor: Factor) -> bool:
         base, exponent = factor
@@ -134,7 +137,10 @@ def _simple_call(base: Call, exponent: float, grammar: Grammar) -> Term:
     if not varying:
         values = [np.float64(sum(term.weight for term in argument)) for argument in arguments]
         with np.errstate(all="ignore"):
-            value = values[0] if name == BRACKET else OPERATORS[name].numpy(*values)
+            if isinstance(name, Defined):
+                value = name.body.evaluate(np.array([values]))[0]
+            else:
+                value = values[0] if name == BRACKET else OPERATORS[name].numpy(*values)
         return Term(_power(float(value), exponent))
     if name == "exp":
         offset = sum(term.weight for term in arguments[0] if not term.factors)
@@ -184,7 +190,7 @@ def _simple_signs(
             inside = simplify((*inside, Term(-quarters * math.pi / 2)), grammar)
             quarters += name == "cos"
             sign, name = (-1.0 if quarters % 4 > 1 else 1.0), ("cos" if quarters % 2 else "sin")
-    parity = ODD if name == BRACKET else OPERATORS[name].parity
+    parity = ODD if name == BRACKET else 0 if isinstance(name, Defined) else OPERATORS[name].parity
     if parity and all(term.weight < 0 for term in inside if term.factors or name == BRACKET):
         sign, inside = sign * parity, scaled(inside, -1.0)
     return sign, name, (inside, *arguments[1:])

@@ -3,6 +3,7 @@
 from symlab.expression.forms import (
     BRACKET,
     Call,
+    Defined,
     Factor,
     Sum,
     Term,
@@ -11,17 +12,47 @@ from symlab.expression.forms import (
     call,
     scaled,
 )
-from symlab.expression.operators import Operator
+from symlab.expression.operators import OPERATORS, Operator
 from symlab.expression.program import Node, Program, Variable
 
 _Postfix = list[Node]
 
 
+def to_postfix(form: Sum, functions: frozenset[str]) -> _Postfix | None:
+    """Return the form's nodes, with one for a `Defined` call, or None as for `to_program`."""
+    postfix = _sum(form, functions)
+    operators = {node for node in postfix if type(node) is str}
+    return postfix if operators - {"add", "mul"} <= functions else None
+
+
 def to_program(form: Sum, functions: frozenset[str]) -> Program | None:
     """Return the form as a program, or None if it needs more than `functions`, add and mul."""
-    postfix = _sum(form, functions)
-    operators = {node for node in postfix if isinstance(node, str)}
-    return Program(tuple(postfix)) if operators - {"add", "mul"} <= functions else None
+    postfix = to_postfix(form, functions)
+    return None if postfix is None else written_out(postfix)[0]
+
+
+def written_out(postfix: _Postfix) -> tuple[Program, list[int | None]]:
+    """Return the program with each `Defined` call as its body, and where each node came from, if not from a body."""
+    if not any(isinstance(node, Defined) for node in postfix):
+        return Program(tuple(postfix)), list(range(len(postfix)))
+    stack: list[list[tuple[Node, int | None]]] = []
+    for position, node in enumerate(postfix):
+        arity = (
+            node.body.variables[-1] + 1
+            if isinstance(node, Defined)
+            else OPERATORS[node].arity
+            if isinstance(node, str)
+            else 0
+        )
+        arguments = [stack.pop() for _ in range(arity)][::-1]
+        if isinstance(node, Defined):
+            arguments = [
+                arguments[n.index] if isinstance(n, Variable) else [(n, None)] for n in node.body.postfix
+            ]
+        else:
+            arguments.append([(node, position)])
+        stack.append([pair for argument in arguments for pair in argument])
+    return Program(tuple(node for node, _ in stack[0])), [origin for _, origin in stack[0]]
 
 
 def _sum(form: Sum, functions: frozenset[str]) -> _Postfix:

@@ -7,11 +7,24 @@ and its exponent.
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
+from symlab.expression.program import Program
+
 BRACKET = "()"
 
 
+class Defined(str):
+    """The name of a user's function, with the program that it stands for."""
+
+    body: Program
+
+    def __new__(cls, name: str, body: Program) -> "Defined":
+        defined = super().__new__(cls, name)
+        defined.body = body
+        return defined
+
+
 class Call(NamedTuple):
-    """An operator applied to sums, or under the name `BRACKET` a sum in brackets."""
+    """An operator or a `Defined` function applied to sums, or under the name `BRACKET` a sum in brackets."""
 
     name: str
     arguments: tuple["Sum", ...]

@@ -6,7 +6,7 @@ from contextlib import suppress
 from itertools import combinations, count
 
 from symlab.expression.algebra import Grammar, cleared, contents, factored, multiplied_out, opened, simplify
-from symlab.expression.conversion import to_program
+from symlab.expression.conversion import to_postfix
 from symlab.expression.forms import Call, Factor, Sum, Term, bracket, replaced, sums, with_sum, without
 
 # The search ends after this many forms without a shorter one.
@@ -19,8 +19,7 @@ def shortest(form: Sum, grammar: Grammar) -> Sum:
 
     def rank(form: Sum) -> tuple[float, int]:
         """Of forms of one size, that with the fewest divisions and constants reads best."""
-        program = to_program(form, grammar.functions)
-        postfix = program.postfix if program else ()
+        postfix = to_postfix(form, grammar.functions) or []
         return len(postfix) or float("inf"), sum(node == "div" or isinstance(node, float) for node in postfix)
 
     order, best, idle = count(), (rank(form), 0, form), 0

@@ -1,13 +1,13 @@
 """A form or a program laid out for the compiled optimiser, and what can be asked of it."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from symlab.arrays import Floats, Ints, Mask
-from symlab.expression.forms import BRACKET, Call, Sum, with_constants
+from symlab.expression.forms import BRACKET, Call, Defined, Sum, with_constants
 from symlab.expression.operators import OPERATORS
 from symlab.expression.program import Program, Variable
 from symlab.fitting import optimiser
@@ -15,8 +15,9 @@ from symlab.fitting.autodiff import ADD_SCALED, INPUT, NONE, POWER, TIMES, evalu
 from symlab.fitting.cost import Cost
 from symlab.fitting.kernels import OPCODES
 
-# What a form's constant is: the weight of one of its own terms, a weight further in, or an exponent.
-OUTER, INNER, EXPONENT = range(3)
+# What a form's constant is: the weight of one of its own terms, a weight further in, an exponent, or a number
+# in a user's function.
+OUTER, INNER, EXPONENT, EXACT = range(4)
 
 _UNBOUNDED = np.empty((0, 2))
 _LAST_STEP = np.array([-1])
@@ -114,21 +115,11 @@ class ProgramTape(Tape):
         bounds: Sequence[tuple[float, float]] | None = None,
     ) -> None:
         self._postfix, self._parameters = program.postfix, parameters
-        steps: list[tuple[int, int, int, int]] = []
-        stack: list[int] = []
-        for position, node in enumerate(program.postfix):
-            if isinstance(node, Variable):
-                steps.append((INPUT, node.index, NONE, NONE))
-            elif not isinstance(node, str):
-                steps.append((ADD_SCALED, NONE, NONE, position))
-            else:
-                b, a = stack.pop() if OPERATORS[node].arity == 2 else NONE, stack.pop()
-                if node == "pow" and isinstance(program.postfix[position - 1], float):
-                    steps[-1] = (POWER, a, NONE, position - 1)
-                else:
-                    steps.append((TIMES if node == "mul" else OPCODES[node], a, b, NONE))
-            stack.append(len(steps) - 1)
-        self.steps = np.array(steps, dtype=np.int64)
+        steps: list[int] = []
+        _lay_out(
+            program, steps, lambda index: steps.extend((INPUT, index, NONE, NONE)), lambda position: position
+        )
+        self.steps = np.array(steps, dtype=np.int64).reshape(-1, 4)
         self.constants = np.array(
             [node if isinstance(node, float) else 0.0 for node in (*program.postfix, 0.0)]
         )
@@ -163,6 +154,25 @@ class ProgramTape(Tape):
         return Program(tuple(value if isinstance(node, float) else node for node, value in pairs))
 
 
+def _lay_out(
+    program: Program, steps: list[int], variable: Callable[[int], None], constant: Callable[[int], int]
+) -> None:
+    """Append a program's steps. `variable` appends those of a variable, and `constant` numbers that at a position."""
+    stack: list[int] = []
+    for position, node in enumerate(program.postfix):
+        if isinstance(node, Variable):
+            variable(node.index)
+        elif not isinstance(node, str):
+            steps += (ADD_SCALED, NONE, NONE, constant(position))
+        else:
+            b, a = stack.pop() if OPERATORS[node].arity == 2 else NONE, stack.pop()
+            if node == "pow" and isinstance(program.postfix[position - 1], float):
+                steps[-4:-1] = POWER, a, NONE
+            else:
+                steps += (TIMES if node == "mul" else OPCODES[node], a, b, NONE)
+        stack.append(len(steps) // 4 - 1)
+
+
 def _linear_parameters(program: Program, parameters: Sequence[Sequence[int]], places: Ints) -> Mask:
     """Return parameters in which, taken together, the program is linear."""
     ruled_out: set[int] = set()
@@ -189,11 +199,12 @@ class FormTape(Tape):
         # Each constant's value, its role, and for a weight the number of factors that it multiplies, however deep.
         self._constants: list[float] = []
         self._factors = 0
+        self._exact: list[float] = []
         self._sum(form, OUTER)
         self.steps = np.array(self._steps, dtype=np.int64).reshape(-1, 4)
-        self._constants += (0.0, EXPONENT, 0)
+        self._constants += (*self._exact, 0.0, EXPONENT, 0)
         self.constants, self.roles, self.spans = np.array(self._constants).reshape(-1, 3).T.copy()
-        self.free: Mask = (self.roles != EXPONENT) | (self.constants % 0.5 != 0)
+        self.free: Mask = (self.roles < EXPONENT) | (self.constants % 0.5 * (self.roles == EXPONENT) != 0)
 
     @property
     def places(self) -> Ints:
@@ -224,6 +235,8 @@ class FormTape(Tape):
                     steps += (INPUT, base, NONE, NONE)
                 elif base.name == BRACKET:
                     self._sum(base.arguments[0], INNER)
+                elif isinstance(base.name, Defined):
+                    self._defined(base.name.body, base.arguments)
                 else:
                     a, b, *_ = *(self._sum(argument, INNER) for argument in base.arguments), NONE
                     steps += (OPCODES[base.name], a, b, NONE)
@@ -240,3 +253,23 @@ class FormTape(Tape):
         if not form:
             steps += (ADD_SCALED, NONE, NONE, NONE)
         return len(steps) // 4 - 1
+
+    def _defined(self, body: Program, arguments: tuple[Sum, ...]) -> None:
+        """Lay out a user's function. Each use of an argument repeats its steps, with the same constants."""
+        steps, start, laid = self._steps, len(self._steps), []
+        for argument in arguments:
+            self._sum(argument, INNER)
+            laid.append(np.reshape(steps[start:], (-1, 4)))
+            del steps[start:]
+
+        def variable(index: int) -> None:
+            moved = laid[index].copy()
+            moved[:, 1:3] += (len(steps) - start) // 4 * ((moved[:, 1:3] != NONE) & (moved[:, :1] != INPUT))
+            steps.extend(moved.ravel().tolist())
+
+        def constant(position: int) -> int:
+            # These stand just before the spare constant, so they are counted from the end.
+            self._exact[:0] = float(body.postfix[position]), EXACT, 0  # type: ignore[arg-type]
+            return -1 - len(self._exact) // 3
+
+        _lay_out(body, steps, variable, constant)

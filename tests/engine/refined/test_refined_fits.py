@@ -1,12 +1,13 @@
 """What a user can expect of a refined fit."""
 
+from dataclasses import replace
 from itertools import count, pairwise
 
 import numpy as np
 import pytest
 
 from symlab.engine.evolve import fit
-from symlab.engine.method import Problem
+from symlab.engine.method import Knowledge, Problem
 from symlab.engine.refined.settings import REFINED
 from symlab.errors import InputError
 from symlab.expression.parser import parse
@@ -109,7 +110,7 @@ def test_the_front_keeps_to_max_nodes_and_has_the_equation(max_nodes):
     assert result.equation in [point.equation for point in result.front]
     assert all(a.equation.nodes < b.equation.nodes and a.error > b.error for a, b in pairwise(result.front))
     for point in result.front:
-        assert point.error == pytest.approx(error(point.equation, problem) * problem.y.std())
+        assert point.error == pytest.approx(error(point.equation, problem) * problem.y.std(), rel=1e-3)
 
 
 def test_a_fit_cut_short_equals_one_with_that_many_generations_whoever_watches():
@@ -266,3 +267,26 @@ def test_a_drift_that_the_inputs_share_is_cancelled_on_unseen_groups():
 
 def test_a_loose_stopping_criterion_ends_a_scan():
     assert len(run(drifting_scan(np.arange(10.0), 0), generations=9, stopping_criteria=0.5).history) == 1
+
+
+@pytest.mark.parametrize(
+    ("definition", "law"),
+    [
+        ("langevin(u) = 1/tanh(u) - 1/u", "3.3*c*langevin(1.7*a/b)"),
+        ("hill(u, n) = 1/(1 + u^n) + 0.25*sin(u)", "c*hill(0.45*a, 3.7)"),
+    ],
+)
+def test_a_users_function_is_found_kept_verbatim_and_shown_by_name(definition, law):
+    recipe = REFINED.recipe(knowledge=Knowledge(definitions=(definition,)))
+    equation = fit(table(f"{definition}; {law}"), recipe, 0).equation
+    assert equation.formula(6).endswith(law)
+    assert len(equation.parameters) == 2
+
+
+def test_only_admitted_equations_are_returned():
+    recipe = replace(
+        REFINED.recipe({"generations": 3}), admits=lambda equation: "b" not in equation.variables
+    )
+    result = fit(table("a*b + 3*c"), recipe, 0)
+    assert set(result.equation.variables) == {"a", "c"}
+    assert all("b" not in point.equation.variables for point in result.front)

@@ -1,5 +1,6 @@
 """What one fit starts from: its rows, the scales that it sees them in, and the equations that it was given."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -15,6 +16,7 @@ from symlab.errors import InputError
 from symlab.expression.algebra import Grammar
 from symlab.expression.conversion import from_program
 from symlab.expression.forms import Factor, Sum, alone, substituted
+from symlab.expression.parser import parse_definitions
 from symlab.fitting.likelihood import Measurements, check_noise
 from symlab.model import Equation
 from symlab.names import quoted
@@ -36,7 +38,7 @@ class FitContext:
         self.columns, self.noise_kind = problem.columns, recipe.knowledge.noise
         self.is_wide = len(problem.columns) > EFFORT.law_columns
         self.exact = max(recipe.values["stopping_criteria"] ** 2, _ROUNDING)
-        self.every_input = problem.X
+        self.every_input, self._admits = problem.X, recipe.admits
         self._take_rows(
             without_copies(problem, by_settings=True),
             EFFORT.judged_per_search_row * recipe.values["search_rows"],
@@ -51,18 +53,31 @@ class FitContext:
         self.law_rows = self.law_rows._replace(folds=0 * self.law_rows.folds)
 
         given = {node for start in recipe.starts for node in start.program.postfix if isinstance(node, str)}
-        functions, X = frozenset(recipe.functions) | given, self.rows.X
-        self.raw = self._scales(np.zeros(X.shape[1]), functions)
-        self.shifted = self._scales(origin, functions) if (origin := origins(X)).any() else None
+        grammar = Grammar(
+            frozenset(recipe.functions) | given, frozenset(), parse_definitions(recipe.knowledge.definitions)
+        )
+        X = self.rows.X
+        self.raw = self._scales(np.zeros(X.shape[1]), grammar)
+        self.shifted = self._scales(origin, grammar) if (origin := origins(X)).any() else None
         spread = np.where(np.ptp(X, axis=0) > 0, magnitude(X - X.mean(axis=0)), self.raw.scale)
-        self.standard = Scales(X.mean(axis=0), spread, self.raw.target, Grammar(functions, frozenset()), True)
+        self.standard = Scales(X.mean(axis=0), spread, self.raw.target, grammar, True)
         self.tame = replace(
-            self.standard, grammar=Grammar(functions & (_TAME_FUNCTIONS | given), frozenset())
+            self.standard, grammar=replace(grammar, functions=grammar.functions & (_TAME_FUNCTIONS | given))
         )
         self.starts = [self._start_form(start) for start in recipe.starts]
 
     def sample(self, rows: SampledRows, scales: Scales, loss: Loss, precise: bool = False) -> Sample:
         return Sample(rows, scales, loss, self.exact, precise)
+
+    def admits(self, equation: Equation) -> bool:
+        return self._admits is None or not equation.variables or self._admits(equation)
+
+    def check(self, scales: Scales) -> Callable[[Sum], bool] | None:
+        """Return the test of whether a form in these scales is admitted, unless all are."""
+        written = scales.written
+        return self._admits and (
+            lambda form: self.admits(written.equation(written.adopt(form, scales), self.columns))
+        )
 
     def _take_rows(self, problem: Problem, count: int, rng: Generator) -> None:
         self.X, self.measured, self.all_groups = (
@@ -88,12 +103,12 @@ class FitContext:
         self.rows = rows._replace(folds=groups % MOST_FOLDS).take(order)
         self.groups = groups[order] if groups.any() else None
 
-    def _scales(self, origin: Floats, functions: frozenset[str]) -> Scales:
+    def _scales(self, origin: Floats, grammar: Grammar) -> Scales:
         X, y = self.rows.X - origin, self.rows.y
         positive = frozenset(np.flatnonzero(X.min(axis=0) > 0).tolist())
         # A typical size, since the largest values may be wild, or decades above the others.
         size = np.median(np.abs(y - np.median(y))) or magnitude(y - y.mean())
-        return Scales(origin, magnitude(X), float(size), Grammar(functions, positive))
+        return Scales(origin, magnitude(X), float(size), replace(grammar, positive=positive))
 
     def _start_form(self, start: Equation) -> Sum:
         """Return an equation to start from as a form of raw values, not yet simplified."""

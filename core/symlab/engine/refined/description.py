@@ -12,7 +12,7 @@ from symlab.arrays import Floats
 from symlab.engine.refined.linearisation import inverse_root
 from symlab.engine.refined.sample import Sample
 from symlab.engine.refined.tuning import PRIOR
-from symlab.expression.forms import BRACKET, Call, Sum, is_round
+from symlab.expression.forms import BRACKET, Call, Defined, Sum, is_round
 from symlab.fitting.tape import EXPONENT, FormTape
 
 _LEAST_EFFECT = 1e-3
@@ -37,7 +37,12 @@ def structure_length(form: Sum, columns: int, nested: bool = False) -> float:
                 length += math.log(columns)
                 continue
             is_function = base.name != BRACKET
-            length += PRIOR.functions.get(base.name, PRIOR.other_function) if is_function else PRIOR.bracket
+            if isinstance(base.name, Defined):
+                length += PRIOR.defined_function
+            else:
+                length += (
+                    PRIOR.functions.get(base.name, PRIOR.other_function) if is_function else PRIOR.bracket
+                )
             length += PRIOR.nested_function * (nested and is_function)
             length += sum(structure_length(inner, columns, nested or is_function) for inner in base.arguments)
     return length

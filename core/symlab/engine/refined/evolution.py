@@ -20,7 +20,7 @@ from symlab.engine.refined.sample import Loss
 from symlab.engine.refined.scales import Scales
 from symlab.engine.refined.selection import Finalist, Selection
 from symlab.engine.refined.tuning import EFFORT
-from symlab.engine.refined.writing import finish, write
+from symlab.engine.refined.writing import finish
 from symlab.expression.algebra import expanded, simplify
 from symlab.fitting.tape import FormTape
 
@@ -120,10 +120,8 @@ class RefinedEvolution:
             chosen = self._selection.pick(finalists)
             with suppress(*FAILURES):
                 equation = finish(chosen.form, chosen.scales, self._context, refit=not self._guide)
-                if (
-                    np.isfinite(equation.predict(self._context.every_input)).all()
-                    and equation.nodes <= self._breeding.max_size
-                ):
+                is_whole = np.isfinite(equation.predict(self._context.every_input)).all()
+                if is_whole and equation.nodes <= self._breeding.max_size and self._context.admits(equation):
                     return self._selection.outcome(finalists, chosen, equation)
             if len(finalists) == 1:
                 return self._selection.outcome(finalists, chosen, chosen.equation)
@@ -174,7 +172,9 @@ class RefinedEvolution:
         rows = guide.rows.subset(self._values["search_rows"], self._rng) if guide else context.search_rows
         every = filter(None, (context.raw, context.tame if guide else context.standard, context.shifted))
         self._islands = [
-            Population(context.sample(rows, s, loss), context.rows.X, self._breeding, self._rng)
+            Population(
+                context.sample(rows, s, loss), context.rows.X, self._breeding, self._rng, context.check(s)
+            )
             for s in every
         ]
         self._raw, self._standard = self._islands[:2]
@@ -204,8 +204,8 @@ class RefinedEvolution:
                 self._considered.add(member)
                 scales = population.sample.scales
                 with suppress(*FAILURES):
-                    equation = write(
-                        scales.written.adopt(member.form, scales), scales.written, self._context.columns
+                    equation = scales.written.equation(
+                        scales.written.adopt(member.form, scales), self._context.columns
                     )
                     self._noise.consider(equation, member.length, member.parameters)
 

@@ -22,7 +22,7 @@ from symlab.engine.refined.risk import Probes
 from symlab.engine.refined.sample import Sample
 from symlab.engine.refined.tuning import MUTATION_WEIGHTS, POPULATION
 from symlab.expression.algebra import simplify
-from symlab.expression.conversion import to_program
+from symlab.expression.conversion import to_postfix
 from symlab.expression.forms import Sum, Term
 from symlab.fitting.tape import EXPONENT, FormTape
 
@@ -64,9 +64,17 @@ class Breeding:
 
 
 class Population:
-    """`measured` holds the raw inputs of the real rows, near which a form must behave."""
+    """`measured` holds the raw inputs of the real rows, near which a form must behave. `admits` may bar a form."""
 
-    def __init__(self, sample: Sample, measured: np.ndarray, breeding: Breeding, rng: Generator) -> None:
+    def __init__(
+        self,
+        sample: Sample,
+        measured: np.ndarray,
+        breeding: Breeding,
+        rng: Generator,
+        admits: Callable[[Sum], bool] | None = None,
+    ) -> None:
+        self._admits = admits
         self.sample, self._breeding, self._rng, self._choose = sample, breeding, rng, Chooser(rng)
         self._grammar, self._standard = sample.scales.grammar, sample.scales.standard
         self.probes, self._edits = Probes(sample, measured), Edits(sample, self._choose)
@@ -193,14 +201,14 @@ class Population:
             if not (form := simplify(tape.form, self._grammar)):
                 break
             first = first or (form, error)
-            program, tape = to_program(form, self._grammar.functions), FormTape(form).hold_ones()
-            size = program.nodes if program else len(tape.steps)
+            postfix, tape = to_postfix(form, self._grammar.functions), FormTape(form).hold_ones()
+            size = len(postfix) if postfix else len(tape.steps)
             if breeding.surcharge:
                 size += breeding.surcharge * int(tape.free.sum() + (tape.steps[:, 0] >= 0).sum())
             powers = np.abs(tape.constants[tape.roles == EXPONENT])
             fitted, excess = [power for power in powers.tolist() if power % 0.5], size - breeding.max_size
             if (
-                program
+                postfix
                 and min(fitted, default=1) > POPULATION.flattest_power
                 and powers.max() <= POPULATION.steepest_power
             ):
@@ -232,6 +240,8 @@ class Population:
         if not (may_join or error < self._acceptable) or (size > 1 and tape.free.sum() >= self.sample.count):
             return
         member = self._member(tape, size, error)
+        if self._admits and member.fitness <= max(worst, self._acceptable) and not self._admits(member.form):
+            return
         if member.fitness < self._acceptable:
             self._annealed = member
         if may_join and member.fitness <= worst and (member.fitness < math.inf or size == 1):

@@ -9,8 +9,9 @@ from symlab.arrays import Floats
 from symlab.engine.refined.tuning import EFFORT
 from symlab.errors import InputError
 from symlab.expression.algebra import Grammar, simplify
-from symlab.expression.forms import Factor, Sum, Term, scaled, substituted
-from symlab.model import Scaling
+from symlab.expression.conversion import to_program
+from symlab.expression.forms import Factor, Sum, Term, inputs, scaled, substituted
+from symlab.model import Equation, Scaling
 
 _BITS = 36
 # Beyond this size or its inverse, a number has no square in double precision.
@@ -78,6 +79,14 @@ class Scales:
 
     def inputs(self, X: Floats) -> Floats:
         return (X - self.center) / self.scale
+
+    def equation(self, form: Sum, columns: tuple[str, ...]) -> Equation:
+        """Return a form in written scales as an equation. Raises ArithmeticError if it needs a forbidden function."""
+        if (program := to_program(form, self.grammar.functions)) is None:
+            raise ArithmeticError("the form needs a function that is not allowed")
+        used = inputs(form)
+        scaling = self.scaling if used and (self.standard or self.center[used].any()) else None
+        return Equation(program, columns, scaling, definitions=self.grammar.definitions)
 
     def adopt(self, form: Sum, source: "Scales") -> Sum:
         """Return the form that gives here what `form` gives in the scales `source`."""

@@ -20,7 +20,7 @@ from symlab.engine.refined.population import FAILURES, Member, Population
 from symlab.engine.refined.sample import Loss, Sample
 from symlab.engine.refined.scales import Scales
 from symlab.engine.refined.tuning import PRIOR
-from symlab.engine.refined.writing import tidied, write
+from symlab.engine.refined.writing import tidied
 from symlab.expression.forms import Sum
 from symlab.fitting.tape import FormTape
 from symlab.model import Equation
@@ -115,7 +115,7 @@ class Selection:
             if not finalist.scales.standard and (is_close or finalist.error <= self.sample.exact):
                 with suppress(*FAILURES):
                     ranked[place] = self._tidied(finalist)
-        return [finalist for finalist in ranked if finalist.equation.nodes <= self._max_nodes]
+        return [f for f in ranked if f.equation.nodes <= self._max_nodes and self._context.admits(f.equation)]
 
     def pick(self, finalists: list[Finalist]) -> Finalist:
         """Return the briefest; under groups, the shortest that is as good on left-out ones, within its error."""
@@ -166,7 +166,7 @@ class Selection:
         with suppress(*FAILURES):
             scales = sample.scales.written
             written = scales.adopt(form, sample.scales)
-            equation = write(written, scales, self._context.columns)
+            equation = scales.equation(written, self._context.columns)
             # A steep power of a column that is far from zero underflows on its way to the user's units.
             rows = slice(min(_ROWS_TO_CHECK, sample.count))
             meant, found = (
@@ -187,7 +187,7 @@ class Selection:
         ratio = max(snapped.misfit, sample.exact) / max(finalist.error, sample.exact)
         return replace(
             finalist,
-            equation=write(snapped.form, finalist.scales, self._context.columns),
+            equation=finalist.scales.equation(snapped.form, self._context.columns),
             error=snapped.misfit,
             folds=finalist.folds * ratio,
             length=finalist.length - snapped.saved * (finalist.error > sample.exact),

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 class MutationWeights:
     """How often each mutation is tried, relative to the others. Each is a method of `Growth` or `Edits`."""
 
-    add_term: float = 4
+    add_term: float = 3
     add_related_term: float = 2
     add_modulated_term: float = 2
     swap_factors: float = 4
@@ -16,6 +16,7 @@ class MutationWeights:
     wrap_in_function: float = 3
     multiply_by_correction: float = 3
     shift_factor: float = 1
+    vary_argument: float = 1
     drop: float = 2
     linearise_call: float = 1
     factorise: float = 1
@@ -68,6 +69,8 @@ class Prior:
         }
     )
     other_function: float = 6.0
+    # The user would not have defined a function without expecting it.
+    defined_function: float = 0.5
     nested_function: float = 2.5
     # A factor on the price of a power inside a function.
     nested_power: float = 1.7

@@ -11,13 +11,13 @@ from symlab.engine.refined.mutations.switches import place_switches
 from symlab.engine.refined.scales import Scales
 from symlab.engine.refined.snapping import Snapped, snap
 from symlab.expression.algebra import Grammar
-from symlab.expression.conversion import to_program
-from symlab.expression.forms import Sum, inputs, is_round
+from symlab.expression.conversion import to_postfix, to_program, written_out
+from symlab.expression.forms import Sum, is_round
 from symlab.expression.program import Program
 from symlab.expression.rewriting import shortest
 from symlab.fitting.cost import Cost
 from symlab.fitting.covariance import covariance, degrees_of_freedom
-from symlab.fitting.estimation import estimate
+from symlab.fitting.estimation import Estimate, estimate
 from symlab.fitting.likelihood import ROUNDING
 from symlab.fitting.tape import FormTape, ProgramTape
 from symlab.model import Equation, Parameters
@@ -25,17 +25,9 @@ from symlab.model import Equation, Parameters
 # A constant keeps the digits that change χ² by more than this.
 _NEGLIGIBLE_CHI2 = 0.002
 _LONGEST_REWRITTEN = 45
-_TOLERANCE = 1e-9
+_ROUNDS, _TOLERANCE = 50, 1e-9
 # A rewritten form is the same fit if χ² has risen by less than this.
 _SAME_FIT = 20
-
-
-def write(form: Sum, scales: Scales, columns: tuple[str, ...]) -> Equation:
-    """Return a form in written scales as an equation. Raises ArithmeticError if it needs a forbidden function."""
-    if (program := to_program(form, scales.grammar.functions)) is None:
-        raise ArithmeticError("the form needs a function that is not allowed")
-    is_scaled = scales.standard or scales.center[inputs(form)].any()
-    return Equation(program, columns, scales.scaling if is_scaled and inputs(form) else None)
 
 
 def tidied(form: Sum, cost: Cost, grammar: Grammar, known_variance: float = 0.0) -> Snapped:
@@ -59,15 +51,18 @@ def tidied(form: Sum, cost: Cost, grammar: Grammar, known_variance: float = 0.0)
     return best._replace(misfit=best.misfit * size**2)
 
 
-def parameter_positions(program: Program) -> list[int]:
-    """Return where a found program's fitted constants are: all but ±1 and round powers, which are exact."""
-    following = (*program.postfix[1:], "")
-    return [
-        position
-        for position, (node, after) in enumerate(zip(program.postfix, following, strict=True))
+def _parameter_positions(form: Sum, grammar: Grammar) -> list[list[int]]:
+    """Return where each fitted constant stands in the form's program: all but ±1 and round powers, which are exact."""
+    postfix = to_postfix(form, grammar.functions) or []
+    fitted: dict[int | None, list[int]] = {
+        position: []
+        for position, (node, after) in enumerate(zip(postfix, [*postfix[1:], ""], strict=True))
         if isinstance(node, float)
-        and (program.nodes == 1 or not (is_round(node) if after == "pow" else abs(node) == 1))
-    ]
+        and (len(postfix) == 1 or not (is_round(node) if after == "pow" else abs(node) == 1))
+    }
+    for position, origin in enumerate(written_out(postfix)[1]):
+        fitted.get(origin, []).append(position)
+    return list(fitted.values())
 
 
 def finish(form: Sum, scales: Scales, context: FitContext, refit: bool) -> Equation:
@@ -77,20 +72,23 @@ def finish(form: Sum, scales: Scales, context: FitContext, refit: bool) -> Equat
     """
     X, simple = scales.inputs(context.X), frozenset[float]()
 
-    def fitted(program: Program, positions: list[int]) -> tuple:
-        tape = ProgramTape(program, [[position] for position in positions])
-        return tape, estimate(tape, X, context.measured, context.noise_kind, 50 * refit, _TOLERANCE)
+    def fitted(form: Sum) -> tuple[Program, Estimate]:
+        program = scales.equation(form, context.columns).program
+        free = [
+            p
+            for p in _parameter_positions(form, scales.grammar)
+            if np.abs(program.postfix[p[0]]) not in simple
+        ]
+        tape = ProgramTape(program, free)
+        found = estimate(tape, X, context.measured, context.noise_kind, _ROUNDS * refit, _TOLERANCE)
+        return tape.program, found
 
-    program = write(form, scales, context.columns).program
     if refit and not scales.standard:
-        found = fitted(program, parameter_positions(program))[1]
-        switched = FormTape(form)
+        found, switched = fitted(form)[1], FormTape(form)
         place_switches(switched, found.cost)
         form, _, simple, _ = tidied(switched.form, found.cost, scales.grammar, float(found.noise.is_known))
-    equation = write(form, scales, context.columns)
-    positions = parameter_positions(program := equation.program)
-    tape, found = fitted(program, [p for p in positions if abs(program.postfix[p]) not in simple])  # type: ignore[arg-type]
-    tape = ProgramTape(tape.program, [[position] for position in positions])
+    (program, found), positions = fitted(form), _parameter_positions(form, scales.grammar)
+    tape = ProgramTape(program, positions)
     spread = covariance(tape, found, context.all_groups)
     if positions:
         noise = 1.0 if found.noise.is_known else tape.misfit(found.cost) / found.cost.rows
@@ -99,11 +97,13 @@ def finish(form: Sum, scales: Scales, context: FitContext, refit: bool) -> Equat
     parameters = Parameters(
         _names(len(positions), context.columns),
         tuple(tape.parameters.tolist()),
-        tuple((position,) for position in positions),
+        tuple(map(tuple, positions)),
         tuple(map(tuple, spread.tolist())),
         degrees_of_freedom(tape, found, context.all_groups),
     )
-    return replace(equation, program=tape.program, parameters=parameters, noise=found.noise)
+    return replace(
+        scales.equation(form, context.columns), program=tape.program, parameters=parameters, noise=found.noise
+    )
 
 
 def _rounded(values: Floats, steps: Floats, simple: frozenset[float]) -> Floats:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
 from itertools import count
 
 import numpy as np
@@ -13,7 +14,6 @@ from symlab.engine.refined.population import FAILURES, Member
 from symlab.engine.refined.sample import Loss, Sample, SampledRows
 from symlab.engine.refined.scales import Scales, magnitude
 from symlab.engine.refined.tuning import LAW_SEARCH
-from symlab.expression.algebra import Grammar
 from symlab.expression.forms import Factor, Sum, alone, raised, scaled
 
 _FEWEST_ROWS = 40
@@ -88,7 +88,7 @@ def _seen(sample: Sample, view: View) -> tuple[Sample, View]:
     X = np.column_stack([sample.values(variable)[: sample.count] for variable in view.variables])
     prefix, sizes = sample.values(alone(*view.prefix))[: sample.count], magnitude(X)
     rows = SampledRows(X / sizes, sample.y / prefix, 1 / np.abs(sample.weights * prefix), sample.rows.folds)
-    grammar = Grammar(sample.scales.grammar.functions, frozenset(np.flatnonzero(X.min(axis=0) > 0).tolist()))
+    grammar = replace(sample.scales.grammar, positive=frozenset(np.flatnonzero(X.min(axis=0) > 0).tolist()))
     scales = Scales(0 * sizes, np.ones_like(sizes), float(np.median(np.abs(rows.y))), grammar)
     knee = np.quantile(np.abs(rows.y), LAW_SEARCH.knee_quantile) if sample.loss.knee < np.inf else np.inf
     seen = Sample(rows, scales, Loss(float(knee), sample.loss.tails), sample.exact)

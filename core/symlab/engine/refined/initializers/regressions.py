@@ -50,7 +50,7 @@ class Regressions:
         for _ in range(4):
             self._regression = np.linalg.pinv((self._logs * self._log_weights).T) * self._log_weights
             self._log_weights = base * _trust(self._unexplained(self._log_y) * base)
-        self._shapes = shapes_up_to_powers(sample.scales.grammar.functions)
+        self._shapes = shapes_up_to_powers(sample.scales.grammar.functions, sample.scales.grammar.definitions)
         self._positive = sample.scales.grammar.positive
         self._odd = self._odd_columns()
         self._sign = math.copysign(1.0, np.median(self._y))

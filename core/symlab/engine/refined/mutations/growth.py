@@ -45,7 +45,7 @@ class Growth:
     def __init__(self, sample: Sample, monomials: Monomials, choose: Chooser) -> None:
         self._sample, self._monomials, self._choose = sample, monomials, choose
         self._grammar = sample.scales.grammar
-        self._shapes = shapes(self._grammar.functions)
+        self._shapes = shapes(self._grammar.functions, self._grammar.definitions)
         self._arguments = Arguments(monomials, sample.inputs.shape[1])
         self._shapes_at_once = _SHAPES_ON_FEW_ROWS if sample.count <= _FEW_ROWS else _SHAPES_ON_MANY_ROWS
 
@@ -133,6 +133,14 @@ class Growth:
         if "exp" in self._grammar.functions and self._choose.chance(0.2):
             correction = call("exp", (_HOLE,))
         return self._fill(site.with_factors((*site.term.factors, correction)))
+
+    def vary_argument(self, form: Sum) -> Sum:
+        """Let a constant argument of a user's function depend on the inputs."""
+        constants = [(path, inside) for path, inside in sums(form) if path and not inputs(inside)]
+        if not constants:
+            return self.add_term(form)
+        path, inside = self._choose.pick(constants)
+        return self._fill(with_sum(form, path, (*inside, _HOLE)))
 
     def shift_factor(self, form: Sum) -> Sum:
         """Turn a factor x into (x + something)."""

@@ -12,8 +12,19 @@ from symlab.arrays import Floats
 from symlab.engine.refined.mutations.monomials import Atoms
 from symlab.expression.algebra import Grammar, simplify
 from symlab.expression.conversion import from_program, to_program
-from symlab.expression.forms import Product, Sum, Term, bracket, scaled, substituted
-from symlab.expression.parser import parse
+from symlab.expression.forms import (
+    Defined,
+    Factor,
+    Product,
+    Sum,
+    Term,
+    alone,
+    bracket,
+    call,
+    scaled,
+    substituted,
+)
+from symlab.expression.parser import Definition, parse
 from symlab.expression.program import Program
 
 # The periodogram has this many bins for each distinct x, and this many frequencies for each that it can resolve.
@@ -202,6 +213,9 @@ _SHAPES: tuple[tuple[str, Grid, float], ...] = (
     ("1/sqrt(u)", _edges, 1),
 )
 
+_GRIDS_FOR_DEFINITIONS = (_from_zero, _within_one, _edges, rises, bumps, periodogram_peaks)
+_MOST_CONSTANT_DRAWS = 6
+
 
 class Shape(NamedTuple):
     program: Program
@@ -235,8 +249,7 @@ def shape(formula: str, grid: Grid, functions: frozenset[str]) -> Shape | None:
 
 
 @cache
-def shapes(functions: frozenset[str]) -> tuple[Shape, ...]:
-    """Return the shapes that `functions` can write, each repeated in proportion to how often it is tried."""
+def _built_in(functions: frozenset[str]) -> tuple[Shape, ...]:
     repeated = (
         shape(formula, grid, functions)
         for formula, grid, weight in _SHAPES
@@ -245,11 +258,32 @@ def shapes(functions: frozenset[str]) -> tuple[Shape, ...]:
     return tuple(filter(None, repeated))
 
 
+def _defined(definition: Definition, rng: Generator) -> list[Shape]:
+    """Return a user's function on each grid. Any further arguments are constants, which the fit then moves."""
+    found = []
+    for grid in _GRIDS_FOR_DEFINITIONS * min(len(definition.arguments) ** 2, _MOST_CONSTANT_DRAWS):
+        constants = np.exp(rng.normal(0, 1, len(definition.arguments))).tolist()
+        arguments = [(Term(constant),) for constant in constants]
+        arguments[0 if rng.random() < 0.7 else rng.integers(len(arguments))] = alone(Factor(0))
+        form = alone(call(Defined(definition.name, definition.body), *arguments))
+        found.append(Shape(to_program(form, frozenset()) or Program.variable(0), form, grid))
+    return found
+
+
 @cache
-def shapes_up_to_powers(functions: frozenset[str]) -> tuple[Shape, ...]:
+def shapes(functions: frozenset[str], definitions: tuple[Definition, ...]) -> tuple[Shape, ...]:
+    """Return the shapes that may be used, each repeated in proportion to how often it is tried."""
+    built_in, rng = _built_in(functions), np.random.default_rng(0)
+    defined = [each for definition in definitions for each in _defined(definition, rng)]
+    # The user's own functions are tried as often as all the others together.
+    return built_in + tuple(defined) * max(len(built_in) // max(len(defined), 1), 1)
+
+
+@cache
+def shapes_up_to_powers(functions: frozenset[str], definitions: tuple[Definition, ...]) -> tuple[Shape, ...]:
     """Return those shapes, without any that is a power of an earlier one on the same grid."""
     distinct: dict[tuple, Shape] = {}
-    for each in shapes(functions):
+    for each in shapes(functions, definitions):
         (first, *others), factors = each.form, each.form[0].factors
         base = factors[0].base if factors and not others and first.weight == 1 else bracket(each.form).base
         distinct.setdefault((base, each.grid), each)
