@@ -32,7 +32,11 @@ _READING: dict[str, tuple[Any, str, str]] = {
     "value_column": (str, "COL", "The name of that column: position, or y for the SuperCDMS columns."),
 }
 _DESCRIBING: dict[str, tuple[Any, str, str]] = {
-    "target": (list[str], "COL", "The column to predict: y or target if there is one, or else the last."),
+    "target": (
+        list[str],
+        "COL",
+        "The column to predict: y or target if there is one, or else the last. search takes several.",
+    ),
     "features": (list[str], "COL,...", "The columns to predict from: by default, all that look useful."),
     "exclude": (list[str], "COL,...", "Columns to leave out of the features."),
     "groups": (list[str], "COL", "The column whose equal values mark rows that are held out together."),
@@ -61,6 +65,11 @@ def takes_data(command: Command) -> Command:
     return _expand(command, {"Reading": _READING, "Describing": _DESCRIBING})
 
 
+def takes_targets(command: Command) -> Command:
+    """As `takes_data`, for a command that also has `targets: list[str]`, with every --target."""
+    return _expand(command, {"Reading": _READING, "Describing": _DESCRIBING}, several_targets=True)
+
+
 def takes_table(command: Command) -> Command:
     """As `takes_data`, with the reading options only: for a command that keeps every row."""
     return _expand(command, {"Reading": _READING})
@@ -75,10 +84,19 @@ def open_dataset(data: DataRequest) -> "Dataset":
     return dataset
 
 
-def say_what_was_read(dataset: "Dataset") -> None:
+def open_datasets(data: DataRequest, targets: list[str]) -> list["Dataset"]:
+    """As `open_dataset`, with a dataset of the same rows for each target."""
+    from symlab.tables.loading import load_targets
+
+    datasets = load_targets(data, targets)
+    say_what_was_read(*datasets)
+    return datasets
+
+
+def say_what_was_read(*datasets: "Dataset") -> None:
     from symlab.tables.summary import overview, remarks
 
-    for remark in (overview(dataset), *remarks(dataset)):
+    for remark in dict.fromkeys(text for data in datasets for text in (overview(data), *remarks(data))):
         errors.print(remark, soft_wrap=True)
 
 
@@ -88,7 +106,9 @@ def _only(option: str, columns: list[str]) -> str | None:
     return next(iter(columns), None)
 
 
-def _expand(command: Command, panels: dict[str, dict[str, tuple[Any, str, str]]]) -> Command:
+def _expand(
+    command: Command, panels: dict[str, dict[str, tuple[Any, str, str]]], several_targets: bool = False
+) -> Command:
     """Typer reads a command's options from its signature, so put ours there in place of `data`."""
     keyword = functools.partial(inspect.Parameter, kind=inspect.Parameter.KEYWORD_ONLY)
     data = Annotated[list[str], typer.Argument(metavar="DATA", help=_DATA_HELP, show_default=False)]
@@ -97,6 +117,7 @@ def _expand(command: Command, panels: dict[str, dict[str, tuple[Any, str, str]]]
         if name == "data"
         else parameter.replace(kind=parameter.KEYWORD_ONLY)
         for name, parameter in inspect.signature(command).parameters.items()
+        if name != "targets"
     ]
     shared = ["sources"]
     for panel, options in panels.items():
@@ -109,6 +130,8 @@ def _expand(command: Command, panels: dict[str, dict[str, tuple[Any, str, str]]]
     @functools.wraps(command)
     def run(**given: Any) -> None:
         fields = {name: given.pop(name, None) for name in shared}
+        if several_targets:
+            given["targets"] = list(dict.fromkeys(fields.pop("target") or ()))
         single = {name: _only(name, fields.get(name) or []) for name in _GIVEN_ONCE}
         command(data=DataRequest.from_fields(fields | single), **given)
 

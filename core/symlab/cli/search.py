@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
-from symlab.cli.data import open_dataset, takes_data
+from symlab.cli.data import open_datasets, takes_targets
 from symlab.cli.options import AsJson, Out, Scheduler, Workers
 from symlab.cli.output import errors
 from symlab.cli.runs import follow_and_report
@@ -21,9 +21,10 @@ def _option(panel: str, text: str, *flags: str, **more: Any) -> Any:
     return typer.Option(*flags, help=text, rich_help_panel=panel, show_default=False, **more)
 
 
-@takes_data
+@takes_targets
 def search(
     data: DataRequest,
+    targets: list[str],
     preset: Annotated[
         str | None, _option("Method", "quick (the default), tune, paper, paper-case-1, -2 or -3.")
     ] = None,
@@ -43,12 +44,17 @@ def search(
             metavar="NAME=VALUE",
         ),
     ] = None,
+    noise: Annotated[
+        str | None,
+        _option("Method", "auto (the default), constant, relative, poisson or robust.", metavar="KIND"),
+    ] = None,
     max_nodes: Annotated[int | None, _option("Method", "The most nodes that an equation may have.")] = None,
     start: Annotated[
         list[str] | None, _option("Method", "An equation to begin from.", metavar="FORMULA")
     ] = None,
     final: Annotated[
-        bool | None, _option("Method", "End with one equation, fitted on all training rows.")
+        bool | None,
+        _option("Method", "End with one equation, fitted on all training rows, as refined does by default."),
     ] = None,
     final_on_all: Annotated[
         bool, _option("Method", "As --final, on every row: no test is left.", "--final-on-all")
@@ -95,7 +101,7 @@ def search(
     """Search for equations, as a stored run that the dashboard shows too. Options override the preset."""
     asked_at = time.monotonic()
     from symlab.study.command import parse_replay
-    from symlab.study.launching import start_search
+    from symlab.study.launching import start_searches
     from symlab.study.ranges import with_assignments
     from symlab.study.search import Search
     from symlab.study.settings import UNGROUPED_SPLITS
@@ -108,6 +114,7 @@ def search(
         "holdout": holdout and holdout.split(","),
         "replay": replay and parse_replay(replay),
         "sweep": sweep and {"name": sweep.partition("=")[0], "values": sweep.partition("=")[2].split(",")},
+        "noise": noise,
         "starts": start,
         "seed": seed,
         "split": split,
@@ -130,7 +137,9 @@ def search(
     settings = with_assignments(settings, [*(assignments or ()), *limits])
 
     store = Store()
-    run_id = start_search(store, open_dataset(data), settings, name, workers, scheduler, asked_at)
+    run_id, *_ = start_searches(
+        store, open_datasets(data, targets), settings, name, workers, scheduler, asked_at
+    )
     errors.print(f"Run {run_id}. {Search(store, store.run(run_id)).split.description}", soft_wrap=True)
     follow_and_report(store, run_id, out, as_json)
 

@@ -13,6 +13,7 @@ from symlab.study.settings import Range, Settings, load_preset, preset_names
 # Settings that `symlab search` takes as an option of the same name.
 _REPLAYED = re.compile(r"\s*([^\s=]+)\s*=\s*([1-9][0-9]{0,9})\s*")
 _OPTIONS = (
+    "noise",
     "split",
     "folds",
     "test_fraction",
@@ -77,8 +78,10 @@ def _options(preset: str, settings: Settings) -> list[str]:
     ]
     if settings.holdout:
         words.append(_option("holdout", settings.holdout))
-    if settings.final != base.final:
-        words.append({"none": "--no-final", "training": "--final", "all": "--final-on-all"}[settings.final])
+    if settings.final_rows != base.final_rows:
+        words.append(
+            {"none": "--no-final", "training": "--final", "all": "--final-on-all"}[settings.final_rows]
+        )
     for entry in method.hyperparameters:
         if (value := settings.ranges.get(entry.name, entry.default)) != base.ranges.get(
             entry.name, entry.default

@@ -1,6 +1,7 @@
 """Starting a search, and asking more of one that has ended."""
 
 import time
+from collections.abc import Sequence
 from itertools import takewhile
 
 from symlab.engine.evolve import find_method
@@ -9,10 +10,11 @@ from symlab.study.execution import control
 from symlab.study.ranges import check_ranges
 from symlab.study.results import Results, choose, open_results
 from symlab.study.schedule import stop_rule_is_met
-from symlab.study.search import Search, starting_equations
+from symlab.study.search import Search, knowledge_of, starting_equations
 from symlab.study.settings import Settings
 from symlab.study.storage.keys import FitKey
 from symlab.study.storage.store import Store
+from symlab.study.storage.targets import link_targets
 from symlab.tables import catalog
 from symlab.tables.dataset import Dataset
 from symlab.tables.splits import Split, make_split
@@ -21,7 +23,9 @@ from symlab.tables.splits import Split, make_split
 def check_search(dataset: Dataset, settings: Settings) -> Split:
     """Return the split that a search would use, or explain why it cannot run."""
     check_ranges(settings)
-    find_method(settings.method).recipe(starts=starting_equations(settings, dataset))
+    find_method(settings.method).recipe(
+        starts=starting_equations(settings, dataset), knowledge=knowledge_of(settings, dataset)
+    )
     if settings.trials is None and settings.time_limit is None and settings.stop_r2 is None:
         raise InputError(
             "The search would never end. Give it a number of trials, a time limit or a stop rule."
@@ -36,9 +40,11 @@ def check_search(dataset: Dataset, settings: Settings) -> Split:
     )
 
 
-def store_search(store: Store, dataset: Dataset, settings: Settings, name: str = "") -> str:
+def store_search(
+    store: Store, dataset: Dataset, settings: Settings, name: str = "", split: Split | None = None
+) -> str:
     """Store a search with its data and its split, which is fixed from here on, and return its id."""
-    split = check_search(dataset, settings)
+    split = split or check_search(dataset, settings)
     dataset_id = catalog.keep(dataset)
     name = name.strip() or f"{settings.method} on {dataset.name}"
     fields = settings.model_dump(mode="json")
@@ -55,10 +61,43 @@ def start_search(
     asked_at: float | None = None,
 ) -> str:
     """Store a search, queue it, and return its id. Its clock runs from `asked_at`, a `time.monotonic()`."""
+    return start_searches(store, [dataset], settings, name, workers, scheduler, asked_at)[0]
+
+
+def store_searches(
+    store: Store, datasets: Sequence[Dataset], settings: Settings, name: str = ""
+) -> list[str]:
+    """Store a search for each target of the same rows, all on one split, and return their ids.
+
+    That split is the most cautious that any of the targets asks for. The searches share a time limit equally.
+    """
+    if len(datasets) == 1:
+        return [store_search(store, datasets[0], settings, name)]
+    splits = [check_search(dataset, settings) for dataset in datasets]
+    split = max(splits, key=lambda split: (split.grouped, split.in_blocks))
+    each = settings.with_changes(time_limit=settings.time_limit and settings.time_limit / len(datasets))
+    name = name.strip() or f"{settings.method} on {datasets[0].name}"
+    run_ids = [store_search(store, data, each, f"{name}: {data.target}", split) for data in datasets]
+    link_targets(store, run_ids)
+    return run_ids
+
+
+def start_searches(
+    store: Store,
+    datasets: Sequence[Dataset],
+    settings: Settings,
+    name: str = "",
+    workers: int | None = None,
+    scheduler: str | None = None,
+    asked_at: float | None = None,
+) -> list[str]:
+    """As `start_search`, for the datasets that `load_targets` gives."""
     asked_at = asked_at or time.monotonic()
-    run_id = store_search(store, dataset, settings, name)
-    control.launch(store, run_id, workers=workers, scheduler=scheduler, seconds=time.monotonic() - asked_at)
-    return run_id
+    run_ids = store_searches(store, datasets, settings, name)
+    seconds = (time.monotonic() - asked_at) / len(run_ids)
+    for run_id in run_ids:
+        control.launch(store, run_id, workers=workers, scheduler=scheduler, seconds=seconds)
+    return run_ids
 
 
 def run_search(dataset: Dataset, settings: Settings, name: str = "", workers: int | None = None) -> Results:

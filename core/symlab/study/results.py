@@ -16,7 +16,7 @@ from symlab.study.intervals import estimate_uncertainty, optimism
 from symlab.study.provenance import provenance
 from symlab.study.scores import Score, across_folds
 from symlab.study.search import Search, score_rows
-from symlab.study.storage.keys import FINAL_FOLDS, FitKey
+from symlab.study.storage.keys import FitKey
 from symlab.study.storage.records import FitRecord, Trial, choose_fits, combined_validation, rank_trials
 from symlab.study.storage.store import Run, Store
 
@@ -46,9 +46,9 @@ class Results(Search):
     @property
     def final(self) -> FitRecord | None:
         """The finalised fit, if that is the model."""
-        if self.chosen or self.settings.final == "none":
+        if self.chosen or self.settings.final_fold is None:
             return None
-        fit = self.best.fits.get(FINAL_FOLDS[self.settings.final])
+        fit = self.best.fits.get(self.settings.final_fold)
         return fit if fit and fit.state == "done" else None
 
     @property

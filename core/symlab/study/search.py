@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from symlab.arrays import Floats, Mask
-from symlab.engine.method import Problem
+from symlab.engine.method import Knowledge, Problem
 from symlab.errors import InputError
 from symlab.expression.parser import parse
 from symlab.model import Equation
@@ -54,6 +54,10 @@ class Search:
     def starts(self) -> list[Equation]:
         return starting_equations(self.settings, self.dataset)
 
+    @cached_property
+    def knowledge(self) -> Knowledge:
+        return knowledge_of(self.settings, self.dataset)
+
     def trials(self) -> list[Trial]:
         trials = self.fit_store.trials(self.split.folds, self.split.grouped)
         for trial in trials:
@@ -77,7 +81,16 @@ def split_rows(dataset: Dataset, split: Split) -> SplitRows:
     bars = dataset.error_bars
     errors = np.array(bars) if bars is not None and not np.array_equal(*bars) else dataset.errors
     table = Problem(dataset.X, dataset.y, dataset.features, split.groups, dataset.weights, errors)
-    return SplitRows(table, split.labels)
+    return SplitRows(table, split.labels, split.in_blocks)
+
+
+def knowledge_of(settings: Settings, dataset: Dataset) -> Knowledge:
+    """Return what the settings say is known beforehand, or explain why it cannot hold for this dataset."""
+    if settings.noise != "auto":
+        from symlab.fitting.likelihood import Measurements, check_noise
+
+        check_noise(settings.noise, Measurements(dataset.y, dataset.errors, dataset.weights))
+    return Knowledge(noise=settings.noise)
 
 
 def starting_equations(settings: Settings, dataset: Dataset) -> list[Equation]:

@@ -12,6 +12,7 @@ from symlab.engine.evolve import METHODS, find_method
 from symlab.engine.method import Value
 from symlab.errors import InputError
 from symlab.paths import app_root
+from symlab.study.storage.keys import FINAL_FOLDS
 
 DEFAULT_PRESET = "quick"
 # The paper keeps three trials, so its stop rule waits for three good ones.
@@ -60,7 +61,8 @@ class Settings(Strict):
     # TPE draws trial n from the trials up to n - lag, so that `lag` trials can be at work together.
     lag: int = Field(2, ge=1)
     prune: bool = False
-    final: Literal["none", "training", "all"] = "none"
+    final: Literal["auto", "none", "training", "all"] = "auto"
+    noise: Literal["auto", "constant", "relative", "poisson", "robust"] = "auto"
     # Formulas, in raw values, that each fit begins from.
     starts: tuple[str, ...] = ()
     # The generations that fits reached when a clock cut them, by the fit's label.
@@ -80,6 +82,17 @@ class Settings(Strict):
     def fills_time(self) -> bool:
         """Whether the fits evolve until the time limit: one trial has it, and no number of generations."""
         return self.time_limit is not None and self.trials == 1 and "generations" not in self.ranges
+
+    @property
+    def final_rows(self) -> str:
+        """The rows of the final fit: "training", "all" or "none". The paper's methods combine equations instead."""
+        if self.final != "auto":
+            return self.final
+        return "training" if find_method(self.method).uses_knowledge else "none"
+
+    @property
+    def final_fold(self) -> int | None:
+        return FINAL_FOLDS.get(self.final_rows)
 
     def with_changes(self, **changes: Any) -> "Settings":
         return read_settings(self.model_dump() | changes)

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from symlab.arrays import Floats
+from symlab.arrays import Floats, Ints
 from symlab.model import Derived
 from symlab.names import with_unit
 from symlab.tables.error_columns import ErrorColumns
@@ -44,6 +44,8 @@ class Dataset:
     request: DataRequest = field(default_factory=DataRequest)
     # The table before any row was cut or dropped, while it is at hand.
     table: Table | None = None
+    # Each row's place in that table, if any were cut or dropped.
+    table_rows: Ints | None = None
 
     @cached_property
     def X(self) -> Floats:
@@ -88,6 +90,13 @@ class Dataset:
 
     def numbers(self, column: str) -> Floats:
         return self.frame[column].to_numpy(dtype=np.float64)
+
+    def place(self, row: int) -> str | None:
+        """Return where a row stands in its file, such as "line 212", while the table is at hand."""
+        if self.table is not None and self.table_rows is not None:
+            return self.table.place(int(self.table_rows[row]))
+        is_whole = self.table is not None and len(self.table.frame) == len(self.frame)
+        return self.table.place(row) if self.table is not None and is_whole else None
 
     def label(self, column: str) -> str:
         return with_unit(column, self.units.get(column))

@@ -9,6 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from symlab.errors import InputError
@@ -35,6 +36,33 @@ def load_dataset(source: Source, **options: Any) -> Dataset:
     """
     request = _request(source, options)
     return describe(load_table(request), request.description)
+
+
+def load_targets(source: Source, targets: Sequence[str], **options: Any) -> list[Dataset]:
+    """Return a dataset for each target, or for the default one. They share their rows, and no target is a feature."""
+    request = _request(source, options)
+    table, shared = load_table(request), request.description
+    if len(targets) < 2:
+        return [describe(table, replace(shared, target=next(iter(targets), shared.target)))]
+    if shared.errors or shared.errors_above or shared.errors_below:
+        raise InputError("Errors belong to one target, but several were given. Search for each on its own.")
+    if both := [target for target in targets if target in ",".join(shared.features).split(",")]:
+        raise InputError(f'"{both[0]}" is a target, so it is no feature. Leave it out of one of the two.')
+    datasets = [
+        describe(
+            table,
+            replace(shared, target=target, exclude=(*shared.exclude, *(t for t in targets if t != target))),
+        )
+        for target in targets
+    ]
+    first, *others = datasets
+    for other in others:
+        if not np.array_equal(first.table_rows, other.table_rows):  # type: ignore[arg-type]
+            raise InputError(
+                f'"{first.target}" and "{other.target}" are incomplete on different rows, so they cannot share a '
+                "split. Cut those rows, or search for each on its own."
+            )
+    return datasets
 
 
 def load_table(source: Source, **options: Any) -> Table:

@@ -49,6 +49,8 @@ class Split:
     kind: Kind
     groups: Ints | None = None
     names: tuple[str, ...] = ()
+    # Whether each fold is a stretch of consecutive rows.
+    in_blocks: bool = False
 
     @property
     def folds(self) -> int:
@@ -70,7 +72,14 @@ class Split:
     def to_bytes(self) -> bytes:
         arrays = {"labels": self.labels.astype(np.int8)}
         arrays |= {} if self.groups is None else {"groups": self.groups.astype(np.int32)}
-        text = json.dumps({"kind": self.kind, "description": self.description, "names": self.names})
+        text = json.dumps(
+            {
+                "kind": self.kind,
+                "description": self.description,
+                "names": self.names,
+                "in_blocks": self.in_blocks,
+            }
+        )
         np.savez_compressed(buffer := io.BytesIO(), allow_pickle=False, text=np.bytes_(text), **arrays)
         return buffer.getvalue()
 
@@ -82,7 +91,8 @@ class Split:
             labels = arrays["labels"].astype(np.int64)
         # Version 1 stored no kind.
         evident = "none" if TEST not in labels else "random" if groups is None else "groups"
-        return cls(labels, text["description"], text.get("kind", evident), groups, tuple(text["names"]))
+        kind, in_blocks = text.get("kind", evident), text.get("in_blocks", False)
+        return cls(labels, text["description"], kind, groups, tuple(text["names"]), in_blocks)
 
 
 def has_groups(dataset: Dataset) -> bool:
@@ -159,7 +169,7 @@ def _by_row(
         "random": f"Random split: {test};",
     }
     dealt = "folds of consecutive rows" if in_blocks else "random folds"
-    return Split(labels, " ".join([f"{title[made]} {folds} {dealt}.", *reasons]), made)
+    return Split(labels, " ".join([f"{title[made]} {folds} {dealt}.", *reasons]), made, in_blocks=in_blocks)
 
 
 def _originals(dataset: Dataset) -> Ints:

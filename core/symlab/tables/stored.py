@@ -2,7 +2,8 @@
 
 `dataset.json` holds the roles, units and origin, and `rows.parquet` the rows. The files named `source.*` hold
 what is needed besides to describe its table anew: each row's line, the bad cells and, if some were cut or
-dropped, all the rows. The folder's name is a hash of the rows and their roles, which is checked on reading.
+dropped, all the rows and which were kept. The folder's name is a hash of the rows and their roles, which is
+checked on reading.
 
 Format 1 knew one column of errors, `error_column`. Format 2 adds `error_columns` for anything more.
 """
@@ -31,6 +32,7 @@ from symlab.tables.table import BadCell, Table
 FORMAT = 2
 _RECORD, _ROWS = "dataset.json", "rows.parquet"
 _SOURCE, _SOURCE_ROWS, _SOURCE_LINES = "source.json", "source.rows.parquet", "source.lines.parquet"
+_SOURCE_KEPT = "source.kept.parquet"
 _LISTED = {"name", "kind", "rows", "target", "features", "kept_at", "listed"}
 _DAMAGE = (OSError, ValueError, LookupError, TypeError, AttributeError, SyntaxError, pa.ArrowException)
 _MAX_UNREAD = 1_000  # cells of a column whose text is kept
@@ -79,6 +81,8 @@ def write(dataset: Dataset, draft: Path, folder: Path) -> None:
     _write_frame(dataset.frame, draft / _ROWS)
     if dataset.table is not None:
         _write_source(draft, dataset.table, with_rows=len(dataset.table.frame) > len(dataset.frame))
+    if dataset.table_rows is not None:
+        _write_frame(pd.DataFrame({"row": dataset.table_rows}), draft / _SOURCE_KEPT)
     write_record(draft, _record(dataset))
     if not folder.exists():
         draft.rename(folder)
@@ -101,6 +105,7 @@ def read(folder: Path) -> Dataset:
 
 def _dataset(folder: Path, record: dict[str, Any]) -> Dataset:
     errors = record.get("error_columns") or {"both": filter(None, [record["error_column"]])}
+    kept, was_cut = folder / _SOURCE_KEPT, record["rows_cut"] or record["rows_incomplete"]
     return Dataset(
         **{name: record[name] for name in _PLAIN},
         frame=_read_frame(folder / _ROWS),
@@ -110,6 +115,7 @@ def _dataset(folder: Path, record: dict[str, Any]) -> Dataset:
         notes=tuple(record["notes"]),
         bad_cells=tuple(BadCell(*cell) for cell in record["bad_cells"]),
         request=DataRequest.from_fields(record["request"]),
+        table_rows=_read_frame(kept)["row"].to_numpy() if was_cut and kept.exists() else None,
     )
 
 

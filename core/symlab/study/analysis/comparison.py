@@ -19,6 +19,7 @@ def described(settings: Settings) -> dict[str, str]:
     """Return every setting and hyperparameter as text, defaults included."""
     method = find_method(settings.method)
     fields = settings.model_dump(mode="json", exclude={"ranges", "description", "sweep"})
+    fields["final"] = settings.final_rows
     fields["functions"] = settings.functions or method.default_functions
     ranges = {entry.name: entry.default for entry in method.hyperparameters} | settings.ranges
     ranges |= {"generations": "until the time limit"} if settings.fills_time else {}

@@ -45,7 +45,7 @@ def progress(search: Search) -> Progress:
     at_work = [trial for trial in trials if any(fit.state == "running" for fit in trial.fits.values())]
     shown = next(iter(at_work or rank_trials(trials)), None)
     keys = [fit.key for fit in shown.fits.values() if fit.state != "failed"] if shown else []
-    planned = (settings.trials or math.inf) * search.split.folds + (settings.final != "none")
+    planned = (settings.trials or math.inf) * search.split.folds + (settings.final_fold is not None)
     share = 0 if settings.fills_time else sum(map(_fits_done, trials)) / planned
     share = min(1.0, max(share, run.seconds / (settings.time_limit or math.inf)))
     left = run.seconds * (1 - share) / share if share > 0 and run.seconds > _START_SECONDS else None
@@ -70,9 +70,8 @@ def estimate_seconds(
         return settings.time_limit
     values = middle(settings)
     fit_seconds = _rate(store, settings.method) * _work(values, split) * int(values["generations"])
-    rounds = math.ceil(settings.trials * split.folds / (workers or usable_cores())) + (
-        settings.final != "none"
-    )
+    fits = settings.trials * split.folds + (settings.final_fold is not None)
+    rounds = math.ceil(fits / (workers or usable_cores()))
     return min(_START_SECONDS + rounds * fit_seconds, settings.time_limit or math.inf)
 
 

@@ -34,6 +34,9 @@ class Coordinator:
         self.busy: dict[FitKey, TaskReport | None] = {}
         self._message = ""
         self._next_write: dict[FitKey, float] = {}
+        # A lone trial is the best one, so its final fit, which is the answer and takes longest, goes first.
+        # A replay may take that fit's length from the folds.
+        self._final_goes_first = self.settings.trials == 1 and not self.settings.replay
         self.limit = _time_for_fits(self.settings.time_limit, search.dataset.X.size)
 
     def run(self) -> str:
@@ -57,7 +60,8 @@ class Coordinator:
     def _hand_out(self) -> bool:
         """Fill the free slots, and return whether there is still work."""
         while self.runner.has_room:
-            key = self.schedule.next_fit(self.busy, self._has_time_for_trial()) or self._final_fit()
+            fold = self.schedule.next_fit(self.busy, self._has_time_for_trial())
+            key = self._final_fit(folds_are_left=fold is not None) or fold
             if key is None:
                 return bool(self.busy)
             self.runner.submit(self._task(key))
@@ -70,11 +74,16 @@ class Coordinator:
             self.job.report(message=message)
         return True
 
-    def _final_fit(self) -> FitKey | None:
-        ranked = rank_trials(self.trials) if self.settings.final != "none" and not self.busy else []
-        if not ranked or FINAL_FOLDS[self.settings.final] in ranked[0].fits:
+    def _final_fit(self, folds_are_left: bool) -> FitKey | None:
+        fold, may_rank = self.settings.final_fold, not (folds_are_left or self.busy)
+        if self._final_goes_first and len(self.trials) == 1:
+            ranked = self.trials
+        else:
+            ranked = rank_trials(self.trials) if may_rank else []
+        if fold is None or not ranked or fold in ranked[0].fits:
             return None
-        return FitKey(ranked[0].number, FINAL_FOLDS[self.settings.final])
+        key = FitKey(ranked[0].number, fold)
+        return None if key in self.busy else key
 
     def _task(self, key: FitKey) -> Task:
         trial = self.trials[key.trial]
@@ -87,21 +96,24 @@ class Coordinator:
         values["generations"] = self.settings.replay.get(key.label, values["generations"])
         if "patience" in values and (self.settings.fills_time or key.label in self.settings.replay):
             values["patience"] = 0
-        recipe = find_method(self.settings.method).recipe(values, self.settings.functions, self.search.starts)
+        recipe = find_method(self.settings.method).recipe(
+            values, self.settings.functions, self.search.starts, self.search.knowledge
+        )
         seed = derive_seed(self.settings.seed, key.trial, key.fold + 1 - min(FINAL_FOLDS.values()))
         return Task(key, recipe, seed, self._share_of_time(key))
 
     def _share_of_time(self, key: FitKey) -> float:
         """Return the seconds that let every remaining fold of this trial have as many."""
-        if key.final:
+        if key.final and not self._final_goes_first:
             return self.limit - self.job.seconds
-        trial = self.trials[key.trial]
+        trial, final = self.trials[key.trial], self.settings.final_fold
         unsettled = trial.folds - sum(fit.settled for fit in trial.fold_fits)
+        unsettled += self._final_goes_first and final is not None and final not in trial.fits
         return self._time_for_trials() / math.ceil(unsettled / max(1, self.runner.slots))
 
     def _time_for_trials(self) -> float:
         left = self.limit - self.job.seconds
-        if self.settings.final == "none" or left == math.inf:
+        if self.settings.final_fold is None or self._final_goes_first or left == math.inf:
             return left
         rounds = math.ceil(self.search.split.folds / max(1, self.runner.slots))
         longest = max((fit.seconds for fit in self._settled_fits()), default=math.inf)

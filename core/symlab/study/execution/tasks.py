@@ -18,6 +18,8 @@ class SplitRows:
 
     table: Problem
     labels: Ints
+    # Rows of one block share their scatter, so a fit must judge its equations on whole blocks.
+    in_blocks: bool = False
 
     @property
     def test(self) -> Mask:
@@ -30,7 +32,8 @@ class SplitRows:
 
     def problem(self, fold: int) -> Problem:
         seen, table = self.fitted_by(fold), self.table
-        groups = None if table.groups is None else table.groups[seen]
+        every_group = self.labels - self.labels.min() if self.in_blocks else table.groups
+        groups = None if every_group is None else every_group[seen]
         weights = None if table.weights is None else table.weights[seen]
         errors = None if table.errors is None else table.errors[..., seen]
         return Problem(table.X[seen], table.y[seen], table.columns, groups, weights, errors)

@@ -22,7 +22,7 @@ def start_demo(store: Store) -> tuple[str, str]:
         dataset, obstacle = load_dataset("simulated"), str(error)
     quick = load_preset()
     ranges = {"generations": middle(quick)["generations"], **quick.ranges}
-    settings = quick.with_changes(final="training", time_limit=_TIME_LIMIT, ranges=ranges)
+    settings = quick.with_changes(time_limit=_TIME_LIMIT, ranges=ranges)
     run_id = start_search(store, dataset, settings, _NAME)
     store.attach(run_id, _NAME, b"yes")
     return run_id, obstacle

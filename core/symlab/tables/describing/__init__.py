@@ -71,6 +71,7 @@ def describe(source: Table, description: Description | None = None) -> Dataset:
         bad_cells=cells,
         request=replace(table.request, description=description),
         table=source,
+        table_rows=None if kept.all() else np.flatnonzero(kept),
     )
 
 

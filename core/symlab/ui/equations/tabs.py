@@ -112,7 +112,7 @@ def _finalise(results: Results) -> None:
     )
     with st.container(horizontal=True, vertical_alignment="bottom"):
         rows = st.selectbox("Fit it on", list(_FINAL_ROWS), format_func=_FINAL_ROWS.__getitem__, width=320)
-        done = bool(results.final) and results.settings.final == rows
+        done = bool(results.final) and results.settings.final_rows == rows
         if st.button("Finalise", type="primary", disabled=session.read_only() or done):
             finalise(session.store(), results.run.id, rows)
             st.rerun()

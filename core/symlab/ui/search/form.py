@@ -34,7 +34,15 @@ _SPLITS = {
     "blocks": "Blocks of rows",
     "none": "No test rows",
 }
+_NOISES = {
+    "auto": "Automatic",
+    "constant": "Constant",
+    "relative": "Relative",
+    "poisson": "Counts",
+    "robust": "With wild rows",
+}
 _FINALS = {
+    "auto": "As the method does",
     "none": "Combine the best equations",
     "training": "One equation, on all training rows",
     "all": "One equation, on every row",
@@ -108,11 +116,14 @@ class SearchForm:
         self.changes[name] = st.checkbox(label, getattr(self.base, name), help=text, **self._kept(name))
 
     def essentials(self) -> None:
-        preset, method, split, trials, seconds = st.columns([3, 3, 4, 2.5, 2.5])
+        preset, method, noise, split, trials, seconds = st.columns([3, 2.6, 3, 3.6, 2.4, 2.6])
         with preset:
             self._preset()
         with method:
             self._method()
+        with noise:
+            text = "How the target scatters around its law. Automatic decides from the training rows."
+            self._choice("noise", "Noise", _NOISES, text)
         with split:
             self._choice(
                 "split", "Split", _SPLITS, "Automatic decides from the data, and says why beside Launch."
@@ -262,7 +273,11 @@ class SearchForm:
             self._number("seed", "Seed", 0, MAX_SEED, "The same seed gives the same equations.")
         with ending:
             self._choice(
-                "final", "End with", _FINALS, "One equation carries the cross-validated error of its trial."
+                "final",
+                "End with",
+                _FINALS,
+                "refined ends with one equation, which carries the cross-validated error of its trial. "
+                "The paper's methods combine the best.",
             )
 
     def run_name(self) -> str:
