@@ -37,9 +37,13 @@ def export(model: "Model | Equation", format: str) -> str:
 
 
 def advice(model: "Model", format: str) -> str:
-    """Return what the user must know to use a very large model's export; for most models, nothing."""
+    """Return what the user must know to use the export of a model that is very large or reads text; else nothing."""
     module = _module(format)
-    return module.advice(model) if hasattr(module, "advice") else ""
+    said = [module.advice(model)] if hasattr(module, "advice") else []
+    for name, labels in model.labels.items() if format != "python" else ():
+        numbers = ", ".join(f'{place} for "{label}"' for place, label in enumerate(labels))
+        said.append(f'Here "{name}" is a number: {numbers}.')
+    return " ".join(said).strip()
 
 
 def _module(format: str) -> ModuleType:

@@ -9,7 +9,7 @@ import numpy as np
 from symlab.arrays import Floats
 from symlab.errors import InputError
 from symlab.expression.formula import Formula
-from symlab.fitting.covariance import covariance
+from symlab.fitting.covariance import covariance, degrees_of_freedom
 from symlab.fitting.estimation import Estimate
 from symlab.fitting.formulas import starts
 from symlab.fitting.formulas.objective import Constraint, Objective
@@ -130,13 +130,12 @@ def _optimum(objective: Objective, fitted: Estimate) -> Optimum:
     names, groups = tuple(positions), 0 if observed.groups is None else len(np.unique(observed.groups))
     spread, free = np.zeros((len(names), len(names))), [names.index(name) for name in objective.free]
     spread[np.ix_(free, free)] = covariance(objective.tape, fitted, observed.groups)
-    spare = None if fitted.noise.is_known else max(len(observed) - fitted.noise.wild - len(free), 1)
     parameters = Parameters(
         names,
         tuple(values[name] for name in names),
         tuple(positions.values()),
         tuple(map(tuple, spread.tolist())),
-        groups - 1 if groups >= _FEWEST_GROUPS else spare,
+        degrees_of_freedom(objective.tape, fitted, observed.groups),
     )
     labels = {
         formula.columns[i]: tuple(observed.labels[i]) for i in formula.used_columns if i in observed.labels

@@ -20,7 +20,6 @@ from symlab.tables.summary import counted
 
 _STRAIGHTENINGS = 20
 _ROWS_FOR_NOISE = 20_000
-_TAILS = 4.0
 # A p-value under this is worth a remark.
 _UNLIKELY = 1e-3
 _MOST_LISTED = 10
@@ -180,7 +179,7 @@ def goodness(model: Model, dataset: Dataset, rows: Rows = EVERY_ROW) -> Goodness
     if noise.wild and record and record.rows == len(known):
         wild[np.argsort(-np.nan_to_num(np.abs(pulls)))[: noise.wild]] = True
     elif noise.wild and known.any():
-        wild[known] = measured[known].wild_rows(replace(noise, tails=_TAILS), predicted[known])
+        wild[known] = measured[known].wild_rows(noise, predicted[known])
     sigma = measured.sigma(replace(noise, scale=1.0) if noise.law == "errors" else noise, predicted)
     places = np.arange(len(dataset.y))[rows]
     return Goodness(model, dataset, places, noise, predicted, sigma, pulls, wild)

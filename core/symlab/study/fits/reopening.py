@@ -19,6 +19,13 @@ def dataset_for(model: Model, table: Table, typed: Description) -> Dataset:
     """Return the table under the model's names, with the roles and cuts of its fit wherever none are `typed`."""
     used = model.raw_program().variables
     found = match_columns((*model.features, model.target), used, table.columns)
+    for name, column in {
+        **{model.features[i]: c for i, c in found.items()},
+        model.target: model.target,
+    }.items():
+        ours, theirs = model.units.get(name), table.unit(column)
+        if ours and theirs and ours != theirs:
+            raise InputError(f'"{column}" is in {theirs}, but the model has it in {ours}. Give it in {ours}.')
     frame = table.frame.assign(**{model.features[index]: table.frame[name] for index, name in found.items()})
     table = replace(table, frame=frame, units={**model.units, **table.units})
     features = tuple(model.features[index] for index in used if model.features[index] not in model.labels)
