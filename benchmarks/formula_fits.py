@@ -7,9 +7,9 @@ import warnings
 from functools import partial
 
 import numpy as np
-from common import report, timed
 from scipy.optimize import curve_fit
 
+from common import report, timed
 from symlab import fit_formula
 from symlab.arrays import Floats
 from symlab.expression.formula import Formula, parse_formula

@@ -87,6 +87,11 @@ def test_typed_numbers_are_exact_and_a_column_of_errors_leaves_its_name_free():
     assert fit_formula("2*pi*sqrt(L/9.81)", data, errors="sigma").ndf == 9
 
 
+def test_a_feature_may_be_named_without_its_unit():
+    result = fit_formula(DECAY, {"t [µs]": t, "y": measured()["y"]})
+    assert result.parameters == fit_formula(DECAY, {"t": t, "y": measured()["y"]}).parameters
+
+
 def test_it_says_which_parameters_are_undetermined_or_at_a_bound():
     result = fit_formula("A*B*exp(-t/tau) + c", measured(), errors="dy", bounds={"c": (1.5, 2)})
     assert [error is None for _, error in result.parameters.values()] == [True, True, False, False]
@@ -137,7 +142,8 @@ def test_a_value_is_rounded_as_its_error_warrants(value, error, text):
 
 def awkward_fit():
     rng, labels = np.random.default_rng(3), ["50%", "a_b^2", "$x$ {", "=1+1]"]
-    names = [name for name in AWKWARD_NAMES if name.isprintable() and name.isascii()][:10] + ["Δt [µs]"]
+    names = [name for name in AWKWARD_NAMES if name.isprintable() and name.isascii()][:10]
+    names.append("Δt [µs]")
     data = {name: rng.normal(size=40) for name in names} | {"r_1&": np.repeat(labels, 10)}
     data["<y>$"] = np.sum([data[name] for name in names], axis=0) + rng.normal(0, 0.1, 40)
     terms = " + ".join(f"k_{n}*`{name.replace('`', '``')}`" for n, name in enumerate(names[1:]))

@@ -7,7 +7,6 @@ import nist
 import numpy as np
 import pytest
 from scipy.optimize import curve_fit, least_squares
-from tests.support import nist
 
 from symlab.errors import InputError
 from symlab.export import export
