@@ -7,11 +7,10 @@ from scipy.optimize import least_squares
 
 from symlab.arrays import Floats
 from symlab.expression.program import Program
-from symlab.skeletons.editing import outline
-from symlab.skeletons.fitting import Curves, Fitted, better, descend, improve
-from symlab.skeletons.slicing import along
-from symlab.skeletons.sums import Sum, evaluate, with_rows
-from symlab.skeletons.truth import true_skeleton
+from symlab.fitting.multistart import Curves
+from symlab.fitting.tape import FormTape
+from symlab.skeletons.fitting import Fitted, better, descend, improve
+from symlab.skeletons.skeleton import Skeleton
 from symlab.tables.problems import Domain, Problem
 
 DRAWS = 30
@@ -38,38 +37,38 @@ def doubled(domain: Domain) -> Domain:
 
 
 @np.errstate(all="ignore")
-def judge_skeleton(tree: Sum, anchors: Floats, problem: Problem, variable: int) -> Judgement:
-    """Draw constants for the true skeleton, and fit `tree` to each of those curves.
+def judge_skeleton(found: Skeleton, anchors: Floats, problem: Problem, variable: int) -> Judgement:
+    """Draw constants for the true skeleton, and fit `found` to each of those curves.
 
     A drawn constant is 0.5 to 1.5 times its true value at one of the sets' anchors.
     """
     rng = np.random.default_rng(0)
-    truth, sets = true_skeleton(problem.program, variable), np.arange(DRAWS) % len(anchors)
-    actual = np.array([each.evaluate(anchors[sets]) for each in truth.constants]).reshape(-1, DRAWS).T
-    changes = rng.uniform(-0.5, 0.5, actual.shape)
+    truth, sets = Skeleton.along(problem.program, variable, anchors), np.arange(DRAWS) % len(anchors)
+    actual, tape = truth.constants[sets], FormTape(truth.form)
+    changes = rng.uniform(-0.5, 0.5, actual.shape) * (tape.free & (np.abs(actual) != 1).any(axis=0))
     low, high, _ = doubled(problem.domains[variable])
     x = low + (high - low) * (np.arange(_POINTS) + 0.5) / _POINTS
-    start = with_rows(tree, sets)
+    start = Skeleton(found.form, found.constants[sets])
     # Moving the true constants to the drawn ones by stages lets the fit follow them.
     fitted = Fitted(start, np.full(DRAWS, np.inf))
     for share in np.linspace(0, 1, 5):
-        curves, distance = _true_curves(truth.skeleton, actual * (1 + share * changes), x)
-        fitted = descend(fitted.tree, curves, 30, 1e-6)
-    true_tree = along(problem.program, variable, anchors)
-    is_same = true_tree is not None and outline(true_tree) == outline(tree)
+        curves, distance = _true_curves(tape, actual * (1 + share * changes), x)
+        fitted = descend(fitted.skeleton, curves, 100, 1e-6)
+    is_same = truth.with_offset().outline == found.outline
     for narrowest in (None, 0.2, 0.05, 0.4, 1.0):
         if narrowest:
             fitted = better(fitted, _widening_fit(start, curves, narrowest, rng))
-        errors = np.abs(evaluate(fitted.tree, curves.X) - curves.y).mean(axis=1, where=curves.weights > 0)
-        errors = np.where(np.isfinite(fitted.costs), errors, distance)
+        values = curves.values(FormTape(found.form), fitted.skeleton.constants)
+        errors = np.abs(values - curves.y).mean(axis=1, where=curves.weights > 0)
+        errors = np.where(np.isfinite(fitted.misfits), errors, distance)
         if right := is_same or bool(np.mean(errors < TOLERANCE * distance) > 0.5):
             break
     return Judgement(right, float(np.nanmean(errors)))
 
 
-def _true_curves(skeleton: Program, constants: Floats, x: Floats) -> tuple[Curves, Floats]:
+def _true_curves(tape: FormTape, constants: Floats, x: Floats) -> tuple[Curves, Floats]:
     """Return a curve for each row of constants, and each curve's mean distance from its median."""
-    y = np.array([skeleton.evaluate(np.column_stack([x, np.tile(row, (len(x), 1))])) for row in constants])
+    y = Curves(x[:, None], x[None], x[None]).values(tape, constants)
     y = np.where(np.isfinite(y), y, np.nan)
     distance = np.abs(y - np.nanmedian(y, axis=1, keepdims=True))
     # Weights keep a pole or a steep end from hiding the rest of the curve, and a plateau from hiding a step.
@@ -78,14 +77,14 @@ def _true_curves(skeleton: Program, constants: Floats, x: Floats) -> tuple[Curve
     return Curves(x[:, None], np.nan_to_num(y), weights), np.nanmean(distance, axis=1)
 
 
-def _widening_fit(tree: Sum, curves: Curves, narrowest: float, rng: np.random.Generator) -> Fitted:
+def _widening_fit(skeleton: Skeleton, curves: Curves, narrowest: float, rng: np.random.Generator) -> Fitted:
     """Fit the part nearest zero first, since a frequency is easier to find from a few turns."""
     nearness = np.argsort(np.abs(curves.X[:, 0]))
     for share in np.geomspace(narrowest, 1, 4):
         part = nearness[: round(share * _POINTS)]
         window = Curves(curves.X[part], curves.y[:, part], curves.weights[:, part])
-        fitted = descend(improve(descend(tree, window, 8), window, rng).tree, window, 25, 1e-6)
-        tree = fitted.tree
+        fitted = descend(improve(descend(skeleton, window), window, rng, 512).skeleton, window, 100, 1e-6)
+        skeleton = fitted.skeleton
     return fitted
 
 

@@ -24,8 +24,8 @@ from symlab.expression.printing.text import to_text
 from symlab.expression.program import Program
 from symlab.model import Equation
 from symlab.skeletons.explanation import Explanation
+from symlab.skeletons.skeleton import skeleton_text
 from symlab.skeletons.truth import true_skeleton
-from symlab.skeletons.writing import skeleton_text
 from symlab.study.skeleton_study import VALIDATION_FOLD, SkeletonStudy
 from symlab.tables.describing import describe
 from symlab.tables.problems import PROBLEMS, Problem
@@ -50,8 +50,9 @@ def judge_variable(found: Explanation, problem: Problem) -> Outcome:
     variable = problem.columns.index(found.column)
     outcome: Outcome = {"found": found.skeleton, "right": False}
     if found.sets and found.candidates:
-        outcome |= judge_skeleton(found.candidates[0].tree, found.sets.anchors, problem, variable)._asdict()
-    return outcome | {"true": skeleton_text(true_skeleton(problem.program, variable).skeleton)}
+        outcome |= judge_skeleton(found.candidates[0].fitted, found.sets.anchors, problem, variable)._asdict()
+    rows = np.column_stack([domain.draw(np.random.default_rng(0), 8) for domain in problem.domains])
+    return outcome | {"true": skeleton_text(true_skeleton(problem.program, variable, rows))}
 
 
 def judge_equation(program: Program, seconds: float, problem: Problem) -> Outcome:

@@ -1,39 +1,44 @@
 import numpy as np
 import pytest
 import sympy
-from scipy.optimize import approx_fprime, curve_fit
+from scipy.optimize import curve_fit
 
+from symlab.expression.conversion import to_program
+from symlab.expression.operators import OPERATORS
 from symlab.expression.parser import parse
-from symlab.skeletons import editing
-from symlab.skeletons.fitting import Curves, descend, fit_form, improve
-from symlab.skeletons.growth import Grower
-from symlab.skeletons.ranking import rank_skeletons
-from symlab.skeletons.reshaping import reshaped
+from symlab.fitting.multistart import Curves
+from symlab.fitting.tape import EXPONENT, FormTape
+from symlab.skeletons.fitting import descend, fit_tree, improve
+from symlab.skeletons.ranking import rank_skeletons, substituted
 from symlab.skeletons.sets import Sets
-from symlab.skeletons.slicing import along
-from symlab.skeletons.sums import Trace, constants, evaluate, from_form, with_constants
+from symlab.skeletons.skeleton import Skeleton, skeleton_text
 from symlab.skeletons.training.generator import Generator
 from symlab.skeletons.transformer.tokens import from_prefix
 from symlab.skeletons.truth import true_skeleton
-from symlab.skeletons.writing import skeleton_text, to_program, to_skeleton
 
 X = np.linspace(-4, 4, 128)
 A = np.array([[0.8], [1.3], [1.9], [2.6]])
 
 
-def random_trees(count):
+def random_skeletons(count):
     generator = Generator(11)
     for _ in range(count):
-        tree = from_form(generator.form())
-        yield with_constants(tree, generator.rng.uniform(0.3, 1.2, constants(tree).shape))
+        tape = FormTape(form := generator.form().form())
+        drawn = generator.rng.uniform(0.3, 1.2, (3, len(tape.constants)))
+        yield Skeleton(form, np.where(tape.roles == EXPONENT, tape.constants, drawn))
+
+
+def values(skeleton, x=X):
+    programs = (to_program(form, frozenset(OPERATORS)) for form in skeleton.forms)
+    return np.array([program.evaluate(x[:, None]) for program in programs])
 
 
 def fitted(tokens, y):
     rng, curves = np.random.default_rng(0), Curves(X[:, None], y, np.ones_like(y))
-    fit = fit_form(from_prefix(tokens.split()), curves, rng)
+    fit = fit_tree(from_prefix(tokens.split()), curves, rng)
     for _ in range(3):
-        fit = improve(fit, curves, rng)
-    return descend(fit.tree, curves, 40, 1e-9).tree
+        fit = improve(fit, curves, rng, 512)
+    return descend(fit.skeleton, curves, 100, 1e-9).skeleton
 
 
 @pytest.mark.parametrize(
@@ -46,37 +51,42 @@ def fitted(tokens, y):
     ],
 )
 def test_each_set_gets_its_own_frequency_or_pole(tokens, y):
-    np.testing.assert_allclose(evaluate(fitted(tokens, y), X[:, None]), y, atol=1e-5)
+    np.testing.assert_allclose(values(fitted(tokens, y)), y, atol=1e-5)
 
 
 def test_a_noisy_fit_is_the_one_scipy_finds():
     y = 2 * np.tanh(A * X + 1) + np.random.default_rng(0).normal(0, 0.05, (4, 128))
-    for ours, curve in zip(evaluate(fitted("tanh x", y), X[:, None]), y, strict=True):
+    for ours, curve in zip(values(fitted("tanh x", y)), y, strict=True):
         a, b, c, d = curve_fit(lambda x, a, b, c, d: a * np.tanh(b * x + c) + d, X, curve)[0]
         np.testing.assert_allclose(ours, a * np.tanh(b * X + c) + d, atol=1e-4)
 
 
-@pytest.mark.filterwarnings("ignore::RuntimeWarning")
-def test_derivatives_agree_with_finite_differences():
-    x = np.array([[0.6], [1.1]])
-    for tree in random_trees(100):
-        expected = approx_fprime(
-            constants(tree)[0], lambda c, t=tree: evaluate(with_constants(t, c[None]), x)[0]
-        )
-        np.testing.assert_allclose(np.vstack(Trace(tree, x).jacobian()).T, expected, rtol=1e-3, atol=1e-5)
+def test_screening_gives_the_misfit_of_linear_least_squares():
+    y = np.random.default_rng(0).normal(size=(2, 128))
+    weights = np.array([1 + X**2, X > 0])
+    tape = FormTape(from_prefix(["sin", "x"]).form())
+    starts = np.tile(tape.constants, (3, 1))
+    starts[:, 1] = 0.5, 2, 7
+    for misfits, frequency in zip(
+        Curves(X[:, None], y, weights).screen(tape, starts), starts[:, 1], strict=True
+    ):
+        basis = np.column_stack([np.sin(frequency * X + 1), np.ones(128)])
+        expected = [
+            np.linalg.lstsq(basis * w[:, None], each * w)[1][0] for each, w in zip(y, weights, strict=True)
+        ]
+        np.testing.assert_allclose(misfits, expected)
 
 
-def test_tidying_and_writing_keep_a_trees_values():
-    x = np.linspace(0.5, 1.5, 5)[:, None]
-    for tree in random_trees(200):
-        program = to_program(editing.readable(editing.with_monic_logarithms(editing.tidy(tree))))
-        np.testing.assert_allclose(program.evaluate(x), evaluate(tree, x)[0], rtol=1e-6)
+def test_tidying_keeps_every_sets_values():
+    x = np.linspace(0.5, 1.5, 5)
+    for skeleton in random_skeletons(200):
+        np.testing.assert_allclose(values(skeleton.tidied(), x), values(skeleton, x), rtol=1e-6)
 
 
 def test_sympy_reads_a_skeleton_with_every_constant_numbered():
-    for tree in random_trees(30):
-        names = {symbol.name for symbol in sympy.sympify(skeleton_text(to_skeleton(tree))).free_symbols}
-        assert names == {"x", *(f"c{index}" for index in range(constants(tree).size))}
+    for skeleton in random_skeletons(30):
+        names = {symbol.name for symbol in sympy.sympify(skeleton_text(skeleton.program())).free_symbols}
+        assert names == {"x", *(f"c{index}" for index in range(skeleton.tape().free.sum()))}
 
 
 @pytest.mark.parametrize(
@@ -104,41 +114,30 @@ def test_a_form_outside_the_transformers_vocabulary_is_still_found():
     assert best.skeleton in ("c0*(log(x) + c1)**3 + c2", "c0*log(c1*x)**3 + c2")
 
 
-def test_a_wave_that_turns_ever_faster_near_a_pole_is_fitted_from_a_rough_start():
-    x = np.random.default_rng(0).uniform(-2, 2, (3000, 1))
-    y = np.cos(2 / (x.T + 0.5))
-    start = along(parse("cos(2.03/(a + 0.504))", "a"), 0, A[:1])
-    tree = Grower(Curves(x, y, np.ones_like(y)), [], 1e-12, 0.0).steady(start).tree
-    assert np.median(np.abs(evaluate(tree, x) - y)) < 1e-6
-
-
 def test_changing_one_function_leads_from_a_near_fit_to_the_exact_one():
     y = np.exp(np.sin(A * X) / 2)
-    curves = Curves(X[:, None], y, np.ones_like(y))
-    changed = reshaped(fitted("sin x", y), curves, np.random.default_rng(0))
-    best = min(changed, key=lambda each: each.costs.sum())
-    np.testing.assert_allclose(evaluate(descend(best.tree, curves, 20).tree, X[:, None]), y, atol=1e-7)
+    sets = Sets(X, y, A, np.ones_like(y))
+    best = min(
+        substituted(fitted("sin x", y), sets, np.random.default_rng(0)), key=lambda each: each.misfits.sum()
+    )
+    np.testing.assert_allclose(values(descend(best.skeleton, sets.curves, 100).skeleton), y, atol=1e-7)
 
 
 @pytest.mark.parametrize(
     ("formula", "expected"),
     [
         ("(b*a - 2)**3/b", "c0*(x + c1)**3 + c2"),
-        ("b - exp(a*b + 1)*a**4", "c0*x**4*exp(c1*x) + c2"),
+        ("b - exp(a*b + 1)*a**4", "c0*exp(c1*x)*x**4 + c2"),
         ("log(3*a*b) + atan(b)", "c0*log(x) + c1"),
         ("(a + b)**b", "c0*(x + c1)**c2 + c3"),
     ],
 )
 def test_a_formula_along_one_variable_keeps_its_values_with_the_fewest_constants(formula, expected):
     program, anchors, x = parse(formula, "ab"), np.hstack([A, A]), np.linspace(1, 2, 5)
-    tree = along(program, 0, anchors)
-    assert skeleton_text(to_skeleton(tree)) == expected
-    for curve, b in zip(evaluate(tree, x[:, None]), A[:, 0], strict=True):
+    skeleton = Skeleton.along(program, 0, anchors).with_offset()
+    assert skeleton_text(skeleton.program()) == expected
+    for curve, b in zip(values(skeleton, x), A[:, 0], strict=True):
         np.testing.assert_allclose(curve, program.evaluate(np.column_stack([x, b + 0 * x])))
-
-
-def test_a_function_that_skeletons_lack_gives_no_skeleton():
-    assert along(parse("atan(a)", "a"), 0, A) is None
 
 
 @pytest.mark.parametrize(
@@ -151,8 +150,4 @@ def test_a_function_that_skeletons_lack_gives_no_skeleton():
 )
 def test_the_true_skeleton_is_the_formula_with_everything_else_as_constants(formula, expected):
     program, rows = parse(formula, "abc"), np.random.default_rng(0).uniform(1, 2, (5, 3))
-    for variable, text in enumerate(expected):
-        skeleton, parts = true_skeleton(program, variable)
-        assert skeleton_text(skeleton) == text
-        inputs = np.column_stack([rows[:, variable], *(part.evaluate(rows) for part in parts)])
-        np.testing.assert_allclose(skeleton.evaluate(inputs), program.evaluate(rows))
+    assert [skeleton_text(true_skeleton(program, variable, rows)) for variable in range(3)] == expected

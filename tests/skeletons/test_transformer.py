@@ -1,8 +1,9 @@
 import numpy as np
 import pytest
 
+from symlab.fitting.multistart import Curves
+from symlab.fitting.tape import EXPONENT, FormTape
 from symlab.paths import app_root
-from symlab.skeletons.sums import Trace, from_form, with_constants
 from symlab.skeletons.training.generator import Generator, is_withheld
 from symlab.skeletons.transformer import features
 from symlab.skeletons.transformer.constants import Draw
@@ -86,14 +87,17 @@ def test_the_generator_is_seeded_and_keeps_withheld_forms_out_of_training():
 def test_drawn_constants_give_the_drawn_curves_when_put_into_the_skeleton():
     generator, x = Generator(4), np.linspace(0.3, 2, 30)
     for _ in range(200):
-        form, draw = generator.form(), Draw(x, 3, generator.rng)
-        curves, tree = draw.curves(form), from_form(form)
-        filled = with_constants(tree, np.hstack([*draw.constants, np.ones((3, len(tree)))]))
-        basis = np.stack(np.broadcast_arrays(curves, *Trace(filled, x[:, None]).products)[1:], axis=2)
-        for terms, curve in zip(basis, curves, strict=True):
-            if np.abs(terms).max() < 1e6:
-                fitted = terms @ np.linalg.lstsq(terms, curve)[0]
-                np.testing.assert_allclose(fitted, curve, atol=1e-5 * np.abs(curve).max())
+        tree, seed = generator.form(), generator.rng.integers(1000)
+        curves, weights = (
+            each(Draw(x, 3, np.random.default_rng(seed)), tree) for each in (Draw.curves, Draw.weights)
+        )
+        tape = FormTape(tree.form())
+        constants = np.tile(tape.constants, (3, 1))
+        constants[:, tape.roles != EXPONENT] = weights
+        if np.abs(curves).max() < 1e6:
+            np.testing.assert_allclose(
+                Curves(x[:, None], curves, curves).values(tape, constants), curves, atol=1e-6
+            )
 
 
 def test_resumed_training_equals_unbroken_training_and_numpy_agrees_with_pytorch(tmp_path):

@@ -8,7 +8,6 @@ from symlab.expression.parser import parse
 from symlab.model import Equation, Model
 from symlab.model.file import model_to_text
 from symlab.skeletons.storing import explanation_from_json
-from symlab.skeletons.sums import evaluate
 from symlab.study import skeleton_study
 from symlab.study.execution.job import Job, Stopped
 from symlab.study.skeleton_run import KIND, SkeletonResults, SkeletonSettings, execute
@@ -26,7 +25,7 @@ STORED_IN_FORMAT_1 = """{"column": "t", "verdict": "fits", "effect": 0.5,
 def test_an_explanation_stored_by_the_first_release_opens():
     explanation = explanation_from_json(STORED_IN_FORMAT_1)
     assert explanation.skeleton == "c0*exp(c1*x) + c2"
-    assert evaluate(explanation.candidates[0].tree, np.array([[1.0]])).item() == pytest.approx(2 / np.e + 1)
+    assert explanation.sets.values(explanation.candidates[0].fitted)[0] == pytest.approx([3, 2 / np.e + 1])
 
 
 def test_a_stopped_run_keeps_its_variables_and_resumes_to_the_result_of_an_unbroken_one():

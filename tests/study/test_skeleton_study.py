@@ -5,12 +5,16 @@ import pandas as pd
 import pytest
 from sklearn.linear_model import LinearRegression
 
+from symlab.engine.method import Problem
 from symlab.errors import InputError
 from symlab.expression.parser import parse
 from symlab.model import Derived, Equation, Model
+from symlab.skeletons.merge.merging import group_starts
 from symlab.skeletons.storing import explanation_from_json, explanation_to_json
+from symlab.study import skeleton_study
 from symlab.study.skeleton_study import SkeletonStudy
 from symlab.tables.dataset import Dataset
+from symlab.tables.error_columns import ErrorColumns
 
 
 def table(formula, noise=0.0, **columns):
@@ -84,6 +88,85 @@ def test_sets_stay_near_the_rows_when_inputs_depend_on_each_other(shape):
     for (x, _), anchor in zip(sets.pairs(), sets.anchors, strict=True):
         assert (anchor == dataset.X).all(axis=1).any()
         assert np.hypot(x[:, None] - a, anchor[1] - b).min(axis=1).max() < 0.5
+
+
+def test_noise_that_grows_with_the_value_does_not_hide_a_law_that_spans_decades():
+    t, n = uniform(2) + 4
+    dataset, truth = table("n*exp(-2*t)", t=t, n=n)
+    dataset.frame["y"] *= np.random.default_rng(1).normal(1, 0.02, len(t))
+    study = SkeletonStudy(dataset, steps=1000)
+    sets = study.explain("t").sets
+    np.testing.assert_allclose(sets.y, sets.anchors[:, 1:] * np.exp(-2 * sets.x) + 0 * sets.y, rtol=0.1)
+    assert study.skeletons() == {"t": "c0*exp(c1*x) + c2", "n": "c0*x + c1"}
+    np.testing.assert_allclose(
+        study.merge(generations=1).predict(dataset.X), truth.predict(dataset.X), rtol=0.01
+    )
+
+
+def test_wild_rows_change_no_skeleton_but_a_narrow_peak_is_kept():
+    a, b = uniform(2)
+    dataset, _ = table("b + 5*exp(-30*a**2)", noise=0.02, a=a, b=b)
+    dataset.frame.loc[::100, "y"] = -999
+    study = SkeletonStudy(dataset, steps=1000)
+    assert study.explain("b").skeleton == "c0*x + c1"
+    sets = study.surface.sets(0, np.random.default_rng(0))
+    assert np.nanmax(np.abs(sets.y - sets.anchors[:, 1:] - 5 * np.exp(-30 * sets.x**2))) < 0.3
+    spoilt = np.count_nonzero((dataset.y == -999) & ~study.rows.test)
+    assert spoilt <= study.surrogate_scores["validation"]["wild_rows"] <= spoilt + 2
+
+
+def test_rows_with_large_errors_have_little_say():
+    (a,) = uniform(1, 600)
+    errors = np.where(np.arange(600) % 2, 10.0, 0.01)
+    dataset, _ = table("tanh(2*a)", noise=errors, a=a)
+    dataset = replace(dataset, frame=dataset.frame.assign(dy=errors), error_columns=ErrorColumns(("dy",)))
+    assert SkeletonStudy(dataset, steps=600).explain("a").skeleton == "c0*tanh(c1*x) + c2"
+
+
+def sweeps(formula, points=40, noise=0.02):
+    """Return 8 runs, each with times of its own, whose constants `p` and `q` are in no column."""
+    rng = np.random.default_rng(0)
+    run = np.repeat(np.arange(8), points)
+    t, (p, q) = rng.uniform(0.2, 6, len(run)), rng.uniform(1, 2, (2, 8))[:, run]
+    y = parse(formula, "tpq").evaluate(np.column_stack([t, p, q])) * rng.normal(1, noise, len(run))
+    frame = pd.DataFrame({"run": np.array(list("ABCDEFGH"))[run], "t": t, "y": y})
+    return Dataset("runs", frame, "y", ("t",), group="run")
+
+
+@pytest.mark.parametrize(
+    ("formula", "expected"),
+    [
+        ("p*exp(-q*t)", "c0*exp(c1*x) + c2"),
+        ("p*sin(2*q*t + p) + 3", "c0*sin(c1*x + c2) + c3"),
+        ("p + 0*t", "c0"),
+    ],
+)
+def test_measured_sets_go_to_the_transformer_with_no_surrogate(formula, expected, monkeypatch):
+    monkeypatch.delattr(skeleton_study, "train_surrogate")
+    dataset = sweeps(formula)
+    dataset.frame.loc[::45, "y"] = -999
+    study = SkeletonStudy(dataset)
+    assert study.skeletons() == {"t": expected} and not study.surrogate_scores
+    explanation = study.explain("t")
+    assert explanation.verdict == ("no effect" if expected == "c0" else "fits")
+    assert sorted([*explanation.sets.groups, *study.split.held_out]) == list("ABCDEFGH")
+    assert np.isin(explanation.sets.x, dataset.X).all() and np.nanmin(explanation.sets.y) > -999
+    assert explanation_from_json(explanation_to_json(explanation)).sets.groups == explanation.sets.groups
+
+
+def test_groups_in_which_two_features_move_are_not_sets():
+    dataset = sweeps("p*t")
+    dataset = replace(dataset, frame=dataset.frame.assign(u=uniform(1, 320)[0]), features=("t", "u"))
+    assert not SkeletonStudy(dataset).measured
+
+
+def test_measured_sets_give_starts_for_a_search_with_constants_for_each_group():
+    dataset = sweeps("p*tanh(t/q)", noise=0.005)
+    rows = Problem(np.hstack([np.ones((320, 1)), dataset.X]), dataset.y, ("k", "t"), np.arange(320) // 40)
+    first = group_starts(rows)[0]
+    assert "tanh" in first.formula() and first.variables == ("t",)
+    assert np.abs(first.predict(rows.X) / rows.y - 1).reshape(8, 40).mean(axis=1).min() < 0.01
+    assert group_starts(replace(rows, groups=None)) == []
 
 
 def ohms_law():

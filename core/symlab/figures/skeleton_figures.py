@@ -7,7 +7,6 @@ from symlab.figures import theme
 from symlab.figures.text import axis_title, in_figure
 from symlab.skeletons.ranking import ScoredSkeleton
 from symlab.skeletons.sets import Sets
-from symlab.skeletons.sums import evaluate
 from symlab.tables.dataset import Dataset
 
 _NAMED_IN_A_HOVER = 6
@@ -16,15 +15,18 @@ _NAMED_IN_A_HOVER = 6
 def sets_figure(
     dataset: Dataset, column: str, sets: Sets, candidate: ScoredSkeleton | None, count: int
 ) -> go.Figure:
-    """Return `count` sets as the surrogate's points, each with the candidate's fit to it as a line."""
+    """Return `count` sets as points, each with the candidate's fit to it as a line."""
     figure = theme.figure(axis_title(dataset, column), axis_title(dataset, dataset.target), 360)
-    fitted = evaluate(candidate.tree, sets.x[:, None]) if candidate else None
-    for index, y in enumerate(sets.y[:count]):
-        colour, name = theme.PALETTE[index % len(theme.PALETTE)], f"set {index + 1}"
+    fitted = sets.values(candidate.fitted) if candidate else None
+    for index, (x, y) in enumerate(sets.pairs()[:count]):
+        colour = theme.PALETTE[index % len(theme.PALETTE)]
+        name = (
+            in_figure(f"{dataset.group} = {sets.groups[index]}") if sets.are_measured else f"set {index + 1}"
+        )
         others = zip(sets.columns or dataset.features, sets.anchors[index], strict=True)
         fixed = [f"{in_figure(other)} = {value:.4g}" for other, value in others if other != column]
         figure.add_scatter(
-            x=sets.x,
+            x=x,
             y=y,
             mode="markers",
             marker={"color": colour, "size": 5, "opacity": 0.55},
@@ -34,8 +36,8 @@ def sets_figure(
         )
         if fitted is not None:
             figure.add_scatter(
-                x=sets.x,
-                y=np.where(np.isfinite(y), fitted[index], np.nan),
+                x=x,
+                y=fitted[index, np.isfinite(sets.y[index])],
                 mode="lines",
                 line={"color": colour, "width": 1.5},
                 legendgroup=name,

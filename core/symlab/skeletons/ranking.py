@@ -1,64 +1,61 @@
 """From the transformer's proposals to fitted skeletons, in order of fit and simplicity."""
 
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from symlab.arrays import Floats
-from symlab.skeletons import editing
-from symlab.skeletons.fitting import Curves, Fitted, descend, fit_form, improve
-from symlab.skeletons.reshaping import reshaped
+from symlab.engine.refined.mutations.substitution import FUNCTIONS, substitutions
+from symlab.expression.forms import BRACKET, Call, Sum, inputs
+from symlab.fitting.cost import in_blocks
+from symlab.skeletons.edits import extensions, reductions
+from symlab.skeletons.fitting import ROUNDS, Fitted, descend, fit_tree, from_starts, improve
 from symlab.skeletons.sets import Sets
-from symlab.skeletons.sums import Sum, constants, evaluate
+from symlab.skeletons.skeleton import Skeleton, skeleton_text
 from symlab.skeletons.transformer.predictor import propose
 from symlab.skeletons.transformer.tokens import TokenTree, compositions
-from symlab.skeletons.writing import skeleton_text, to_skeleton
 
 PROPOSALS = 40
 
-# What one more constant or function must earn: this much of the logarithm of the error.
-_PRICE = 0.16
-# Among the hundreds of forms that the transformer did not propose, one may follow the surrogate's error by chance.
-_HANDICAP = 0.24
+
+class _Race(NamedTuple):
+    """How many forms are fitted further in each heat and polished at the end, and how many always are."""
+
+    heats: tuple[int, ...]
+    winners: int
+    favourites: int = 0
+
+
+# A first fit may miss a frequency, so the transformer's favourites go on whatever their score.
+_PROPOSED, _COMPOSED, _SUBSTITUTED = _Race((14, 6, 3), 6, 4), _Race((16, 8, 4), 4), _Race((10, 4), 3)
+# Among the hundreds of forms that the transformer did not propose, one may follow the sets' error by chance.
+_HANDICAP = 1.5
 _SHOWN = 6
-_MOST_RESHAPED = 3
-# A misfit below this is the surrogate's own error.
-_CLOSE = 0.4
+_MOST_SUBSTITUTIONS, _DEEPEST, _STARTS_A_SET = 3, 3, 8
+# A misfit below this is the surrogate's own error. Curves that differ by this share of the error are the same.
+_CLOSE, _SAME = 0.4, 0.02
 # The sizes just above one power's, and just above one function's with its constants.
 _SHORTEST, _SHORT = 3.0, 5.5
 
 
 @dataclass(frozen=True)
 class ScoredSkeleton:
-    """A skeleton with each set's constants. `error` and `correlation` are against the sets' curves.
+    """A skeleton with each set's constants. `error` and `correlation` are against the sets; the lowest `score` wins."""
 
-    `score` is what ranks it, lowest first, and includes the `handicap`.
-    """
-
-    tree: Sum
+    fitted: Skeleton
     score: float
     error: float
     correlation: float
-    handicap: float = 0.0
 
     @property
     def skeleton(self) -> str:
-        return skeleton_text(to_skeleton(self.tree))
-
-    @property
-    def misfit(self) -> float:
-        """The part of the score that is owed to its error."""
-        return self.score - self.handicap - _PRICE * editing.size(self.tree)
-
-    @property
-    def is_settled(self) -> bool:
-        """Whether it is so close and so short that no search is likely to better it."""
-        # A lone power has fewer rivals still, so it is allowed twice the misfit.
-        return editing.size(self.tree) < _SHORT and self.misfit < _CLOSE * (1 + self.is_one_power)
+        return skeleton_text(self.fitted.program())
 
     @property
     def is_one_power(self) -> bool:
-        return editing.size(self.tree) < _SHORTEST
+        return self.fitted.size < _SHORTEST
 
 
 def rank_skeletons(sets: Sets, rng: np.random.Generator, proposals: int = PROPOSALS) -> list[ScoredSkeleton]:
@@ -66,111 +63,153 @@ def rank_skeletons(sets: Sets, rng: np.random.Generator, proposals: int = PROPOS
 
     The transformer's proposals come first. Other forms are searched only while the best is long or loose.
     """
-    curves = sets.curves()
-    forms = list(dict.fromkeys([*propose(sets.pairs(), proposals), TokenTree("x")]))
-    # A first fit may miss a frequency, so the transformer's favourites go on whatever their score.
-    trees = _race([fit_form(form, curves, rng) for form in forms], curves, rng, (14, 6, 3), 6, favourites=4)
-    found = _distinct([describe(tree, sets) for tree in trees], curves)
+    found: list[ScoredSkeleton] = []
 
-    def joined_by(trees: list[Sum]) -> list[ScoredSkeleton]:
-        return _distinct([*found, *(describe(tree, sets, _HANDICAP) for tree in trees)], curves)
+    def enter(fits: list[Fitted], race: _Race, handicap: float = _HANDICAP * sets.price) -> None:
+        entrants = [describe(each, sets, handicap) for each in _winners(fits, race, sets, rng)]
+        found[:] = _distinct([*found, *entrants], sets)
 
-    if found and not found[0].is_settled:
-        fits = [fit_form(form, curves, rng) for form in compositions() if form not in forms]
-        found = joined_by(_race(fits, curves, rng, (16, 8, 4), 4))
-    for _ in range(_MOST_RESHAPED):
-        if not found or (best := found[0]).is_settled:
+    trees = list(dict.fromkeys([*propose(sets.pairs(), proposals), TokenTree("x")]))
+    enter([fit_tree(tree, sets.curves, rng) for tree in trees], _PROPOSED, 0.0)
+    if found and not _is_settled(found[0], sets):
+        enter([fit_tree(tree, sets.curves, rng) for tree in compositions() if tree not in trees], _COMPOSED)
+    for _ in range(_MOST_SUBSTITUTIONS):
+        if not found or _is_settled(best := found[0], sets):
             break
-        found = joined_by(_race(list(reshaped(best.tree, curves, rng)), curves, rng, (10, 4), 3))
-        if editing.outline(found[0].tree) == editing.outline(best.tree):
+        enter(list(substituted(best.fitted, sets, rng)), _SUBSTITUTED)
+        if found[0].fitted.outline == best.fitted.outline:
             break
     return found[:_SHOWN]
 
 
-def _race(
-    fits: list[Fitted],
-    curves: Curves,
-    rng: np.random.Generator,
-    heats: tuple[int, ...],
-    winners: int,
-    favourites: int = 0,
-) -> list[Sum]:
-    """Fit the leaders further, as many in each heat as `heats` says, and return the winners polished."""
-    for count in heats:
-        for index in _leaders(fits, curves, count, favourites):
-            fits[index] = descend(improve(fits[index], curves, rng, 256).tree, curves, 8)
+@np.errstate(all="ignore")
+def describe(skeleton: Skeleton, sets: Sets, handicap: float = 0.0) -> ScoredSkeleton:
+    """Return a skeleton that has been fitted to the sets, with its score, error and correlation."""
+    values = sets.values(skeleton)
+    error = np.abs(values - sets.y)[np.isfinite(sets.y)].mean()
+    correlation = np.median(
+        [_correlation(*each) for each in zip(values, sets.y, sets.curves.weights, strict=True)]
+    )
+    return ScoredSkeleton(skeleton, _score(skeleton, sets) + handicap, float(error), float(correlation))
+
+
+@np.errstate(all="ignore")
+def misfit(skeleton: Skeleton, sets: Sets) -> float:
+    """Return the mean over the sets of the logarithm of the error, in units of their own."""
+    points, count = np.isfinite(sets.y).sum(axis=1), np.count_nonzero(skeleton.tape().free)
+    # With no points to spare any form fits; only a straight line may use them all.
+    if count > max(2, points.max() - 1):
+        return np.inf
+    errors = np.abs((sets.values(skeleton) - sets.y) / sets.errors).sum(axis=1, where=np.isfinite(sets.y))
+    return float(
+        np.nan_to_num(
+            np.log(np.hypot(errors / np.maximum(points - count, 1), sets.floor)).mean(),
+            nan=np.inf,
+            posinf=np.inf,
+        )
+    )
+
+
+def substituted(skeleton: Skeleton, sets: Sets, rng: np.random.Generator) -> Iterator[Fitted]:
+    """Yield a first fit of each skeleton that differs from this one by a function."""
+    seen, columns = {skeleton.outline}, [in_blocks(x[None]) for x, _ in sets.pairs()]
+    for places in zip(*map(substitutions, skeleton.forms), strict=True):
+        for function in FUNCTIONS:
+            forms, starts = zip(
+                *(
+                    each.starts(function, x, _STARTS_A_SET, rng)
+                    for each, x in zip(places, columns, strict=True)
+                ),
+                strict=True,
+            )
+            example = Skeleton(forms[0], starts[0][:1]).tidied()
+            if example.outline not in seen and _depth(example.form) <= _DEEPEST:
+                seen.add(example.outline)
+                fitted = from_starts(Skeleton(forms[0], np.vstack(starts)), sets.curves)
+                yield descend(fitted.skeleton.tidied(), sets.curves, 1)
+
+
+def _score(skeleton: Skeleton, sets: Sets) -> float:
+    return misfit(skeleton, sets) + sets.price * skeleton.size
+
+
+def _is_settled(best: ScoredSkeleton, sets: Sets) -> bool:
+    """Return whether it is so close and so short that no search is likely to better it."""
+    # A lone power has fewer rivals still, so it is allowed twice the misfit.
+    is_close = misfit(best.fitted, sets) < _CLOSE * (1 + best.is_one_power)
+    return best.fitted.size < _SHORT and is_close and not sets.are_measured
+
+
+def _winners(fits: list[Fitted], race: _Race, sets: Sets, rng: np.random.Generator) -> list[Skeleton]:
+    scores = np.array([_score(each.skeleton, sets) for each in fits])
+
+    def leaders(count: int, favourites: int) -> list[int]:
+        best = (int(index) for index in np.argsort(scores)[:count] if np.isfinite(scores[index]))
+        return sorted({*best, *range(min(favourites, len(fits)))})
+
+    for count in race.heats:
+        for index in leaders(count, race.favourites):
+            fits[index] = descend(improve(fits[index], sets.curves, rng).skeleton, sets.curves)
+            scores[index] = _score(fits[index].skeleton, sets)
     return [
-        _polish(fits[index].tree, curves, rng) for index in _leaders(fits, curves, winners, favourites // 2)
+        _polished(fits[index].skeleton, sets, rng) for index in leaders(race.winners, race.favourites // 2)
     ]
 
 
-def _distinct(candidates: list[ScoredSkeleton], curves: Curves) -> list[ScoredSkeleton]:
+def _polished(skeleton: Skeleton, sets: Sets, rng: np.random.Generator) -> Skeleton:
+    """Drop what the sets do not need and add a power that they do, while the score falls."""
+
+    def best_of(edit: Callable[[Sum], Iterator[Sum]]) -> Skeleton:
+        edited = (Skeleton.of(forms) for forms in zip(*map(edit, skeleton.forms), strict=True))
+        fits = [
+            descend(each, sets.curves) for each in edited if inputs(each.form) and not each.form[-1].factors
+        ]
+        fits = [descend(each.skeleton.tidied(), sets.curves, 1) for each in fits]
+        best = min(
+            (each for each in fits if inputs(each.skeleton.form)),
+            key=lambda each: _score(each.skeleton, sets),
+            default=None,
+        )
+        return improve(best, sets.curves, rng, 64).skeleton if best else skeleton
+
+    skeleton = descend(skeleton.tidied(), sets.curves, 5 * ROUNDS, 1e-4).skeleton
+    while True:
+        score, edits = _score(skeleton, sets), map(best_of, (reductions, extensions))
+        if not (
+            edited := next((each for each in edits if _score(each, sets) < score - sets.price / 4), None)
+        ):
+            return skeleton
+        skeleton = edited
+
+
+@np.errstate(all="ignore")
+def _distinct(candidates: list[ScoredSkeleton], sets: Sets) -> list[ScoredSkeleton]:
     """Return them best first, without those that only spell a better one's curves another way."""
+
+    def are_alike(first: ScoredSkeleton, second: ScoredSkeleton) -> bool:
+        gaps = np.abs(sets.values(first.fitted) - sets.values(second.fitted))[np.isfinite(sets.y)]
+        return first.fitted.outline == second.fitted.outline or bool(np.median(gaps) < _SAME * second.error)
+
     kept: list[ScoredSkeleton] = []
-    for candidate in sorted(
-        (each for each in candidates if np.isfinite(each.score)), key=lambda each: each.score
-    ):
-        if not any(_alike(candidate, other, curves) for other in kept):
+    for candidate in sorted(candidates, key=lambda each: each.score):
+        if np.isfinite(candidate.score) and not any(are_alike(candidate, other) for other in kept):
             kept.append(candidate)
     return kept
 
 
-@np.errstate(all="ignore")
-def _alike(first: ScoredSkeleton, second: ScoredSkeleton, curves: Curves) -> bool:
-    gaps = np.abs(evaluate(first.tree, curves.X) - evaluate(second.tree, curves.X))
-    same_curves = np.median(gaps[curves.weights > 0]) < 0.02 * second.error
-    return bool(same_curves) or editing.outline(first.tree) == editing.outline(second.tree)
+def _depth(form: Sum) -> int:
+    """Return how many functions stand one inside the other."""
+    depths = (
+        (base.name != BRACKET) + (exponent != 1) + max(map(_depth, base.arguments))
+        if isinstance(base, Call)
+        else int(exponent not in (1, 2, 3, 4))
+        for term in form
+        for base, exponent in term.factors
+    )
+    return max(depths, default=0)
 
 
-def _leaders(fits: list[Fitted], curves: Curves, count: int, favourites: int) -> list[int]:
-    scores = np.array([_score(fitted.tree, curves) for fitted in fits])
-    best = [int(index) for index in np.argsort(scores)[:count] if np.isfinite(scores[index])]
-    return sorted({*best, *range(min(favourites, len(fits)))})
-
-
-def _score(tree: Sum, curves: Curves) -> float:
-    points = (curves.weights > 0).sum(axis=1)
-    count = constants(tree).shape[1]
-    # With no points to spare any form fits; only a straight line may use them all.
-    if count > max(2, points.max() - 1):
-        return np.inf
-    with np.errstate(all="ignore"):
-        errors = np.abs(curves.weighted(evaluate(tree, curves.X) - curves.y)).sum(axis=1)
-        errors /= np.maximum(points - count, 1)
-        # Errors are in units of the surrogate's own, and what is below that says nothing about the truth.
-        score = np.log(np.hypot(errors, 1)).mean() + _PRICE * editing.size(tree)
-    return float(score) if np.isfinite(score) else np.inf
-
-
-def _polish(tree: Sum, curves: Curves, rng: np.random.Generator) -> Sum:
-    """Drop what the sets do not need and add a power that they do, while the score falls."""
-    tree = editing.tidy(descend(tree, curves, 20).tree)
-    while True:
-        edits = [descend(editing.tidy(edit), curves, 6) for edit in editing.reductions(tree)]
-        edits.sort(key=lambda fitted: _score(fitted.tree, curves))
-        edits = [improve(fitted, curves, rng, 64) for fitted in edits[:1]]
-        if not edits or not _score(edits[0].tree, curves) < _score(tree, curves):
-            edits = [descend(edit, curves, 6) for edit in editing.extensions(tree)]
-        best = min((fitted.tree for fitted in edits), key=lambda edit: _score(edit, curves), default=tree)
-        if not _score(best, curves) < _score(tree, curves):
-            return tree
-        tree = editing.tidy(best)
-
-
-def describe(tree: Sum, sets: Sets, handicap: float = 0.0) -> ScoredSkeleton:
-    """Return a tree that has been fitted to the sets, with its score, error and correlation."""
-    curves = sets.curves()
-    fitted = evaluate(tree, curves.X)
-    inside = np.isfinite(sets.y)
-    with np.errstate(all="ignore"):
-        error = float(np.abs(fitted - sets.y)[inside].mean())
-        correlation = np.median(
-            [_correlation(*each) for each in zip(fitted, sets.y, curves.weights, strict=True)]
-        )
-    return ScoredSkeleton(tree, _score(tree, curves) + handicap, error, float(correlation), handicap)
-
-
-def _correlation(fitted: Floats, y: Floats, weights: Floats) -> float:
+def _correlation(values: Floats, y: Floats, weights: Floats) -> float:
     inside = weights > 0
-    covariance = np.cov(fitted[inside], y[inside], aweights=weights[inside] ** 2)
+    covariance = np.cov(values[inside], y[inside], aweights=weights[inside] ** 2)
     return float(np.nan_to_num(covariance[0, 1] / np.sqrt(covariance[0, 0]) / np.sqrt(covariance[1, 1])))

@@ -10,19 +10,19 @@ from dataclasses import replace
 import numpy as np
 
 from symlab.expression.program import Program
-from symlab.skeletons import editing
 from symlab.skeletons.explanation import Explanation
-from symlab.skeletons.fitting import Curves, descend
-from symlab.skeletons.growth import is_exact
-from symlab.skeletons.ranking import describe
-from symlab.skeletons.slicing import along
-from symlab.skeletons.sums import Sum, evaluate
+from symlab.skeletons.fitting import ROUNDS, descend
+from symlab.skeletons.ranking import describe, misfit
+from symlab.skeletons.sets import EXACT, LONGEST_LAW, Sets
+from symlab.skeletons.skeleton import Skeleton
 from symlab.skeletons.surrogate.surface import ResponseSurface
 
 # An equation that is not exact may owe a long skeleton to terms that only patch it.
 _LONGEST = 10
 # How much worse than the surrogate on the validation rows, and than the best skeleton on the curves, is chance.
 _ERROR_BY_CHANCE, _MISFIT_BY_CHANCE = 1.03, 0.3
+# Curves are the same within this share of the surrogate's error.
+_SAME = 1e-5
 
 
 @np.errstate(all="ignore")
@@ -33,36 +33,34 @@ def revise(
     error = surface.error_of(program.evaluate(surface.validation.X))
     if error > _ERROR_BY_CHANCE * surface.error:
         return list(explanations)
-    return [_revised(each, program, error, surface) for each in explanations]
+    return [_revised(each, program, surface, error < EXACT * surface.spread) for each in explanations]
 
 
 def _revised(
-    explanation: Explanation, program: Program, error: float, surface: ResponseSurface
+    explanation: Explanation, program: Program, surface: ResponseSurface, is_exact: bool
 ) -> Explanation:
-    if not ((sets := explanation.sets) and explanation.candidates):
+    if not ((sets := explanation.sets) and explanation.candidates) or sets.are_measured:
         return explanation
-    if (variable := surface.rows.columns.index(explanation.column)) not in program.variables:
-        return explanation
-    tree = along(program, variable, sets.anchors)
-    if tree is None:
-        return explanation
-    curves, best = sets.curves(), explanation.candidates[0]
-    if _says_the_same(best.tree, tree, curves):
+    new = Skeleton.along(program, surface.rows.columns.index(explanation.column), sets.anchors).with_offset()
+    best = explanation.candidates[0].fitted
+    if len(new.form) == 1 or _says_the_same(best, new, sets):
         return explanation
     # The leader keeps the equation's inner constants, which all the rows have decided.
-    leader, refitted = (describe(descend(tree, curves, steps).tree, sets) for steps in (0, 10))
-    is_credible = editing.size(tree) <= _LONGEST and refitted.misfit < best.misfit + _MISFIT_BY_CHANCE
-    if not (np.isfinite(leader.score) and (is_credible or is_exact(tree, error, surface.spread))):
+    leader, refitted = (
+        describe(descend(new, sets.curves, 1).skeleton, sets),
+        descend(new, sets.curves).skeleton,
+    )
+    follows = new.size <= _LONGEST and misfit(refitted, sets) < misfit(best, sets) + _MISFIT_BY_CHANCE
+    if not (np.isfinite(leader.score) and (follows or (is_exact and new.size <= LONGEST_LAW))):
         return explanation
     others = [each for each in explanation.candidates if each.skeleton != leader.skeleton]
     return replace(explanation, verdict="revised", candidates=(leader, *others))
 
 
-def _says_the_same(old: Sum, new: Sum, curves: Curves) -> bool:
+def _says_the_same(old: Skeleton, new: Skeleton, sets: Sets) -> bool:
     """Return whether the old skeleton is no longer than the new one, and can follow its curves exactly."""
-    if editing.outline(old) == editing.outline(new):
+    own = replace(sets, y=np.where(np.isfinite(sets.y), sets.values(new), np.nan))
+    if old.outline == new.outline or not np.isfinite(own.y).any(axis=1).all():
         return True
-    own = curves._replace(y=np.where(curves.weights > 0, evaluate(new, curves.X), 0.0))
-    # Weights are in units of the surrogate's error.
-    follows = np.median(descend(old, own, 30).costs) < 1e-10 * len(curves.X)
-    return bool(follows) and editing.size(old) <= editing.size(new) + 0.01
+    follows = np.median(descend(old, own.curves, 5 * ROUNDS).misfits) < _SAME**2 * len(sets.x)
+    return bool(follows) and old.size <= new.size + 0.01

@@ -1,7 +1,7 @@
 """Skeletons as a stored run: starting one, carrying it out, and reading what it has found.
 
 Its attachments are "split", "surrogate" (a model file, if one stands in), "surrogate scores", a "variable N"
-for each feature, a "revised N" for each that an equation revised, "drafts" (the cross-check's equations, as a model
+for each feature, a "revised N" for each that an equation revised, "drafts" (the cross-check's equation, as a model
 file) and "model". Each is stored once it is known, so a resumed run goes on from there.
 """
 
@@ -13,8 +13,9 @@ from typing import Any
 from symlab.errors import InputError
 from symlab.model import Equation, Model
 from symlab.model.file import model_from_text, model_to_text
+from symlab.names import quoted
 from symlab.skeletons.explanation import Explanation
-from symlab.skeletons.merging import GENERATIONS
+from symlab.skeletons.merge.merging import GENERATIONS
 from symlab.skeletons.storing import explanation_from_json, explanation_to_json
 from symlab.skeletons.surrogate.training import STEPS
 from symlab.study.execution import control
@@ -27,7 +28,8 @@ from symlab.tables.dataset import Dataset
 from symlab.tables.splits import Split
 
 KIND = "skeletons"
-FORMAT = 1
+# In format 1 a skeleton was stored in another way; `explanation_from_json` reads both.
+FORMAT = 2
 
 
 @dataclass(frozen=True)
@@ -58,7 +60,7 @@ def start_skeletons(
 
 def start_merge(store: Store, run_id: str) -> None:
     """Ask a run that has ended for its merged equation."""
-    control.launch(store, run_id, settings={**store.run(run_id).settings, "merge": True})
+    control.launch(store, run_id, settings={**store.run(run_id).settings, "merge": True, "format": FORMAT})
 
 
 class SkeletonResults:
@@ -105,6 +107,21 @@ class SkeletonResults:
     def model(self) -> Model | None:
         return model_from_text(text) if (text := self._stored("model")) else None
 
+    @property
+    def notes(self) -> list[str]:
+        """What the reader should know of the sets: which were measured, and which rows were left out."""
+        notes = []
+        if wild := self.surrogate_scores.get("validation", {}).get("wild_rows"):
+            notes.append(
+                f"Rows left out for lying far from the surrogate, unlike their neighbours: {wild:,}."
+            )
+        for each in self.explanations:
+            if (sets := each.sets) and sets.are_measured:
+                groups = quoted(dict.fromkeys(sets.groups))
+                left_out = f" Wild points left out: {sets.wild}." * bool(sets.wild)
+                notes.append(f'The sets of "{each.column}" were measured, in the groups {groups}.{left_out}')
+        return notes
+
     def summary(self) -> dict[str, Any]:
         """Return what `symlab skeletons --json` prints."""
         scores = self.model.provenance["scores"] if self.model else {}
@@ -126,7 +143,13 @@ class SkeletonResults:
 def _details(explanation: Explanation) -> dict[str, Any]:
     fields = ("skeleton", "score", "error", "correlation")
     candidates = [{name: getattr(each, name) for name in fields} for each in explanation.candidates]
-    return {"verdict": explanation.verdict, "effect": explanation.effect, "candidates": candidates}
+    groups = list(explanation.sets.groups) if explanation.sets else []
+    return {
+        "verdict": explanation.verdict,
+        "effect": explanation.effect,
+        "groups": groups,
+        "candidates": candidates,
+    }
 
 
 def execute(job: Job) -> str:
@@ -157,10 +180,15 @@ def execute(job: Job) -> str:
         stored.split,
         lambda share: advance("Training the surrogate", 5 * share),
     )
-    study.explained = {each.column: each for each in stored.unrevised}
+    # Format 1 held derived columns fixed, so such sets are made again.
+    is_usable = len(study.free.names) == len(columns) or all(
+        each.sets.columns for each in stored.unrevised if each.sets
+    )
+    study.explained = {each.column: each for each in stored.unrevised if is_usable}
     study.drafts = stored.drafts
     keep("surrogate scores", json.dumps(study.surrogate_scores))
-    for index in range(len(stored.unrevised), len(columns)):
+    job.await_compilation()
+    for index in range(len(study.explained), len(columns)):
         advance(f"Explaining {columns[index]}, {index + 1} of {len(columns)}", 5 + index)
         keep(f"variable {index}", explanation_to_json(study.explain(columns[index])))
     advance("Checking the skeletons against the rows", 5 + len(columns))
@@ -171,7 +199,6 @@ def execute(job: Job) -> str:
     if study.drafts:
         keep("drafts", model_to_text(Model(tuple(study.drafts), dataset.target)))
     if settings.merge:
-        job.await_compilation()
         advance("Merging the skeletons", 8 + len(columns))
         model = study.merge(settings.generations, job.stop_requested)
         advance("Merging the skeletons", total)

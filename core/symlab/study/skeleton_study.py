@@ -12,12 +12,13 @@ from threadpoolctl import threadpool_limits
 from symlab.arrays import Floats
 from symlab.engine.method import Problem
 from symlab.errors import InputError
-from symlab.expression.program import Program
 from symlab.model import Equation, Model
 from symlab.names import find_column, quoted
-from symlab.skeletons.explanation import Explanation, explain_variable
-from symlab.skeletons.merging import GENERATIONS, draft, merge
+from symlab.skeletons.explanation import Explanation, explain_measured, explain_variable
+from symlab.skeletons.measured import measured_sets
+from symlab.skeletons.merge.merging import GENERATIONS, draft, refine
 from symlab.skeletons.revision import revise
+from symlab.skeletons.sets import Sets
 from symlab.skeletons.surrogate.dependence import FreeFeatures
 from symlab.skeletons.surrogate.rows import subset
 from symlab.skeletons.surrogate.surface import Regressor, ResponseSurface
@@ -103,7 +104,8 @@ class SkeletonStudy:
     """A dataset, its surrogate and its skeletons. Each part is computed on first use, and kept.
 
     `surrogate` is any fitted regressor over the dataset's features; by default a network is trained for
-    `steps` steps, calling `progress` with the share done. No test row changes any result.
+    `steps` steps, calling `progress` with the share done. A feature that was swept within each of the dataset's
+    groups needs none: those are its sets. No test row changes any result.
     """
 
     def __init__(
@@ -125,6 +127,16 @@ class SkeletonStudy:
         self._given, self._steps, self._progress = surrogate, steps, progress
 
     @cached_property
+    def measured(self) -> dict[str, Sets]:
+        """The sets of each feature that has real ones. A surrogate that was given is what is to be explained."""
+        if self._given is not None or self.dataset.group in (None, self.dataset.target):
+            return {}
+        groups = group_rows(self.dataset)
+        rows = self._free(subset(replace(self.rows.table, groups=groups.labels), ~self.rows.test))
+        found = (measured_sets(rows, variable, tuple(groups.names)) for variable in range(len(rows.columns)))
+        return {name: sets for name, sets in zip(rows.columns, found, strict=True) if sets}
+
+    @cached_property
     def surface(self) -> ResponseSurface:
         rng = np.random.default_rng(self.seed)
         some = rng.permutation(np.flatnonzero(self.split.labels == VALIDATION_FOLD))[:_MOST_VALIDATION_ROWS]
@@ -142,11 +154,16 @@ class SkeletonStudy:
     @cached_property
     def surrogate_scores(self) -> Scores:
         """The surrogate's errors. Those on test rows are left out, since the user may yet choose by them."""
-        caveat = "used to choose" if self._given is None else "if it was fitted on them"
+        if len(self.measured) == len(self.free.names):
+            return {}
+        surface, caveat = (
+            self.surface,
+            "used to choose" if self._given is None else "if it was fitted on them",
+        )
+        scores = self._scores(lambda X: surface.predict(self.free.among(X)), caveat)["validation"]
         return {
-            "validation": self._scores(lambda X: self.surface.predict(self.free.among(X)), caveat)[
-                "validation"
-            ]
+            "validation": scores
+            | {"wild_rows": surface.wild, "relative_error": surface.error / surface.spread}
         }
 
     def explain(self, column: str) -> Explanation:
@@ -154,7 +171,7 @@ class SkeletonStudy:
         name = find_column(column, self.dataset.features)
         if name is None:
             raise InputError(f'"{column}" is not a feature. They are {quoted(self.dataset.features)}.')
-        return self._revised.get(name) or self._from_surrogate(name)
+        return self._revised.get(name) or self._unrevised(name)
 
     def skeletons(self) -> dict[str, str]:
         """Return each feature's best skeleton, such as `c0*tanh(c1*x) + c2`, after the cross-check."""
@@ -162,16 +179,15 @@ class SkeletonStudy:
         return {column: self.explain(column).skeleton for column in self.dataset.features}
 
     def cross_check(self, stop: Callable[[], bool] = lambda: False) -> None:
-        """Draft an equation in all the features, and revise the skeletons that it knows better than the network.
+        """Merge the skeletons, and revise those that the equation knows better than the network.
 
         Lone powers leave no doubt, and a surrogate that was given is itself what is to be explained.
         """
         if self._revised or self._given is not None:
             return
-        explanations = map(self._from_surrogate, self.dataset.features)
-        if not all(best.is_one_power for each in explanations for best in each.candidates[:1]):
-            for equation in self._drafted(stop)[:1]:
-                self._revise(equation)
+        doubted = (self._unrevised(name) for name in self.free.names if name not in self.measured)
+        if not all(best.is_one_power for each in doubted for best in each.candidates[:1]):
+            self._revise(self._drafted(stop)[0])
 
     def merge(self, generations: int = GENERATIONS, stop: Callable[[], bool] = lambda: False) -> Model:
         """Return the merged equation as a model, with its scores in `provenance["scores"]`.
@@ -180,13 +196,7 @@ class SkeletonStudy:
         """
         data = self.dataset
         self.cross_check(stop)
-        with threadpool_limits(1):
-            equation = merge(
-                self.surface, self._drafted(stop), self._free(self.training), self.seed, generations, stop
-            )
-        self._revise(equation)
-        columns = [Program.variable(data.features.index(name)) for name in equation.columns]
-        equation = Equation(equation.raw_program().substitute(columns), data.features)
+        self._revise(equation := refine(self.training, self._drafted(stop), self.seed + 1, generations, stop))
         provenance = {
             "origin": "merged skeletons",
             "data": {"name": data.name, "kind": data.kind},
@@ -204,24 +214,33 @@ class SkeletonStudy:
         return replace(model.with_ranges(fitted), uncertainty=uncertainty)
 
     def _drafted(self, stop: Callable[[], bool]) -> list[Equation]:
-        if self.drafts is None:
-            explanations = [self._from_surrogate(column) for column in self.dataset.features]
+        if not self.drafts:
+            explanations = [self._unrevised(name) for name in self.free.names]
             with threadpool_limits(1):
-                self.drafts = draft(self.surface, explanations, self._free(self.training), self.seed, stop)
+                self.drafts = [draft(self.surface, explanations, self._free(self.training), self.seed, stop)]
         return self.drafts
 
     def _revise(self, equation: Equation) -> None:
         explanations = [self.explain(column) for column in self.dataset.features]
         with threadpool_limits(1):
-            revised = revise(explanations, equation.raw_program(), self.surface)
+            revised = revise(
+                explanations,
+                equation.raw_program().substitute([self.free.programs[name] for name in equation.columns]),
+                self.surface,
+            )
         self._revised = {each.column: each for each in revised}
 
-    def _from_surrogate(self, name: str) -> Explanation:
+    def _unrevised(self, name: str) -> Explanation:
         if name not in self.free.names:
             return Explanation(name, "derived")
         if name not in self.explained:
+            variable, sets = self.free.names.index(name), self.measured.get(name)
             with threadpool_limits(1):
-                self.explained[name] = explain_variable(self.surface, self.free.names.index(name), self.seed)
+                self.explained[name] = (
+                    explain_measured(sets, variable, self.seed)
+                    if sets
+                    else explain_variable(self.surface, variable, self.seed)
+                )
         return self.explained[name]
 
     def _free(self, rows: Problem) -> Problem:

@@ -31,7 +31,7 @@ class FreeFeatures:
         programs = {name: Program.variable(index) for index, name in enumerate(self.names)}
         for name, derived in following.items():
             programs[name] = derived.program.substitute([programs[source] for source in derived.sources])
-        self.programs = [programs[name] for name in dataset.features]
+        self.programs = {name: programs[name] for name in dataset.features}
 
     def among(self, X: Floats) -> Floats:
         """Return the free features, given all."""
@@ -39,7 +39,7 @@ class FreeFeatures:
 
     def complete(self, X: Floats) -> Floats:
         """Return all the features, given the free ones."""
-        return np.column_stack([program.evaluate(X) for program in self.programs])
+        return np.column_stack([program.evaluate(X) for program in self.programs.values()])
 
 
 def tied_variables(X: Floats) -> Mask:

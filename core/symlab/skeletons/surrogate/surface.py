@@ -37,7 +37,7 @@ class Regressor(Protocol):
 class ResponseSurface:
     """The rows that a surrogate knows, without the wild ones, and what it says along each variable near them.
 
-    Under `noise`, rows differ in scatter. `error` and `spread` count every row as if it had the median scatter.
+    Under `noise`, rows differ in scatter. `error` and `spread` count every row as if it had the usual scatter.
     """
 
     def __init__(self, surrogate: Regressor, rows: Problem, validation: Problem, rng: np.random.Generator):
@@ -52,12 +52,13 @@ class ResponseSurface:
         self.noise = fit_noise(Measurements(both.y[~wild]), predicted[~wild]).noise
         self._least_size = np.quantile(np.abs(both.y[both.y != 0]), _TAIL) if both.y.any() else 1.0
         self._usual_scatter = 1.0
-        self._usual_scatter = float(np.median(self._scatter(predicted)))
+        self._usual_scatter = float(np.median(self.scatter(predicted)))
         self._validation_sigma, sigma = self.sigma(self.validation), self.sigma(self.rows)
         centre = np.average(self.rows.y, weights=sigma**-2)
         self.spread = float(np.sqrt(np.mean(((self.rows.y - centre) / sigma) ** 2)))
         self.error = max(self.error_of(self.predict(self.validation.X)), _LEAST_ERROR * self.spread)
-        self._residuals = (self.predict(self.X) - self.rows.y) / self._scatter(self.predict(self.X))
+        self._residuals = (self.predict(self.X) - self.rows.y) / sigma
+        self._weights = (self.scatter(self.predict(self.X)) / sigma) ** 2
         self.scaling = Scaling.standard(self.X)
         Z = self.scaling.apply(self.X)
         self.precision = np.linalg.inv(Z.T @ Z / len(Z) + 1e-6 * np.eye(Z.shape[1]))
@@ -74,10 +75,9 @@ class ResponseSurface:
         return np.where(np.isfinite(values), values, np.nan)
 
     def sigma(self, rows: Problem) -> Floats:
-        """Return each row's scatter beside the median: by its errors or its weight, or else by the noise."""
-        if rows.weights is not None:
-            return np.sqrt(np.median(rows.weights) / rows.weights)
-        return self._scatter(self.predict(rows.X))
+        """Return each row's scatter beside the usual: by its errors or its weight, or else by the noise."""
+        scatter = self.scatter(self.predict(rows.X))
+        return scatter if rows.weights is None else np.sqrt(np.mean(rows.weights * scatter**2) / rows.weights)
 
     def error_of(self, predicted: Floats) -> float:
         """Return the mean error of predictions for the validation rows. A row with none counts as the spread."""
@@ -116,7 +116,7 @@ class ResponseSurface:
         if not len(usable):
             return None
         y = np.where(inside, y, np.nan)
-        errors = self._errors(variable, x, anchors) * self._scatter(y)
+        errors = self._errors(variable, x, anchors) * self.scatter(y)
         # A weak curve is mostly the surrogate's error, and the very clearest ones are all alike.
         clarity = np.nanstd(y[usable], axis=1) / errors[usable].mean(axis=1, where=inside[usable])
         clearest = usable[np.argsort(-clarity)][: 2 * count]
@@ -131,7 +131,8 @@ class ResponseSurface:
             raise InputError("The surrogate gives no number for these rows. Choose another model.")
         return subset(some, known)
 
-    def _scatter(self, predicted: Floats) -> Floats:
+    def scatter(self, predicted: Floats) -> Floats:
+        """Return the noise at these values, beside the median."""
         if not self.noise.scale + self.noise.share:
             return np.ones_like(predicted)
         return self.noise.sigma(np.fmax(np.abs(predicted), self._least_size)) / self._usual_scatter
@@ -187,12 +188,13 @@ class ResponseSurface:
         X, misses = self.X, np.abs(self._residuals) + _LEAST_ERROR * self.spread
         misses /= misses.mean()
         bins = np.array_split(np.argsort(X[:, variable]), np.clip(len(X) // _ROWS_IN_A_BIN, 1, POINTS))
-        by_bin = np.array([misses[rows].mean() for rows in bins])
+        by_bin = np.array([misses[rows].mean() / self._weights[rows].mean() ** 0.5 for rows in bins])
         by_x = np.interp(
             x, [X[rows, variable].mean() for rows in bins], np.maximum(by_bin, np.median(by_bin))
         )
         others = [np.delete(self.scaling.apply(each), variable, axis=1) for each in (anchors, X)]
-        by_set = misses[np.argsort(cdist(*others), axis=1)[:, :_ROWS_NEAR_AN_ANCHOR]].mean(axis=1)
+        near = np.argsort(cdist(*others), axis=1)[:, :_ROWS_NEAR_AN_ANCHOR]
+        by_set = misses[near].mean(axis=1) / self._weights[near].mean(axis=1) ** 0.5
         return self.error_share * self.error * by_x * np.maximum(by_set, _LEAST_LOCAL_ERROR)[:, None]
 
 

@@ -4,13 +4,13 @@ They make the transformer's training curves, and they are the starting points fo
 """
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
 
 from symlab.arrays import Floats, Mask
-from symlab.skeletons.sums import FUNCTIONS
-from symlab.skeletons.transformer.tokens import HOMOGENEOUS, POWERS, TokenTree
+from symlab.expression.operators import OPERATORS
+from symlab.skeletons.transformer.tokens import EXPONENTS, HOMOGENEOUS, POWERS, TokenTree
 
 # How far the argument moves over the middle 80% of its values.
 _SPANS = {"sin": (1.2, 70.0), "exp": (0.7, 9.0), "tanh": (1.5, 16.0)}
@@ -18,7 +18,7 @@ _SPANS = {"sin": (1.2, 70.0), "exp": (0.7, 9.0), "tanh": (1.5, 16.0)}
 
 @dataclass
 class Draw:
-    """`count` draws of a form's constants at once, which collect in `constants` in the skeleton's order.
+    """`count` draws of a form's constants at once.
 
     With `related`, the draws are the sets of one variable, and share many of their constants.
     """
@@ -27,12 +27,14 @@ class Draw:
     count: int
     rng: np.random.Generator
     related: bool = False
-    constants: list[Floats] = field(default_factory=list)
 
     def curves(self, form: TokenTree) -> Floats:
         """Return the form's values, one row a draw, without the outermost offset."""
-        with np.errstate(all="ignore"):
-            return self._sum(form, "")
+        return self._sum(form, "")[0]
+
+    def weights(self, form: TokenTree) -> Floats:
+        """Return the weights, one row a draw, in the order in which `form.form()` has them."""
+        return np.hstack(np.broadcast_arrays(*self._sum(form, "")[1], np.zeros((self.count, 1))))
 
     def _uniform(self, low: float, high: float) -> Floats:
         shared = self.related and self.rng.random() < 0.6
@@ -44,27 +46,30 @@ class Draw:
     def _chance(self, probability: float) -> Mask:
         return self.rng.random((1 if self.related else self.count, 1)) < probability
 
-    def _term(self, form: TokenTree) -> Floats:
+    def _term(self, form: TokenTree) -> tuple[Floats, list[Floats]]:
         if form.token in POWERS:
-            return self.x[None] ** (POWERS.index(form.token) + 1)
-        arguments = [self._sum(argument, form.token) for argument in form.arguments]
-        return arguments[0] * arguments[1] if form.token == "mul" else FUNCTIONS[form.token][0](*arguments)
+            return self.x[None] ** (POWERS.index(form.token) + 1), []
+        (first, inner), *others = (self._sum(argument, form.token) for argument in form.arguments)
+        if form.token == "mul":
+            return first * others[0][0], inner + others[0][1]
+        if form.token in EXPONENTS:
+            return first ** EXPONENTS[form.token], inner
+        return OPERATORS[form.token].numpy(first), inner
 
-    def _sum(self, form: TokenTree, parent: str) -> Floats:
-        terms = [self._term(term) for term in form.terms]
+    @np.errstate(all="ignore")
+    def _sum(self, form: TokenTree, parent: str) -> tuple[Floats, list[Floats]]:
+        """Return its values and its weights, depth first."""
+        terms, inners = zip(*map(self._term, form.terms), strict=True)
         weights = [self._weight(term) for term in terms]
         total = sum((w * term for w, term in zip(weights[1:], terms[1:], strict=True)), weights[0] * terms[0])
-        if not parent:
-            return total
         scale = 1 / weights[0] if parent in HOMOGENEOUS else np.ones((1, 1))
         if parent in _SPANS:
             scale = self._log_uniform(*_SPANS[parent]) / _spread(total)
-        total = total * scale
-        self.constants += [weight * scale for weight in weights[parent in HOMOGENEOUS :]]
-        if parent == "exp":
-            return total
-        self.constants.append(self._offset(total, parent))
-        return total + self.constants[-1]
+        drawn = [each for w, inner in zip(weights, inners, strict=True) for each in (w * scale, *inner)]
+        if parent in ("", "exp"):
+            return total * scale, drawn
+        offset = self._offset(total * scale, parent)
+        return total * scale + offset, [*drawn, offset]
 
     def _weight(self, term: Floats) -> Floats:
         size = self._uniform(-1, 1)

@@ -1,4 +1,4 @@
-"""Forms: skeletons with their constants left unsaid, which is the language that the transformer writes.
+"""The language that the transformer writes: skeletons with their constants left unsaid.
 
 Every term of a sum has a weight, and every sum has an offset unless that would change nothing, so the tokens
 `sin x` mean `c0*sin(c1*x + c2) + c3`. A cosine, or a sine with no phase, is therefore no rival label.
@@ -7,12 +7,16 @@ Every term of a sum has a weight, and every sum has an offset unless that would 
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
+from symlab.expression.forms import BRACKET, Factor, Sum, Term, call
+
 POWERS = ("x", "x2", "x3", "x4")
 FUNCTIONS = ("sin", "exp", "log", "sqrt", "tanh", "abs", "inv", "square")
 ARITY = dict.fromkeys(POWERS, 0) | dict.fromkeys(FUNCTIONS, 1) | {"mul": 2, "add": 2}
 TOKENS = tuple(ARITY)
 MAX_OPERATORS = 5
 MAX_TOKENS = 2 * MAX_OPERATORS + 1
+# These tokens are powers of a bracket. A product is one of two brackets.
+EXPONENTS = {"sqrt": 0.5, "inv": -1.0, "square": 2.0, "cube": 3.0, "mul": 1.0}
 # Scaling the argument of these only scales the result, so its first term needs no weight.
 HOMOGENEOUS = ("abs", "inv", "square", "cube", "mul")
 # The search around the transformer's proposals knows one function more than its vocabulary does.
@@ -40,6 +44,15 @@ class TokenTree(NamedTuple):
     @property
     def is_polynomial(self) -> bool:
         return all(term.token in POWERS for term in self.terms)
+
+    def form(self, parent: str = "") -> Sum:
+        """Return it with every constant that it implies, each 1."""
+        terms = []
+        for token, arguments in self.terms:
+            name, exponent = (BRACKET, EXPONENTS[token]) if token in EXPONENTS else (token, 1.0)
+            calls = tuple(call(name, each.form(token), exponent=exponent) for each in arguments)
+            terms.append(Term(1.0, calls or (Factor(0, POWERS.index(token) + 1.0),)))
+        return tuple(terms) if parent == "exp" else (*terms, Term(1.0))
 
     def prefix(self) -> tuple[str, ...]:
         """Return its tokens in prefix order."""

@@ -11,8 +11,8 @@ from symlab.figures.skeleton_figures import sets_figure
 from symlab.figures.text import code, duration, metric_text, number, plain
 from symlab.model import Model
 from symlab.skeletons.explanation import Explanation
+from symlab.skeletons.sets import SETS
 from symlab.skeletons.truth import known_formula, true_skeleton
-from symlab.skeletons.writing import to_skeleton
 from symlab.study.skeleton_run import SkeletonResults, start_merge
 from symlab.study.skeleton_study import Scores
 from symlab.study.storage.store import Run
@@ -25,7 +25,8 @@ from symlab.ui.widgets import show_table
 
 _SETS_AT_FIRST = 4
 _VARIABLES_AT_ONCE = 4
-_TRUSTED_R2 = 0.9
+# Wild rows spoil R², but not the error beside the spread, which runs of format 1 lack.
+_TRUSTED_R2, _TRUSTED_ERROR = 0.9, 0.2
 
 
 def show_progress(run: Run) -> None:
@@ -48,6 +49,8 @@ def show_progress(run: Run) -> None:
 
 
 def show_surrogate(results: SkeletonResults, dataset: Dataset) -> None:
+    for note in results.notes:
+        st.caption(plain(note))
     if not (scores := results.surrogate_scores.get("validation")):
         return
     unit = dataset.unit
@@ -55,7 +58,7 @@ def show_surrogate(results: SkeletonResults, dataset: Dataset) -> None:
     figures = f"RMSE {number(scores['rmse'], unit)}, R² {metric_text('r2', scores['r2'])}"
     linear = f"Linear regression: RMSE {number(scores['linear']['rmse'], unit)}."
     st.caption(plain(f"The surrogate is {kind}: {figures} on {scores['rows']}. {linear}"))
-    if (scores["r2"] or 0) < _TRUSTED_R2:
+    if (scores["r2"] or 0) < _TRUSTED_R2 and scores.get("relative_error", 1) > _TRUSTED_ERROR:
         st.warning(
             "The surrogate misses much of the target. The skeletons describe it, so read them with care."
         )
@@ -120,7 +123,7 @@ def _show_overview(explanations: list[Explanation], dataset: Dataset) -> None:
         {
             "variable": code(each.column),
             "mean effect": plain(number(each.effect, unit)),
-            "skeleton": _mathematics(to_skeleton(each.candidates[0].tree)) if each.candidates else "",
+            "skeleton": _mathematics(each.candidates[0].fitted.program()) if each.candidates else "",
             "verdict": each.verdict,
         }
         for each in explanations
@@ -138,13 +141,14 @@ def _show_variable(explanation: Explanation, dataset: Dataset, key: str) -> None
         if candidates:
             chosen = _choose_candidate(explanation, dataset.unit, key)
         if formula := known_formula(dataset):
-            truth = true_skeleton(formula, dataset.features.index(explanation.column))
-            st.markdown(f"True skeleton: {_mathematics(truth.skeleton)}")
+            truth = true_skeleton(formula, dataset.features.index(explanation.column), dataset.X[:SETS])
+            st.markdown(f"True skeleton: {_mathematics(truth)}")
     if sets := explanation.sets:
         with left:
             chart = st.container()
             with st.container(horizontal=True, vertical_alignment="center"):
-                st.caption("Points: the surrogate, with the other variables fixed. Lines: the skeleton.")
+                points = "measured" if sets.are_measured else "the surrogate"
+                st.caption(f"Points: {points}, with the other variables fixed. Lines: the skeleton.")
                 count = len(sets.y) if st.toggle("All sets", key=f"{key}-all") else _SETS_AT_FIRST
             with chart:
                 candidate = candidates[chosen] if candidates else None
@@ -162,7 +166,7 @@ def _choose_candidate(explanation: Explanation, unit: str, key: str) -> int:
     return st.radio(
         f"Candidates, best first, with $x$ for {code(explanation.column)}",
         range(len(candidates)),
-        format_func=lambda index: _mathematics(to_skeleton(candidates[index].tree)),
+        format_func=lambda index: _mathematics(candidates[index].fitted.program()),
         captions=captions,
         key=f"{key}-candidate",
         help="The score is the logarithm of the error plus a price for each constant and function. Lower is better.",
