@@ -19,6 +19,9 @@ _TAILS = (1.0, 2.0, 4.0, 8.0)
 _TO_SAY_RELATIVE, _TO_SAY_FLOOR, _TO_SAY_TAILS, _TO_SAY_UNDERSTATED = 3.5, 2.0, 4.5, 3.0
 # Whoever gives errors means them, so only gross misses overrule them.
 _TO_OVERRULE_ERRORS = 8.0
+# Counts have no scale to state, which every other noise has.
+_TO_SAY_SCALE = 5.0
+_ROUNDING_OF_COUNTS = 12**-0.5
 _FLOORS_TRIED = 9
 # A row is wild if Gaussian noise would put one as far out in only this share of tables.
 _WILD_CHANCE = 1e-3
@@ -144,6 +147,9 @@ def fit_noise(
     rows, is_given = len(y), measurements.errors is not None
     # Rounding has no tails and no law worth stating.
     residuals = np.maximum(np.abs(y - predicted), ROUNDING * np.abs(y)) / errors
+    # A count is known only to the nearest whole number. A density would have no limit on the empty bins.
+    if measurements.are_counts and residuals.max() > _ROUNDING_OF_COUNTS:
+        residuals = np.maximum(residuals, _ROUNDING_OF_COUNTS)
     if not np.isfinite(residuals).all():
         return NoiseFit(Noise("errors" if is_given else "constant"), math.inf)
     spread = measurements.errors.mean(axis=0) if is_given and measurements.errors.ndim == 2 else errors  # type: ignore[union-attr]
@@ -186,6 +192,7 @@ def fit_noise(
             for t in every_tails
         ]
     if kind in ("auto", "poisson") and measurements.are_counts:
+        found = [each._replace(length=each.length + _TO_SAY_SCALE) for each in found]
         found.append(_known(measurements, predicted, Noise("poisson")))
     return min(found, key=lambda each: each.length)
 

@@ -20,7 +20,7 @@ from symlab.engine.refined.sample import Loss
 from symlab.engine.refined.scales import Scales
 from symlab.engine.refined.selection import Finalist, Selection
 from symlab.engine.refined.tuning import EFFORT
-from symlab.engine.refined.writing import finish
+from symlab.engine.refined.writing import Criterion, finish
 from symlab.expression.algebra import expanded, simplify
 from symlab.fitting.tape import FormTape
 
@@ -58,18 +58,20 @@ class RefinedEvolution:
             return True
         _, best, island = self._champion()
         if self._guide:
-            return (
+            if (
                 self._selection.rmse(best.error)
                 <= self._values["stopping_criteria"] * self._context.rows.y.std()
-            )
-        if best.error <= island.sample.exact:
+            ):
+                return True
+        elif best.error <= island.sample.exact:
             return self._stale >= best.size**2 // (200 if self._is_sure(best) else 20)
-        if not self._values["patience"]:
-            return False
         patience = (
             best.length / EFFORT.nats_a_generation * (EFFORT.patterned_patience if self._has_pattern else 1)
         )
-        return self._stale >= self._values["patience"] * min(max(patience, 2), EFFORT.most_patience)
+        patience = (
+            EFFORT.patience_if_rough if self._is_rough() else min(max(patience, 2), EFFORT.most_patience)
+        )
+        return 0 < self._values["patience"] * patience <= self._stale
 
     def _is_sure(self, member: Member) -> bool:
         """Whether an exact member is too close, on every row, to be a mere approximation."""
@@ -87,7 +89,7 @@ class RefinedEvolution:
             self._begin()
         elif len(self._raw.sample.ranked):
             children = self._values["population_size"]
-            for_laws = round(children * self._law_share())
+            for_laws = round(children * (EFFORT.law_share_if_rough if self._is_rough() else EFFORT.law_share))
             self._seek_laws(for_laws)
             if self._guide and self._has_a_law_beaten(self._guide):
                 self._guide = None
@@ -119,13 +121,16 @@ class RefinedEvolution:
         while True:
             chosen = self._selection.pick(finalists)
             with suppress(*FAILURES):
-                equation = finish(chosen.form, chosen.scales, self._context, refit=not self._guide)
+                equation = finish(chosen.form, chosen.scales, self._context, self._criterion())
                 is_whole = np.isfinite(equation.predict(self._context.every_input)).all()
                 if is_whole and equation.nodes <= self._breeding.max_size and self._context.admits(equation):
                     return self._selection.outcome(finalists, chosen, equation)
             if len(finalists) == 1:
                 return self._selection.outcome(finalists, chosen, chosen.equation)
             finalists.remove(chosen)
+
+    def _criterion(self) -> Criterion:
+        return "none" if self._guide else "squares" if self._noise.is_overruled else "likelihood"
 
     def _finalists(self) -> Iterator[Finalist | None]:
         """Yield the members that more rows might put on the front, and short ones, which cost little."""
@@ -221,12 +226,14 @@ class RefinedEvolution:
             self._take_in()
             self._record = self._champion()[0] if stale else math.inf
 
-    def _law_share(self) -> float:
-        if self._context.is_wide:
-            return EFFORT.law_share_if_wide
+    def _is_rough(self) -> bool:
+        """Whether no law is within reach: the table is wide or a scan, or a long equation still leaves much."""
         _, best, island = self._champion()
-        is_rough = best.error > EFFORT.rough * island.constant.error and best.size > _LONGEST_MIGRANT
-        return EFFORT.law_share_if_rough if is_rough else EFFORT.law_share
+        is_loose = best.error > EFFORT.rough * island.constant.error or (
+            self._noise.is_overruled and self._noise.is_coarse
+        )
+        is_loose &= best.parameters > EFFORT.law_parameters
+        return self._context.is_wide or bool(self._guide) or is_loose
 
     def _seek_laws(self, children: int) -> None:
         """Go on with the searches that are not stuck, or else begin another; and look for fewer variables."""
@@ -244,7 +251,7 @@ class RefinedEvolution:
             )
             del self._searches[1 + bool(self._context.shifted) :]
         finds = None
-        if self._generation > 2 and not self._context.is_wide:
+        if self._generation > 2 and not self._is_rough():
             if self._views is None:
                 sample = self._law_search(
                     self._context.raw, self._noise.loss_for_laws(), tame=True

@@ -11,19 +11,28 @@ import numpy as np
 from symlab.arrays import Mask
 from symlab.engine.refined.context import FitContext
 from symlab.engine.refined.sample import Loss, SampledRows
-from symlab.engine.refined.tuning import LAW_SEARCH
+from symlab.engine.refined.tuning import EFFORT, LAW_SEARCH
 from symlab.fitting.likelihood import Measurements, NoiseFit, fit_noise
 from symlab.model import Equation
 
 # The search changes its loss once the rows' weights would change by this much, as the RMS of their logarithms.
 _MATERIAL_CHANGE = 0.3
+# Noise is mild if the logarithm of its σ varies by less than this, and the mean squared pull is
+# less than this many times the median one.
+_MILD_SPREAD, _MILD_TAILS = 1.6, 10.0
+# Relative noise under this share is too fine to be mere misfit.
+_FINE = 0.025
 # Residuals show a pattern if neighbours agree by this many standard errors.
 _PATTERN = 3.5
 _MOST_COLUMNS_FOR_PATTERNS = 12
 
 
 class NoiseSearch:
-    """`loss` is the best guess so far, and `guesses` are those that the search begins under."""
+    """`loss` is the best guess so far, and `guesses` are those that the search begins under.
+
+    What a long equation leaves, or one whose residuals show a pattern, is mostly its own misfit, and weighing that
+    as noise would trade large errors for small ones. So there a mild noise `is_overruled`, and the loss is plain least squares.
+    """
 
     def __init__(self, context: FitContext) -> None:
         self._kind, self._rows = context.noise_kind, context.search_rows
@@ -40,7 +49,8 @@ class NoiseSearch:
         tails = LAW_SEARCH.tails if self._kind in ("auto", "robust") else math.inf
         logarithmic = Loss(self._least_knee, tails, relative=not is_known, is_known=is_known)
         self.guesses = {"constant": [plain], "relative": [logarithmic]}.get(self._kind, [logarithmic, plain])
-        self.loss = self.guesses[-1]
+        self.loss = self._likeliest = self.guesses[-1]
+        self.is_overruled = False
         self._length = math.inf
         self._reference: Equation | None = None
         self._found: NoiseFit | None = None
@@ -51,7 +61,7 @@ class NoiseSearch:
         found = fit_noise(self._measured, predicted, self._kind, parameters)
         if found.length + length < self._length:
             self._length, self._found, self._reference = found.length + length, found, equation
-            self._predicted = predicted
+            self._predicted, self._is_long = predicted, parameters > EFFORT.law_parameters
 
     def update(self) -> bool:
         """Bring `loss` up to date with the best noise, and return whether it has changed."""
@@ -63,6 +73,12 @@ class NoiseSearch:
             loss = loss._replace(knee=max(noise.scale / noise.share, self._least_knee * 1e-3), relative=True)
         elif noise.law == "poisson":
             loss = loss._replace(counts=self._reference)
+        self._likeliest, spread = loss, np.log(loss.sigma(self._rows) / self._rows.sigma).std()
+        is_mild = spread < _MILD_SPREAD and not 0 < noise.share < _FINE
+        pulls = np.abs(self._measured.pulls(noise, self._predicted))
+        is_mild &= not noise.is_known and np.mean(pulls**2) < _MILD_TAILS * np.median(pulls) ** 2
+        self.is_overruled = self._kind == "auto" and is_mild and (self._is_long or self.has_pattern())
+        loss = Loss() if self.is_overruled else loss
         change = np.log(loss.sigma(self._rows) / self.loss.sigma(self._rows)).std()
         is_alike = (loss.tails == math.inf, loss.is_known) == (
             self.loss.tails == math.inf,
@@ -73,9 +89,14 @@ class NoiseSearch:
         self.loss = loss
         return True
 
+    @property
+    def is_coarse(self) -> bool:
+        """Whether the rows scatter by several per cent of their values."""
+        return self._found is not None and self._found.noise.share > _FINE
+
     def loss_for_laws(self) -> Loss:
         """Return the best guess, made to forgive the misses of a form that is still far from the law."""
-        loss = self.loss
+        loss = self._likeliest
         if loss.relative:
             return loss._replace(knee=max(loss.knee, self._least_knee), tails=self.guesses[0].tails)
         return loss

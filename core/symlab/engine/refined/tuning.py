@@ -16,6 +16,7 @@ class MutationWeights:
     wrap_in_function: float = 3
     multiply_by_correction: float = 3
     shift_factor: float = 1
+    add_wave: float = 1
     vary_argument: float = 1
     drop: float = 2
     linearise_call: float = 1
@@ -151,24 +152,25 @@ class LawSearchTuning:
 class Effort:
     """Where a generation's children go, and when a fit ends. Patience finds harder laws and costs every fit time."""
 
-    # Few laws have more inputs than this.
+    # Few laws have more inputs, or more fitted constants, than this.
     law_columns: int = 10
-    # The law search's share: usually, where the best equation leaves over `rough` of the variance, and if wide.
+    law_parameters: int = 5
+    # The law search's share. A table is rough if an equation that is too long for a law leaves this share of it.
     law_share: float = 0.7
-    law_share_if_rough: float = 0.3
-    law_share_if_wide: float = 0.06
-    rough: float = 0.02
+    law_share_if_rough: float = 0.1
+    rough: float = 0.03
     # The share of the islands' children that go to those that are behind.
     trailing_share: float = 0.125
     # Rows that finalists are refitted on, for each row of the search.
     judged_per_search_row: int = 4
     # A gain is this many nats, or this share of the squared error if that is more.
     least_gain: float = 2.0
-    least_relative_gain: float = 0.01
+    least_relative_gain: float = 0.02
     # Generations without a gain before the end: one for so many nats of formula, more if residuals show a pattern.
     nats_a_generation: float = 9.0
     patterned_patience: float = 3.0
     most_patience: int = 12
+    patience_if_rough: int = 4
     # A column this many times its range from zero, such as a date, is also tried from an origin of its own.
     far_from_zero: float = 30.0
 

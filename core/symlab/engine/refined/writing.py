@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import replace
+from typing import Literal
 
 import numpy as np
 
@@ -28,6 +29,9 @@ _LONGEST_REWRITTEN = 45
 _ROUNDS, _TOLERANCE = 50, 1e-9
 # A rewritten form is the same fit if χ² has risen by less than this.
 _SAME_FIT = 20
+
+# What the final constants minimise. With "none" they stay as they are.
+Criterion = Literal["likelihood", "squares", "none"]
 
 
 def tidied(form: Sum, cost: Cost, grammar: Grammar, known_variance: float = 0.0) -> Snapped:
@@ -65,10 +69,10 @@ def _parameter_positions(form: Sum, grammar: Grammar) -> list[list[int]]:
     return list(fitted.values())
 
 
-def finish(form: Sum, scales: Scales, context: FitContext, refit: bool) -> Equation:
+def finish(form: Sum, scales: Scales, context: FitContext, criterion: Criterion) -> Equation:
     """Return the equation with its parameters and its noise from every training row.
 
-    Without `refit` its constants stay as they are. One that was snapped to 2 or to π is still given its error.
+    A constant that was snapped to 2 or to π is still given its error.
     """
     X, simple = scales.inputs(context.X), frozenset[float]()
 
@@ -80,10 +84,13 @@ def finish(form: Sum, scales: Scales, context: FitContext, refit: bool) -> Equat
             if np.abs(program.postfix[p[0]]) not in simple
         ]
         tape = ProgramTape(program, free)
-        found = estimate(tape, X, context.measured, context.noise_kind, _ROUNDS * refit, _TOLERANCE)
+        if criterion == "squares":
+            estimate(tape, X, context.measured, "constant", _ROUNDS, _TOLERANCE)
+        rounds = _ROUNDS * (criterion == "likelihood")
+        found = estimate(tape, X, context.measured, context.noise_kind, rounds, _TOLERANCE)
         return tape.program, found
 
-    if refit and not scales.standard:
+    if criterion == "likelihood" and not scales.standard:
         found, switched = fitted(form)[1], FormTape(form)
         place_switches(switched, found.cost)
         form, _, simple, _ = tidied(switched.form, found.cost, scales.grammar, float(found.noise.is_known))

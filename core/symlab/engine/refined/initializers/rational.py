@@ -44,6 +44,8 @@ _GROWTHS = (
     ("cosh", 1.0),
 )
 _KIN = {"cos": _WAVES, "sin": _WAVES, "tan": _WAVES, "exp": _GROWTHS, "cosh": _GROWTHS}
+# Functions of the target that may be the ratio, and the way back from each.
+_INVERSES = {"tan": "atan", "sin": "asin", "exp": "log"}
 _LETTER_POWERS = (*[1.0] * 16, 2.0, 2.0, 3.0, 0.5)
 # The fewest and the most products of inputs to offer, for no input, for one, for two, and for more.
 _PRODUCTS = ((1, 1), (2, 6), (4, 24), (8, 40))
@@ -83,7 +85,7 @@ class RationalGuesses:
         self._y = y = sample.y
         self._sign = math.copysign(1.0, np.median(y))
         self._values = lru_cache(8)(lambda form: sample.values(form)[: len(y)])
-        self._angles = [name for name in ("tan", "tan", "sin") if f"a{name}" in self._grammar.functions]
+        self._invertible = [name for name, inverse in _INVERSES.items() if inverse in self._grammar.functions]
         self._pairs = [(f, c) for f in _FUNCTIONS if f in self._grammar.functions for c in self._columns]
         self._turns = cycle(rng.permutation(len(self._pairs)).tolist())
         # Functions whose slope has stood out, the most sharply first.
@@ -95,8 +97,11 @@ class RationalGuesses:
         Raises ArithmeticError if there is none worth fitting.
         """
         choose, kind = self._choose, self._choose.rng.random()
-        if kind < 0.04 and self._angles:
-            return self._follow(self._of_an_angle(choose.pick(self._angles)), self._slopes("tan", self._y))
+        if kind < 0.06 and self._invertible:
+            name = choose.pick(self._invertible)
+            return self._follow(
+                self._of_the_target(name), self._slopes("exp" if name == "exp" else "tan", self._y)
+            )
         if kind < 0.16 or not self._pairs:
             return self._plain()
         if kind < 0.5 and self._known and self._columns[1:]:
@@ -163,11 +168,13 @@ class RationalGuesses:
             return self._rooted(letters)
         return _Guess(letters, np.log(abs(self._y)), lambda f: (Term(self._sign, (call("exp", alone(*f)),)),))
 
-    def _of_an_angle(self, name: str) -> _Family:
+    def _of_the_target(self, name: str) -> _Family:
         """Return guesses at a function of the target."""
         letters, function = self._letters(self._columns), OPERATORS[name].numpy
         return lambda slope: _Guess(
-            letters, function(slope * self._y), lambda f: (Term(1 / slope, (call(f"a{name}", alone(*f)),)),)
+            letters,
+            function(slope * self._y),
+            lambda f: (Term(1 / slope, (call(_INVERSES[name], alone(*f)),)),),
         )
 
     def _featuring(self, feature: _Feature) -> _Family:

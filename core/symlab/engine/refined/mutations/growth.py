@@ -11,7 +11,15 @@ import numpy as np
 
 from symlab.engine.refined.linearisation import Projection
 from symlab.engine.refined.mutations.monomials import Arguments, Atoms, Monomials
-from symlab.engine.refined.mutations.shapes import Shape, Signal, shapes
+from symlab.engine.refined.mutations.shapes import (
+    Shape,
+    Signal,
+    half_waves,
+    periodicity,
+    periodogram_peaks,
+    shape,
+    shapes,
+)
 from symlab.engine.refined.mutations.sites import NUDGE, Chooser, Site
 from symlab.engine.refined.sample import Sample
 from symlab.expression.forms import (
@@ -34,6 +42,7 @@ from symlab.fitting.tape import FormTape
 
 _HOLE = Term(0.0)
 _SLICES = 8
+_SIMPLEST_ARGUMENTS, _ARGUMENTS_AT_ONCE = 32, 10
 # The last two are fitted.
 _CORRECTION_POWERS = (1.0, -1.0, -1.0, -1.0, -0.5, 0.5, 2.0, -2.0, 3.3, -3.3)
 _FEW_ROWS, _SHAPES_ON_FEW_ROWS, _SHAPES_ON_MANY_ROWS = 512, 5, 3
@@ -49,9 +58,9 @@ class Growth:
         self._arguments = Arguments(monomials, sample.inputs.shape[1])
         self._shapes_at_once = _SHAPES_ON_FEW_ROWS if sample.count <= _FEW_ROWS else _SHAPES_ON_MANY_ROWS
 
-    def add_shape(self, form: Sum, shape: Shape, inner: Sum, factors: Product = ()) -> Sum:
-        """Add a term that is these factors times this shape of `inner`."""
-        return self._fill((*form, Term(0.0, factors)), inner, shapes=[shape])
+    def add_shape(self, form: Sum, chosen: Shape, inner: Sum) -> Sum:
+        """Add a term that is this shape of `inner`."""
+        return self._fill((*form, _HOLE), inner, shapes=[chosen])
 
     def add_term(self, form: Sum) -> Sum:
         """Add a term to one of the sums."""
@@ -134,6 +143,27 @@ class Growth:
             correction = call("exp", (_HOLE,))
         return self._fill(site.with_factors((*site.term.factors, correction)))
 
+    def add_wave(self, form: Sum) -> Sum:
+        """Multiply a term by a wave, or add one to it, of whichever simple argument the residuals oscillate in most."""
+        site, functions = self._choose.site(form, bundle=0.3), self._grammar.functions
+        opened = site.put(site.term, Term(0.0, site.term.factors if self._choose.chance(0.7) else ()))
+        tape = FormTape(opened)
+        residuals, slopes = tape.linearise(self._sample.cost)
+        reach = slopes[tape.constants[tape.free] == 0][0]
+        arguments = (
+            self._arguments.forms[:_SIMPLEST_ARGUMENTS] + self._arguments.forms[-_SIMPLEST_ARGUMENTS // 4 :]
+        )
+        inner = max(
+            dict.fromkeys(self._choose.pick(arguments) for _ in range(_ARGUMENTS_AT_ONCE)),
+            key=lambda inner: periodicity(
+                Signal(self._sample.values(inner), residuals * reach, reach * reach)
+            ),
+        )
+        if self._choose.chance(0.5) and (squared := shape("sin(u)**2", half_waves, functions)):
+            return self._fill(opened, inner, site.term, [squared])
+        wave = shape("sin(u)", periodogram_peaks, functions)
+        return self._fill(opened, inner, shapes=[wave]) if wave else form
+
     def vary_argument(self, form: Sum) -> Sum:
         """Let a constant argument of a user's function depend on the inputs."""
         constants = [(path, inside) for path, inside in sums(form) if path and not inputs(inside)]
@@ -166,7 +196,7 @@ class Growth:
         chosen = chosen or list(
             {id(s): s for s in (choose.pick(self._shapes) for _ in range(self._shapes_at_once))}.values()
         )
-        return [shape.atoms(inner, signal, choose.rng) for shape in chosen]
+        return [each.atoms(inner, signal, choose.rng) for each in chosen]
 
     def _fill(
         self, form: Sum, inner: Sum = (), leaving: Term | None = None, shapes: Sequence[Shape] = ()

@@ -28,7 +28,7 @@ from symlab.expression.parser import Definition, parse
 from symlab.expression.program import Program
 
 # The periodogram has this many bins for each distinct x, and this many frequencies for each that it can resolve.
-_BINS_A_LEVEL, _OVERSAMPLING, _MOST_BINS = 4, 4, 8192
+_BINS_A_LEVEL, _OVERSAMPLING, _MOST_BINS = 2, 4, 4096
 _STRONGEST = 3
 
 
@@ -55,8 +55,8 @@ def _slow_waves(signal: Signal, rng: Generator) -> tuple[Floats, Floats]:
     return np.tile(slopes, 2), np.repeat([0.0, math.pi / 2], 32)
 
 
-def periodogram_peaks(signal: Signal, rng: Generator) -> tuple[Floats, Floats]:
-    """The strongest frequencies of the pulls, each with its phase, up to Nyquist's for the distinct x."""
+def _spectrum(signal: Signal) -> tuple[np.ndarray, float]:
+    """Return the Fourier transform of the pulls, up to Nyquist's frequency for the distinct x, and its spacing."""
     x, pull, _ = signal
     low, span, levels = x.min(), np.ptp(x), len(np.unique(x))
     if not 0 < span < math.inf:
@@ -64,23 +64,28 @@ def periodogram_peaks(signal: Signal, rng: Generator) -> tuple[Floats, Floats]:
     bins = min(2 ** (_BINS_A_LEVEL * levels).bit_length(), _MOST_BINS)
     binned = np.bincount(np.rint((x - low) / span * (bins - 1)).astype(np.int64), pull, bins)
     spectrum = np.fft.rfft(binned, _OVERSAMPLING * bins)[: _OVERSAMPLING * (levels - 1) // 2 + 2]
+    return spectrum, 2 * math.pi * (bins - 1) / (_OVERSAMPLING * bins * span)
+
+
+def periodicity(signal: Signal) -> float:
+    """Return the height of the periodogram's highest peak."""
+    return float(np.abs(_spectrum(signal)[0]).max())
+
+
+def periodogram_peaks(signal: Signal, rng: Generator) -> tuple[Floats, Floats]:
+    """The strongest frequencies of the pulls, each with its phase."""
+    (spectrum, spacing), low, span = _spectrum(signal), signal.x.min(), np.ptp(signal.x)
     power = np.abs(spectrum)
     peaks = 1 + np.flatnonzero((power[1:-1] >= power[:-2]) & (power[1:-1] >= power[2:]))
     peaks = peaks[np.argsort(-power[peaks], kind="stable")[:_STRONGEST]] if len(peaks) else np.array([1])
-    slopes = (
-        np.add.outer(peaks, [-1 / 3, 0, 1 / 3]).ravel()
-        * 2
-        * math.pi
-        * (bins - 1)
-        / (_OVERSAMPLING * bins * span)
-    )
+    slopes = np.add.outer(peaks, [-1 / 3, 0, 1 / 3]).ravel() * spacing
     # The phase is that at the middle of the range, which a small change of slope leaves as it is.
     middle = np.repeat(np.angle(spectrum[peaks]) + slopes[1::3] * span / 2 + math.pi / 2, 3)
     offsets = middle - slopes * (low + span / 2)
     return np.tile(slopes, 3), np.concatenate([offsets, 0 * offsets, 0 * offsets + math.pi / 2])
 
 
-def _half_waves(signal: Signal, rng: Generator) -> tuple[Floats, Floats]:
+def half_waves(signal: Signal, rng: Generator) -> tuple[Floats, Floats]:
     """A squared wave turns twice for each turn of its argument."""
     slopes, offsets = periodogram_peaks(signal, rng)
     return slopes / 2, np.where(np.arange(len(slopes)) < len(slopes) // 3, offsets / 2 + math.pi / 4, offsets)
@@ -168,7 +173,7 @@ _SHAPES: tuple[tuple[str, Grid, float], ...] = (
     ("sin(u)", periodogram_peaks, 2.5),
     ("cos(u)", _slow_waves, 0.5),
     ("sin(u)**2", _slow_waves, 0.7),
-    ("sin(u)**2", _half_waves, 0.5),
+    ("sin(u)**2", half_waves, 0.5),
     ("sin(u)", _from_zero, 0.1),
     ("1/sin(u)", _from_zero, 0.3),
     ("1/sin(u)**2", _from_zero, 0.4),
@@ -195,7 +200,10 @@ _SHAPES: tuple[tuple[str, Grid, float], ...] = (
     ("min(u, 1)", _through_one, 0.5),
     ("step(u)", _jumps, 0.3),
     ("log(u)", _edges, 2),
-    ("log(u**2)", _corners, 0.4),
+    ("log(1 + u)", _from_zero, 0.3),
+    ("log((1 + u)/(1 - u))", _within_one, 0.2),
+    ("log(u + sqrt(1 + u**2))", _from_zero, 0.2),
+    ("log(u**2)", _corners, 0.3),
     ("log2(u)", _edges, 0.2),
     ("log10(u)", _edges, 0.2),
     ("log(u)", _through_one, 0.5),
