@@ -19,6 +19,6 @@ VIEWS = {
 tab = open_tab(list(VIEWS), "equations-tab")
 VIEWS[tab](results)
 
-if tab == "The model":
+if tab == "The model" and not results.found_nothing:
     st.subheader("Take it away")
     show_downloads(results.model, results.run.name, "model")

@@ -113,7 +113,7 @@ def plot(
     from symlab.tables.loading import load_table
 
     format_of(out)
-    loaded = load_model(model)
+    loaded = load_model(model, data.description.target)
     dataset = dataset_for(loaded, load_table(data), data.description)
     say_what_was_read(dataset)
     drawn = fit_plot(goodness(loaded, dataset), against, log_x, log_y)

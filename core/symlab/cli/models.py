@@ -22,18 +22,19 @@ def predict(
     data: DataRequest,
     level: Annotated[
         float,
-        typer.Option(metavar="PERCENT", help="The share of events that an interval holds: 68, 90 or 95."),
+        typer.Option(metavar="PERCENT", help="The share of rows that an interval holds, such as 68 or 95."),
     ] = 90,
     keep: Annotated[
         list[str] | None, typer.Option(metavar="COL", help="Copy this column to the output. Repeatable.")
     ] = None,
 ) -> None:
     """Print a CSV with a prediction for each row of a table, its interval, and any reason to doubt it."""
-    from symlab.model.file import load_model
+    from symlab.model.file import load_models
     from symlab.study.prediction import Predictions
     from symlab.tables.loading import load_table
 
-    predictions = Predictions(load_model(model), load_table(data), level / 100)
+    first, *others = load_models(model)
+    predictions = Predictions(first, load_table(data), level / 100, other_targets=tuple(others))
     remarks = predictions.remarks()
     sys.stdout.writelines(predictions.csv(keep or ()))
     for remark in remarks:
@@ -46,6 +47,9 @@ def export(
     equation: Annotated[
         int | None, typer.Option(metavar="N", min=1, help="Only the model's Nth equation, not their mean.")
     ] = None,
+    target: Annotated[
+        str | None, typer.Option(metavar="COL", help="Which one, if the file has several targets.")
+    ] = None,
 ) -> None:
     """Print a model as code or mathematics that takes raw values."""
     from dataclasses import replace
@@ -53,7 +57,7 @@ def export(
     from symlab import export as exports
     from symlab.model.file import load_model
 
-    loaded = load_model(model)
+    loaded = load_model(model, target)
     if equation is not None:
         if equation > len(loaded.equations):
             raise InputError(f"--equation is {equation}, but the model has only {len(loaded.equations)}.")

@@ -1,45 +1,58 @@
 """Printing what a run has found, and saving its model."""
 
-from collections.abc import Callable
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING
 
 from symlab.cli.output import console, errors, print_json
 from symlab.errors import InputError
 
 if TYPE_CHECKING:
-    from symlab.model import Equation
+    from symlab.model import Equation, Model
     from symlab.study.results import Results
     from symlab.study.skeleton_run import SkeletonResults
     from symlab.study.skeleton_study import Scores
     from symlab.study.storage.store import Run, Store
 
-Found = TypeVar("Found", "Results", "SkeletonResults")
+_FRONT_POINTS_SHOWN = 8
 
 
 def print_run(store: "Store", run: "Run", out: Path | None, as_json: bool) -> None:
-    from symlab.study.results import Results
+    from symlab.study.results import open_targets, summary_of_targets
 
     if run.kind == "search":
-        return _print_and_save(Results(store, run), _print_search, out, as_json)
+        every = open_targets(run.id, store)
+        with _saving([results.model for results in every] if out else [], out):
+            if as_json:
+                return print_json(summary_of_targets(every))
+            for number, results in enumerate(every):
+                if len(every) > 1:
+                    console.print(
+                        "\n" * bool(number) + f"Target {results.dataset.target}, run {results.run.id}",
+                        style="bold",
+                    )
+                _print_search(results)
+        return None
     from symlab.study.skeleton_run import SkeletonResults
 
     found = SkeletonResults(store, run)
     if out and run.state == "finished" and not found.model:
         raise InputError(f"Run {run.id} has no merged equation to save. Use symlab skeletons --merge.")
-    _print_and_save(found, _print_skeletons, out, as_json)
+    with _saving([found.model] if found.model else [], out):
+        return print_json(found.summary()) if as_json else _print_skeletons(found)
 
 
-def _print_and_save(found: Found, show: Callable[[Found], None], out: Path | None, as_json: bool) -> None:
-    """Print results and save their model, even if whatever reads the output has stopped, as `head` does."""
+@contextmanager
+def _saving(models: Sequence["Model"], out: Path | None) -> Iterator[None]:
+    """Save the models afterwards, even if whatever reads the output has stopped, as `head` does."""
+    from symlab.model.file import save_models
+
     try:
-        if as_json:
-            print_json(found.summary())
-        else:
-            show(found)
+        yield
     finally:
-        if out and found.model:
-            found.model.save(out)
+        if out and models:
+            save_models(models, out)
             errors.print(f"Saved the model as {out}", soft_wrap=True)
 
 
@@ -51,27 +64,66 @@ def _print_equation(target: str, equation: "Equation") -> None:
 
 
 def _print_search(results: "Results") -> None:
+    for warning in results.warnings:
+        console.print(f"{warning}\n", style="bold", soft_wrap=True)
+    if not results.found_nothing:
+        console.print(results.origin)
+        for equation in results.equations:
+            _print_equation(results.dataset.target, equation)
+        _print_fit(results)
+    _print_search_scores(results)
+    if len(results.equations) == 1 and len(results.front) > 1:
+        _print_front(results)
+
+
+def _print_fit(results: "Results") -> None:
+    from symlab.figures.parameter_table import parameter_table
+    from symlab.study.analysis.verdict import RIVALS
+
+    if not (good := results.goodness):
+        return
+    if len(table := parameter_table(good.model)):
+        formula = results.equations[0].formula(symbols=True)
+        console.print(f"\nAs {formula}, with\n{table.to_string(index=False, header=False)}", soft_wrap=True)
+    console.print("", good.summary(), *results.remarks(), sep="\n", soft_wrap=True)
+    if results.rivals:
+        forms = (f"  {results.dataset.target} = {rival.formula(digits=4)}" for rival in results.rivals)
+        console.print("", RIVALS, *forms, sep="\n", soft_wrap=True)
+
+
+def _print_search_scores(results: "Results") -> None:
     from rich.table import Column, Table
 
+    from symlab.figures.score_tables import ABOUT_LIKELIHOOD, without_wild_rows
     from symlab.study.scores import METRICS, heading
 
-    target = results.dataset.target
-    console.print(results.origin)
-    for equation in results.equations:
-        _print_equation(target, equation)
     rows = [
         ("model", results.validation_label, results.validation),
         ("linear", "the same", results.linear_validation),
     ]
     if results.test and results.linear.test:
         rows += [("model", results.test_label, results.test), ("linear", "the same", results.linear.test)]
-    unit = results.dataset.unit
-    table = Table("", "rows", *(Column(heading(name, unit), justify="right") for name in METRICS), box=None)
+    unit, names = results.dataset.unit, ["nll"] * results.by_likelihood + list(METRICS)
+    columns = (Column(heading(name, unit), justify="right", no_wrap=True) for name in names)
+    table = Table("", "rows", *columns, box=None)
     for model, label, score in rows:
-        failed = f"; {score.failed} not computable" if score.failed else ""
-        figures = ("undefined" if value is None else f"{value:.5g}" for value in score.metrics().values())
-        table.add_row(model, label + failed, *figures)
+        label += f"; {score.failed} not computable" if score.failed else ""
+        label += f"; {without_wild_rows(score, unit)}" if score.wild and model == "model" else ""
+        values = (getattr(score, name) for name in names)
+        table.add_row(model, label, *("undefined" if value is None else f"{value:.5g}" for value in values))
     console.print("", table)
+    if results.by_likelihood:
+        console.print(ABOUT_LIKELIHOOD, style="dim", soft_wrap=True)
+
+
+def _print_front(results: "Results") -> None:
+    from symlab.figures.score_tables import front_table
+
+    front = front_table(results, _FRONT_POINTS_SHOWN)
+    console.print("\nThe best equation at each size:")
+    width = len(front.columns[2])
+    for mark, nodes, rmse, formula in [front.columns, *front.to_numpy()]:
+        console.print(f"{mark:1} {nodes:>5}  {rmse:>{width}}  {formula}", no_wrap=True, overflow="ellipsis")
 
 
 def _print_skeletons(results: "SkeletonResults") -> None:

@@ -65,9 +65,13 @@ def stop(run: RunId) -> None:
     """Stop a run, keeping what it has finished."""
     from symlab.study.execution import control
     from symlab.study.storage.store import Store
+    from symlab.study.storage.targets import runs_of_targets
 
-    control.stop(store := Store(), run)
-    errors.print(f"Run {run} is {control.wait(store, run).state}.")
+    every = runs_of_targets(store := Store(), run)
+    for each in every:
+        control.stop(store, each.id)
+    for each in every:
+        errors.print(f"Run {each.id} is {control.wait(store, each.id).state}.")
 
 
 def resume(
@@ -76,11 +80,12 @@ def resume(
     """Go on with a stopped or interrupted run, or follow one that is at work."""
     from symlab.study.execution import control
     from symlab.study.storage.store import Store
+    from symlab.study.storage.targets import runs_of_targets
 
     store = Store()
-    stored = store.run(run)
-    if not stored.active and stored.state != "finished":
-        control.launch(store, run, workers=workers or stored.workers, scheduler=scheduler)
+    for stored in runs_of_targets(store, run):
+        if not stored.active and stored.state != "finished":
+            control.launch(store, stored.id, workers=workers or stored.workers, scheduler=scheduler)
     follow_and_report(store, run, out, as_json)
 
 
@@ -95,14 +100,18 @@ def delete(run: RunId) -> None:
 def follow(store: "Store", run_id: str) -> "Run":
     """Show a run's progress until it ends, and return it. Ctrl-C stops it; a run that fails is an error."""
     from symlab.study.execution import control
+    from symlab.study.storage.targets import runs_of_targets
 
     interrupts: list[int] = []
     earlier = signal.signal(signal.SIGINT, lambda number, _: interrupts.append(number))
     try:
-        shown = ""
+        shown = early = ""
         for run in control.watch(store, run_id):
             if interrupts and run.active and not run.stop:
-                control.stop(store, run_id)
+                for each in runs_of_targets(store, run_id):
+                    control.stop(store, each.id)
+            if run.active and not early and (early := run.summary.get("equation", "")):
+                errors.print(f"{run.seconds:5.0f} s  {early}, still to be cross-validated", soft_wrap=True)
             if (status := _status(run)) not in (shown, ""):
                 errors.print(f"{run.seconds:5.0f} s  {(shown := status)}", soft_wrap=True)
     finally:
@@ -114,8 +123,10 @@ def follow(store: "Store", run_id: str) -> "Run":
 
 def follow_and_report(store: "Store", run_id: str, out: Path | None, as_json: bool) -> None:
     from symlab.study.results import NoResults
+    from symlab.study.storage.targets import runs_of_targets
 
-    run = follow(store, run_id)
+    ended = [follow(store, each.id) for each in runs_of_targets(store, run_id)]
+    run = next((each for each in ended if each.state != "finished"), ended[0])
     if run.state == "finished":
         return print_run(store, run, out, as_json)
     errors.print(f"To go on: symlab resume {run.id}")
@@ -130,7 +141,8 @@ def _status(run: "Run") -> str:
         return ahead if time.time() - run.queued > 1 else ""
     if run.state in ("failed", "interrupted") or not (run.message or run.fits_done):
         return ""
-    return run.message or f"fits done: {run.fits_done}; best validation RMSE: {_best_rmse(run)}"
+    best = f"; best validation RMSE: {rmse}" if (rmse := _best_rmse(run)) else ""
+    return run.message or f"fits done: {run.fits_done}{best}"
 
 
 def _best_rmse(run: "Run") -> str:

@@ -26,10 +26,11 @@ def on_detector(results: Results, events: Events, event: Event) -> go.Figure:
         figure.add_scatter(x=[0], y=[event.true], mode="markers", marker=ring, name="true")
     else:
         figure, x = result_figures.parity(results, events.held, _HEIGHT), event.true
+    below, above = event.reach or (0, 0)
     figure.add_scatter(
         x=[x],
         y=[event.predicted],
-        error_y={"array": [event.half_width or 0], "thickness": 3, "width": 7},
+        error_y={"array": [above], "arrayminus": [below], "thickness": 3, "width": 7},
         mode="markers",
         marker={"symbol": "star", "size": 16, "color": theme.RED},
         name="reconstructed" + f", {LEVEL:.0%} interval" * (event.half_width is not None),

@@ -8,11 +8,16 @@ import plotly.graph_objects as go
 from plotly.offline import get_plotlyjs
 
 from symlab.figures import result_figures, score_tables
+from symlab.figures.fit_figure import MOST_ROWS, fit_figure
+from symlab.figures.parameter_table import parameter_table
 from symlab.figures.text import html_table
 from symlab.study.analysis.comparison import described
 from symlab.study.analysis.residuals import by_group, held_out
 from symlab.study.analysis.tuning import trial_table
+from symlab.study.analysis.verdict import RIVALS
 from symlab.study.command import repeat_command, repeat_promise
+from symlab.study.fits.curves import fit_plot
+from symlab.study.fits.goodness import Goodness
 from symlab.study.paper import published
 from symlab.study.results import Results
 from symlab.tables import supercdms
@@ -25,9 +30,11 @@ table { border-collapse: collapse; margin: 1em 0; font-size: 14px; }
 th, td { padding: 0.25em 0.8em; text-align: left; border: 0; border-bottom: 1px solid #e4e4e4; }
 pre { white-space: pre-wrap; overflow-wrap: anywhere; background: #f4f4f4; padding: 0.8em; }
 .wide, .text-table { overflow-x: auto; } .pair { display: grid; grid-template-columns: 1fr 1fr; }
+.warning { background: #fff4d6; padding: 0.6em 0.8em; }
 math { font-size: 17px; } mtd { padding-block: 0.2em; }
 """
 _MOST_TRIALS = 50
+_FIGURE_OPTIONS = {"full_html": False, "include_plotlyjs": False, "config": {"displaylogo": False}}
 
 
 def html_report(results: Results) -> str:
@@ -48,6 +55,7 @@ def html_report(results: Results) -> str:
         f'<link rel="icon" href="data:,"><script>{get_plotlyjs()}</script></head><body><h1>{title}</h1>'
         + _paragraph(f"Run {run.id} on {results.dataset.name}, {run.state}, by symlab {run.version}.")
         + _paragraph(results.split.description)
+        + "".join(f'<p class="warning">{escape(warning)}</p>' for warning in results.warnings)
         + f"{body}</body></html>"
     )
 
@@ -57,14 +65,14 @@ def _paragraph(text: str) -> str:
 
 
 def _pair(*figures: go.Figure) -> str:
-    options = {"full_html": False, "include_plotlyjs": False, "config": {"displaylogo": False}}
-    return f'<div class="pair">{"".join(figure.to_html(**options) for figure in figures)}</div>'
+    return f'<div class="pair">{"".join(figure.to_html(**_FIGURE_OPTIONS) for figure in figures)}</div>'
 
 
 def _scores(results: Results) -> str:
     held = held_out(results)
     parts = [
         html_table(score_tables.model_scores(results)),
+        _paragraph(score_tables.ABOUT_LIKELIHOOD) * results.by_likelihood,
         _pair(
             result_figures.parity(results, held),
             result_figures.residuals(results, held, results.dataset.target),
@@ -80,7 +88,25 @@ def _scores(results: Results) -> str:
     return "".join(parts)
 
 
+def _fit(results: Results, good: Goodness) -> str:
+    parts = []
+    if len(parameters := parameter_table(good.model)):
+        symbolic = results.equations[0].typeset(results.dataset.target, raw=True, symbols=True)
+        parts += [f'<div class="wide">{symbolic.mathml()}</div>', html_table(parameters)]
+    parts += map(_paragraph, [good.summary(), *results.remarks()])
+    if not results.is_scan:
+        parts.append(fit_figure(plot := fit_plot(good, most_rows=MOST_ROWS)).to_html(**_FIGURE_OPTIONS))
+        parts.append(_paragraph(plot.caption()))
+    if results.rivals:
+        parts.append(_paragraph(RIVALS))
+        parts += (f"<pre>{escape(rival.formula(digits=4))}</pre>" for rival in results.rivals)
+    return "".join(parts)
+
+
 def _equations(results: Results) -> str:
+    front = f"<h3>The best equation at each size</h3>{html_table(score_tables.front_table(results))}"
+    if results.found_nothing:
+        return _paragraph(results.failure) + front
     parts = [_paragraph(results.origin)]
     for index, equation in enumerate(results.equations, start=1):
         parts += [
@@ -88,6 +114,7 @@ def _equations(results: Results) -> str:
             f'<div class="wide">{equation.typeset(results.dataset.target).mathml()}</div>',
             f"<details><summary>As text, in raw values</summary><pre>{escape(equation.formula())}</pre></details>",
         ]
+    parts += [_fit(results, results.goodness) if results.goodness else "", front]
     parts.append("<h3>On the entire dataset, which includes training rows</h3>")
     return "".join(parts) + html_table(score_tables.member_scores(results, np.ones_like(results.fitted)))
 

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
 
+from symlab.arrays import Floats
 from symlab.figures import theme
 from symlab.figures.parity import GUIDE, Parts, add_clouds, frame_the_bulk, parity_figure
 from symlab.figures.score_tables import PARTS, published_beside
@@ -21,6 +22,7 @@ ABOUT_PARITY = (
     "true values repeat, a marker and a bar give the median and the central 68%."
 )
 COLOURS = {"training": theme.TRAINING, "validation": theme.VALIDATION, "test": theme.TEST}
+_MOST_WILD_ROWS = 200
 
 
 def _part_name(results: Results, part: str) -> str:
@@ -35,7 +37,9 @@ def _parts(results: Results, held: HeldOut) -> Parts:
 
 def parity(results: Results, held: HeldOut, height: int = 400) -> go.Figure:
     data = results.dataset
-    return parity_figure(data.label(data.target), data.y, held.predicted, _parts(results, held), height)
+    y, predicted = (np.where(results.wild, np.nan, values) for values in (data.y, held.predicted))
+    figure = parity_figure(data.label(data.target), y, predicted, _parts(results, held), height)
+    return _with_wild_rows(figure, results, data.y, held.predicted)
 
 
 def residuals(results: Results, held: HeldOut, column: str, height: int = 400) -> go.Figure:
@@ -43,10 +47,27 @@ def residuals(results: Results, held: HeldOut, column: str, height: int = 400) -
         axis_title(results.dataset, column), error_title(results, "predicted − true"), height
     )
     figure.add_hline(0, line=GUIDE)
-    add_clouds(
-        figure, results.dataset.frame[column].to_numpy(dtype=float), held.residuals, _parts(results, held)
-    )
-    frame_the_bulk(figure, held.residuals, np.zeros(1))
+    x, tame = results.dataset.numbers(column), np.where(results.wild, np.nan, held.residuals)
+    add_clouds(figure, np.where(results.wild, np.nan, x), tame, _parts(results, held))
+    frame_the_bulk(figure, tame, np.zeros(1))
+    return _with_wild_rows(figure, results, x, held.residuals)
+
+
+def _with_wild_rows(figure: go.Figure, results: Results, x: Floats, y: Floats) -> go.Figure:
+    """Mark each wild row with a cross, which stands at the edge if it lies beyond the other rows."""
+    rows, good = np.flatnonzero(results.wild)[:_MOST_WILD_ROWS], results.goodness
+    if good and len(rows):
+        others = x[~results.wild]
+        figure.add_scatter(
+            x=np.clip(x[rows], np.nanmin(others), np.nanmax(others)),
+            y=np.clip(y[rows], *(figure.layout.yaxis.range or (-np.inf, np.inf))),
+            mode="markers",
+            marker={"symbol": "x", "size": 10, "color": theme.RED},
+            name="wild",
+            text=[in_figure(f"{good.place(row)}: ({x[row]:.4g}, {y[row]:.4g})") for row in rows],
+            hoverinfo="text",
+            cliponaxis=False,
+        )
     return figure
 
 

@@ -5,15 +5,20 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import pandas as pd
 
-from symlab.figures.text import mean_and_spread, metric_text, with_error
+from symlab.figures.text import mean_and_spread, metric_text, number, with_error
 from symlab.names import with_unit
 from symlab.study.paper import published
 from symlab.study.results import Results
-from symlab.study.scores import METRICS, Score, heading
+from symlab.study.scores import LIKELIHOOD, METRICS, Score, heading, likelihood_leads
 from symlab.study.storage.records import Trial, combined_validation
+from symlab.tables.summary import counted
 
 PARTS = ("training", "validation", "test")
 NOT_SHOWN = "–"
+ABOUT_LIKELIHOOD = (
+    f"The noise is not the same on every row, so a few rows rule R², MAE and RMSE. Compare {LIKELIHOOD}, the "
+    "negative log-likelihood: lower is better, and 0.7 less is like half the error."
+)
 
 
 def metric_cells(metrics: Mapping[str, float | None], unit: str, failed: int = 0) -> dict[str, str]:
@@ -22,8 +27,25 @@ def metric_cells(metrics: Mapping[str, float | None], unit: str, failed: int = 0
     return cells | ({"rows not computable": str(failed)} if failed else {})
 
 
-def score_cells(score: Score, unit: str) -> dict[str, str]:
-    return metric_cells(score.metrics(), unit, score.failed)
+def score_cells(score: Score, unit: str, by_likelihood: bool = False) -> dict[str, str]:
+    first = {LIKELIHOOD: metric_text("nll", score.nll)} if by_likelihood and score.nll is not None else {}
+    return first | metric_cells(score.metrics(), unit, score.failed)
+
+
+def leading_figure(score: Score, unit: str, by_likelihood: bool) -> tuple[str, str]:
+    """Return the name and the value of the figure that stands first."""
+    if by_likelihood and score.nll is not None:
+        return LIKELIHOOD, metric_text("nll", score.nll)
+    return "RMSE", number(score.rmse, unit)
+
+
+def without_wild_rows(score: Score, unit: str) -> str:
+    """Return a few words on the RMSE, if wild rows rule it."""
+    return (
+        f"RMSE {number(score.tame_rmse, unit)} without {counted(score.wild, 'wild row')}"
+        if score.wild
+        else ""
+    )
 
 
 def linear_cell(rmse: float, unit: str) -> dict[str, str]:
@@ -45,7 +67,10 @@ def model_scores(results: Results) -> pd.DataFrame:
             ("this model", results.test_label, results.test),
             ("linear regression", "the same rows", linear.test),
         ]
-    records = [{"model": name, "rows": label, **score_cells(score, unit)} for name, label, score in rows]
+    records = [
+        {"model": name, "rows": label, **score_cells(score, unit, results.by_likelihood)}
+        for name, label, score in rows
+    ]
     for figure in published_beside(results):
         cells = metric_cells({name: getattr(figure, name) for name in METRICS if getattr(figure, name)}, unit)
         rows_used = "the same positions" if results.split.grouped else "their own random split"
@@ -56,6 +81,9 @@ def model_scores(results: Results) -> pd.DataFrame:
 def compared_scores(runs: Mapping[str, Results]) -> pd.DataFrame:
     """Return the score of each run's best trial, as the list of runs has it. Choosing must not look at test rows."""
     records = []
+    by_likelihood = likelihood_leads(
+        [score for results in runs.values() if (score := results.best.validation)]
+    )
     for name, results in runs.items():
         best, unit = results.best, results.dataset.unit
         linear = results.linear.validation([fit.key.fold for fit in best.scored_fits])
@@ -63,7 +91,7 @@ def compared_scores(runs: Mapping[str, Results]) -> pd.DataFrame:
             {
                 "run": name,
                 "its best trial, on": results.trial_label(best),
-                **score_cells(combined_validation(best.scored_fits, best.grouped), unit),
+                **score_cells(combined_validation(best.scored_fits, best.grouped), unit, by_likelihood),
                 **linear_cell(linear.rmse, unit),
                 "nodes": ", ".join(str(fit.nodes) for fit in best.scored_fits),
             }
@@ -90,7 +118,7 @@ def fold_scores(results: Results, trial: Trial, part: str) -> pd.DataFrame:
     # A grouped fold holds so few groups that its R² means nothing.
     pooled_only = part == "validation" and results.split.grouped
     records = []
-    for name in METRICS:
+    for name in ["nll"] * likelihood_leads(ours) + list(METRICS):
         cells = {
             f"fold {fit.key.fold + 1}": metric_text(name, getattr(s, name))
             for fit, s in zip(fits, ours, strict=True)
@@ -143,6 +171,24 @@ def member_scores(results: Results, rows: np.ndarray) -> pd.DataFrame:
         if score := results.score(predicted, rows):
             records.append({"equation": name, **score_cells(score, unit)})
     return text_table(records)
+
+
+def front_table(results: Results, most: int | None = None) -> pd.DataFrame:
+    """Return the front as text, or at most so many of its points. The model's own equation is marked."""
+    front, own = results.front, results.equations[0]
+    spread = np.linspace(0, len(front) - 1, min(len(front), most or len(front))).round()
+    return text_table(
+        [
+            {
+                "": "→" * (equation == own and not results.found_nothing),
+                "nodes": str(equation.nodes),
+                f"training {heading('rmse', results.dataset.unit)}": number(rmse),
+                "equation": equation.formula(digits=4),
+            }
+            for index, (equation, rmse) in enumerate(front)
+            if index in spread or equation == own
+        ]
+    )
 
 
 def variable_use(results: Results) -> pd.DataFrame:

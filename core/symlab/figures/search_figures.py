@@ -10,7 +10,7 @@ from symlab.engine.method import Front
 from symlab.figures import theme
 from symlab.figures.text import in_figure
 from symlab.names import with_unit
-from symlab.study.analysis.fronts import knee
+from symlab.study.analysis.fronts import marked
 from symlab.study.ranges import fitness_name
 from symlab.study.search import Search
 from symlab.study.storage.keys import FitKey
@@ -46,7 +46,7 @@ def histories(fits: Mapping[str, Fit], quantity: str, title: str, height: int = 
 def front_figure(
     front: Front, title: str, validation: Sequence[float] | None = None, height: int = 250
 ) -> go.Figure:
-    """Draw a front with its knee marked. Every point carries its index in the front."""
+    """Draw a front with its pick or its knee marked. Every point carries its index in the front."""
     figure = theme.figure("nodes", title, height, showlegend=True, clickmode="event+select")
     nodes, errors = [point.equation.nodes for point in front], [point.error for point in front]
     shared = {"x": nodes, "customdata": [[index] for index in range(len(front))], "mode": "lines+markers"}
@@ -62,10 +62,10 @@ def front_figure(
             **shared,
         )
     if front:
-        at = knee(front)
+        at, name = marked(front)
         marker = {"symbol": "diamond", "size": 14, "color": theme.RED}
         figure.add_scatter(
-            x=[nodes[at]], y=[errors[at]], customdata=[[at]], name="knee", mode="markers", marker=marker
+            x=[nodes[at]], y=[errors[at]], customdata=[[at]], name=name, mode="markers", marker=marker
         )
     return log_if_wide(figure)
 

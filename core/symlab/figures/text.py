@@ -59,6 +59,8 @@ def number(value: float | None, unit: str = "", digits: int = 3) -> str:
 
 def metric_text(name: str, value: float | None, unit: str = "") -> str:
     """Return R² to four decimals, or an error to three figures with its unit."""
+    if name == "nll" and value is not None and abs(value) < 1e3:
+        return f"{value:.3f}"
     if name == "r2":
         return f"{value:.4f}" if value is not None and value > -100 else number(value)
     return number(value, unit)

@@ -29,6 +29,7 @@ class Uncertainty:
     The truth lies within `half_widths[level]` of a prediction in that share of events. `resolution` is the
     scatter from event to event, and `bias` the RMS of the offset that the events of an unseen group share.
     `bias` and `groups` are None after random folds, whose intervals hold at known positions only.
+    A model with a likelihood has its own interval for each row, which `widening[level]` makes hold those rows.
     """
 
     half_widths: Mapping[float, float]
@@ -36,6 +37,11 @@ class Uncertainty:
     bias: float | None
     rows: int
     groups: int | None
+    widening: Mapping[float, float] = field(default_factory=dict)
+
+    def widening_at(self, level: float) -> float:
+        levels = sorted(self.widening)
+        return float(np.interp(level, levels, [self.widening[each] for each in levels])) if levels else 1.0
 
 
 @dataclass(frozen=True)
@@ -69,7 +75,7 @@ class GivenErrors:
 
 
 @dataclass(frozen=True)
-class Contents:
+class ModelContents:
     """The fields of a `Model`."""
 
     equations: tuple[Equation, ...]

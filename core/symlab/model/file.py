@@ -1,6 +1,9 @@
 """Opening model files."""
 
+import json
 import os
+from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from symlab.errors import InputError
@@ -10,21 +13,65 @@ from symlab.model.format import (
     equation_from_json,
     equation_to_json,
     model_to_text,
+    write_model_file,
 )
 from symlab.model.model import Model
+from symlab.names import quoted
 
-__all__ = ["equation_from_json", "equation_to_json", "load_model", "model_from_text", "model_to_text"]
+__all__ = [
+    "equation_from_json",
+    "equation_to_json",
+    "load_model",
+    "load_models",
+    "model_from_text",
+    "model_to_text",
+    "models_from_text",
+    "save_models",
+]
+
+# A file of several targets holds a whole model for each.
+_SEVERAL = "symlab-models"
 
 
-def model_from_text(text: str | bytes, name: str = "The file") -> Model:
-    """Return the model in a file's text or bytes; `name` stands for the file in messages."""
-    return Model(**vars(contents_from_text(text, name)))
+def models_from_text(text: str | bytes, name: str = "The file") -> list[Model]:
+    """Return the model of each target in a file's text or bytes; `name` stands for the file in messages."""
+    parts = [text]
+    with suppress(ValueError, RecursionError, LookupError, TypeError):
+        if len(text) <= MAX_BYTES and (document := json.loads(text))["format"] == _SEVERAL:
+            parts = [json.dumps(part) for part in document["models"]] or parts
+    return [Model(**vars(contents_from_text(part, name))) for part in parts]
 
 
-def load_model(path: str | os.PathLike[str]) -> Model:
-    """Return the model in a file."""
+def model_from_text(text: str | bytes, name: str = "The file", target: str | None = None) -> Model:
+    """As `models_from_text`, for one model. Of several, that is the one for `target`."""
+    models = models_from_text(text, name)
+    wanted = [model for model in models if len(models) == 1 or model.target == target]
+    if not wanted:
+        targets = quoted([model.target for model in models])
+        raise InputError(f"{name} has a model for each of {targets}. Choose one as the target (--target).")
+    return wanted[0]
+
+
+def load_model(path: str | os.PathLike[str], target: str | None = None) -> Model:
+    """Return the model in a file or, if it has several targets, the one for `target`."""
+    return model_from_text(_read(path), f'"{path}"', target)
+
+
+def load_models(path: str | os.PathLike[str]) -> list[Model]:
+    """Return the model of each target in a file."""
+    return models_from_text(_read(path), f'"{path}"')
+
+
+def save_models(models: Sequence[Model], path: str | os.PathLike[str]) -> None:
+    """Write the models of one or more targets as one file."""
+    texts = [model_to_text(model) for model in models]
+    several = f'{{"format": "{_SEVERAL}", "models": [\n{",".join(texts)}]}}\n'
+    write_model_file(several if len(texts) > 1 else texts[0], path)
+
+
+def _read(path: str | os.PathLike[str]) -> bytes:
     try:
         with Path(path).expanduser().open("rb") as file:
-            return model_from_text(file.read(MAX_BYTES + 1), f'"{path}"')
+            return file.read(MAX_BYTES + 1)
     except OSError as error:
         raise InputError(f'Cannot read the model file "{path}": {error.strerror}.') from None

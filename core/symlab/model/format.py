@@ -26,7 +26,7 @@ from symlab.expression.operators import OPERATORS
 from symlab.expression.parser import Definition
 from symlab.expression.program import Node, Program, Variable
 from symlab.files import replacing
-from symlab.model.contents import Contents, Derived, GivenErrors, Uncertainty
+from symlab.model.contents import Derived, GivenErrors, ModelContents, Uncertainty
 from symlab.model.equation import Equation, Scaling
 from symlab.model.noise import Noise
 from symlab.model.parameters import Parameters
@@ -159,6 +159,7 @@ class _Derived(BaseModel):
 class _Interval(BaseModel):
     level: Annotated[_Number, Field(gt=0, lt=1)]
     half_width: _Size
+    widening: Annotated[_Number, Field(ge=1)] | None = None
 
 
 class _Uncertainty(BaseModel):
@@ -170,7 +171,8 @@ class _Uncertainty(BaseModel):
 
     def uncertainty(self) -> Uncertainty:
         half_widths = {interval.level: interval.half_width for interval in self.intervals}
-        return Uncertainty(half_widths, self.resolution, self.bias, self.rows, self.groups)
+        widening = {interval.level: interval.widening for interval in self.intervals if interval.widening}
+        return Uncertainty(half_widths, self.resolution, self.bias, self.rows, self.groups, widening)
 
 
 class _GivenErrors(BaseModel):
@@ -212,8 +214,8 @@ class _Model(BaseModel):
             raise ValueError(f"it has {nodes:,} nodes, and the limit is {MAX_NODES:,}")
         return self
 
-    def contents(self) -> Contents:
-        return Contents(
+    def contents(self) -> ModelContents:
+        return ModelContents(
             tuple(entry.equation() for entry in self.equations),
             self.target,
             tuple(
@@ -268,7 +270,7 @@ def equation_from_json(data: Mapping[str, Any]) -> Equation:
         raise InputError(f"A stored equation is damaged: {_first_problem(error)}.") from None
 
 
-def model_to_text(model: Contents) -> str:
+def model_to_text(model: ModelContents) -> str:
     """Return the text of a model file, with one line for each top-level key."""
     document = {
         "format": FORMAT,
@@ -296,7 +298,7 @@ def model_to_text(model: Contents) -> str:
     return text
 
 
-def contents_from_text(text: str | bytes, name: str) -> Contents:
+def contents_from_text(text: str | bytes, name: str) -> ModelContents:
     """Return what is in a file's text or bytes; `name` stands for the file in messages."""
     if len(text) > MAX_BYTES:
         raise InputError(f"{name} is larger than a model file may be, which is {MAX_BYTES // 10**6} MB.")
@@ -320,9 +322,12 @@ def contents_from_text(text: str | bytes, name: str) -> Contents:
         raise InputError(f"{name} is damaged: {_first_problem(error)}.") from None
 
 
-def save_model(model: Contents, path: str | os.PathLike[str]) -> None:
+def save_model(model: ModelContents, path: str | os.PathLike[str]) -> None:
     """Write a model file. Whatever goes wrong, a file that was already there stays whole."""
-    text = model_to_text(model)
+    write_model_file(model_to_text(model), path)
+
+
+def write_model_file(text: str, path: str | os.PathLike[str]) -> None:
     final = Path(path).expanduser().resolve()
     if final.exists() and not final.is_file():
         raise InputError(f'Cannot write the model to "{path}", which is a folder or a device. Name a file.')
@@ -335,7 +340,11 @@ def save_model(model: Contents, path: str | os.PathLike[str]) -> None:
 
 def _uncertainty_to_json(uncertainty: Uncertainty) -> dict[str, Any]:
     fields = asdict(uncertainty)
-    intervals = [{"level": level, "half_width": width} for level, width in fields.pop("half_widths").items()]
+    widening = {level: {"widening": factor} for level, factor in fields.pop("widening").items()}
+    intervals = [
+        {"level": level, "half_width": width, **widening.get(level, {})}
+        for level, width in fields.pop("half_widths").items()
+    ]
     return {"intervals": intervals, **fields}
 
 

@@ -11,13 +11,13 @@ from symlab.arrays import Floats
 from symlab.errors import InputError
 from symlab.expression.blocks import evaluate_in_blocks
 from symlab.expression.program import Program
-from symlab.model.contents import Contents
+from symlab.model.contents import ModelContents
 from symlab.model.inputs import Labels, input_columns
 from symlab.model.intervals import Interval, curve_error, quantile, with_noise
 
 
 @dataclass(frozen=True)
-class Model(Contents):
+class Model(ModelContents):
     """The mean of one or more equations over the same columns."""
 
     @property
@@ -76,7 +76,10 @@ class Model(Contents):
         if self.given_errors:
             typical = self.given_errors.at(values)
             errors = typical if errors is None else np.where(np.isfinite(errors), errors, typical)
-        return self._not_below_zero(values, with_noise(self.equations[0], values, error, level, errors))
+        interval = with_noise(self.equations[0], values, error, level, errors)
+        if self.uncertainty and (factor := self.uncertainty.widening_at(level)) > 1:
+            interval = Interval(*(values + factor * (end - values) for end in interval))
+        return self._not_below_zero(values, interval)
 
     def _with_error(self, data: Any) -> tuple[Floats, Floats]:
         if not self.has_likelihood:

@@ -8,9 +8,9 @@ import numpy as np
 
 from symlab.arrays import Floats, Mask
 from symlab.engine.method import Problem
-from symlab.model import Scaling
+from symlab.model import Noise, Scaling
 from symlab.study.execution.tasks import SplitRows
-from symlab.study.scores import Score, across_folds
+from symlab.study.scores import Score, across_folds, root_mean_square
 from symlab.study.search import Predictor, score_fit
 from symlab.study.storage.keys import FINAL_FOLDS
 
@@ -69,14 +69,25 @@ def score_on_test(rows: SplitRows, learn: Callable[[Problem], Predictor]) -> Sco
     return score_fit(rows, fold, learn(rows.problem(fold)))["test"]
 
 
-def linear_baseline(rows: SplitRows) -> Baseline:
+def _scores(rows: SplitRows, fold: int, predict: Predictor, with_noise: bool) -> dict[str, Any]:
+    """Least squares takes the noise to be constant, or in proportion to the rows' errors."""
+    predicted, table, noise = predict(rows.table.X), rows.table, None
+    if with_noise:
+        pulls = (predicted - table.y) * (1.0 if table.weights is None else np.sqrt(table.weights))
+        noise = Noise("constant", root_mean_square(pulls[rows.fitted_by(fold)]))
+    return score_fit(rows, fold, lambda _: predicted, noise)
+
+
+def linear_baseline(rows: SplitRows, with_noise: bool = False) -> Baseline:
     """Fit every fold from one pass over the rows, which keeps it quick on millions of them."""
     scaling = Scaling.standard(rows.table.X[~rows.test])
     moments = np.array(
         [_moments(rows.table, scaling, rows.labels == fold) for fold in range(rows.labels.max() + 1)]
     )
     others = [np.delete(moments, fold, axis=0).sum(axis=0) for fold in range(len(moments))]
-    folds = [score_fit(rows, fold, _solved(training, scaling)) for fold, training in enumerate(others)]
+    folds = [
+        _scores(rows, fold, _solved(training, scaling), with_noise) for fold, training in enumerate(others)
+    ]
     predict = _solved(moments.sum(axis=0), scaling)
-    test = score_fit(rows, FINAL_FOLDS["training"], predict)["test"]
+    test = _scores(rows, FINAL_FOLDS["training"], predict, with_noise)["test"]
     return Baseline(tuple(folds), rows.table.groups is not None, test, predict(rows.table.X))

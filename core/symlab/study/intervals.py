@@ -1,17 +1,19 @@
 """How far a model's predictions fall from the truth, judged by rows that its equations left out."""
 
 import math
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from symlab.arrays import Floats
-from symlab.model import Uncertainty
+from symlab.model import Model, Uncertainty
 from symlab.study.scores import root_mean_square
 
 LEVELS = (0.68, 0.9, 0.95)
 _FEWEST_ROWS = 10
+_STANDARD_ERRORS = 1.5
 
 
 def estimate_uncertainty(residuals: Floats, groups: NDArray[Any] | None = None) -> Uncertainty | None:
@@ -28,6 +30,29 @@ def estimate_uncertainty(residuals: Floats, groups: NDArray[Any] | None = None) 
     return _from_groups(residuals, np.unique(groups[finite], return_inverse=True)[1])
 
 
+def widened(
+    uncertainty: Uncertainty, misses: dict[float, Floats], groups: NDArray[Any] | None = None
+) -> Uncertainty:
+    """Return it with the factor by which a model's row-by-row intervals must widen to hold the left-out rows.
+
+    For each level, `misses` are their residuals, as multiples of how far the interval reaches on that side.
+    Without groups, intervals stay as they are unless they hold fewer rows than chance explains.
+    """
+    widening = {}
+    for level, sizes in misses.items():
+        sizes_known = np.abs(sizes[np.isfinite(sizes)])
+        needed = estimate_uncertainty(sizes, groups)
+        if needed and level in needed.half_widths:
+            chance = _STANDARD_ERRORS * math.sqrt(level * (1 - level) / len(sizes_known))
+            is_short = groups is not None or np.mean(sizes_known <= 1) < level - chance
+            widening[level] = max(1.0, needed.half_widths[level]) if is_short else 1.0
+    # A level that there are too few rows to check is at least as wrong as the one below it.
+    last = next(reversed(widening.values()), 1.0)
+    return replace(
+        uncertainty, widening={level: widening.get(level, last) for level in uncertainty.half_widths}
+    )
+
+
 def optimism(chosen: Floats, unbiased: Floats) -> float:
     """Return how many times larger residuals typically are when their rows did not choose the equations."""
     both = np.isfinite(chosen) & np.isfinite(unbiased)
@@ -36,8 +61,23 @@ def optimism(chosen: Floats, unbiased: Floats) -> float:
     return max(1.0, float(np.median(np.abs(unbiased[both]))) / typical) if typical else 1.0
 
 
+def about_intervals(model: Model, level: float) -> str:
+    """Return what a model's intervals are made of, and where they hold."""
+    uncertainty, noise = model.uncertainty, model.equations[0].noise
+    if not (model.has_likelihood and noise):
+        return interval_caveat(uncertainty)
+    scatter = replace(noise, wild=0).describe(model.unit)
+    said = f"Each interval is the row's noise ({scatter}) plus the equation's own uncertainty there"
+    if uncertainty is None:
+        return f"{said}. It was not checked on left-out rows."
+    factor = uncertainty.widening_at(level)
+    said += f", widened {factor:.3g} times to hold" if factor > 1.005 else ", checked on"
+    caveat = "" if uncertainty.bias is None else f" {interval_caveat(uncertainty)}"
+    return f"{said} {uncertainty.rows:,} left-out rows.{caveat}"
+
+
 def interval_caveat(uncertainty: Uncertainty | None) -> str:
-    """Return where a model's intervals hold."""
+    """Return where intervals that come from left-out rows hold."""
     if uncertainty is None:
         return "This model has no intervals. They need validation rows that were not used to choose it."
     if uncertainty.bias is None:

@@ -11,10 +11,13 @@ from symlab.arrays import Floats, Ints
 from symlab.errors import InputError
 from symlab.expression.operators import Operator
 from symlab.model import Model
-from symlab.names import find_column, match_columns
-from symlab.study.intervals import interval_caveat
+from symlab.model.inputs import label_numbers
+from symlab.model.intervals import Interval
+from symlab.names import find_column, match_columns, quoted
+from symlab.study.intervals import about_intervals
 from symlab.study.scores import Score, score
 from symlab.tables.csv_out import safe_csv, safe_rows
+from symlab.tables.error_columns import ErrorColumns
 from symlab.tables.table import LARGEST_EXACT, Table
 from symlab.tables.units import convert, split_name, split_origin
 
@@ -32,6 +35,8 @@ class Predictions:
     table: Table
     level: float = DEFAULT_LEVEL
     weights: Floats | None = None
+    # Their predictions stand beside this model's, in the same table.
+    other_targets: tuple[Model, ...] = ()
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "table", self.table.with_empty_rows())
@@ -56,11 +61,47 @@ class Predictions:
 
     @cached_property
     def inputs(self) -> dict[str, Floats]:
-        """The values of each feature that the model reads, in the model's units."""
-        return {feature: self._converted(column, feature) for feature, column in self.sources.items()}
+        """The values of each feature that the model reads, in the model's units. Labels stay text."""
+        return {
+            feature: self.table.frame[column].to_numpy()
+            if feature in self.model.labels
+            else self._converted(column, feature)
+            for feature, column in self.sources.items()
+        }
 
-    def _converted(self, column: str, name: str) -> Floats:
-        values, theirs, ours = self.table.numbers(column), self.table.unit(column), self.model.units.get(name)
+    def _numbers(self, feature: str) -> Floats:
+        """Return a feature as the equation sees it, which for text is each label's number."""
+        labels = self.model.labels.get(feature)
+        return self.inputs[feature] if labels is None else label_numbers(self.inputs[feature], labels)
+
+    @cached_property
+    def errors(self) -> Floats | None:
+        """Each row's error below and above, if the table has the columns that gave the training rows theirs."""
+        if not (given := self.model.given_errors):
+            return None
+        sources = ErrorColumns(given.both, given.above, given.below)
+        found = {
+            name: find_column(name, list(self._columns))
+            for name in sources.of_target or [given.weights or ""]
+        }
+        columns = {name: self._columns[match] for name, match in found.items() if match}
+        if len(columns) < len(found) or not all(map(self.table.is_numeric, columns.values())):
+            return None
+        if given.weights and not sources.of_target:
+            weights = self.table.numbers(columns[given.weights])
+            return np.where(weights > 0, weights, np.nan) ** -0.5
+        # An error is a difference, which a unit's offset does not change.
+        return np.array(
+            sources.sigmas(
+                lambda name: (
+                    self._converted(columns[name], name) - self._converted(columns[name], name, np.zeros(1))
+                )
+            )
+        )
+
+    def _converted(self, column: str, name: str, values: Floats | None = None) -> Floats:
+        values = self.table.numbers(column) if values is None else values
+        theirs, ours = self.table.unit(column), self.model.units.get(name)
         if theirs and not ours and split_origin(theirs)[1]:
             raise InputError(f'"{column}" holds dates, but the model takes it as plain numbers. Give those.')
         try:
@@ -73,16 +114,16 @@ class Predictions:
     @cached_property
     def values(self) -> Floats:
         """A prediction for each row, or NaN."""
-        return self.model.predict(self.inputs or np.zeros((len(self.table.frame), len(self.model.features))))
+        return self.model.predict(self._rows)
 
     @property
-    def half_width(self) -> float | None:
-        """The distance from a prediction to either end of its interval, if the model has intervals."""
-        widths = self.model.uncertainty.half_widths if self.model.uncertainty else {}
-        if widths and self.level not in widths:
-            levels = ", ".join(f"{100 * level:g}" for level in widths)
-            raise InputError(f"This model has no {100 * self.level:g}% interval. Its levels are: {levels}.")
-        return widths.get(self.level)
+    def _rows(self) -> object:
+        return self.inputs or np.zeros((len(self.table.frame), len(self.model.features)))
+
+    @cached_property
+    def interval(self) -> Interval | None:
+        """Each row's interval, if the model has intervals."""
+        return self.model.interval(self._rows, self.level, self.errors)
 
     @cached_property
     def outside(self) -> pd.Categorical:
@@ -119,33 +160,53 @@ class Predictions:
     @property
     def coverage(self) -> float | None:
         """The share of the rows with a target whose interval holds it."""
-        if self.truth is None or self.half_width is None:
+        if self.truth is None or self.interval is None:
             return None
-        return float(np.mean(np.abs(self.values - self.truth)[np.isfinite(self.truth)] <= self.half_width))
+        inside = (self.interval.lower <= self.truth) & (self.truth <= self.interval.upper)
+        return float(np.mean(inside[np.isfinite(self.truth)]))
 
     def remarks(self) -> list[str]:
         """Return a sentence for each thing that a reader of the predictions should know."""
+        if not self.other_targets:
+            return self._model_remarks() + self.table_remarks()
+        said = [
+            f"{each.model.target}: {remark}" for each in self._targets for remark in each._model_remarks()
+        ]
+        return said + list(dict.fromkeys(remark for each in self._targets for remark in each.table_remarks()))
+
+    @cached_property
+    def _targets(self) -> list["Predictions"]:
+        return [self, *(Predictions(model, self.table, self.level) for model in self.other_targets)]
+
+    def _model_remarks(self) -> list[str]:
         count, failed, outside = len(self.values), np.isnan(self.values).sum(), self.outside.notna().sum()
         said, uncertainty = [], self.model.uncertainty
-        if uncertainty is not None:
+        if uncertainty and self.interval and not (self.model.has_likelihood and uncertainty.bias is None):
             sizes = {
-                f"{self.level:.0%} interval ±": self.half_width,
+                f"{self.level:.0%} interval ±": None
+                if self.model.has_likelihood
+                else uncertainty.half_widths[self.level],
                 "event-by-event resolution ": uncertainty.resolution,
                 "bias shared by a position ": uncertainty.bias,
             }
             unit = self.model.unit
             figures = (f"{name}{size:.3g} {unit}".strip() for name, size in sizes.items() if size is not None)
             said.append("; ".join(figures) + ".")
-        said.append(interval_caveat(uncertainty))
+        said.append(about_intervals(self.model, self.level))
         if failed:
             said.append(f'{failed:,} of {count:,} rows could not be computed: see the column "problem".')
         if outside:
             said.append(f'{outside:,} of {count:,} rows lie outside the training range: see "outside_range".')
-        return said + self.table_remarks()
+        return said
 
     def table_remarks(self) -> list[str]:
         """Return what was assumed in reading the table, and what was converted."""
         said = list(self.table.notes)
+        if (given := self.model.given_errors) and self.errors is None:
+            lacking = quoted([*given.both, *given.above, *given.below] or [given.weights or ""])
+            said.append(
+                f"The table lacks {lacking}, so the intervals take errors like those of the training rows."
+            )
         for feature, column in self.sources.items():
             ours, theirs = self.model.units.get(feature), self.table.unit(column)
             if ours and theirs and ours != theirs:
@@ -154,18 +215,24 @@ class Predictions:
 
     def frame(self, rows: Ints, keep: Sequence[str] = ()) -> pd.DataFrame:
         """Return the results for some rows, followed by the table's `keep` columns."""
-        values = self.values[rows]
-        columns: dict[str, object] = {"prediction": values}
-        if (half_width := self.half_width) is not None:
-            percent = f"{100 * self.level:g}"
-            columns |= {f"lower_{percent}": values - half_width, f"upper_{percent}": values + half_width}
-        columns |= {"outside_range": self.outside[rows], "problem": self._problems(rows)}
+        columns = {
+            f"{name}_{each.model.target}" if self.other_targets else name: cells
+            for each in self._targets
+            for name, cells in each._results(rows).items()
+        }
         for column in map(self.table.column, keep):
             name = column
             while name in columns:
                 name += "_input"
             columns[name] = self._copied(column, rows)
         return pd.DataFrame(columns)
+
+    def _results(self, rows: Ints) -> dict[str, object]:
+        columns: dict[str, object] = {"prediction": self.values[rows]}
+        if interval := self.interval:
+            percent = f"{100 * self.level:g}"
+            columns |= {f"lower_{percent}": interval.lower[rows], f"upper_{percent}": interval.upper[rows]}
+        return columns | {"outside_range": self.outside[rows], "problem": self._problems(rows)}
 
     def can_copy(self, column: str) -> bool:
         """Return whether all of a column's digits are known. A kept dataset has rounded its 17-digit ids."""
@@ -194,8 +261,14 @@ class Predictions:
         """Return why each row has no prediction: its first bad cell, or else the first operator to fail."""
         problems = np.full(len(rows), None, dtype=object)
         failed = np.flatnonzero(np.isnan(self.values[rows]))
+        equation = self.model.equations[0]
+        for index, levels in equation.levels.items():
+            if (feature := equation.columns[index]) in self.sources:
+                unknown = ~np.isin(self._numbers(feature)[rows[failed]], list(levels.values()))
+                problems[failed[unknown]] = f'The model has no parameters for this value of "{feature}".'
+                failed = failed[~unknown]
         for feature, column in self.sources.items():
-            bad = ~np.isfinite(self.inputs[feature][rows[failed]])
+            bad = ~np.isfinite(self._numbers(feature)[rows[failed]])
             problems[failed[bad]] = f'Column "{column}" has no number here.'
             for index in failed[bad][:_MOST_QUOTED_CELLS]:
                 problems[index] = str(self.table.bad_cell(int(rows[index]), column))
@@ -218,7 +291,7 @@ class Predictions:
         fine, features = np.zeros(len(rows), dtype=np.int64), self.model.features
         with np.errstate(all="ignore"):
             _, numbers = self.model.raw_program().fold(
-                lambda index: (self.inputs[features[index]][rows], fine),
+                lambda index: (self._numbers(features[index])[rows], fine),
                 lambda value: (np.asarray(value), fine),
                 apply,
             )

@@ -2,27 +2,43 @@
 
 import json
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from symlab.arrays import Floats, Mask
+from symlab.arrays import Floats, Ints, Mask
+from symlab.engine.evolve import Fit
 from symlab.errors import InputError
-from symlab.model import Equation, Model, Uncertainty
+from symlab.model import Equation, Model, Noise, Uncertainty
+from symlab.study.analysis import verdict
 from symlab.study.baselines import Baseline, linear_baseline
-from symlab.study.intervals import estimate_uncertainty, optimism
+from symlab.study.fits.columns import with_rows
+from symlab.study.fits.goodness import Goodness, goodness
+from symlab.study.intervals import estimate_uncertainty, optimism, widened
 from symlab.study.provenance import provenance
-from symlab.study.scores import Score, across_folds
-from symlab.study.search import Search, score_rows
+from symlab.study.scores import Score, across_folds, likelihood_leads, wild_rows
+from symlab.study.search import Search, measurements, score_rows
 from symlab.study.storage.keys import FitKey
 from symlab.study.storage.records import FitRecord, Trial, choose_fits, combined_validation, rank_trials
 from symlab.study.storage.store import Run, Store
+from symlab.study.storage.targets import runs_of_targets
+from symlab.tables import catalog
+
+_ROWS_THAT_CHECK = 20_000
 
 
 class NoResults(InputError):
     """The run has no scored fit."""
+
+
+class FrontEntry(NamedTuple):
+    """An equation of the front, with its RMSE on its training rows."""
+
+    equation: Equation
+    rmse: float
 
 
 class Results(Search):
@@ -76,8 +92,17 @@ class Results(Search):
         return [self.fit_store.equation(fit.key) for fit in self.members]
 
     @cached_property
-    def model(self) -> Model:
+    def _unchecked_model(self) -> Model:
+        """The model before any left-out row has had a say."""
         model = self.model_of(self.equations, self.fitted)
+        groups = self.rows.problem(self.members[0].key.fold).groups if model.has_likelihood else None
+        if groups is not None and (count := len(np.unique(groups))) > 2:
+            return replace(model, provenance={**model.provenance, "error_groups": count})
+        return model
+
+    @cached_property
+    def model(self) -> Model:
+        model = self._unchecked_model
         scores = {"validation": {"rows": self.validation_label, **self.validation.metrics()}}
         if self.test:
             scores["test"] = {"rows": self.test_label, **self.test.metrics()}
@@ -90,9 +115,7 @@ class Results(Search):
         record = provenance(data, self.run.dataset, self.run.id, self.settings.model_dump(mode="json"))
         record["split"] = self.split.description
         model = Model(tuple(equations), data.target, data.derived, data.units, record)
-        return model.with_ranges(
-            data.frame.loc[~self.rows.test if fitted is None else fitted, [*model.features, data.target]]
-        )
+        return with_rows(model, data, np.flatnonzero(~self.rows.test if fitted is None else fitted))
 
     @cached_property
     def fitted(self) -> Mask:
@@ -104,9 +127,104 @@ class Results(Search):
         """The model's prediction for every row."""
         return Model(tuple(self.equations), self.dataset.target).predict(self.dataset.X)
 
-    def score(self, predicted: Floats, rows: Mask) -> Score | None:
+    def score(self, predicted: Floats, rows: Mask, noise: Noise | None = None) -> Score | None:
         """Score some rows of a prediction for every row."""
-        return score_rows(self.rows, predicted, rows, self.fitted)
+        return score_rows(self.rows, predicted, rows, self.fitted, noise)
+
+    @property
+    def noise(self) -> Noise | None:
+        """The noise around the model, if that is one equation that was fitted by likelihood."""
+        return self.equations[0].noise if len(self.equations) == 1 else None
+
+    @cached_property
+    def goodness(self) -> Goodness | None:
+        """The model against the rows that it was fitted on, if it has a likelihood."""
+        if not self._unchecked_model.has_likelihood:
+            return None
+        found = goodness(self._unchecked_model, self.dataset, np.flatnonzero(self.fitted))
+        if not (found.wild.any() or (self.test and self.test.wild)):
+            return found
+        # Only the table knows each row's line, and it may be much larger than the dataset.
+        table = catalog.load_source(self.run.dataset, self.dataset)
+        return replace(found, dataset=replace(self.dataset, table=table))
+
+    @cached_property
+    def wild(self) -> Mask:
+        """The rows that had no say in the fit, and the test rows that lie as far out."""
+        wild, unseen = np.zeros_like(self.fitted), ~self.fitted
+        if self.goodness:
+            wild[self.fitted] = self.goodness.wild
+        if self.noise and self.test and self.test.wild:
+            wild[unseen] = wild_rows(measurements(self.rows)[unseen], self.predicted[unseen], self.noise)
+        return wild
+
+    @property
+    def found_nothing(self) -> bool:
+        """Whether the model is a constant, although the target is not."""
+        varies = np.ptp(self.dataset.y[self.fitted & ~self.wild]) > 0
+        return bool(varies and not any(equation.variables for equation in self.equations))
+
+    @cached_property
+    def failure(self) -> str:
+        """A sentence that says that the search failed, if it did."""
+        if not any(equation.variables for equation in self.equations):
+            return verdict.NOTHING_FOUND * self.found_nothing
+        rows = np.isin(self.rows.labels, self.validation_folds) & ~self.wild
+        holds = verdict.beats_a_constant(self.dataset.y[rows], self.validation_predictions[rows])
+        return "" if holds else verdict.NO_BETTER
+
+    @cached_property
+    def warnings(self) -> list[str]:
+        """A sentence for each reason not to take the model for the law."""
+        said, split = [self.failure, self.final.error if self.final else ""], self.split
+        if self.goodness and not self.failure:
+            said.append(verdict.rejection(self.goodness))
+            # Along a scan, or under a drift, neighbours share their scatter whatever the equation.
+            if not (self.is_scan or split.in_blocks):
+                said.append(verdict.pattern(self.goodness, split.groups))
+        return list(filter(None, said))
+
+    @property
+    def is_scan(self) -> bool:
+        """Whether the groups that are held out are the target's own values."""
+        return self.split.grouped and self.dataset.group in (None, self.dataset.target)
+
+    def remarks(self) -> list[str]:
+        """Return a sentence for each thing that a reader of the parameters should know, such as the wild rows."""
+        if self.goodness is None:
+            return []
+        tested = np.flatnonzero(self.wild & ~self.fitted)
+        among_tested = [f"Wild among the test rows: {self.goodness.places(tested)}."] if len(tested) else []
+        return self.goodness.remarks() + among_tested
+
+    @cached_property
+    def _first_fit(self) -> Fit:
+        return self.fit_store.fit(self.members[0].key)
+
+    @property
+    def rivals(self) -> tuple[Equation, ...]:
+        """Other forms that fit about as well as the model's one equation."""
+        return self._first_fit.rivals if len(self.members) == 1 and not self.found_nothing else ()
+
+    @cached_property
+    def front(self) -> list[FrontEntry]:
+        """The best equation at each size, in the fit of the model's first equation."""
+        rows, entries = self.rows.fitted_by(self.members[0].key.fold), list[FrontEntry]()
+        for point in self._first_fit.front:
+            score = score_rows(self.rows, point.equation.predict(self.dataset.X), rows, rows)
+            assert score
+            # A fit may have ranked its front on a sample of the rows.
+            gains = not entries or score.rmse < entries[-1].rmse
+            if gains or self.by_likelihood or point.equation == self.equations[0]:
+                entries.append(FrontEntry(point.equation, score.rmse))
+        return entries
+
+    @property
+    def by_likelihood(self) -> bool:
+        """Whether the likelihood stands before the other scores, because a few rows rule those."""
+        uneven = self.noise is not None and self.noise.kind != "constant"
+        scores = [score for score in (self.validation, self.test) if score]
+        return likelihood_leads([replace(s, uneven=s.uneven or uneven) for s in scores])
 
     @property
     def _validated(self) -> list[FitRecord]:
@@ -167,7 +285,7 @@ class Results(Search):
     @cached_property
     def test(self) -> Score | None:
         """The model's score on the test rows, unless there are none or it was fitted on them."""
-        return self.score(self.predicted, ~self.fitted)
+        return self.score(self.predicted, ~self.fitted, self.noise)
 
     @property
     def test_label(self) -> str:
@@ -177,7 +295,7 @@ class Results(Search):
 
     @cached_property
     def linear(self) -> Baseline:
-        return linear_baseline(self.rows)
+        return linear_baseline(self.rows, with_noise=self.validation.nll is not None)
 
     def out_of_fold(self, fits: Sequence[FitRecord]) -> Floats:
         """Return for each row the mean prediction of those fits that left it out, or NaN if none did."""
@@ -199,17 +317,53 @@ class Results(Search):
         """From the residuals of the model's own equations, widened by what choosing gains in this run."""
         y = self.dataset.y
         flattery = optimism(self.out_of_fold(choose_fits(self.ranked)) - y, self.unbiased_predictions - y)
-        return estimate_uncertainty(flattery * (self.validation_predictions - y), self.split.groups)
+        residuals, groups = flattery * (self.validation_predictions - y), self.split.groups
+        if groups is None:
+            residuals[self.wild] = np.nan
+        found = estimate_uncertainty(residuals, groups)
+        if found is None or not self._unchecked_model.has_likelihood:
+            return found
+        rows = np.random.default_rng(0).permutation(np.flatnonzero(np.isfinite(residuals)))[:_ROWS_THAT_CHECK]
+        misses = {level: self._misses(residuals[rows], rows, level) for level in found.half_widths}
+        return widened(found, misses, None if groups is None else groups[rows])
+
+    @np.errstate(all="ignore")
+    def _misses(self, residuals: Floats, rows: Ints, level: float) -> Floats:
+        """Return residuals as multiples of how far the model's own interval reaches on their side."""
+        reach = self.reach(rows, level, self._unchecked_model)
+        assert reach is not None and self.noise
+        # An interval of counts ends on a whole number, and holds whatever rounds to it.
+        return residuals / (np.where(residuals > 0, *reach) + 0.5 * (self.noise.law == "poisson"))
+
+    def reach(self, rows: Ints, level: float, model: Model | None = None) -> tuple[Floats, Floats] | None:
+        """Return how far the model's interval reaches below and above its prediction on some rows, if it has one."""
+        model, data, measured = model or self.model, self.dataset, measurements(self.rows)[rows]
+        if not (model.has_likelihood or (model.uncertainty and level in model.uncertainty.half_widths)):
+            return None
+        errors = measured.errors if measured.weights is None else measured.weights**-0.5
+        frame = data.frame.iloc[rows]
+        values, interval = model.predict(frame), model.interval(frame, level, errors)
+        assert interval
+        return values - interval.lower, interval.upper - values
 
     def summary(self) -> dict[str, Any]:
-        """Return what `symlab search --json` prints."""
+        """Return it all as plain data."""
         return {
             "run": self.run.id,
             "state": self.run.state,
+            "target": self.dataset.target,
+            "failed": bool(self.failure),
+            "warnings": self.warnings,
             "split": self.split.description,
             "split_kind": self.split.kind,
             "equations": [
                 {"formula": equation.formula(), "nodes": equation.nodes} for equation in self.equations
+            ],
+            **self._fit_summary(),
+            "rivals": [{"formula": rival.formula(), "nodes": rival.nodes} for rival in self.rivals],
+            "front": [
+                {"formula": equation.formula(), "nodes": equation.nodes, "rmse": rmse}
+                for equation, rmse in self.front
             ],
             "validation": _metrics(self.validation, self.validation_label),
             "test": _metrics(self.test, self.test_label),
@@ -220,10 +374,41 @@ class Results(Search):
             "trials": [_trial_summary(trial) for trial in self.all_trials],
         }
 
+    def _fit_summary(self) -> dict[str, Any]:
+        if good := self.goodness:
+            wild = [good.place(row) for row in np.flatnonzero(self.wild)]
+            return good.document() | {
+                "noise_description": good.noise.describe(self.dataset.unit),
+                "wild_rows": wild,
+            }
+        first, *others = self.equations
+        unknown = {"parameters": {}, "covariance": [], "chi2": None, "ndf": None, "p_value": None}
+        alone = {} if others else {"formula": first.formula(), **unknown}
+        return alone | {"noise": first.noise.kind if first.noise else "constant"}
+
 
 def open_results(run_id: str, store: Store | None = None) -> Results:
     store = store or Store()
     return Results(store, store.run(run_id))
+
+
+def open_targets(run_id: str, store: Store | None = None) -> list[Results]:
+    """Return a run's results, with those of the other targets that were searched with it and have any."""
+    store, found = store or Store(), []
+    for run in runs_of_targets(store, run_id):
+        with suppress(NoResults):
+            found.append(Results(store, run))
+    return found or [open_results(run_id, store)]
+
+
+def summary_of_targets(every: Sequence[Results]) -> dict[str, Any]:
+    """Return what `symlab search --json` prints: one target's summary, or each of several under "targets"."""
+    first, *others = summaries = [results.summary() for results in every]
+    if not others:
+        return first
+    equations = [{"target": each["target"], **entry} for each in summaries for entry in each["equations"]]
+    shared = {name: first[name] for name in ("run", "split", "split_kind")}
+    return shared | {"equations": equations, "targets": summaries}
 
 
 def choose(store: Store, run_id: str, keys: Sequence[FitKey]) -> None:
@@ -276,5 +461,7 @@ def _metrics(score: Score | None, label: str = "") -> dict[str, Any] | None:
         **score.metrics(),
         "rows": score.rows,
         "failed_rows": score.failed,
+        **({} if score.nll is None else {"nll": score.nll}),
+        **({"wild_rows": score.wild, "rmse_without_wild_rows": score.tame_rmse} if score.wild else {}),
         **({"label": label} if label else {}),
     }

@@ -4,9 +4,10 @@ import statistics
 from collections.abc import Callable, Collection, Sequence
 
 from symlab.study.ranges import draw
+from symlab.study.scores import ranks
 from symlab.study.settings import TRIALS_KEPT, Settings
 from symlab.study.storage.keys import FitKey
-from symlab.study.storage.records import Trial
+from symlab.study.storage.records import Trial, rank_trials
 
 FOLDS_BEFORE_PRUNING = 2
 _TRIALS_BEFORE_PRUNING = 3
@@ -85,8 +86,7 @@ class TrialSchedule:
     def _history(self) -> list[tuple[dict, float]]:
         """Return the trials that TPE learns from. One that was pruned or failed counts as the worst."""
         known = self._known_to_sampler()
-        ranks = {t.number: t.validation.rank for t in known if t.state == "complete" and t.validation}
-        order = sorted(ranks, key=ranks.__getitem__)
+        order = [trial.number for trial in rank_trials(t for t in known if t.state == "complete")]
         places = {number: float(place) for place, number in enumerate(order)}
         return [(trial.values, places.get(trial.number, float(len(order)))) for trial in known]
 
@@ -99,8 +99,8 @@ class TrialSchedule:
         if trial.pruned or not all(t.settled_up_to(first) for t in so_far):
             return first
         *earlier, own = (t.validation_up_to(first) for t in so_far)
-        ranks = [score.rank for score in earlier if score]
-        if own and ranks and own.rank > statistics.median_high(ranks):
+        keys = ranks([score for score in (*earlier, own) if score])
+        if own and keys[:-1] and keys[-1] > statistics.median_high(keys[:-1]):
             trial.pruned = True
             self.save(trial)
             return first

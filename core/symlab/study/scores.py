@@ -1,15 +1,31 @@
-"""R², MAE and RMSE, and how scores of several folds combine."""
+"""R², MAE, RMSE and the likelihood, and how scores of several folds combine."""
 
 import math
+import sys
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from symlab.arrays import Floats
+from symlab.arrays import Floats, Mask
 from symlab.names import with_unit
 
+if TYPE_CHECKING:
+    from symlab.fitting.likelihood import Measurements
+    from symlab.model import Noise
+
 METRICS = {"r2": "R²", "mae": "MAE", "rmse": "RMSE"}
+LIKELIHOOD = "−ln L per row"
+
+# The chance that a new row is wild, whatever the training rows were like.
+_WILD_SHARE = 0.01
+# A left-out row is wild only beyond this many σ, and only if wild rows make the RMSE so many times larger.
+_WILD_PULL, _RULING = 5.0, 1.5
+# The R² of a fold with fewer rows than this is mostly chance.
+_FEWEST_ROWS_FOR_R2 = 10
+
+Rank = tuple[bool, float]
 
 
 @dataclass(frozen=True)
@@ -17,6 +33,8 @@ class Score:
     """Errors on some rows, of which `failed` could not be computed. `r2` is None where it is undefined.
 
     `weight`, `mean` and `spread` describe those rows' target, so that scores can be pooled without the rows.
+    An equation that knows its noise also has `nll`, its negative log-likelihood per row. The score is `uneven`
+    if that noise is not constant, or if `wild` rows rule the RMSE, which without them is `tame_rmse`.
     """
 
     r2: float | None
@@ -27,9 +45,13 @@ class Score:
     weight: float
     mean: float
     spread: float
+    nll: float | None = None
+    uneven: bool = False
+    wild: int = 0
+    tame_rmse: float | None = None
 
     @property
-    def rank(self) -> tuple[bool, float]:
+    def rank(self) -> Rank:
         """Sorts better first: whatever computes every row is ahead of whatever does not."""
         return self.failed > 0, self.rmse
 
@@ -37,8 +59,20 @@ class Score:
         return {name: getattr(self, name) for name in METRICS}
 
 
+def likelihood_leads(scores: Sequence[Score]) -> bool:
+    """Whether these scores are to be compared by likelihood, because a few rows rule their RMSE."""
+    return all(s.nll is not None for s in scores) and any(s.uneven for s in scores)
+
+
+def ranks(scores: Sequence[Score]) -> list[Rank]:
+    """Return keys that sort the better of these scores first, all by RMSE or all by likelihood."""
+    if not likelihood_leads(scores):
+        return [s.rank for s in scores]
+    return [(s.failed > 0, s.nll or 0.0) for s in scores]
+
+
 def heading(metric: str, unit: str) -> str:
-    return with_unit(METRICS[metric], None if metric == "r2" else unit)
+    return LIKELIHOOD if metric == "nll" else with_unit(METRICS[metric], None if metric == "r2" else unit)
 
 
 def score(y: Floats, predicted: Floats, fallback: float, weights: Floats | None = None) -> Score:
@@ -61,6 +95,44 @@ def score(y: Floats, predicted: Floats, fallback: float, weights: Floats | None 
     )
 
 
+@np.errstate(all="ignore")
+def with_likelihood(
+    plain: Score, measured: "Measurements", predicted: Floats, noise: "Noise", usual: Floats
+) -> Score:
+    """Add to a score what the noise says of its rows. `usual` are the target's values in the training rows.
+
+    Any row may be wild, and then follows a Cauchy distribution around the usual values. So a wild row costs
+    every equation the same, and a row that an equation misses or cannot compute costs it as much.
+    """
+    centre = np.median(usual)
+    width = np.median(np.abs(usual - centre)) or np.ptp(usual) or 1.0
+    as_wild = np.log(_WILD_SHARE / math.pi / width) - 2 * np.log(np.hypot(1, (measured.y - centre) / width))
+    as_tame = math.log1p(-_WILD_SHARE) - measured.surprise(noise, predicted)
+    nll = -float(np.mean(np.logaddexp(as_wild, np.where(np.isnan(as_tame), -np.inf, as_tame))))
+    scored = replace(plain, nll=min(nll, sys.float_info.max), uneven=noise.kind != "constant")
+    wild = wild_rows(measured, predicted, noise)
+    if plain.failed or not wild.any():
+        return scored
+    tame = measured[~wild]
+    errors = tame.errors_towards(tame.y) if tame.errors is None else np.atleast_2d(tame.errors).mean(axis=0)
+    rmse = root_mean_square(tame.y - predicted[~wild], errors**-2.0)
+    return (
+        replace(scored, uneven=True, wild=int(wild.sum()), tame_rmse=rmse)
+        if plain.rmse > _RULING * rmse
+        else scored
+    )
+
+
+@np.errstate(all="ignore")
+def wild_rows(measured: "Measurements", predicted: Floats, noise: "Noise") -> Mask:
+    """Return those of some left-out rows that lie far outside both the noise and the scatter of the others."""
+    wild = np.isfinite(predicted) & (np.abs(measured.pulls(noise, predicted)) > _WILD_PULL)
+    if wild.any():
+        known = np.isfinite(predicted)
+        wild[known] &= measured[known].wild_rows(replace(noise, wild=1), predicted[known])
+    return wild
+
+
 def pooled(scores: Sequence[Score]) -> Score:
     """Return the score of all their rows taken together."""
     r = {
@@ -72,8 +144,18 @@ def pooled(scores: Sequence[Score]) -> Score:
     spread = root_mean_square(np.hypot(r["spread"], r["mean"] - mean), share)
     rmse = root_mean_square(r["rmse"], share)
     rows, failed = sum(s.rows for s in scores), sum(s.failed for s in scores)
-    return Score(
+    plain = Score(
         _r2(rmse, spread), float(share @ r["mae"]), rmse, rows, failed, float(r["weight"].sum()), mean, spread
+    )
+    if any(s.nll is None for s in scores):
+        return plain
+    wild, tame = sum(s.wild for s in scores), np.array([s.tame_rmse if s.wild else s.rmse for s in scores])
+    return replace(
+        plain,
+        nll=sum((s.nll or 0.0) * (s.rows / rows) for s in scores),
+        uneven=any(s.uneven for s in scores),
+        wild=wild,
+        tame_rmse=root_mean_square(tame, share) if wild else None,
     )
 
 
@@ -92,7 +174,8 @@ def across_folds(scores: Sequence[tuple[int, Score]], grouped: bool) -> Score:
     """Combine validation scores, each given with its fold. One grouped fold has too few groups for an R²."""
     folds, parts = zip(*scores, strict=True)
     if not grouped:
-        return averaged(parts)
+        is_thin = min(part.rows for part in parts) < _FEWEST_ROWS_FOR_R2
+        return replace(averaged(parts), r2=pooled(parts).r2) if is_thin else averaged(parts)
     return pooled(parts) if len(set(folds)) > 1 else replace(pooled(parts), r2=None)
 
 

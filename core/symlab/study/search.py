@@ -11,9 +11,10 @@ from symlab.arrays import Floats, Mask
 from symlab.engine.method import Knowledge, Problem
 from symlab.errors import InputError
 from symlab.expression.parser import parse
-from symlab.model import Equation
+from symlab.fitting.likelihood import Measurements, check_noise
+from symlab.model import Equation, Noise
 from symlab.study.execution.tasks import SplitRows
-from symlab.study.scores import Score, score
+from symlab.study.scores import Score, score, with_likelihood
 from symlab.study.settings import Settings, read_settings
 from symlab.study.storage.database import decoding
 from symlab.study.storage.fit_store import FitStore
@@ -87,8 +88,6 @@ def split_rows(dataset: Dataset, split: Split) -> SplitRows:
 def knowledge_of(settings: Settings, dataset: Dataset) -> Knowledge:
     """Return what the settings say is known beforehand, or explain why it cannot hold for this dataset."""
     if settings.noise != "auto":
-        from symlab.fitting.likelihood import Measurements, check_noise
-
         check_noise(settings.noise, Measurements(dataset.y, dataset.errors, dataset.weights))
     return Knowledge(noise=settings.noise)
 
@@ -97,17 +96,29 @@ def starting_equations(settings: Settings, dataset: Dataset) -> list[Equation]:
     return [Equation(parse(formula, dataset.features), dataset.features) for formula in settings.starts]
 
 
-def score_rows(rows: SplitRows, predicted: Floats, scored: Mask, fitted: Mask) -> Score | None:
+def measurements(rows: SplitRows) -> Measurements:
+    table = rows.table
+    return Measurements(table.y, table.errors, table.weights if table.errors is None else None)
+
+
+def score_rows(
+    rows: SplitRows, predicted: Floats, scored: Mask, fitted: Mask, noise: Noise | None = None
+) -> Score | None:
     """Score the `scored` rows, if any, of predictions from something that was fitted on the `fitted` rows."""
     if not scored.any():
         return None
     y, weights = rows.table.y, rows.table.weights
     fallback = float(np.average(y[fitted], weights=None if weights is None else weights[fitted]))
-    return score(y[scored], predicted[scored], fallback, None if weights is None else weights[scored])
+    plain = score(y[scored], predicted[scored], fallback, None if weights is None else weights[scored])
+    if noise is None:
+        return plain
+    return with_likelihood(plain, measurements(rows)[scored], predicted[scored], noise, y[fitted])
 
 
-def score_fit(rows: SplitRows, fold: int, predict: Predictor) -> dict[str, Any]:
+def score_fit(rows: SplitRows, fold: int, predict: Predictor, noise: Noise | None = None) -> dict[str, Any]:
     """Return a fit's training, validation and test scores. Rows that it was fitted on are only in the first."""
     predicted, fitted = predict(rows.table.X), rows.fitted_by(fold)
-    parts = {"training": fitted, "validation": ~fitted & ~rows.test, "test": ~fitted & rows.test}
-    return {name: score_rows(rows, predicted, part, fitted) for name, part in parts.items()}
+    left_out = {"validation": ~fitted & ~rows.test, "test": ~fitted & rows.test}
+    return {"training": score_rows(rows, predicted, fitted, fitted)} | {
+        name: score_rows(rows, predicted, part, fitted, noise) for name, part in left_out.items()
+    }

@@ -7,7 +7,7 @@ import streamlit as st
 from symlab.errors import InputError
 from symlab.figures.text import plain
 from symlab.model import Model
-from symlab.model.file import MAX_BYTES, model_from_text
+from symlab.model.file import MAX_BYTES, models_from_text
 from symlab.study.workbench import saved
 from symlab.ui import session
 
@@ -42,8 +42,9 @@ def upload_model(key: str) -> Choice | None:
     if file is None:
         return None
     try:
-        model = model_from_text(file.getvalue(), f'"{file.name}"')
-        choice = Choice("model", saved.save(model, file.name.removesuffix(".json")))
+        models, name = models_from_text(file.getvalue(), f'"{file.name}"'), file.name.removesuffix(".json")
+        ids = [saved.save(model, f"{name}: {model.target}" if len(models) > 1 else name) for model in models]
+        choice = Choice("model", ids[0])
     except InputError as error:
         st.error(plain(str(error)), icon=":material/error:")
         return None

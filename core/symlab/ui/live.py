@@ -102,6 +102,9 @@ def _show(search: Search, state: Progress) -> None:
     for index, (column, figure) in enumerate(zip(st.columns(3), figures, strict=True)):
         with column:
             show_live(figure, f"live-{index}")
+    if not leader.equation.variables and search.dataset.y.min() < search.dataset.y.max():
+        st.caption("No equation does better than a constant" + (" so far." if run.active else "."))
+        return
     so_far = " so far" if run.active else ""
     st.caption(
         f"Best equation{so_far} on its training rows: {fit_name(state.leader)}, {leader.equation.nodes} nodes"

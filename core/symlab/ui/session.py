@@ -203,6 +203,18 @@ def results(run: Run) -> "Results":
     return _results(run, version)
 
 
+def other_targets(run_id: str) -> list["Results"]:
+    """Return the results for the other targets that were searched with this run's."""
+    from symlab.study.results import NoResults
+    from symlab.study.storage.targets import runs_of_targets
+
+    found = []
+    for run in runs_of_targets(store(), run_id):
+        with suppress(NoResults):
+            found += [results(run)] if run.id != run_id else []
+    return found
+
+
 @st.cache_resource(max_entries=8, show_spinner=False)
 def _results(_run: Run, version: object) -> "Results":
     from symlab.study.results import Results

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import pandas as pd
 import streamlit as st
 
-from symlab.figures.score_tables import published_beside
+from symlab.figures.score_tables import ABOUT_LIKELIHOOD, leading_figure, published_beside, without_wild_rows
 from symlab.figures.text import html_table, number, plain
 from symlab.study.results import Results
 from symlab.study.scores import METRICS, heading
@@ -23,31 +23,41 @@ def open_tab(titles: Sequence[str], key: str) -> str:
     return next((title for title, tab in zip(titles, tabs, strict=True) if tab.open), titles[0])
 
 
+def show_warnings(results: Results) -> None:
+    """Say so if the search failed, or if its equation misses something."""
+    if results.warnings:
+        (st.error if results.failure else st.warning)(plain(" ".join(results.warnings)))
+
+
 def show_headline(results: Results) -> None:
-    """Show the model's RMSE on test and validation rows, each beside what it has to beat."""
+    """Show the model's leading figure on test and validation rows, each beside what it has to beat."""
     unit, linear = results.dataset.unit, results.linear
     cards = []
     if results.test and linear.test:
         held = results.split.held_out
-        where = (
-            f"{len(held)} unseen positions"
-            if held and results.dataset.group in (None, results.dataset.target)
-            else results.test_label
+        where = f"{len(held)} unseen positions" if held and results.is_scan else results.test_label
+        cards.append((f" on {where}", results.test, linear.test, published_beside(results)[:1]))
+    cards.append((f", {results.validation_label}", results.validation, results.linear_validation, []))
+    for column, (rows, score, rival, published) in zip(
+        st.columns(len(cards), border=True), cards, strict=True
+    ):
+        (name, ours), (_, theirs) = (leading_figure(s, unit, results.by_likelihood) for s in (score, rival))
+        notes = [f"linear regression: {theirs}"]
+        if results.by_likelihood:
+            notes.append(without_wild_rows(score, unit) or f"RMSE {number(score.rmse, unit)}")
+        notes += [f"{figure.name}: {number(figure.rmse, unit)}" for figure in published]
+        notes += [f"{score.failed:,} rows not computable, scored as the mean"] if score.failed else []
+        column.metric(
+            plain(name + rows), plain(ours), help=ABOUT_LIKELIHOOD if results.by_likelihood else None
         )
-        beside = [f"linear regression: {number(linear.test.rmse, unit)}"]
-        beside += [f"{f.name}: {number(f.rmse, unit)}" for f in published_beside(results)[:1]]
-        cards.append((f"RMSE on {where}", results.test, beside))
-    beside = [f"linear regression: {number(results.linear_validation.rmse, unit)}"]
-    cards.append((f"RMSE, {results.validation_label}", results.validation, beside))
-    for column, (title, score, notes) in zip(st.columns(len(cards), border=True), cards, strict=True):
-        failed = [f"{score.failed:,} rows not computable, scored as the mean"] if score.failed else []
-        column.metric(plain(title), plain(number(score.rmse, unit)))
-        column.caption(plain(" · ".join(notes + failed)))
+        column.caption(plain(" · ".join(notes)))
 
 
 def show_trials(table: pd.DataFrame, unit: str) -> None:
     """Show `tuning.trial_table`."""
-    titles = {name: f"validation {heading(name, unit)}" for name in METRICS} | {"noise": "± from folds"}
+    titles = {name: f"validation {heading(name, unit)}" for name in ("nll", *METRICS)} | {
+        "noise": "± from folds"
+    }
     config = {
         name: st.column_config.NumberColumn(titles.get(name), format="%.4g")
         for name in table.select_dtypes("float")

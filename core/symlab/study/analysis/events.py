@@ -16,7 +16,12 @@ class Event:
     row: int
     true: float
     predicted: float
-    half_width: float | None
+    # How far its interval reaches below and above the prediction.
+    reach: tuple[float, float] | None
+
+    @property
+    def half_width(self) -> float | None:
+        return self.reach and sum(self.reach) / 2
 
 
 class Events:
@@ -39,18 +44,18 @@ class Events:
         return self._order[self.held.groups[self._order] == self.held.names.index(group)]
 
     def event(self, row: int) -> Event:
-        uncertainty = self.results.uncertainty
-        half_width = uncertainty.half_widths.get(LEVEL) if uncertainty else None
-        return Event(
-            int(row), float(self.results.dataset.y[row]), float(self.held.predicted[row]), half_width
-        )
+        sides = self.results.reach(np.array([row]), LEVEL)
+        reach = (float(sides[0][0]), float(sides[1][0])) if sides and np.isfinite(sides).all() else None
+        return Event(int(row), float(self.results.dataset.y[row]), float(self.held.predicted[row]), reach)
 
     def describe(self, event: Event) -> str:
         text = f"Row {event.row + 1:,} is one of the {self.source}."
-        if event.half_width is None:
+        text += " It is wild." * bool(self.results.wild[event.row])
+        if event.reach is None:
             return text
         reach = "" if self.results.split.grouped else ", under the conditions seen in training only"
-        return f"{text} The interval is meant to hold the truth in {LEVEL:.0%} of events{reach}."
+        ends = f"from {event.predicted - event.reach[0]:.4g} to {event.predicted + event.reach[1]:.4g}"
+        return f"{text} The interval, {ends}, is meant to hold the truth in {LEVEL:.0%} of events{reach}."
 
     def peer_residuals(self, event: Event) -> Floats:
         """Return the residuals of the events in this one's group, or of all events if there are no groups."""

@@ -20,6 +20,12 @@ def knee(front: Front) -> int:
     return int(gain.argmax()) if gain.max() > 0 else len(front) - 1
 
 
+def marked(front: Front) -> tuple[int, str]:
+    """Return the point to show first, and its name: the one that the method picked, or else the knee."""
+    picked = [index for index, point in enumerate(front) if point.excess_length == 0]
+    return (picked[0], "pick") if picked else (knee(front), "knee")
+
+
 def validation_errors(search: Search, key: FitKey, front: Front) -> list[float] | None:
     """Return each point's RMSE on the fit's validation rows. A final fit has none."""
     if key.final:

@@ -10,6 +10,7 @@ import pandas as pd
 from symlab.engine.method import Value
 from symlab.errors import InputError
 from symlab.study.ranges import drawn_ranges, optuna_study
+from symlab.study.scores import likelihood_leads
 from symlab.study.settings import Range, Settings, Sweep, load_preset
 from symlab.study.storage.records import Trial, rank_trials
 
@@ -30,11 +31,12 @@ def trial_table(trials: Sequence[Trial]) -> pd.DataFrame:
     names = sorted(
         trials[0].values, key=lambda name: len({trial.values_as_run[name] for trial in trials}) == 1
     )
-    records = []
+    records, by_likelihood = [], likelihood_leads([score for trial in trials if (score := trial.validation)])
     for trial in trials:
         fits, score = trial.scored_fits, trial.validation
         errors = pd.Series([fit.validation.rmse for fit in fits if fit.validation], dtype=float)
         metrics = score.metrics() if score else dict.fromkeys(("r2", "mae", "rmse"), math.nan)
+        metrics = ({"nll": score.nll if score else math.nan} if by_likelihood else {}) | metrics
         nodes = pd.Series([fit.nodes for fit in fits], dtype=float).mean()
         with np.errstate(all="ignore"):
             figures = {**metrics, "noise": errors.sem(), "nodes": nodes, "seconds": trial.seconds}

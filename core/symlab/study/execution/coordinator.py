@@ -3,10 +3,11 @@
 import math
 from dataclasses import replace
 
-from symlab.engine.evolve import find_method
+from symlab.engine.evolve import Fit, find_method
 from symlab.engine.method import ENDLESS
 from symlab.errors import InputError
 from symlab.study.execution.job import Job, Stopped
+from symlab.study.execution.refitting import with_bins_and_feature_errors
 from symlab.study.execution.tasks import Runner, Task, TaskReport
 from symlab.study.ranges import derive_seed
 from symlab.study.schedule import TrialSchedule, stop_rule_is_met
@@ -33,6 +34,7 @@ class Coordinator:
         # The latest report of each fit that is at work, or None before its first.
         self.busy: dict[FitKey, TaskReport | None] = {}
         self._message = ""
+        self._summary: dict[str, object] = {}
         self._next_write: dict[FitKey, float] = {}
         # A lone trial is the best one, so its final fit, which is the answer and takes longest, goes first.
         # A replay may take that fit's length from the folds.
@@ -142,16 +144,32 @@ class Coordinator:
             self.job.report()
 
     def _record(self, report: TaskReport) -> None:
+        if report.fit and report.key.final and report.state == "done":
+            report = self._refitted(report, report.fit)
         record = _as_record(report)
         if report.fit:
+            equation = report.fit.equation
             record = replace(
-                record, **score_fit(self.search.rows, report.key.fold, report.fit.equation.predict)
+                record, **score_fit(self.search.rows, report.key.fold, equation.predict, equation.noise)
             )
         self.search.fit_store.save_fit(record, report.fit)
         del self.busy[report.key]
         self.trials[report.key.trial].fits[report.key.fold] = record
         best = next((trial.validation for trial in rank_trials(self.trials)), None)
-        self.job.report(summary={"trials": len(self.trials), "validation": best.metrics() if best else None})
+        self._summary |= {"trials": len(self.trials), "validation": best.metrics() if best else None}
+        if report.key.final and self.busy and report.fit and report.fit.equation.variables:
+            self._summary["equation"] = (
+                f"{self.search.dataset.target} = {report.fit.equation.formula(digits=4)}"
+            )
+        self.job.report(summary=self._summary)
+
+    def _refitted(self, report: TaskReport, fit: Fit) -> TaskReport:
+        try:
+            return replace(report, fit=with_bins_and_feature_errors(self.search, report.key.fold, fit))
+        except InputError as error:
+            return replace(
+                report, error=f"It is fitted at the rows' centres, without bins or errors on x. {error}"
+            )
 
     def _closing_message(self) -> str:
         failed = [fit for trial in self.trials for fit in trial.fits.values() if fit.state == "failed"]

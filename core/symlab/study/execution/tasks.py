@@ -25,6 +25,10 @@ class SplitRows:
     def test(self) -> Mask:
         return self.labels < 0
 
+    @property
+    def groups_for_fits(self) -> Ints | None:
+        return self.labels - self.labels.min() if self.in_blocks else self.table.groups
+
     def fitted_by(self, fold: int) -> Mask:
         """Return the rows that a fold's fit, or a final fit, may see."""
         hidden = self.test & (fold != FINAL_FOLDS["all"])
@@ -32,7 +36,7 @@ class SplitRows:
 
     def problem(self, fold: int) -> Problem:
         seen, table = self.fitted_by(fold), self.table
-        every_group = self.labels - self.labels.min() if self.in_blocks else table.groups
+        every_group = self.groups_for_fits
         groups = None if every_group is None else every_group[seen]
         weights = None if table.weights is None else table.weights[seen]
         errors = None if table.errors is None else table.errors[..., seen]

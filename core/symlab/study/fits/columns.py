@@ -13,6 +13,7 @@ from symlab.expression.parser import Definition
 from symlab.expression.program import Program
 from symlab.fitting.formulas.observations import Observations
 from symlab.fitting.likelihood import Measurements
+from symlab.model import GivenErrors, Model
 from symlab.model.inputs import Labels, label_numbers
 from symlab.names import find_column
 from symlab.tables.dataset import Dataset
@@ -117,3 +118,14 @@ def observe(
         {places[name]: sigma for name, sigma in dataset.feature_errors.items() if name in places},
         {places[name]: edges for name, edges in dataset.bins.items() if name in places},
     )
+
+
+def with_rows(model: Model, dataset: Dataset, rows: Rows = EVERY_ROW) -> Model:
+    """Return the model with the ranges of its training rows, and the sizes of their errors or weights."""
+    frame = dataset.frame[[*model.features, model.target]].iloc[rows]
+    model, columns = model.with_ranges(frame), dataset.error_columns
+    if dataset.weights is None or not model.has_likelihood:
+        return model
+    typical = GivenErrors.typical_of(model.predict(frame), dataset.weights[rows] ** -0.5)
+    given = GivenErrors(columns.both, columns.above, columns.below, dataset.weight_column, typical)
+    return replace(model, given_errors=given if typical else None)

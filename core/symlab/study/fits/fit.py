@@ -12,8 +12,8 @@ from symlab.expression.formula import Formula
 from symlab.expression.program import Program
 from symlab.fitting.formulas.fit import fit_parameters
 from symlab.fitting.formulas.profile import profile_errors
-from symlab.model import GivenErrors, Model, Scaling
-from symlab.study.fits.columns import EVERY_ROW, Rows, labels_of, observe, over
+from symlab.model import Model, Scaling
+from symlab.study.fits.columns import EVERY_ROW, Rows, labels_of, observe, over, with_rows
 from symlab.study.fits.options import FitOptions, FormulaRecord
 from symlab.tables.dataset import Dataset
 from symlab.tables.groups import group_rows
@@ -66,17 +66,6 @@ def fit_dataset(
     equation = optimum.equation.rewritten(typed, scaling)
     provenance = {"version": __version__, "fit": record.model_dump(mode="json")}
     return with_rows(Model((equation,), dataset.target, derived, dataset.units, provenance), dataset, rows)
-
-
-def with_rows(model: Model, dataset: Dataset, rows: Rows = EVERY_ROW) -> Model:
-    """Return the model with the ranges of its training rows, and the sizes of their errors or weights."""
-    frame = dataset.frame[[*model.features, model.target]].iloc[rows]
-    model, columns = model.with_ranges(frame), dataset.error_columns
-    if dataset.weights is None or not model.has_likelihood:
-        return model
-    typical = GivenErrors.typical_of(model.predict(frame), dataset.weights[rows] ** -0.5)
-    given = GivenErrors(columns.both, columns.above, columns.below, dataset.weight_column, typical)
-    return replace(model, given_errors=given if typical else None)
 
 
 def _with_sources(formula: Formula, dataset: Dataset) -> Formula:

@@ -89,11 +89,9 @@ class Goodness:
                 said.append(
                     f'"{name}" is a parameter here, and not the column "{spellings[name.casefold()]}".'
                 )
-        if record and record.groups:
-            profile = " Profile errors take the rows as independent." * bool(record.profile)
-            said.append(
-                f"The errors are from leaving out each of the {record.groups} groups in turn.{profile}"
-            )
+        if fitted and (groups := record.groups if record else self.model.provenance.get("error_groups")):
+            profile = " Profile errors take the rows as independent." * bool(record and record.profile)
+            said.append(f"The errors are from leaving out each of the {groups} groups in turn.{profile}")
         elif fitted and not self.noise.is_known:
             said.append("The rows have no known errors, so the parameters' are scaled by the residuals.")
         if record and record.options.noise == "auto" and self.noise.kind in ("relative", "robust"):
@@ -107,15 +105,19 @@ class Goodness:
         if failed := int(np.isnan(self.predicted).sum()):
             said.append(f"The equation has no value on {counted(failed, 'row')}.")
         if self.wild.any():
-            places = [self._place(row) for row in self.rows[self.wild][:_MOST_LISTED]]
-            places += ["…"] * (int(self.wild.sum()) > _MOST_LISTED)
-            said.append(f"Wild, and so without a say in the fit or in χ²: {'; '.join(places)}.")
+            said.append(
+                f"Wild, and so without a say in the fit or in χ²: {self.places(self.rows[self.wild])}."
+            )
         return said
 
-    def _place(self, row: int) -> str:
-        data, table = self.dataset, self.dataset.table
-        if table is not None and len(table.frame) == len(data.frame):
-            return table.place(row)
+    def places(self, rows: Ints) -> str:
+        """Return where the first few of some rows of the dataset stand in its file."""
+        return "; ".join([*map(self.place, rows[:_MOST_LISTED]), *["…"] * (len(rows) > _MOST_LISTED)])
+
+    def place(self, row: int) -> str:
+        data = self.dataset
+        if place := data.place(row):
+            return place
         names = (*self.model.equations[0].variables[:2], data.target)
         cells = {name: data.frame[name].iat[row] for name in names if name in data.frame}
         return ", ".join(

@@ -82,16 +82,17 @@ class FitStore:
             return equation_from_json(json.loads(text))
 
     def fit(self, key: FitKey) -> Fit:
-        """Return a fit with its front and history, both in the target's units."""
+        """Return a fit with its rivals, and its front and history in the target's units."""
         equation = self.equation(key)
         packed, text = self._column("detail", key), self._column("hyperparameters", key)
         with decoding(self.run_id):
             detail, values = json.loads(zlib.decompress(packed)), json.loads(text)
             front = tuple(
-                FrontPoint(equation_from_json(point), in_target_units(error, values))
-                for point, error in detail["front"]
+                FrontPoint(equation_from_json(point), in_target_units(error, values), *excess_length)
+                for point, error, *excess_length in detail["front"]
             )
-            return Fit(equation, front, tuple(Generation(*numbers) for numbers in detail["history"]))
+            history = tuple(Generation(*numbers) for numbers in detail["history"])
+            return Fit(equation, front, history, tuple(map(equation_from_json, detail.get("rivals", ()))))
 
     def fits(self, keys: Iterable[FitKey]) -> dict[FitKey, Fit]:
         """Return those of the fits that are still there: a resumed run discards unfinished ones."""
@@ -115,7 +116,10 @@ class FitStore:
 
 def _pack(fit: Fit) -> bytes:
     detail = {
-        "front": [(equation_to_json(point.equation), point.error) for point in fit.front],
+        "front": [
+            (equation_to_json(point.equation), point.error, point.excess_length) for point in fit.front
+        ],
+        "rivals": [equation_to_json(rival) for rival in fit.rivals],
         "history": [astuple(generation) for generation in fit.history],
     }
     return zlib.compress(json.dumps(detail).encode(), level=1)

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
 from symlab.engine.method import Value
-from symlab.study.scores import Score, across_folds
+from symlab.study.scores import Score, across_folds, ranks
 from symlab.study.settings import TRIALS_KEPT
 from symlab.study.storage.keys import FitKey
 
@@ -95,10 +95,19 @@ def combined_validation(fits: Iterable[FitRecord], grouped: bool) -> Score:
 
 
 def rank_trials(trials: Iterable[Trial]) -> list[Trial]:
-    """Return the complete trials, best first by validation RMSE; without any, those that got furthest."""
+    """Return the complete trials, best first by their validation scores; without any, those that got furthest."""
     scored = [trial for trial in trials if trial.scored_fits]
-    complete = [trial for trial in scored if trial.state == "complete"]
-    return sorted(complete or scored, key=lambda t: (-len(t.scored_fits), _rank(t.validation), t.number))
+    rivals = [trial for trial in scored if trial.state == "complete"] or scored
+    keys = ranks([combined_validation(trial.scored_fits, trial.grouped) for trial in rivals])
+    places = {t.number: (-len(t.scored_fits), key, t.number) for t, key in zip(rivals, keys, strict=True)}
+    return sorted(rivals, key=lambda trial: places[trial.number])
+
+
+def rank_fits(fits: Iterable[FitRecord]) -> list[FitRecord]:
+    """Return those of the fits that have validation rows, best first."""
+    scored = {fit.key: (fit, fit.validation) for fit in fits if fit.validation}
+    keys = ranks([score for _, score in scored.values()])
+    return [scored[key][0] for _, key in sorted(zip(keys, scored, strict=True))]
 
 
 def choose_fits(ranked: Sequence[Trial]) -> list[FitRecord]:
@@ -106,10 +115,4 @@ def choose_fits(ranked: Sequence[Trial]) -> list[FitRecord]:
     # Picking single equations on the two or so groups of a fold would overfit.
     if ranked[0].grouped:
         return ranked[0].scored_fits
-    fits = [fit for trial in ranked[:TRIALS_KEPT] for fit in trial.scored_fits]
-    return sorted(fits, key=lambda fit: (_rank(fit.validation), fit.key))[:EQUATIONS_COMBINED]
-
-
-def _rank(score: Score | None) -> tuple[bool, float]:
-    assert score
-    return score.rank
+    return rank_fits(fit for trial in ranked[:TRIALS_KEPT] for fit in trial.scored_fits)[:EQUATIONS_COMBINED]

@@ -11,8 +11,8 @@ from symlab.engine.method import Problem
 from symlab.expression.formula import Formula
 from symlab.model import Equation, Model, Scaling
 from symlab.study.baselines import linear_regression
-from symlab.study.fits.columns import inputs
-from symlab.study.fits.fit import fit_dataset, with_rows
+from symlab.study.fits.columns import inputs, with_rows
+from symlab.study.fits.fit import fit_dataset
 from symlab.study.fits.options import FitOptions
 from symlab.study.scores import Score, score
 from symlab.tables.dataset import Dataset

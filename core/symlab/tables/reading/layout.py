@@ -89,7 +89,7 @@ class Layout:
         return (self.header.line if self.header else self.start) - 1
 
 
-class _Body:
+class _TableBody:
     """The shape that the rows of data share, judged from the last ones at hand."""
 
     def __init__(self, records: Sequence[Record]) -> None:
@@ -158,7 +158,7 @@ def find_layout(records: Sequence[Record], header: bool | None, skip: int | None
     rows = [record for record in records if not record.comment]
     if not any(record.numbers for record in rows[-100:]):
         return _without_numbers(rows) if header is not False else None
-    body = _Body(rows)
+    body = _TableBody(rows)
     first = next((row for row in rows if body.is_data(row)), body.rows[0])
     if header is False:
         return Layout(rows[0].line if skip is not None else _first_row(rows, body).line, body.width)
@@ -182,7 +182,7 @@ def _without_numbers(rows: Sequence[Record]) -> Layout | None:
     return Layout(rows[0].line + 1, len(rows[0].cells), rows[0])
 
 
-def _find_header(records: Sequence[Record], first: Record, body: _Body) -> Record | None:
+def _find_header(records: Sequence[Record], first: Record, body: _TableBody) -> Record | None:
     """Take the last row of names above the data. It may be a comment, as NumPy writes it."""
     for comment in (False, True):
         above = [record for record in records if record.line < first.line and record.comment == comment]
@@ -201,7 +201,7 @@ def _find_header(records: Sequence[Record], first: Record, body: _Body) -> Recor
     return None
 
 
-def _is_units(record: Record, above: Record, body: _Body) -> bool:
+def _is_units(record: Record, above: Record, body: _TableBody) -> bool:
     known = [cell for cell in record.filled if _UNIT_CELL.fullmatch(cell)]
     # No column is called "-", and no row of data has only words or only dashes.
     measured = {cell for index, cell in enumerate(record.cells) if index in body.numeric}
@@ -217,7 +217,7 @@ def _is_units(record: Record, above: Record, body: _Body) -> bool:
     return any(len(cell) > 1 for cell in real) or (len(known) == len(record.filled) and not below_title)
 
 
-def _with_header(header: Record, records: Sequence[Record], body: _Body) -> Layout:
+def _with_header(header: Record, records: Sequence[Record], body: _TableBody) -> Layout:
     below = next((record for record in records if record.line > header.line), None)
     units = below if below and _is_units(below, header, body) and not body.is_data(below) else None
     width = max(header.extent, body.extent, min(len(header.cells), body.width))
@@ -234,7 +234,7 @@ def _with_header(header: Record, records: Sequence[Record], body: _Body) -> Layo
     return layout if body.fits(header) else replace(layout, problem=_mismatch(header, body))
 
 
-def _without_header(rows: Sequence[Record], body: _Body) -> Layout:
+def _without_header(rows: Sequence[Record], body: _TableBody) -> Layout:
     first = _first_row(rows, body)
     layout = Layout(first.line, body.width)
     above = [row for row in rows if row.line == first.line - 1 and len(row.filled) > 1]
@@ -251,7 +251,7 @@ def _without_header(rows: Sequence[Record], body: _Body) -> Layout:
     return replace(layout, problem=_mismatch(above[0], body))
 
 
-def _first_row(rows: Sequence[Record], body: _Body) -> Record:
+def _first_row(rows: Sequence[Record], body: _TableBody) -> Record:
     """Without a header, anything that might be a row counts as one, so that none is lost in silence."""
     for row in rows:
         values = sum(is_number(cell) or is_missing(cell) for cell in row.filled)
@@ -260,7 +260,7 @@ def _first_row(rows: Sequence[Record], body: _Body) -> Record:
     return body.rows[0]
 
 
-def _mismatch(header: Record, body: _Body) -> str:
+def _mismatch(header: Record, body: _TableBody) -> str:
     return (
         f"line {header.line} looks like a header of {header.extent} names, but the rows below it have "
         f"{body.extent} cells. Mend the header, set the separator (--separator), or say that there is no "

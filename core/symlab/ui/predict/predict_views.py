@@ -9,7 +9,7 @@ from symlab.figures.parity import parity_figure
 from symlab.figures.text import code, in_figure, metric_text, number, plain
 from symlab.model import Model
 from symlab.names import with_unit
-from symlab.study.intervals import interval_caveat
+from symlab.study.intervals import LEVELS, about_intervals
 from symlab.study.prediction import DEFAULT_LEVEL, Predictions
 from symlab.study.provenance import data_of
 from symlab.study.scores import METRICS
@@ -71,22 +71,26 @@ def say_if_trained_on_simulation(model: Model) -> None:
 def show_uncertainty(model: Model) -> float:
     """Show what the model's errors are made of, and return the level of interval that the user wants."""
     uncertainty, unit = model.uncertainty, model.unit
-    if uncertainty is None:
-        st.caption(interval_caveat(None))
+    if uncertainty is None and not model.has_likelihood:
+        st.caption(about_intervals(model, DEFAULT_LEVEL))
         return DEFAULT_LEVEL
-    levels = list(uncertainty.half_widths)
-    choice, interval, resolution, bias = st.columns(4)
+    levels = list(uncertainty.half_widths if uncertainty and not model.has_likelihood else LEVELS)
+    choice, *places = st.columns(4)
     default = DEFAULT_LEVEL if DEFAULT_LEVEL in levels else levels[0]
     level = choice.segmented_control(
         "Interval level", levels, default=default, required=True, format_func="{:.0%}".format
     )
-    interval.metric(f"{level:.0%} interval", plain(f"± {number(uncertainty.half_widths[level], unit)}"))
-    resolution.metric("Event-by-event resolution", plain(number(uncertainty.resolution, unit)))
-    bias.metric(
-        "Bias shared by a position",
-        "not known" if uncertainty.bias is None else plain(number(uncertainty.bias, unit)),
-    )
-    st.caption(plain(interval_caveat(uncertainty)))
+    cards = {}
+    if uncertainty and not model.has_likelihood:
+        cards[f"{level:.0%} interval"] = f"± {number(uncertainty.half_widths[level], unit)}"
+    if uncertainty and (cards or uncertainty.bias is not None):
+        cards["Event-by-event resolution"] = number(uncertainty.resolution, unit)
+        cards["Bias shared by a position"] = (
+            "not known" if uncertainty.bias is None else number(uncertainty.bias, unit)
+        )
+    for place, (title, value) in zip(places, cards.items(), strict=False):
+        place.metric(title, plain(value))
+    st.caption(plain(about_intervals(model, level)))
     return level
 
 
@@ -117,15 +121,17 @@ def _table_of(dataset_id: str) -> Table:
 def predictions_for(model: Model, table: Table, level: float) -> Predictions:
     """Return the predictions, which this tab keeps until the model, the table or the level changes."""
     kept: Predictions | None = st.session_state.get("predictions")
+    choice = st.session_state["predict-last"]
+    others = tuple(found.model for found in session.other_targets(choice.id)) if choice.kind == "run" else ()
     if (
         kept is None
         or st.session_state.get("predicted-table") is not table
         or kept.level != level
-        or kept.model != model
+        or (kept.model, kept.other_targets) != (model, others)
     ):
         dataset = session.dataset()
         weights = dataset.weights if table.frame is dataset.frame else None
-        kept = st.session_state["predictions"] = Predictions(model, table, level, weights)
+        kept = st.session_state["predictions"] = Predictions(model, table, level, weights, others)
         st.session_state["predicted-table"] = table
     return kept
 
@@ -228,7 +234,7 @@ def show_rows(predictions: Predictions) -> None:
     flagged = np.isnan(predictions.values) | predictions.outside.notna()
     rows = np.flatnonzero(flagged) if flagged_only else np.arange(len(flagged))
     frame = predictions.frame(rows[:_MOST_ROWS_SHOWN], keep).set_index(rows[:_MOST_ROWS_SHOWN] + 1)
-    for name in ("outside_range", "problem"):
+    for name in frame.select_dtypes("category"):
         frame[name] = frame[name].astype(object).fillna("")
     numbers = {name: st.column_config.NumberColumn(format="%.5g") for name in frame.select_dtypes("float")}
     st.dataframe(frame.rename_axis("row"), column_config=numbers, placeholder="")

@@ -8,7 +8,7 @@ import streamlit as st
 
 from symlab.figures import result_figures, score_tables
 from symlab.figures.report import html_report
-from symlab.figures.text import number, plain
+from symlab.figures.text import plain
 from symlab.study.analysis import comparison
 from symlab.study.analysis.residuals import by_group, held_out
 from symlab.study.analysis.stability import recurring_terms, variable_importance
@@ -16,17 +16,21 @@ from symlab.study.analysis.tuning import trial_table
 from symlab.study.command import repeat_command, repeat_promise, repeatable
 from symlab.study.launching import check_search, start_search
 from symlab.study.results import Results
-from symlab.study.scores import METRICS
+from symlab.study.scores import METRICS, likelihood_leads
+from symlab.study.storage.records import combined_validation
 from symlab.tables.splits import Split, has_groups
 from symlab.ui import charts, live, session
 from symlab.ui.starting import start_button
-from symlab.ui.widgets import show_headline, show_table, show_trials
+from symlab.ui.widgets import show_headline, show_table, show_trials, show_warnings
 
 _MOST_TERMS = 15
 
 
 def overview(results: Results) -> None:
+    show_warnings(results)
     show_headline(results)
+    if results.goodness and not results.found_nothing:
+        st.caption(plain(" ".join([results.goodness.summary(), *results.remarks()])))
     held, data = held_out(results), results.dataset
     left, right = st.columns(2)
     with left:
@@ -45,9 +49,11 @@ def trials_and_folds(results: Results) -> None:
         trial.number + 1: trial for trial in (*results.ranked, *results.all_trials) if trial.scored_fits
     }
     unit = results.dataset.unit
+    scores = {n: combined_validation(trial.scored_fits, trial.grouped) for n, trial in trials.items()}
+    by_likelihood = likelihood_leads(list(scores.values()))
     titles = {
         n: f"{n} · {trial.state}"
-        + (f" · validation RMSE {number(trial.validation.rmse, unit)}" if trial.validation else "")
+        + " · validation {} {}".format(*score_tables.leading_figure(scores[n], unit, by_likelihood))
         for n, trial in trials.items()
     }
     trial = trials[st.selectbox("Trial, best first", titles, format_func=titles.__getitem__, width=380)]
