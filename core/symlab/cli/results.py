@@ -65,7 +65,7 @@ def _print_equation(target: str, equation: "Equation") -> None:
 
 def _print_search(results: "Results") -> None:
     for warning in results.warnings:
-        console.print(f"{warning}\n", style="bold", soft_wrap=True)
+        console.print(warning + "\n" * (not results.found_nothing), style="bold", soft_wrap=True)
     if not results.found_nothing:
         console.print(results.origin)
         for equation in results.equations:

@@ -222,9 +222,10 @@ class Results(Search):
     @property
     def by_likelihood(self) -> bool:
         """Whether the likelihood stands before the other scores, because a few rows rule those."""
-        uneven = self.noise is not None and self.noise.kind != "constant"
         scores = [score for score in (self.validation, self.test) if score]
-        return likelihood_leads([replace(s, uneven=s.uneven or uneven) for s in scores])
+        if self.noise is None or self.validation.nll is None:
+            return likelihood_leads(scores)
+        return self.noise.kind != "constant" or any(score.wild for score in scores)
 
     @property
     def _validated(self) -> list[FitRecord]:

@@ -62,7 +62,11 @@ def load_targets(source: Source, targets: Sequence[str], **options: Any) -> list
                 f'"{first.target}" and "{other.target}" are incomplete on different rows, so they cannot share a '
                 "split. Cut those rows, or search for each on its own."
             )
-    return datasets
+    reasons = dict.fromkeys(targets, "another target")
+    return [
+        replace(data, left_out={c: reasons.get(c, why) for c, why in data.left_out.items()})
+        for data in datasets
+    ]
 
 
 def load_table(source: Source, **options: Any) -> Table:

@@ -5,6 +5,7 @@ import zlib
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import asdict, astuple
+from itertools import zip_longest
 from typing import Any
 
 from symlab.engine.classic.hyperparameters import in_target_units
@@ -88,8 +89,10 @@ class FitStore:
         with decoding(self.run_id):
             detail, values = json.loads(zlib.decompress(packed)), json.loads(text)
             front = tuple(
-                FrontPoint(equation_from_json(point), in_target_units(error, values), *excess_length)
-                for point, error, *excess_length in detail["front"]
+                FrontPoint(equation_from_json(point), in_target_units(error, values), excess_length)
+                for (point, error), excess_length in zip_longest(
+                    detail["front"], detail.get("excess_lengths", ())
+                )
             )
             history = tuple(Generation(*numbers) for numbers in detail["history"])
             return Fit(equation, front, history, tuple(map(equation_from_json, detail.get("rivals", ()))))
