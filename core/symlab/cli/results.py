@@ -130,6 +130,8 @@ def _print_skeletons(results: "SkeletonResults") -> None:
     from rich.table import Column, Table
 
     console.print(results.split.description, soft_wrap=True)
+    for note in results.notes:
+        console.print(note, soft_wrap=True)
     _print_scores("Surrogate", results.surrogate_scores)
     table = Table("variable", Column("skeleton", overflow="fold"), "correlation", "score", "", box=None)
     for explanation in results.explanations:

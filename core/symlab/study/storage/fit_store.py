@@ -119,9 +119,8 @@ class FitStore:
 
 def _pack(fit: Fit) -> bytes:
     detail = {
-        "front": [
-            (equation_to_json(point.equation), point.error, point.excess_length) for point in fit.front
-        ],
+        "front": [(equation_to_json(point.equation), point.error) for point in fit.front],
+        "excess_lengths": [point.excess_length for point in fit.front],
         "rivals": [equation_to_json(rival) for rival in fit.rivals],
         "history": [astuple(generation) for generation in fit.history],
     }
