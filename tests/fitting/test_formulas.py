@@ -74,6 +74,25 @@ def test_a_wild_row_does_not_attract_the_peak():
     assert equation.noise.wild == 1
 
 
+@pytest.mark.parametrize(("degree", "low", "span"), [(4, 1000, 100), (1, 1.7e9, 60)])
+def test_a_polynomial_far_from_zero_has_numpys_coefficients_and_errors(degree, low, span):
+    x = np.linspace(low, low + span, 50)
+    y = np.cos(3 * (x - low) / span) + np.random.default_rng(7).normal(0, 0.01, 50)
+    found = fit(" + ".join(f"c{n}*x^{n}" for n in range(degree + 1)), x, y, noise="constant").parameters
+    centred, spread = np.polyfit((x - low) / span, y, degree, cov=True)
+    assert found.numbers[-1] * span**degree == pytest.approx(centred[0], rel=1e-5)
+    assert found.errors[-1] * span**degree == pytest.approx(spread[0, 0] ** 0.5, rel=1e-4)
+
+
+@pytest.mark.parametrize("text", ["A*exp(-x/w)", "A*exp(-(x - 12)^2/w)"])
+def test_empty_bins_leave_a_histogram_to_poissons_likelihood(text):
+    x, truth = np.linspace(0, 30, 100), {"A": 40, "w": 2}
+    means = parse_formula(text, ["x"]).write_out(truth, {})[0].evaluate(x[:, None])
+    for seed in range(3):
+        equation = fit(text, x, 1.0 * np.random.default_rng(seed).poisson(means))
+        assert equation.noise.kind == "poisson" and equation.values == pytest.approx(truth, rel=0.25)
+
+
 def test_a_step_is_placed_between_the_right_rows():
     rng = np.random.default_rng(6)
     x = rng.uniform(300, 900, 3000)

@@ -17,7 +17,7 @@ from symlab.tables.csv_out import safe_csv
 _DIGITS = 6
 
 
-class _Entry(NamedTuple):
+class _ParameterRow(NamedTuple):
     """`sides` are the profile's errors below and above, of which None is without end."""
 
     name: str
@@ -56,14 +56,14 @@ class _Entry(NamedTuple):
         )
 
 
-def _entries(model: Model) -> Iterator[_Entry]:
+def _entries(model: Model) -> Iterator[_ParameterRow]:
     record = fit_record(model)
     notes = (
         dict.fromkeys(record.fixed, "fixed") | dict.fromkeys(record.at_bounds, "at a bound") if record else {}
     )
     for name, (value, error) in (model.equations[0].parameters or {}).items():
         note = notes.get(name, "not determined" if error is None and model.has_likelihood else "")
-        yield _Entry(name, value, error, record.profile.get(name) if record else None, note)
+        yield _ParameterRow(name, value, error, record.profile.get(name) if record else None, note)
 
 
 def parameter_table(model: Model) -> pd.DataFrame:

@@ -1,16 +1,22 @@
 """How well the data determine a fit's parameters."""
 
 import math
+from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
-from symlab.arrays import Floats, Ints
+from symlab.arrays import Floats, Ints, Mask
 from symlab.fitting.cost import Cost, in_blocks
 from symlab.fitting.estimation import Estimate
-from symlab.fitting.tape import Tape
+from symlab.fitting.tape import ProgramTape, Tape
 
 # A direction in which the fit changes less than this, relative to the steepest, is not determined.
-_FLAT = 1e-7
+_FLAT = 1e-12
+# The information squares that ratio, so below this it has lost too many digits, and the slopes themselves are used.
+_SHALLOW = 1e-5
+_RIDGE = 1e-14
+_POLISHING_STEPS = 3
 _FEWEST_GROUPS = 3
 _ROWS_AT_ONCE = 2**16
 
@@ -25,23 +31,65 @@ def covariance(tape: Tape, fitted: Estimate, groups: Ints | None = None) -> Floa
     cost, count = fitted.cost, len(tape.linear)
     if not count:
         return np.empty((0, 0))
-    information = np.nan_to_num(tape.information(cost), posinf=0.0, neginf=0.0)
-    sizes = np.sqrt(information.diagonal())
-    sizes[sizes == 0] = 1.0
-    strengths, directions = np.linalg.eigh(information / sizes / sizes[:, None])
-    firm = strengths > _FLAT**2 * strengths[-1]
-    # From coordinates in which the information is the identity.
-    to_parameters = directions[:, firm] / np.sqrt(strengths[firm]) / sizes[:, None]
+    to_parameters, flat, _ = _whitening(tape, cost)
     if groups is not None and len(np.unique(groups)) >= _FEWEST_GROUPS:
         shifts = _shifts(tape, cost, groups, to_parameters) @ to_parameters.T
         shifts -= shifts.mean(axis=0)
         found = shifts.T @ shifts * (len(shifts) - 1) / len(shifts)
     else:
-        found = to_parameters @ to_parameters.T * _variance_of_a_pull(tape, fitted, int(firm.sum()))
-    loose = ((directions[:, ~firm] ** 2).sum(axis=1) > 1e-6) | ~np.isfinite(found.diagonal())
+        found = to_parameters @ to_parameters.T * _variance_of_a_pull(tape, fitted, to_parameters.shape[1])
+    loose = flat | ~np.isfinite(found.diagonal())
     found[loose], found[:, loose] = 0.0, 0.0
     found[loose, loose] = math.inf
     return found
+
+
+def _whitening(tape: Tape, cost: Cost) -> tuple[Floats, Mask, bool]:
+    """Return the map to the parameters from coordinates in which the information is the identity.
+
+    Also return which parameters take part in a flat direction, and whether some direction is shallow.
+    """
+    information = np.nan_to_num(tape.information(cost), posinf=0.0, neginf=0.0)
+    sizes = np.sqrt(information.diagonal())
+    idle = sizes == 0
+    sizes[idle] = 1.0
+    squares, directions = np.linalg.eigh(information / sizes / sizes[:, None])
+    strengths = np.sqrt(np.maximum(squares, 0))
+    if is_shallow := bool(strengths[0] <= _SHALLOW * strengths[-1]):
+        triangle = np.zeros_like(information)
+        for _, slopes in _in_parts(tape, cost):
+            triangle = np.linalg.qr(np.vstack([triangle, slopes.T / sizes * ~idle]), "r")
+        directions, strengths, _ = np.linalg.svd(triangle.T)
+    firm = strengths > _FLAT * strengths.max()
+    flat = (directions[:, ~firm] ** 2).sum(axis=1) > 1e-6
+    return directions[:, firm] / strengths[firm] / sizes[:, None], flat, is_shallow
+
+
+def _in_parts(tape: Tape, cost: Cost) -> Iterator[tuple[Floats, Floats]]:
+    """Yield the residuals and the slopes, of some rows at a time."""
+    for start in range(0, cost.rows, _ROWS_AT_ONCE):
+        table, rows = cost.table[:, start : start + _ROWS_AT_ONCE], min(cost.rows - start, _ROWS_AT_ONCE)
+        residuals, slopes = tape.linearise(replace(cost, table=np.ascontiguousarray(table), rows=rows))
+        yield residuals, np.nan_to_num(slopes, posinf=0.0, neginf=0.0)
+
+
+@np.errstate(all="ignore")
+def polish(tape: ProgramTape, cost: Cost) -> bool:
+    """Follow directions that are too shallow for `descend`, as a polynomial far from 0 has. Return whether it moved."""
+    first = least = tape.misfit(cost)
+    for _ in range(_POLISHING_STEPS if len(tape.linear) else 0):
+        to_parameters, _, is_shallow = _whitening(tape, cost)
+        if not is_shallow:
+            break
+        before = tape.parameters
+        step = sum((to_parameters.T @ slopes) @ residuals for residuals, slopes in _in_parts(tape, cost))
+        tape.parameters = before + to_parameters @ step
+        inside = not len(tape.limits) or (np.clip(tape.constants, *tape.limits.T) == tape.constants).all()
+        if not (inside and (misfit := tape.misfit(cost)) < least):
+            tape.parameters = before
+            break
+        least = misfit
+    return least < first
 
 
 def degrees_of_freedom(tape: Tape, fitted: Estimate, groups: Ints | None = None) -> int | None:
@@ -72,4 +120,4 @@ def _shifts(tape: Tape, cost: Cost, groups: Ints, to_parameters: Floats) -> Floa
             moment += part @ part.T
         moments.append(moment)
     others = np.sum(moments, axis=0) - moments
-    return np.linalg.solve(others[:, :-1, :-1] + _FLAT**2 * np.eye(size), others[:, :-1, -1:])[..., 0]
+    return np.linalg.solve(others[:, :-1, :-1] + _RIDGE * np.eye(size), others[:, :-1, -1:])[..., 0]

@@ -12,6 +12,8 @@ from symlab.model.equation import Equation
 
 # A difference is taken over this share of a standard error, but over enough of a parameter to outlast rounding.
 _STEP, _LEAST_STEP = 1e-4, 1e-10
+# An eigenvalue of the correlation matrix below this is rounding.
+LEAST_STRENGTH = 1e-14
 
 
 class Interval(NamedTuple):
@@ -43,7 +45,7 @@ def curve_error(equation: Equation, values: Callable[[Program], Floats]) -> tupl
                 postfix[position] = value
         return values(Program(tuple(postfix)))
 
-    for shift in (directions * np.sqrt(np.maximum(strengths, 0))).T * fitted.errors:
+    for shift in (directions * np.sqrt(strengths * (strengths > LEAST_STRENGTH))).T * fitted.errors:
         if shift.any():
             step = max(_STEP, _LEAST_STEP / np.nanmax(np.abs(shift / numbers)))
             # At the edge of the equation's domain only one side has a value.

@@ -9,7 +9,7 @@ import numpy as np
 from symlab.arrays import Floats
 from symlab.errors import InputError
 from symlab.expression.formula import Formula
-from symlab.fitting.covariance import covariance, degrees_of_freedom
+from symlab.fitting.covariance import covariance, degrees_of_freedom, polish
 from symlab.fitting.estimation import Estimate
 from symlab.fitting.formulas import starts
 from symlab.fitting.formulas.objective import Constraint, Objective
@@ -88,7 +88,7 @@ def fit_parameters(
     values, fitted = best
     tidy = starts.tidied(objective, values, guessed if guess else np.isnan(hinted))
     if len(some) < len(observed) or (tidy != values).any():
-        fitted = objective.settle(tidy, noise, observed)[0]
+        fitted = _settled(objective, tidy, noise, observed)
         values = tape.parameters
     tape.parameters = values
     if fitted.length == math.inf:
@@ -108,11 +108,18 @@ def _shortest(
     for start in candidates:
         if any(np.allclose(start, other, 1e-4, 0) for other in tried):
             continue
-        fitted = objective.settle(starts.steps_placed(objective, start, observed), noise, observed)[0]
+        fitted = _settled(objective, starts.steps_placed(objective, start, observed), noise, observed)
         tried += [start, objective.tape.parameters]
         if fitted.length < (best[1].length - _CLEARLY_SHORTER if best else math.inf):
             best = objective.tape.parameters, fitted
     return best
+
+
+def _settled(objective: Objective, start: Floats, noise: str, observed: Observations) -> Estimate:
+    fitted = objective.settle(start, noise, observed)[0]
+    if fitted.length < math.inf and polish(objective.tape, fitted.cost):
+        return objective.settle(objective.tape.parameters, noise, observed)[0]
+    return fitted
 
 
 def _leads_nowhere(objective: Objective, values: Floats, fitted: Estimate) -> bool:
