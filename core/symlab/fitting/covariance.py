@@ -58,7 +58,7 @@ def _whitening(tape: Tape, cost: Cost) -> tuple[Floats, Mask, bool]:
     if is_shallow := bool(strengths[0] <= _SHALLOW * strengths[-1]):
         triangle = np.zeros_like(information)
         for _, slopes in _in_parts(tape, cost):
-            triangle = np.linalg.qr(np.vstack([triangle, slopes.T / sizes * ~idle]), "r")
+            triangle = np.linalg.qr(np.vstack([triangle, slopes.T / sizes * ~idle]), "r")  # type: ignore[assignment]
         directions, strengths, _ = np.linalg.svd(triangle.T)
     firm = strengths > _FLAT * strengths.max()
     flat = (directions[:, ~firm] ** 2).sum(axis=1) > 1e-6
