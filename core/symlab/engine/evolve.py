@@ -27,6 +27,7 @@ class Fit:
     front: Front
     history: tuple[Generation, ...]
     rivals: tuple[Equation, ...] = ()
+    remarks: tuple[str, ...] = ()
 
 
 def find_method(name: str) -> Method:
@@ -43,7 +44,7 @@ def fit(
     stop: Callable[[], bool] | None = None,
 ) -> Fit:
     """Evolve until the generations run out, the problem is solved, or `stop()` is true between two."""
-    if problem.y.min() == problem.y.max():
+    if problem.y.min() == problem.y.max() and not recipe.knowledge.binds_the_form:
         return _constant_fit(problem)
     evolution = find_method(recipe.method).start(problem, recipe, seed)
     history: list[Generation] = []
@@ -60,7 +61,7 @@ def fit(
 
 
 def _as_fit(outcome: Outcome, history: list[Generation]) -> Fit:
-    return Fit(outcome.equation, outcome.front, tuple(history), outcome.rivals)
+    return Fit(outcome.equation, outcome.front, tuple(history), outcome.rivals, outcome.remarks)
 
 
 @cache

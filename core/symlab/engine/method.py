@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Protocol
 
 from symlab.arrays import Floats, Ints
@@ -20,6 +20,7 @@ class Problem:
     """Training rows in raw units, all finite. `groups` numbers each row's group.
 
     `errors` are as for `Measurements`. Where there are errors, `weights` holds 1/σ² for methods without a likelihood.
+    A column of text, which can only name groups, holds each row's place among its `labels`.
     """
 
     X: Floats
@@ -28,6 +29,7 @@ class Problem:
     groups: Ints | None = None
     weights: Floats | None = None
     errors: Floats | None = None
+    labels: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -64,10 +66,26 @@ class Hyperparameter:
 
 @dataclass(frozen=True)
 class Knowledge:
-    """What the user knows beforehand. Only a method that `uses_knowledge` takes any."""
+    """What the user knows beforehand, as typed. Only a method that `uses_knowledge` takes any.
+
+    `per_group` is the column whose groups share a form. `domain` has a lowest and a highest value for some columns.
+    `units`, by column, and `target_unit` serve the rule "units", and `constants` are physical ones, such as "c".
+    """
 
     noise: str = "auto"
     definitions: tuple[str, ...] = ()
+    template: str | None = None
+    per_group: str | None = None
+    require: tuple[str, ...] = ()
+    domain: Mapping[str, tuple[float, float]] = field(default_factory=dict)
+    constants: tuple[str, ...] = ()
+    units: Mapping[str, str] = field(default_factory=dict)
+    target_unit: str | None = None
+
+    @property
+    def binds_the_form(self) -> bool:
+        """Whether it rules out some equations."""
+        return bool(self.template or self.per_group or self.require or self.domain or self.constants)
 
 
 @dataclass(frozen=True)
@@ -117,6 +135,8 @@ class Outcome(NamedTuple):
     equation: Equation
     front: Front
     rivals: tuple[Equation, ...] = ()
+    # What the user should know of how it came about.
+    remarks: tuple[str, ...] = ()
 
 
 class Evolution(Protocol):

@@ -70,9 +70,10 @@ _HYPERPARAMETERS = (
 
 
 def _start(problem: Problem, recipe: Recipe, seed: int) -> Evolution:
+    from symlab.engine.knowledge.start import start_informed
     from symlab.engine.refined.evolution import RefinedEvolution
 
-    return RefinedEvolution(problem, recipe, seed)
+    return (start_informed if recipe.knowledge.binds_the_form else RefinedEvolution)(problem, recipe, seed)
 
 
 REFINED = Method(

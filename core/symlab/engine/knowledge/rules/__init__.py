@@ -1,0 +1,1 @@
+"""Rules that an equation must obey over its whole domain."""

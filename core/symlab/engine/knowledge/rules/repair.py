@@ -1,0 +1,145 @@
+"""Saving an equation that breaks a rule only through the values of its parameters."""
+
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from symlab.arrays import Floats
+from symlab.engine.knowledge.rules.rules import Rules
+from symlab.engine.refined.writing import _names
+from symlab.expression.forms import is_round
+from symlab.fitting.covariance import covariance, degrees_of_freedom
+from symlab.fitting.estimation import Estimate, estimate
+from symlab.fitting.formulas.observations import Observations
+from symlab.fitting.tape import ProgramTape
+from symlab.model import Equation, Parameters
+
+_ROUNDS, _TOLERANCE = 60, 1e-6
+# A bound moves by this many standard errors at first, and then by twice as many each time.
+_FIRST_STEP, _MOST_STEPS, _BISECTIONS = 0.25, 10, 7
+_MOST_PARAMETERS = 16
+
+
+def assessed(
+    equation: Equation, observed: Observations, noise: str
+) -> tuple[Equation, ProgramTape, Estimate]:
+    """Return an equation with the noise around it and its parameters' errors, and the tape of those that are free.
+
+    Its values stay as they are. If it has no parameters, its constants other than ±1 and round powers become such.
+    """
+    program, named = equation.program, equation.parameters
+    if named is None:
+        places = [
+            (place,)
+            for place, (node, after) in enumerate(
+                zip(program.postfix, [*program.postfix[1:], ""], strict=True)
+            )
+            if isinstance(node, float) and not (is_round(node) if after == "pow" else abs(node) == 1)
+        ]
+        named = Parameters.unfitted(
+            program, dict(zip(_names(len(places), equation.columns), places, strict=True))
+        )
+    free, spread = _free(named), np.array(named.covariance).reshape(len(named), len(named))
+    tape, scaling = ProgramTape(program, [named.positions[k] for k in free]), equation.scaling
+    X = observed.X if scaling is None else (observed.X - scaling.center) / scaling.scale
+    found, groups = (
+        estimate(tape, X, observed.measurements, noise, 0),
+        None if equation.levels else observed.groups,
+    )
+    if equation.noise is None:
+        spread[np.ix_(free, free)] = covariance(tape, found, groups)
+        freedom = degrees_of_freedom(tape, found, groups)
+        named = replace(named, covariance=tuple(map(tuple, spread.tolist())), freedom=freedom)
+        equation = replace(equation, parameters=named, noise=found.noise)
+    return equation, tape, found
+
+
+def _free(parameters: Parameters) -> list[int]:
+    return [k for k, name in enumerate(parameters.names) if parameters[name].error != 0]
+
+
+def repaired(equation: Equation, rules: Rules, observed: Observations, noise: str) -> Equation | None:
+    """Return the best fit that obeys the rules with one parameter pushed past a bound, and the others refitted.
+
+    The parameters of all groups, such as `A[run]`, are pushed together.
+    """
+    equation, tape, found = assessed(equation, observed, noise)
+    fitted, best = equation.parameters, tape.parameters
+    assert fitted is not None
+    free = _free(fitted)
+    stems = np.array([fitted.names[k].partition("[")[0] for k in free])
+    positions, errors = [fitted.positions[k] for k in free], np.fmax(fitted.errors[free], 1e-3 * np.abs(best))
+
+    def with_values(values: Floats) -> Equation:
+        tape.parameters = values
+        named = Parameters.unfitted(tape.program, dict(zip(fitted.names, fitted.positions, strict=True)))
+        return replace(equation, program=tape.program, parameters=replace(fitted, numbers=named.numbers))
+
+    offers = []
+    for stem in list(dict.fromkeys(stems.tolist()))[:_MOST_PARAMETERS]:
+        for side in (1.0, -1.0):
+            own = stems == stem
+            walk = _Walk(equation, positions, found, own, side)
+            offers += walk.obeying(
+                best, float(np.median(errors[own])), lambda v: rules.admits(with_values(v))
+            )
+    for _, values in sorted(offers, key=lambda offer: offer[0]):
+        if rules.broken(mended := with_values(values)) is None:
+            return assessed(replace(mended, noise=None), observed, noise)[0]
+    return None
+
+
+class _Walk:
+    """Fits in which the parameters that are `own` must lie on one `side` of a bound."""
+
+    def __init__(
+        self,
+        equation: Equation,
+        positions: list[tuple[int, ...]],
+        found: Estimate,
+        own: np.ndarray,
+        side: float,
+    ) -> None:
+        self._program, self._positions, self._cost = equation.program, positions, found.cost
+        self._own, self._side = own, side
+
+    def obeying(
+        self, best: Floats, error: float, obeys: Callable[[Floats], bool]
+    ) -> Iterator[tuple[float, Floats]]:
+        """Yield the misfit and the values of fits that obey, as the bound closes in on those that do not."""
+        inside, start = float((self._side * best[self._own]).min()), best
+        for step in range(_MOST_STEPS):
+            outside = inside + _FIRST_STEP * 2**step * error
+            misfit, values = self._fit(outside, start)
+            if misfit == math.inf:
+                return
+            if obeys(values):
+                break
+            inside, start = outside, values
+        else:
+            return
+        yield misfit, values
+        for _ in range(_BISECTIONS):
+            middle = _roundest(inside, outside)
+            misfit, tried = self._fit(middle, values)
+            if misfit < math.inf and obeys(tried):
+                outside, values = middle, tried
+                yield misfit, values
+            else:
+                inside = middle
+
+    def _fit(self, bound: float, start: Floats) -> tuple[float, Floats]:
+        limits = (bound, math.inf) if self._side > 0 else (-math.inf, -bound)
+        bounds = [limits if own else (-math.inf, math.inf) for own in self._own]
+        tape = ProgramTape(self._program, self._positions, bounds)
+        tape.parameters = np.clip(start, *np.transpose(bounds))
+        return tape.descend(self._cost, _ROUNDS, _TOLERANCE).misfit, tape.parameters
+
+
+def _roundest(low: float, high: float) -> float:
+    """Return the number with the fewest digits in the middle half of a range, since domains end at round numbers."""
+    middle = (low + high) / 2
+    shorter = (0.0, *(float(f"{middle:.{digits}g}") for digits in range(1, 17)))
+    return next((number for number in shorter if abs(number - middle) <= (high - low) / 4), middle)
