@@ -8,7 +8,7 @@ import numpy as np
 
 from symlab.arrays import Floats, Mask
 from symlab.fitting.cost import Cost, in_blocks
-from symlab.fitting.likelihood import Measurements, NoiseFit, fit_noise
+from symlab.fitting.likelihood import Measurements, fit_noise_around_wild_rows
 from symlab.fitting.tape import ProgramTape
 from symlab.model.noise import Noise
 
@@ -37,12 +37,14 @@ def estimate(
     kind: str = "auto",
     rounds: int = 200,
     tolerance: float = 1e-13,
+    impartial: bool = False,
 ) -> Estimate:
     """Fit the tape's parameters in place, from values that are already near, together with the noise of this `kind`.
 
     Each pass takes every row's σ from the last one's values. That is iteratively reweighted least squares, which
     for counts ends at Poisson's maximum likelihood. `measured` may be a function, if the errors depend on the
-    parameters. Wild rows are left out of the last passes, so that the others count in full.
+    parameters. Wild rows are left out of the last passes, so that the others count in full. `impartial` is
+    as for `fit_noise`.
     """
     columns, rows, count = in_blocks(X.T), len(X), len(tape.linear)
     some = (
@@ -53,8 +55,9 @@ def estimate(
     before, converged = None, False
     for done in range(_REWEIGHTINGS + 1):
         measurements, predicted = measured() if callable(measured) else measured, tape.values(columns)[:rows]
-        found = fit_noise(measurements[some], predicted[some], kind, count)
-        noise, wild = _apart_from_wild_rows(found, measurements, predicted, some, count)
+        found = fit_noise_around_wild_rows(measurements[some], predicted[some], kind, count, impartial)
+        wild = measurements.wild_rows(found.noise, predicted) & bool(found.noise.wild)
+        noise = replace(found.noise, wild=int(wild.sum()))
         sigma = measurements.sigma(replace(noise, scale=1.0) if noise.law == "errors" else noise, predicted)
         sigma = np.where(wild, math.inf, sigma)
         cost = Cost.of(X, measurements.y, sigma, tails=noise.tails or math.inf)
@@ -65,16 +68,3 @@ def estimate(
         if done < _REWEIGHTINGS and found.length < math.inf:
             before, converged = shape, tape.descend(cost, rounds, tolerance, linear_first=False).converged
     return Estimate(noise, found.length * rows / len(predicted[some]), cost, predicted, wild, converged)
-
-
-def _apart_from_wild_rows(
-    found: NoiseFit, measurements: Measurements, predicted: Floats, some: np.ndarray | slice, parameters: int
-) -> tuple[Noise, Mask]:
-    """Return the wild rows and the noise of the others, if those are Gaussian; else the noise with its long tails."""
-    wild = measurements.wild_rows(found.noise, predicted)
-    if wild.any():
-        tame = np.arange(len(wild))[some][~wild[some]]
-        rest = fit_noise(measurements[tame], predicted[tame], "auto", parameters).noise
-        if rest.tails is None:
-            return replace(rest, wild=int(wild.sum())), wild
-    return found.noise, np.zeros_like(wild)

@@ -10,13 +10,13 @@ import numpy as np
 
 from symlab.arrays import Floats, Mask
 from symlab.errors import InputError
-from symlab.fitting.optimiser import misfit
 from symlab.model.noise import NOISE_KINDS, Noise
 
 _TAILS = (1.0, 2.0, 4.0, 8.0)
 # What it costs to say, in nats, that the noise grows with the value, that it has a floor besides, that it has long
 # tails, or that the given errors are too small. Gaussian noise of one size is seldom taken for anything else.
-_TO_SAY_RELATIVE, _TO_SAY_FLOOR, _TO_SAY_TAILS, _TO_SAY_UNDERSTATED = 3.5, 2.0, 4.5, 3.0
+_TO_SAY_RELATIVE, _TO_SAY_FLOOR, _TO_SAY_TAILS, _TO_SAY_UNDERSTATED = 0.5, 2.0, 4.5, 3.0
+_HABIT = 4.0
 # Whoever gives errors means them, so only gross misses overrule them.
 _TO_OVERRULE_ERRORS = 8.0
 # Counts have no scale to state, which every other noise has.
@@ -25,6 +25,8 @@ _ROUNDING_OF_COUNTS = 12**-0.5
 _FLOORS_TRIED = 9
 # A row is wild if Gaussian noise would put one as far out in only this share of tables.
 _WILD_CHANCE = 1e-3
+# The e-folds, of either sign, over which a wild row's miss may range.
+_WILD_RANGE = 30
 # Long tails need some rows beyond the parameters, or they would excuse every row that is not met exactly.
 _SPARE_ROWS_FOR_TAILS = 6
 # Relative to the target, residuals below this are rounding.
@@ -140,9 +142,19 @@ def check_noise(kind: str, measurements: Measurements) -> None:
 
 @np.errstate(all="ignore")
 def fit_noise(
-    measurements: Measurements, predicted: Floats, kind: str = "auto", parameters: int = 0
+    measurements: Measurements,
+    predicted: Floats,
+    kind: str = "auto",
+    parameters: int = 0,
+    impartial: bool = False,
 ) -> NoiseFit:
-    """Return the noise of this `kind` that describes the residuals most briefly, after fitting so many parameters."""
+    """Return the noise of this `kind` that describes the residuals most briefly, after fitting so many parameters.
+
+    Least squares is what a reader expects, so it is left only on good evidence, unless the choice is `impartial`.
+    """
+    # Whoever only scores a fit should not wait for Numba to load.
+    from symlab.fitting.optimiser import misfit
+
     y, errors = measurements.y, measurements.errors_towards(predicted)
     rows, is_given = len(y), measurements.errors is not None
     # Rounding has no tails and no law worth stating.
@@ -161,7 +173,9 @@ def fit_noise(
         unit = float(ratios.max()) or 1.0
         total, width = misfit(ratios / unit, rows, tails, 0.0)
         length = base + np.log(sizes).sum() + rows * np.log(unit * math.sqrt(max(total, 1e-300)))
-        length += _TO_SAY_TAILS * (tails < math.inf) + _TO_SAY_RELATIVE * (knee < math.inf)
+        length += _TO_SAY_TAILS * (tails < math.inf) + (_TO_SAY_RELATIVE + _HABIT * (not impartial)) * (
+            knee < math.inf
+        )
         length += _TO_SAY_FLOOR * (0 < knee < math.inf) + is_given * (
             _TO_SAY_UNDERSTATED + _TO_OVERRULE_ERRORS * (tails < math.inf)
         )
@@ -195,6 +209,28 @@ def fit_noise(
         found = [each._replace(length=each.length + _TO_SAY_SCALE) for each in found]
         found.append(_known(measurements, predicted, Noise("poisson")))
     return min(found, key=lambda each: each.length)
+
+
+def fit_noise_around_wild_rows(
+    measurements: Measurements,
+    predicted: Floats,
+    kind: str = "auto",
+    parameters: int = 0,
+    impartial: bool = False,
+) -> NoiseFit:
+    """As `fit_noise`, but long tails that are due to a few wild rows give way to the Gaussian noise of the others.
+
+    Each wild row then takes the nats that say which it is, and its value to the precision of the others.
+    """
+    found = fit_noise(measurements, predicted, kind, parameters, impartial)
+    wild = measurements.wild_rows(found.noise, predicted)
+    if count := int(wild.sum()):
+        rest = fit_noise(measurements[~wild], predicted[~wild], "auto", parameters, impartial)
+        if rest.noise.tails is None:
+            misses = np.abs(measurements.y - predicted)[wild]
+            length = rest.length + _TO_SAY_TAILS + np.log(_WILD_RANGE * misses * len(wild) / count).sum()
+            return NoiseFit(replace(rest.noise, wild=count), min(float(length), found.length))
+    return found
 
 
 def _knees(predicted: Floats) -> list[float]:

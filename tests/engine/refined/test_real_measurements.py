@@ -184,3 +184,17 @@ def test_copies_of_noise_do_not_make_a_law(rng):
     assert (
         search(np.tile(rng.normal(size=(80, 3)), (4, 1)), np.tile(rng.normal(size=80), 4)).equation.nodes == 1
     )
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_no_spike_is_built_for_a_lone_wild_row(seed):
+    rng = np.random.default_rng(seed)
+    X = rng.uniform(1, 5, (350, 2))
+    y = 2 * X.prod(axis=1) + rng.normal(0, 0.05, 350) + np.r_[-(1000.0 ** (seed + 1)), np.zeros(349)]
+    assert search(X, y).equation.formula(3) == "2*a*b"
+
+
+def test_the_noise_is_stated_for_a_weight_of_one(rng):
+    x, weights = rng.uniform(1, 5, 400), rng.uniform(50, 400, 400)
+    problem = Problem(x[:, None], 3 * x + 2 * rng.normal(size=400) / weights**0.5, ("x",), weights=weights)
+    assert fit(problem, REFINED.recipe(), 0).equation.noise.scale == pytest.approx(2, rel=0.1)

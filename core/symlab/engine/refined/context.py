@@ -38,6 +38,7 @@ class FitContext:
         self.columns, self.noise_kind = problem.columns, recipe.knowledge.noise
         self.is_wide = len(problem.columns) > EFFORT.law_columns
         self.exact = max(recipe.values["stopping_criteria"] ** 2, _ROUNDING)
+        self.usual_weight = 1.0
         self.every_input, self._admits = problem.X, recipe.admits
         self._take_rows(
             without_copies(problem, by_settings=True),
@@ -93,6 +94,7 @@ class FitContext:
                 None if problem.groups is None else problem.groups[kept],
             )
             self.measured = Measurements(problem.y[kept], weights=shares[kept] / shares[kept].mean())
+            self.usual_weight = float(problem.weights.max() * shares[kept].mean())
         y, errors = self.measured.y, self.measured.errors
         sigma = self.measured.errors_towards(y) if errors is None else np.atleast_2d(errors).mean(axis=0)
         labels = np.zeros(len(y), dtype=np.int64) if self.all_groups is None else self.all_groups

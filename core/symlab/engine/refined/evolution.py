@@ -171,10 +171,11 @@ class RefinedEvolution:
         """Found the islands anew under the present noise, with the best of their former members."""
         context, guide, former = self._context, self._guide, self._islands
         loss = Loss() if guide else self._noise.loss
+        judged = guide.rows if guide else self._noise.tame_rows(context.rows, lone=True)
         self._selection = Selection(
-            context, loss, guide, self._breeding.max_size, self._values["parsimony_coefficient"]
+            context, judged, loss, guide, self._breeding.max_size, self._values["parsimony_coefficient"]
         )
-        rows = guide.rows.subset(self._values["search_rows"], self._rng) if guide else context.search_rows
+        rows = judged.subset(self._values["search_rows"], self._rng)
         every = filter(None, (context.raw, context.tame if guide else context.standard, context.shifted))
         self._islands = [
             Population(

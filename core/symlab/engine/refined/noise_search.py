@@ -12,7 +12,7 @@ from symlab.arrays import Mask
 from symlab.engine.refined.context import FitContext
 from symlab.engine.refined.sample import Loss, SampledRows
 from symlab.engine.refined.tuning import EFFORT, LAW_SEARCH
-from symlab.fitting.likelihood import Measurements, NoiseFit, fit_noise
+from symlab.fitting.likelihood import Measurements, NoiseFit, fit_noise_around_wild_rows
 from symlab.model import Equation
 
 # The search changes its loss once the rows' weights would change by this much, as the RMS of their logarithms.
@@ -50,7 +50,7 @@ class NoiseSearch:
         logarithmic = Loss(self._least_knee, tails, relative=not is_known, is_known=is_known)
         self.guesses = {"constant": [plain], "relative": [logarithmic]}.get(self._kind, [logarithmic, plain])
         self.loss = self._likeliest = self.guesses[-1]
-        self.is_overruled = False
+        self.is_overruled, self._kept = False, len(rows.y)
         self._length = math.inf
         self._reference: Equation | None = None
         self._found: NoiseFit | None = None
@@ -58,7 +58,7 @@ class NoiseSearch:
     def consider(self, equation: Equation, length: float, parameters: int) -> None:
         """Take the noise around an equation, if with its `length` it gives the shortest description so far."""
         predicted = equation.predict(self._rows.X)
-        found = fit_noise(self._measured, predicted, self._kind, parameters)
+        found = fit_noise_around_wild_rows(self._measured, predicted, self._kind, parameters, impartial=True)
         if found.length + length < self._length:
             self._length, self._found, self._reference = found.length + length, found, equation
             self._predicted, self._is_long = predicted, parameters > EFFORT.law_parameters
@@ -68,7 +68,9 @@ class NoiseSearch:
         if self._found is None:
             return False
         noise = self._found.noise
-        loss = Loss(tails=noise.tails or math.inf, is_known=noise.is_known)
+        loss = Loss(
+            tails=noise.tails or (LAW_SEARCH.tails if noise.wild else math.inf), is_known=noise.is_known
+        )
         if noise.law == "relative":
             loss = loss._replace(knee=max(noise.scale / noise.share, self._least_knee * 1e-3), relative=True)
         elif noise.law == "poisson":
@@ -84,9 +86,14 @@ class NoiseSearch:
             self.loss.tails == math.inf,
             self.loss.is_known,
         )
-        if is_alike and change < _MATERIAL_CHANGE:
+        kept = len(self.tame_rows(self._rows, lone=True).y)
+        if (
+            is_alike
+            and change < _MATERIAL_CHANGE
+            and abs(kept - self._kept) <= (len(self._rows.y) - kept) // 3
+        ):
             return False
-        self.loss = loss
+        self.loss, self._kept = loss, kept
         return True
 
     @property
@@ -101,17 +108,21 @@ class NoiseSearch:
             return loss._replace(knee=max(loss.knee, self._least_knee), tails=self.guesses[0].tails)
         return loss
 
-    def tame_rows(self, rows: SampledRows) -> SampledRows:
-        """Return the rows without those that are wild around the best equation."""
-        if self._found is None or self._reference is None or self._found.noise.tails is None:
-            return rows
-        wild = self._wild(rows)
-        return rows.take(~wild) if wild.any() else rows
+    def tame_rows(self, rows: SampledRows, lone: bool = False) -> SampledRows:
+        """Return the rows without those that are wild around the best equation.
 
-    def _wild(self, rows: SampledRows) -> Mask:
-        assert self._found and self._reference
-        predicted = np.nan_to_num(self._reference.predict(rows.X))
-        return Measurements(rows.y, weights=rows.sigma**-2.0).wild_rows(self._found.noise, predicted)
+        With `lone`, a wild row stays if the next along some input is wild too, since the two may be a peak.
+        """
+        if self._found is None or self._reference is None or self._found.noise.kind != "robust":
+            return rows
+        noise, predicted = self._found.noise, np.nan_to_num(self._reference.predict(rows.X))
+        wild = Measurements(rows.y, weights=rows.sigma**-2.0).wild_rows(noise, predicted)
+        if lone:
+            sides, wild = wild * np.sign(rows.y - predicted), wild & bool(noise.wild)
+            for order in np.argsort(rows.X.T[:_MOST_COLUMNS_FOR_PATTERNS], axis=1, kind="stable"):
+                pairs = np.flatnonzero(sides[order[1:]] * sides[order[:-1]] > 0)
+                wild[order[pairs]] = wild[order[pairs + 1]] = False
+        return rows.take(~wild) if wild.any() else rows
 
     def has_pattern(self) -> bool:
         """Whether neighbouring rows, along some input or along the prediction, share their residuals, or χ² is high.

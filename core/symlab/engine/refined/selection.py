@@ -17,7 +17,7 @@ from symlab.engine.refined.description import description_length
 from symlab.engine.refined.linearisation import validation_errors
 from symlab.engine.refined.mutations.switches import place_switches
 from symlab.engine.refined.population import FAILURES, Member, Population
-from symlab.engine.refined.sample import Loss, Sample
+from symlab.engine.refined.sample import Loss, Sample, SampledRows
 from symlab.engine.refined.scales import Scales
 from symlab.engine.refined.tuning import PRIOR
 from symlab.engine.refined.writing import tidied
@@ -57,10 +57,16 @@ class Selection:
     """Refits members on the judged rows, or on the guide's, and picks the one that describes them most briefly."""
 
     def __init__(
-        self, context: FitContext, loss: Loss, guide: Guide | None, max_nodes: int, parsimony: float
+        self,
+        context: FitContext,
+        rows: SampledRows,
+        loss: Loss,
+        guide: Guide | None,
+        max_nodes: int,
+        parsimony: float,
     ) -> None:
         self._context, self._loss, self._max_nodes, self._parsimony = context, loss, max_nodes, parsimony
-        self._rows = guide.rows if guide else context.rows
+        self._rows = rows
         self._samples: dict[Scales, Sample] = {}
         self._glanced: WeakKeyDictionary[Member, Finalist | None] = WeakKeyDictionary()
         self.sample = self._sample(context.raw)

@@ -87,7 +87,7 @@ def finish(form: Sum, scales: Scales, context: FitContext, criterion: Criterion)
         if criterion == "squares":
             estimate(tape, X, context.measured, "constant", _ROUNDS, _TOLERANCE)
         rounds = _ROUNDS * (criterion == "likelihood")
-        found = estimate(tape, X, context.measured, context.noise_kind, rounds, _TOLERANCE)
+        found = estimate(tape, X, context.measured, context.noise_kind, rounds, _TOLERANCE, impartial=True)
         return tape.program, found
 
     if criterion == "likelihood" and not scales.standard:
@@ -98,9 +98,12 @@ def finish(form: Sum, scales: Scales, context: FitContext, criterion: Criterion)
     tape = ProgramTape(program, positions)
     spread = covariance(tape, found, context.all_groups)
     if positions:
-        noise = 1.0 if found.noise.is_known else tape.misfit(found.cost) / found.cost.rows
-        steps = np.sqrt(12 * _NEGLIGIBLE_CHI2 * noise / tape.information(found.cost).diagonal())
+        variance = 1.0 if found.noise.is_known else tape.misfit(found.cost) / found.cost.rows
+        steps = np.sqrt(12 * _NEGLIGIBLE_CHI2 * variance / tape.information(found.cost).diagonal())
         tape.parameters = _rounded(tape.parameters, steps, simple)
+    # The search's weights have a mean of 1, and the noise is stated for the user's weight of 1.
+    root = math.sqrt(context.usual_weight)
+    noise = replace(found.noise, scale=found.noise.scale * root, share=found.noise.share * root)
     parameters = Parameters(
         _names(len(positions), context.columns),
         tuple(tape.parameters.tolist()),
@@ -109,7 +112,7 @@ def finish(form: Sum, scales: Scales, context: FitContext, criterion: Criterion)
         degrees_of_freedom(tape, found, context.all_groups),
     )
     return replace(
-        scales.equation(form, context.columns), program=tape.program, parameters=parameters, noise=found.noise
+        scales.equation(form, context.columns), program=tape.program, parameters=parameters, noise=noise
     )
 
 
