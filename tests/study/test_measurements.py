@@ -1,6 +1,8 @@
 """What a search says about real measurements: their noise, wild rows, intervals, and its own failures."""
 
 import json
+import subprocess
+import sys
 
 import numpy as np
 import pandas as pd
@@ -124,6 +126,22 @@ def test_given_errors_give_chi2_and_each_row_its_own_interval(tmp_path, rng):
     assert list(frame["upper_90"] - frame["prediction"]) == pytest.approx(1.645 * new["err"], rel=0.1)
     assert any('lacks "err"' in remark for remark in Predictions(model, Table("new", new[["x"]])).remarks())
     assert Events(results).event(0).half_width == pytest.approx(1.645 * sigma[0], rel=0.1)
+
+
+def test_reading_and_printing_a_small_search_loads_no_slow_library(tmp_path, rng):
+    path = written(tmp_path, x=(x := rng.uniform(1, 5, 40)), y=2.3 * x + rng.normal(0, 0.1, 40))
+    run = run_inline(load_dataset(path), SHORT).run
+    script = f"""
+import sys
+from symlab.cli import app
+for words in ["inspect", {str(path)!r}], ["show", "{run.id}"]:
+    app(words, standalone_mode=False)
+print(*(name for name in ("numba", "sympy", "scipy", "clevercsv", "plotly", "optuna") if name in sys.modules))
+"""
+    printed = subprocess.run(
+        [sys.executable, "-c", script], capture_output=True, text=True, check=True
+    ).stdout
+    assert "±" in printed and "Noise: about 0." in printed and printed.endswith("\n\n")
 
 
 def test_the_final_equation_is_averaged_over_bins(tmp_path, rng):

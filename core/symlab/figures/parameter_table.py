@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from symlab.expression.printing.latex import escape, number_latex, symbol_latex
 from symlab.figures.text import rounded_together
 from symlab.model import Model
 from symlab.study.fits.goodness import Goodness, chi2_text
@@ -39,6 +38,8 @@ class _ParameterRow(NamedTuple):
         return f"(-{below} +{above})e{power:+03d}" if power else f"-{below} +{above}"
 
     def latex(self) -> str:
+        from symlab.expression.printing.latex import number_latex  # SymPy is slow to import.
+
         if self.sides is not None:
             (value, below, above), power = self._rounded_sides()
             pair = rf"{value} \pm {above}" if above == below else f"{value}^{{+{above}}}_{{-{below}}}"
@@ -105,6 +106,7 @@ def formula_latex(model: Model) -> str:
 
 def parameters_latex(good: Goodness) -> str:
     """Return the formula as an equation and the parameters as a table, which need amsmath only."""
+    from symlab.expression.printing.latex import escape, number_latex, symbol_latex
 
     def symbol(name: str) -> str:
         stem, bracket, label = name.partition("[")

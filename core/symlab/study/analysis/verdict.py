@@ -22,8 +22,8 @@ _FEWEST_ROWS_TO_JUDGE = 10
 _REJECTED_BELOW = 1e-3
 # A pattern is clear if neighbouring pulls are correlated this strongly, and by so many standard errors.
 _CORRELATION, _STANDARD_ERRORS = 0.25, 4.0
-# No single row makes a pattern.
-_LARGEST_PULL = 4.0
+# No single row makes a pattern, and nor do misses that are far inside the given errors.
+_LARGEST_PULL, _NEGLIGIBLE_PULL = 4.0, 0.3
 # Residuals below this share of the values are rounding, of the table's cells or of the equation's constants.
 _ROUNDING = 1e-6
 _MOST_ROWS, _MOST_COLUMNS = 2000, 50
@@ -55,10 +55,15 @@ def pattern(good: Goodness, groups: Ints | None = None) -> str:
     """
     data = good.dataset
     some = np.random.default_rng(0).permutation(np.flatnonzero(good.counted_rows))[:_MOST_ROWS]
+    # Rows that repeat a reading would be each other's neighbours.
+    readings = np.column_stack([good.predicted[some], good.pulls[some]])
+    some = some[np.sort(np.unique(readings, axis=0, return_index=True)[1])]
     rows, predicted = good.rows[some], good.predicted[some]
     if len(rows) < _FEWEST_ROWS_TO_JUDGE or np.allclose(predicted, data.y[rows], _ROUNDING, 0):
         return ""
     pulls = np.clip(good.pulls[some], -_LARGEST_PULL, _LARGEST_PULL)
+    if pulls.std() < _NEGLIGIBLE_PULL:
+        return ""
     if groups is not None:
         labels = np.unique(groups[rows], return_inverse=True)[1]
         pulls = pulls - (np.bincount(labels, pulls) / np.bincount(labels))[labels]
@@ -77,8 +82,6 @@ def pattern(good: Goodness, groups: Ints | None = None) -> str:
 
 def _clear_correlation(x: Floats, pulls: Floats) -> float:
     """Return the correlation of each pull with the next in order of x, or 0 if it is weak or may be chance."""
-    distinct = np.sort(np.unique(np.column_stack([x, pulls]), axis=0, return_index=True)[1])
-    ordered = pulls[distinct][np.argsort(x[distinct], kind="stable")]
-    ordered = ordered - ordered.mean()
+    ordered = pulls[np.argsort(x, kind="stable")] - pulls.mean()
     correlation = float(ordered[1:] @ ordered[:-1] / (ordered @ ordered or 1.0))
     return correlation if correlation > max(_CORRELATION, _STANDARD_ERRORS / math.sqrt(len(ordered))) else 0.0

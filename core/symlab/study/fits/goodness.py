@@ -58,9 +58,11 @@ class Goodness:
 
     @property
     def p_value(self) -> float | None:
+        if self.chi2 is None or not self.ndf:
+            return None
         from scipy.special import chdtrc
 
-        return None if self.chi2 is None or not self.ndf else float(chdtrc(self.ndf, self.chi2))
+        return float(chdtrc(self.ndf, self.chi2))
 
     def summary(self) -> str:
         """Return χ² or else the degrees of freedom, and the noise, in a sentence each."""

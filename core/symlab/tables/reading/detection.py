@@ -13,6 +13,7 @@ from symlab.tables.request import SEPARATORS, Reading
 # CleverCSV is slow, and needs only a few lines.
 PROPOSAL_SIZE = 2_000
 SCORED_LINES = 60
+_PROPOSED = ",;\t|"
 
 _SCAN_HEADER = re.compile(r"\* +Row +\* ")
 _NAME_AND_UNIT = re.compile(r'"[^"]*"|\S+(?: (?:\[[^\]]*\]|\([^)]*\)))?')
@@ -77,12 +78,14 @@ def _candidates(lines: Sequence[str], reading: Reading) -> list[Dialect]:
         if len(separator) > 1 or separator in ('"', "\n", "\r") or not separator.isascii():
             raise InputError(f"the separator must be one character, or one of {', '.join(SEPARATORS)}.")
         return [Dialect(separator)]
-    import clevercsv  # slow to import, and not needed for a built-in table
-
     text = "\n".join(lines)
     usual = [Dialect(separator) for separator in ("\t", ";", ",", "|", " ", "") if separator in text]
+    if sum(separator in text for separator in _PROPOSED) < 2 and "'" not in text:
+        return usual
+    import clevercsv  # It is slow to import, and could have proposed only the first of the usual ones.
+
     sample = "\n".join(lines[-20:])[-PROPOSAL_SIZE:].replace("\0", "")
-    proposal = clevercsv.Sniffer().sniff(sample, delimiters=list(",;\t|"))
+    proposal = clevercsv.Sniffer().sniff(sample, delimiters=list(_PROPOSED))
     if proposal is None or not proposal.delimiter:
         return usual
     proposed = Dialect(proposal.delimiter, "'" if proposal.quotechar == "'" else '"')
