@@ -12,8 +12,8 @@ from symlab.errors import InputError
 from symlab.export import export
 from symlab.expression.formula import parse_formula
 from symlab.expression.parser import parse
+from symlab.fitting.formulas.constraint import Constraint
 from symlab.fitting.formulas.fit import fit_parameters
-from symlab.fitting.formulas.objective import Constraint
 from symlab.fitting.formulas.observations import Observations
 from symlab.fitting.likelihood import Measurements
 from symlab.model import Model

@@ -83,7 +83,7 @@ def _print_fit(results: "Results") -> None:
     if not (good := results.goodness):
         return
     if len(table := parameter_table(good.model)):
-        formula = results.equations[0].formula(symbols=True)
+        formula = results.equations[0].formula(digits=6, symbols=True)
         console.print(f"\nAs {formula}, with\n{table.to_string(index=False, header=False)}", soft_wrap=True)
     console.print("", good.summary(), *results.remarks(), sep="\n", soft_wrap=True)
     if results.rivals:

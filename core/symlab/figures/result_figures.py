@@ -63,7 +63,7 @@ def _with_wild_rows(figure: go.Figure, results: Results, x: Floats, y: Floats) -
             y=np.clip(y[rows], *(figure.layout.yaxis.range or (-np.inf, np.inf))),
             mode="markers",
             marker={"symbol": "x", "size": 10, "color": theme.RED},
-            name="wild",
+            name="wild, at the edge if beyond",
             text=[in_figure(f"{good.place(row)}: ({x[row]:.4g}, {y[row]:.4g})") for row in rows],
             hoverinfo="text",
             cliponaxis=False,

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import plotly.graph_objects as go
 
-from symlab.engine.evolve import Fit
+from symlab.engine.evolve import Fit, find_method
 from symlab.engine.method import Front
 from symlab.figures import theme
 from symlab.figures.text import in_figure
@@ -20,7 +20,9 @@ _MOST_GENERATIONS_DRAWN = 300
 
 def error_title(search: Search, measure: str = "") -> str:
     """Return the title of an axis of errors; by default, the method's own measure on training rows."""
-    measure = measure or f"training {fitness_name(search.settings)}"
+    # Under a likelihood, it is the RMSE that would be as likely if the noise were constant.
+    effective = "effective " * find_method(search.settings.method).uses_knowledge
+    measure = measure or f"{effective}training {fitness_name(search.settings)}"
     return in_figure(with_unit(measure, search.dataset.unit))
 
 

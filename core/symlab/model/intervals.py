@@ -48,9 +48,10 @@ def curve_error(equation: Equation, values: Callable[[Program], Floats]) -> tupl
     for shift in (directions * np.sqrt(strengths * (strengths > LEAST_STRENGTH))).T * fitted.errors:
         if shift.any():
             step = max(_STEP, _LEAST_STEP / np.nanmax(np.abs(shift / numbers)))
-            # At the edge of the equation's domain only one side has a value.
             above, below = moved(step * shift) - middle, middle - moved(-step * shift)
-            error = np.hypot(error, np.nan_to_num(np.fmax(np.abs(above), np.abs(below))) / step)
+            # The mean cancels the curvature. At the edge of the equation's domain only one side has a value.
+            change = np.where(np.isfinite(above + below), (above + below) / 2, np.fmax(above, below))
+            error = np.hypot(error, np.nan_to_num(change) / step)
     return middle, error
 
 

@@ -133,8 +133,8 @@ class Results(Search):
 
     @property
     def noise(self) -> Noise | None:
-        """The noise around the model, if that is one equation that was fitted by likelihood."""
-        return self.equations[0].noise if len(self.equations) == 1 else None
+        """The noise around the model, if that is one equation whose scores have a likelihood."""
+        return self.noise_to_score(self.equations[0]) if len(self.equations) == 1 else None
 
     @cached_property
     def goodness(self) -> Goodness | None:
@@ -170,7 +170,13 @@ class Results(Search):
         if not any(equation.variables for equation in self.equations):
             return verdict.NOTHING_FOUND * self.found_nothing
         rows = np.isin(self.rows.labels, self.validation_folds) & ~self.wild
-        holds = verdict.beats_a_constant(self.dataset.y[rows], self.validation_predictions[rows])
+        y, labels = self.dataset.y, self.rows.labels
+        # Where groups differ in their level, no constant could have known that of a left-out one.
+        means = np.array(
+            [y[self.rows.fitted_by(fold) & ~self.wild].mean() for fold in range(self.split.folds)]
+        )
+        constants = means[labels[rows]] if self.split.grouped else None
+        holds = verdict.beats_a_constant(y[rows], self.validation_predictions[rows], constants)
         return "" if holds else verdict.NO_BETTER
 
     @cached_property
@@ -183,11 +189,6 @@ class Results(Search):
             if not (self.is_scan or split.in_blocks):
                 said.append(verdict.pattern(self.goodness, split.groups))
         return list(filter(None, said))
-
-    @property
-    def is_scan(self) -> bool:
-        """Whether the groups that are held out are the target's own values."""
-        return self.split.grouped and self.dataset.group in (None, self.dataset.target)
 
     def remarks(self) -> list[str]:
         """Return a sentence for each thing that a reader of the parameters should know, such as the wild rows."""
@@ -332,9 +333,9 @@ class Results(Search):
     def _misses(self, residuals: Floats, rows: Ints, level: float) -> Floats:
         """Return residuals as multiples of how far the model's own interval reaches on their side."""
         reach = self.reach(rows, level, self._unchecked_model)
-        assert reach is not None and self.noise
+        assert reach is not None and self.goodness
         # An interval of counts ends on a whole number, and holds whatever rounds to it.
-        return residuals / (np.where(residuals > 0, *reach) + 0.5 * (self.noise.law == "poisson"))
+        return residuals / (np.where(residuals > 0, *reach) + 0.5 * (self.goodness.noise.law == "poisson"))
 
     def reach(self, rows: Ints, level: float, model: Model | None = None) -> tuple[Floats, Floats] | None:
         """Return how far the model's interval reaches below and above its prediction on some rows, if it has one."""

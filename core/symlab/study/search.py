@@ -59,6 +59,18 @@ class Search:
     def knowledge(self) -> Knowledge:
         return knowledge_of(self.settings, self.dataset)
 
+    @property
+    def is_scan(self) -> bool:
+        """Whether the groups that are held out are the target's own values."""
+        return self.split.grouped and self.dataset.group in (None, self.dataset.target)
+
+    def noise_to_score(self, equation: Equation) -> Noise | None:
+        """Return the noise under which left-out rows judge an equation, if there is one.
+
+        A scan has none: the error at an unseen position is mostly its bias, of which the noise knows nothing.
+        """
+        return None if self.is_scan else equation.noise
+
     def trials(self) -> list[Trial]:
         trials = self.fit_store.trials(self.split.folds, self.split.grouped)
         for trial in trials:

@@ -15,6 +15,7 @@ from symlab.tables.summary import counted
 from symlab.ui import session
 from symlab.ui.equation_view import show_equation
 from symlab.ui.live_charts import show_live
+from symlab.ui.widgets import show_warnings
 
 _REFRESH_SECONDS, _LOOK_SECONDS = 1.0, 0.05
 
@@ -90,6 +91,8 @@ def _show(search: Search, state: Progress) -> None:
     st.progress(1.0 if run.state == "finished" else state.share, plain(_status(search, state)))
     if state.failures:
         st.warning(plain(f"{len(state.failures)} of the fits failed. {state.failures[0]}"))
+    if run.state == "finished":
+        show_warnings(session.results(run))
     if state.leader is None:
         return
     fits = {fit_name(key): fit for key, fit in state.fits.items()}
@@ -103,7 +106,8 @@ def _show(search: Search, state: Progress) -> None:
         with column:
             show_live(figure, f"live-{index}")
     if not leader.equation.variables and search.dataset.y.min() < search.dataset.y.max():
-        st.caption("No equation does better than a constant" + (" so far." if run.active else "."))
+        if run.active:
+            st.caption("No equation does better than a constant so far.")
         return
     so_far = " so far" if run.active else ""
     st.caption(

@@ -12,7 +12,8 @@ from symlab.expression.formula import Formula
 from symlab.fitting.covariance import covariance, degrees_of_freedom, polish
 from symlab.fitting.estimation import Estimate
 from symlab.fitting.formulas import starts
-from symlab.fitting.formulas.objective import Constraint, Objective
+from symlab.fitting.formulas.constraint import Constraint
+from symlab.fitting.formulas.objective import Objective
 from symlab.fitting.formulas.observations import Observations
 from symlab.fitting.likelihood import check_noise
 from symlab.model import Equation, Parameters

@@ -1,14 +1,13 @@
 """A formula on its rows, laid out for the optimiser."""
 
-import math
 from collections.abc import Mapping
-from typing import NamedTuple
 
 import numpy as np
 
 from symlab.arrays import Floats
 from symlab.expression.formula import Formula
 from symlab.fitting.estimation import Estimate, estimate
+from symlab.fitting.formulas.constraint import Constraint
 from symlab.fitting.formulas.observations import Observations
 from symlab.fitting.likelihood import Measurements
 from symlab.fitting.tape import ProgramTape
@@ -17,18 +16,6 @@ from symlab.fitting.tape import ProgramTape
 _WORK_OF_A_DESCENT, _ROUNDS = 1e8, (100, 5000)
 # True inputs are estimated again until none moves by this share of its error.
 _STILL, _MOST_STRAIGHTENINGS = 1e-5, 40
-
-
-class Constraint(NamedTuple):
-    """Where a parameter starts, if that is known, and its bounds. Equal bounds fix it."""
-
-    start: float | None = None
-    low: float = -math.inf
-    high: float = math.inf
-
-    @classmethod
-    def fixed(cls, value: float) -> "Constraint":
-        return cls(value, value, value)
 
 
 class Objective:

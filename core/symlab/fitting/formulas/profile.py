@@ -7,8 +7,9 @@ from functools import cache
 import numpy as np
 
 from symlab.arrays import Floats
+from symlab.fitting.formulas.constraint import Constraint
 from symlab.fitting.formulas.fit import Optimum
-from symlab.fitting.formulas.objective import Constraint, Objective
+from symlab.fitting.formulas.objective import Objective
 from symlab.model import Noise
 
 # A parameter is followed outward in steps that double, to this many times its standard error.

@@ -10,8 +10,9 @@ import numpy as np
 from symlab.arrays import Floats, Ints, Mask
 from symlab.expression.formula import Unknown
 from symlab.fitting.cost import Cost, in_blocks
+from symlab.fitting.formulas.constraint import Constraint
 from symlab.fitting.formulas.draws import draw_starts
-from symlab.fitting.formulas.objective import Constraint, Objective
+from symlab.fitting.formulas.objective import Objective
 from symlab.fitting.formulas.observations import Observations
 
 # Guesses are tried on this many rows, of which this share are the most striking, so that a narrow peak is among them.

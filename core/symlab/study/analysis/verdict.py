@@ -29,16 +29,18 @@ _ROUNDING = 1e-6
 _MOST_ROWS, _MOST_COLUMNS = 2000, 50
 
 
-def beats_a_constant(y: Floats, predicted: Floats) -> bool:
-    """Whether predictions for left-out rows are closer than any constant, in the mean or the mean square.
+def beats_a_constant(y: Floats, predicted: Floats, constants: Floats | None = None) -> bool:
+    """Whether predictions for left-out rows beat the `constants`, or any one, in the mean or mean square.
 
     Too few rows get the benefit of the doubt.
     """
     if len(y) < _FEWEST_ROWS_TO_JUDGE:
         return True
     misses = np.abs(np.where(np.isfinite(predicted), predicted, y.mean()) - y)
-    closer = misses.mean() < np.abs(y - np.median(y)).mean()
-    return bool(closer or root_mean_square(misses) < root_mean_square(y - y.mean()))
+    middle, mean = (np.median(y), y.mean()) if constants is None else (constants, constants)
+    return bool(
+        misses.mean() < np.abs(y - middle).mean() or root_mean_square(misses) < root_mean_square(y - mean)
+    )
 
 
 def rejection(good: Goodness) -> str:

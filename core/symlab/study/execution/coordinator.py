@@ -150,7 +150,10 @@ class Coordinator:
         if report.fit:
             equation = report.fit.equation
             record = replace(
-                record, **score_fit(self.search.rows, report.key.fold, equation.predict, equation.noise)
+                record,
+                **score_fit(
+                    self.search.rows, report.key.fold, equation.predict, self.search.noise_to_score(equation)
+                ),
             )
         self.search.fit_store.save_fit(record, report.fit)
         del self.busy[report.key]

@@ -8,7 +8,7 @@ from typing import Any
 from pydantic import BaseModel, ValidationError
 
 from symlab.errors import InputError
-from symlab.fitting.formulas.objective import Constraint
+from symlab.fitting.formulas.constraint import Constraint
 from symlab.model import Model
 
 # Commas part entries, except in a group's label.

@@ -14,6 +14,7 @@ from symlab.study.results import Results, choose
 from symlab.study.scores import likelihood_leads
 from symlab.study.storage.keys import FitKey
 from symlab.study.storage.records import rank_fits
+from symlab.tables.summary import counted
 from symlab.ui import charts, live, session
 from symlab.ui.equation_view import choose_notation, show_equation
 from symlab.ui.fit_view import show_fit_figure, show_parameters
@@ -66,7 +67,7 @@ def _own_equations(results: Results) -> None:
     for index, (fit, equation) in enumerate(zip(results.members, results.equations, strict=True), start=1):
         with st.container(border=True):
             with st.container(horizontal=True, vertical_alignment="center"):
-                facts = f"fit {fit.key.label} · {fit.nodes} nodes · {len(equation.variables)} variables"
+                facts = f"fit {fit.key.label} · {counted(fit.nodes, 'node')} · {counted(len(equation.variables), 'variable')}"
                 st.markdown(f"**Equation {index}** :gray[· {facts}]", width="stretch")
                 link_to_workbench(results, fit.key)
             show_equation(equation, results.dataset.target, *notation, key=str(index))

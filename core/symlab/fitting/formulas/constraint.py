@@ -1,0 +1,16 @@
+"""What is known of a parameter before its fit. Loads without Numba."""
+
+import math
+from typing import NamedTuple
+
+
+class Constraint(NamedTuple):
+    """Where a parameter starts, if that is known, and its bounds. Equal bounds fix it."""
+
+    start: float | None = None
+    low: float = -math.inf
+    high: float = math.inf
+
+    @classmethod
+    def fixed(cls, value: float) -> "Constraint":
+        return cls(value, value, value)
