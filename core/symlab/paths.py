@@ -7,6 +7,8 @@ import platformdirs
 
 from symlab.errors import InputError
 
+READ_ONLY_VARIABLE = "SYMLAB_READ_ONLY"
+
 
 def app_root() -> Path:
     """Return the folder that holds app.py, pages and data, in a checkout or an installed wheel."""
@@ -14,9 +16,19 @@ def app_root() -> Path:
     return package / "_app" if (package / "_app").is_dir() else package.parents[1]
 
 
+def usual_home() -> Path:
+    """Return where the user's runs and datasets are unless SYMLAB_HOME names another folder."""
+    return platformdirs.user_data_path("symlab", appauthor=False)
+
+
+def read_only() -> bool:
+    """Return whether this process may only look at what is stored."""
+    return bool(os.environ.get(READ_ONLY_VARIABLE))
+
+
 def home() -> Path:
     """Return the folder for the user's runs and datasets, creating it if need be."""
-    folder = Path(os.environ.get("SYMLAB_HOME") or platformdirs.user_data_dir("symlab", appauthor=False))
+    folder = Path(os.environ.get("SYMLAB_HOME") or usual_home())
     try:
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     except OSError as error:

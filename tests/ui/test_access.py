@@ -21,6 +21,7 @@ def admitted(kind="http", method="GET", query="", client="127.0.0.1", **headers)
     ]
     scope = {
         "type": kind,
+        "path": "/",
         "query_string": query.encode(),
         "headers": headers,
         "client": (client, 1),

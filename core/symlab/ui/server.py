@@ -1,6 +1,7 @@
 """What the server does around the pages."""
 
 import json
+import mimetypes
 import threading
 from collections.abc import AsyncIterator, Iterable
 from contextlib import asynccontextmanager
@@ -15,7 +16,10 @@ from starlette.routing import Route
 
 from symlab.engine.warmup import is_compiled
 from symlab.study.execution.job import start_compiling
-from symlab.ui.access import Gate, read_only
+from symlab.study.storage.store import Store
+from symlab.ui.access import Gate, public, read_only
+from symlab.ui.confinement import PUBLIC_SECONDS, confine
+from symlab.ui.prefix import Prefix
 
 # An emoji is drawn by the browser, where a Material icon would be fetched from the internet.
 ICON = "⚛️"
@@ -41,7 +45,7 @@ _SLOW_TO_LOAD = (
 
 
 def middleware() -> list[Middleware]:
-    return [Middleware(Gate)]
+    return [Middleware(Prefix), Middleware(Gate)]
 
 
 def routes(pages: Iterable[str]) -> list[Route]:
@@ -49,10 +53,10 @@ def routes(pages: Iterable[str]) -> list[Route]:
     static = Path(streamlit.__file__).with_name("static")
     found = (file for name in _SLOW_TO_LOAD for file in static.glob(f"static/js/{name}.*.js"))
     script = (
-        # Streamlit would guess the server's address, and log its misses.
-        "window.__streamlit = {BACKEND_BASE_URL: location.origin};\n"
+        # Streamlit would guess the server's address, and log its misses. It is the page's folder, under any prefix.
+        "window.__streamlit = {BACKEND_BASE_URL: new URL('.', location.href).href};\n"
         + "".join(Path(__file__).with_name(name).read_text(encoding="utf-8") for name in _SCRIPTS)
-        + f"preload({json.dumps([f'/static/js/{file.name}' for file in found])});"
+        + f"preload({json.dumps([f'./static/js/{file.name}' for file in found])});"
     )
     shell = (static / "index.html").read_text(encoding="utf-8")
     content = shell.replace("</head>", f"<script>{script}</script></head>")
@@ -66,10 +70,30 @@ def routes(pages: Iterable[str]) -> list[Route]:
 @asynccontextmanager
 async def lifespan(app: object) -> AsyncIterator[None]:
     """Get the engine and the slow imports ready while the browser is still opening."""
-    if not (read_only() or is_compiled()):
+    if not is_compiled():
         start_compiling()
     threading.Thread(target=_import_ahead, daemon=True).start()
+    if read_only():
+        _write_what_pages_need()
+        confine(PUBLIC_SECONDS if public() else None)
     yield
+
+
+def _write_what_pages_need() -> None:
+    """Make what is otherwise made on first use: the store, a first dataset, and the list of fonts."""
+    from symlab.study.workbench import saved
+    from symlab.tables import catalog, supercdms
+    from symlab.tables.loading import load_dataset
+
+    Store()
+    saved.listed()
+    kinds = {entry.kind for entry in catalog.listed()}
+    if supercdms.is_available() and kinds <= {"simulated"}:
+        catalog.keep(load_dataset(supercdms.NAME))
+    elif not kinds:
+        catalog.keep(load_dataset("simulated"))
+    import_module("matplotlib.font_manager")
+    mimetypes.init()
 
 
 def _import_ahead() -> None:

@@ -8,12 +8,14 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from zipfile import BadZipFile
 
-from symlab.errors import InputError
+from symlab import paths
+from symlab.errors import InputError, ReadOnly
 
 FORMAT_VERSION = 1
 
 # Columns that hold JSON or bulk come last in each table, so that listings need not read past them.
 _SCHEMA = f"""
+PRAGMA query_only = OFF;
 BEGIN IMMEDIATE;
 CREATE TABLE IF NOT EXISTS runs (
     id TEXT PRIMARY KEY, kind TEXT NOT NULL, name TEXT NOT NULL, created REAL NOT NULL, queued REAL NOT NULL,
@@ -81,6 +83,8 @@ def _explaining_damage(path: Path) -> Iterator[None]:
         code = getattr(error, "sqlite_errorcode", sqlite3.SQLITE_CORRUPT) & 0xFF
         if code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR):
             raise DamagedStore(path, error) from error
+        if code == sqlite3.SQLITE_READONLY and paths.read_only():
+            raise ReadOnly from error
         raise
 
 
@@ -109,6 +113,7 @@ def transaction(path: Path) -> Iterator[sqlite3.Connection]:
     ):
         connection.row_factory = sqlite3.Row
         connection.execute("PRAGMA foreign_keys = ON")
+        connection.execute(f"PRAGMA query_only = {paths.read_only()}")
         with connection:
             yield connection
 
