@@ -39,8 +39,9 @@ def test_a_shared_read_only_dashboard_needs_its_token_and_lets_an_audience_only_
     older, _ = run_inline(scan(), name="older"), run_inline(scan(), name="newer", seed=1)
     server = serve("--host", "127.0.0.1", "--read-only")
     assert re.fullmatch(r"http://127\.0\.0\.1:\d+/\?token=[\w-]{32}", server.link)
-    for path in ("", "results", "?token=wrong", "_stcore/health", "media/file.csv", "favicon.png"):
+    for path in ("", "results", "?token=wrong", "_stcore/host-config", "media/file.csv", "favicon.png"):
         assert status(f"{server.url}/{path}") == 403
+    assert status(f"{server.url}/_stcore/health") == 200
     with pytest.raises(InvalidStatus, match="403"):
         connect(server.url.replace("http", "ws") + "/_stcore/stream", proxy=None)
     token = server.link.partition("?")[2]
@@ -64,3 +65,21 @@ def test_a_shared_read_only_dashboard_needs_its_token_and_lets_an_audience_only_
             tab.go(title)
             expect(tab.page.get_by_role("button", name=button).first).to_be_disabled()
         expect(tab.page.get_by_label("Dask scheduler")).to_have_count(0)
+
+
+def test_a_public_dashboard_opens_every_page_without_a_token_and_changes_no_file(serve, visit, home):
+    def files():
+        return {
+            path: path.read_bytes() for path in home.rglob("*") if path.is_file() and path.suffix != ".lock"
+        }
+
+    run = run_inline(scan()).run
+    server, before = serve("--public"), files()
+    assert server.link == f"{server.url}/"
+    assert status(server.url, headers={"Host": "demo.example"}) == 200
+    with visit(server) as tab:
+        tab.open(f"results?run={run.id}")
+        for title in page_titles(tab):
+            tab.go(title)
+            assert tab.page.get_by_test_id("stAlertContentError").all_inner_texts() == []
+    assert files() == before

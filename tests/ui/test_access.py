@@ -2,8 +2,9 @@ import asyncio
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from searches import symlab
 
-from symlab.ui.access import READ_ONLY_VARIABLE, TOKEN_VARIABLE, Gate
+from symlab.ui.access import HOSTS_VARIABLE, PUBLIC_VARIABLE, READ_ONLY_VARIABLE, TOKEN_VARIABLE, Gate
 
 
 def admitted(kind="http", method="GET", query="", client="127.0.0.1", **headers):
@@ -17,7 +18,8 @@ def admitted(kind="http", method="GET", query="", client="127.0.0.1", **headers)
         assert message.get("status", 403) == 403
 
     headers = [
-        (name.encode(), value.encode()) for name, value in ({"host": "localhost:8501"} | headers).items()
+        (name.replace("_", "-").encode(), value.encode())
+        for name, value in ({"host": "localhost:8501"} | headers).items()
     ]
     scope = {
         "type": kind,
@@ -56,3 +58,49 @@ def test_a_shared_dashboard_serves_whoever_has_the_token_and_nobody_else(kind, m
 def test_a_read_only_dashboard_takes_no_upload(monkeypatch):
     monkeypatch.setenv(READ_ONLY_VARIABLE, "1")
     assert admitted() and admitted("websocket") and not admitted(method="PUT")
+
+
+@pytest.mark.parametrize("kind", ["http", "websocket"])
+def test_a_named_proxy_is_served_whether_it_keeps_or_rewrites_the_host_and_no_other_is(
+    kind, monkeypatch, capsys
+):
+    assert not admitted(kind, host="hub.example", origin="https://hub.example")
+    monkeypatch.setenv(HOSTS_VARIABLE, "Hub.example lab.example:8443")
+    for host in ("hub.example", "127.0.0.1:8501"):
+        assert admitted(kind, host=host, origin="https://hub.example:8000", client="192.0.2.7")
+    assert admitted(kind, origin="https://lab.example:8443")
+    for other in ("lab.example:9000", "hub.example.org", f"{kind}.hub.example", "null"):
+        assert not admitted(kind, host=other) and not admitted(kind, origin=f"https://{other}")
+    assert f"'{kind}.hub.example'. If that is your proxy" in capsys.readouterr().err
+
+    monkeypatch.setenv(TOKEN_VARIABLE, "secret")
+    assert not admitted(kind, host="hub.example")
+    assert admitted(kind, origin="https://hub.example", cookie="symlab-8501=secret")
+    assert admitted(
+        kind, origin="https://a.example", x_forwarded_host="a.example", cookie="symlab-8501=secret"
+    )
+    assert admitted(kind, origin="https://a.example", query="token=secret")
+
+
+def test_a_public_dashboard_shows_itself_to_anyone_and_is_never_writable(monkeypatch):
+    monkeypatch.setenv(PUBLIC_VARIABLE, "1")
+    anyone = {"host": "demo.example", "client": "192.0.2.7"}
+    assert not admitted(**anyone)
+    monkeypatch.setenv(READ_ONLY_VARIABLE, "1")
+    assert admitted(**anyone) and admitted("websocket", **anyone) and not admitted(method="PUT", **anyone)
+
+
+@pytest.mark.parametrize(
+    ("options", "home", "cause"),
+    [
+        (["--public"], "", "SYMLAB_HOME"),
+        (["--public"], "data/symlab/", "SYMLAB_HOME"),
+        (["--base-url", "/a/../b"], "", "--base-url takes a path"),
+        (["--allow-host", "*"], "", "--allow-host takes one name"),
+    ],
+)
+def test_a_mistaken_way_to_serve_is_refused(options, home, cause, tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path / "data"))
+    monkeypatch.setenv("SYMLAB_HOME", home)
+    done = symlab("--no-browser", "--port=0", *options, cwd=tmp_path)
+    assert done.returncode == 2 and cause in done.stderr and "Traceback" not in done.stderr

@@ -36,12 +36,22 @@ _REACHING_OUT = frozenset((
     "_winapi.CreateProcess", "socket.connect", "socket.getaddrinfo", "socket.gethostbyname", "socket.sendto",
 ))  # fmt: skip
 # Where libraries learn what the machine is.
-_MACHINE = ("/sys", "/proc/cpuinfo", "/proc/meminfo", "/proc/stat", "/proc/self/maps", "/proc/self/cgroup", os.devnull)
+_MACHINE = (
+    "/sys",
+    "/proc/cpuinfo",
+    "/proc/meminfo",
+    "/proc/stat",
+    "/proc/self/maps",
+    "/proc/self/cgroup",
+    os.devnull,
+)
 
 
 class TookTooLong(InputError):
     def __init__(self) -> None:
-        super().__init__("This takes longer than a public dashboard allows. Download the model, and go on at home.")
+        super().__init__(
+            "This takes longer than a public dashboard allows. Download the model, and go on at home."
+        )
 
 
 def confine(seconds: float | None = None) -> None:

@@ -14,7 +14,7 @@ from starlette.requests import Request
 from starlette.responses import HTMLResponse
 from starlette.routing import Route
 
-from symlab.engine.warmup import is_compiled
+from symlab.fitting.cache import is_compiled
 from symlab.study.execution.job import start_compiling
 from symlab.study.storage.store import Store
 from symlab.ui.access import Gate, public, read_only
