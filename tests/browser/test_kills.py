@@ -43,7 +43,7 @@ def test_killing_the_worker_the_server_or_both_at_any_moment_loses_nothing(serve
         if kill % 2 == 0:  # The other kills may catch the worker as it starts.
             wait_until(lambda done=done: store.run(run_id).fits_done > done)
         threading.Event().wait(moments.random())
-        before, children = finished_fits(store, run_id), worker.children()
+        before, children = finished_fits(store, run_id), worker.children(recursive=True)
         if "server" in victims:
             server.process.kill()
             server.process.wait()

@@ -2,7 +2,6 @@ import json
 import shlex
 
 import pytest
-from filelock import FileLock
 from searches import TINY_OPTIONS, fingerprint, run_inline, scan, symlab
 from typer.testing import CliRunner
 
@@ -76,7 +75,8 @@ def test_a_run_takes_more_trials_and_a_final_fit_without_changing_what_it_had(ta
     store, first = Store(), json.loads(invoke("search", table, *TINY_OPTIONS, "--split=none", "--json"))
     assert first["test"] is None
     before = fingerprint(open_results(first["run"]))[1]
-    with FileLock(store.folder / "cores.lock"):  # The run waits for the cores, so it cannot end too soon.
+    # The run waits for the cores, so it cannot end too soon.
+    with control.cores_lock(store, control.queue_of(store, first["run"])):
         add_trials(store, first["run"], 1)
         with pytest.raises(InputError, match="still at work"):
             add_trials(store, first["run"], 1)

@@ -19,4 +19,5 @@ def alive(process):
 
 
 def fit_processes(run_id):
-    return [child for child in worker_of(run_id).children() if "--multiprocessing-fork" in child.cmdline()]
+    """They are the children of the worker's fork server."""
+    return [fit for child in worker_of(run_id).children() for fit in child.children()]

@@ -6,7 +6,10 @@ Code under other names is left alone: it takes about a megabyte, and another ver
 import hashlib
 import os
 import re
+import sys
+from contextlib import suppress
 from functools import cache
+from importlib.metadata import version
 from pathlib import Path
 
 import platformdirs
@@ -15,10 +18,37 @@ PACKAGE = Path(__file__).parents[1]
 
 # Compiled code takes its functions and constants from these three packages.
 _IMPORT = re.compile(r"^ *from symlab\.((?:engine|fitting|expression)\.[\w.]+) import", re.MULTILINE)
+_PROCESSOR_VARIABLES = ("NUMBA_CPU_NAME", "NUMBA_CPU_FEATURES", "NUMBA_ENABLE_AVX")
+
+
+def is_compiled() -> bool:
+    """Return whether this code's machine code for this processor is on disk, without loading Numba."""
+    return ready_marker().exists()
+
+
+def ready_marker() -> Path:
+    """Return the file that `engine.warmup` leaves when it is done."""
+    tools = f"{sys.implementation.cache_tag}-numba-{version('numba')}"
+    return cache_folder() / f"ready-{tools}-{source_digest(PACKAGE / 'engine' / 'warmup.py')}"
 
 
 @cache
 def cache_folder() -> Path:
+    """Return the folder for this kind of processor. The nodes of a cluster may differ, and share an installation."""
+    return _root() / _processor()
+
+
+def _processor() -> str:
+    """Name all that Numba's own cache key says of the processor."""
+    from llvmlite import binding
+
+    facts = [binding.get_process_triple(), *map(os.environ.get, _PROCESSOR_VARIABLES)]
+    with suppress(RuntimeError):  # LLVM cannot list them on every system.
+        facts.append(binding.get_host_cpu_features().flatten())
+    return f"{binding.get_host_cpu_name()}-{hashlib.sha256(repr(facts).encode()).hexdigest()[:8]}"
+
+
+def _root() -> Path:
     """Return a folder beside the package, or the user's own where the installation is read-only."""
     if chosen := os.environ.get("NUMBA_CACHE_DIR"):
         return Path(chosen) / "symlab"

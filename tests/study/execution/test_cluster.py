@@ -1,11 +1,16 @@
 import os
+import shutil
 import socket
 import subprocess
 import sys
+import time
 
 import pytest
+from filelock import FileLock
 from searches import ENDLESS, TINY, fingerprint, fits_at_work, run_inline, smooth, symlab, wait_until
 
+from symlab.engine.warmup import warm_up
+from symlab.fitting import cache
 from symlab.study.execution import control
 from symlab.study.launching import start_search
 from symlab.study.results import open_results
@@ -15,7 +20,18 @@ distributed = pytest.importorskip("distributed", reason="needs the cluster extra
 
 
 @pytest.fixture
-def cluster(tmp_path):
+def unready(tmp_path):
+    """A copy of the compiled code without its marker. While its lock is held, a worker seems to be compiling."""
+    warm_up()
+    folder = tmp_path / "numba" / "symlab" / cache.cache_folder().name
+    shutil.copytree(
+        cache.cache_folder(), folder, ignore=shutil.ignore_patterns("ready-*", "*.lock", "*.tmp.*")
+    )
+    return FileLock(folder / "compiling.lock")
+
+
+@pytest.fixture
+def cluster(tmp_path, unready):
     """A real scheduler and two worker processes on loopback, which cannot see the run store."""
     file, quiet = tmp_path / "scheduler.json", {"stderr": subprocess.DEVNULL}
     common = [
@@ -24,7 +40,11 @@ def cluster(tmp_path):
         "--dashboard-address=127.0.0.1:0",
         f"--scheduler-file={file}",
     ]
-    env = {**os.environ, "SYMLAB_HOME": str(tmp_path / "elsewhere")}
+    env = {
+        **os.environ,
+        "SYMLAB_HOME": str(tmp_path / "elsewhere"),
+        "NUMBA_CACHE_DIR": str(tmp_path / "numba"),
+    }
     dask = [sys.executable, "-m", "dask"]
     processes = [subprocess.Popen([*dask, "scheduler", "--port=0", *common], **quiet)]
     processes += [
@@ -41,10 +61,18 @@ def cluster(tmp_path):
             process.wait()
 
 
-def test_a_cluster_shows_progress_stops_and_finds_the_local_equations_though_a_worker_is_killed(
-    cluster, tmp_path
+def test_a_cluster_compiles_off_the_clock_stops_and_finds_the_local_equations_though_a_worker_is_killed(
+    cluster, unready, tmp_path
 ):
     (client, workers), store = cluster, Store()
+    with unready:
+        timed = ENDLESS.with_changes(trials=1, folds=2, time_limit=6.0)
+        cold = start_search(store, smooth(), timed, scheduler=client.scheduler.address)
+        wait_until(lambda: time.time() > store.run(cold).queued + timed.time_limit)
+        assert store.run(cold).active
+    assert control.wait(store, cold).state == "finished"
+    assert min(fit.generations for fit in open_results(cold).scored.values()) > 1
+
     stopped = start_search(store, smooth(), ENDLESS, scheduler=client.scheduler.address)
     wait_until(lambda: len(fits_at_work(store, stopped)) == 2)
     control.stop(store, stopped)

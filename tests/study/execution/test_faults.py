@@ -25,7 +25,7 @@ def test_a_killed_worker_leaves_no_fit_computing_and_the_next_run_in_the_queue_t
     second = start_search(store, smooth(), TINY, workers=1)
     wait_until(lambda: len(fits_at_work(store, first)) == 2)
     assert [run.state for run in store.runs()] == ["queued", "running"]
-    children = worker_of(first).children()
+    children = worker_of(first).children(recursive=True)
     worker_of(first).kill()
     wait_until(lambda: not any(map(alive, children)))
     assert store.run(first).state == "interrupted"
@@ -53,7 +53,7 @@ def test_ctrl_c_stops_the_run_and_keeps_the_best_it_has(tmp_path):
     process = subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
     (run,) = wait_until(store.runs)
     wait_until(lambda: fits_at_work(store, run.id))
-    children = worker_of(run.id).children()
+    children = worker_of(run.id).children(recursive=True)
     process.send_signal(signal.SIGINT)
     output, errors = process.communicate(timeout=120)
     assert (process.returncode, json.loads(output)["state"]) == (130, "stopped")
@@ -100,6 +100,6 @@ def test_a_store_from_a_newer_release_or_a_damaged_one_is_refused_untouched():
     with pytest.raises(InputError, match="newer symlab"):
         Store()
     path.write_bytes(b"something else" * 100)
-    with pytest.raises(InputError, match="cannot be opened"):
+    with pytest.raises(InputError, match="is damaged"):
         Store()
     assert path.read_bytes() == b"something else" * 100

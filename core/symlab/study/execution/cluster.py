@@ -4,10 +4,13 @@ import pickle
 import queue
 import uuid
 import warnings
+from collections.abc import Callable
 from concurrent.futures import CancelledError
-from contextlib import suppress
+from contextlib import AbstractContextManager, nullcontext, suppress
+from functools import cache
 from typing import Any
 
+from symlab.engine.warmup import COMPILED_METHODS, rehearse, warm_up
 from symlab.errors import InputError
 from symlab.study.execution.tasks import SplitRows, Task, TaskReport, perform
 from symlab.study.storage.keys import FitKey
@@ -16,14 +19,23 @@ _CONNECT_SECONDS = 4
 
 
 class ClusterRunner:
-    """Sends the rows once and a task for each fit. Dask reruns a fit whose worker dies."""
+    """Sends the rows once and a task for each fit. Dask reruns a fit whose worker dies.
 
-    def __init__(self, address: str) -> None:
-        self._client = _connect(address)
+    A worker gets fits once it has compiled and loaded the engine. The run's clock stands while all are doing so.
+    """
+
+    def __init__(
+        self, address: str, method: str, clock_paused: Callable[[], AbstractContextManager[None]]
+    ) -> None:
+        self._client, self._method, self._clock_paused = _connect(address), method, clock_paused
+        self._loading: dict[str, Any] = {}
+        # The threads of each worker that is ready.
+        self._ready: dict[str, int] = {}
         self._topic = f"symlab-{uuid.uuid4().hex}"
         self._news: queue.SimpleQueue[TaskReport] = queue.SimpleQueue()
         self._futures: dict[FitKey, Any] = {}
         self._client.subscribe_topic(self._topic, lambda event: self._news.put(pickle.loads(event[1])))
+        self._call_roll()
 
     def load(self, rows: SplitRows) -> None:
         with warnings.catch_warnings():
@@ -33,23 +45,33 @@ class ClusterRunner:
 
     @property
     def slots(self) -> int:
-        return sum(self._client.nthreads().values())
+        return sum(self._ready.values())
 
     @property
     def has_room(self) -> bool:
         return len(self._futures) < self.slots
 
     def submit(self, task: Task) -> None:
-        self._futures[task.key] = self._client.submit(_perform, task, self._rows, self._topic, pure=False)
+        self._futures[task.key] = self._client.submit(
+            _perform,
+            task,
+            self._rows,
+            self._topic,
+            pure=False,
+            workers=list(self._ready),
+            allow_other_workers=True,
+        )
 
     def reports(self, timeout: float) -> list[TaskReport]:
         if self._client.status != "running":
             raise InputError("The connection to the Dask scheduler was lost. Resume the run when it is back.")
         news = []
-        with suppress(queue.Empty):
-            news.append(self._news.get(timeout=timeout))
-            while True:
-                news.append(self._news.get_nowait())
+        with self._clock_paused() if self._loading and not self._ready else nullcontext():
+            with suppress(queue.Empty):
+                news.append(self._news.get(timeout=timeout))
+                while True:
+                    news.append(self._news.get_nowait())
+            self._call_roll()
         # Progress can arrive after its fit's result.
         news = [report for report in news if report.key in self._futures]
         for key in [key for key, future in self._futures.items() if future.done()]:
@@ -63,6 +85,16 @@ class ClusterRunner:
     def close(self) -> None:
         self._client.close()
 
+    def _call_roll(self) -> None:
+        """Have new workers load the engine, and note which are done. One that failed to says why in its first fit."""
+        threads = self._client.nthreads()
+        self._loading = {
+            worker: self._loading.get(worker)
+            or self._client.submit(_load_engine, self._method, workers=[worker], pure=False)
+            for worker in threads
+        }
+        self._ready = {worker: count for worker, count in threads.items() if self._loading[worker].done()}
+
 
 def _connect(address: str) -> Any:
     try:
@@ -75,9 +107,19 @@ def _connect(address: str) -> Any:
         raise InputError(f"No Dask scheduler answers at {address}: {error}") from None
 
 
+def _load_engine(method: str) -> None:
+    if method in COMPILED_METHODS:
+        warm_up()
+    _rehearse_once(method)
+
+
+_rehearse_once = cache(rehearse)
+
+
 def _perform(task: Task, rows: SplitRows, topic: str) -> TaskReport:
     from distributed import get_worker
 
+    _load_engine(task.recipe.method)  # Dask may have moved the fit to a worker that has only just come.
     worker = get_worker()
     state = worker.state.tasks[worker.get_current_task()]
 

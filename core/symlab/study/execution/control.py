@@ -5,12 +5,15 @@ import sys
 import threading
 import time
 from collections.abc import Iterator
+from contextlib import suppress
+from itertools import takewhile
 from typing import Any
 
-from filelock import Timeout
+from filelock import BaseFileLock, FileLock, Timeout
 
 from symlab.errors import InputError
 from symlab.study.storage.database import explaining_full_disk
+from symlab.study.storage.machines import queue_name
 from symlab.study.storage.store import Run, Store
 
 _POLL_SECONDS = 0.1
@@ -22,6 +25,7 @@ def launch(store: Store, run_id: str, **changes: Any) -> None:
     with explaining_full_disk(store.folder), store.launch_lock(run_id):
         try:
             with store.worker_lock(run_id).acquire(timeout=1):
+                (store.scratch(run_id) / "queue").write_text(queue_name(), encoding="utf-8")
                 store.update(run_id, state="queued", queued=time.time(), stop=False, message="", **changes)
         except Timeout:
             raise InputError(f"Run {run_id} is still at work. Wait for it, or stop it first.") from None
@@ -30,6 +34,25 @@ def launch(store: Store, run_id: str, **changes: Any) -> None:
         assert worker.stdout
         with worker.stdout:
             worker.stdout.readline()  # It answers once it holds the worker's lock.
+
+
+def queue_of(store: Store, run_id: str) -> str:
+    """Return the name of the cores that a run was last launched on."""
+    with suppress(FileNotFoundError):
+        return (store.scratch(run_id) / "queue").read_text(encoding="utf-8")
+    return ""
+
+
+def ahead_of(store: Store, run: Run) -> list[Run]:
+    """Return the active runs that were queued for the same cores before this one. A cluster's runs do not queue."""
+    queue = queue_of(store, run.id)
+    earlier = takewhile(lambda other: other.id != run.id, [] if run.scheduler else store.active_runs())
+    return [other for other in earlier if not other.scheduler and queue_of(store, other.id) == queue]
+
+
+def cores_lock(store: Store, queue: str) -> BaseFileLock:
+    """Return the lock that the run at the head of a queue holds."""
+    return FileLock(store.folder / "queues" / f"{queue}.lock")
 
 
 def start_module(module: str, *arguments: str, **streams: Any) -> "subprocess.Popen[bytes]":

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
+from symlab.fitting.cache import is_compiled
 from symlab.study.execution.control import start_module
 from symlab.study.storage.store import Run, Store
 
@@ -65,8 +66,6 @@ class Job:
 
     def await_compilation(self) -> None:
         """Return once the engine is compiled. The first compilation does not count against a time limit."""
-        from symlab.engine.warmup import is_compiled
-
         if is_compiled():
             return
         self.report(message=COMPILING)

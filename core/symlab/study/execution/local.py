@@ -7,13 +7,13 @@ import threading
 from collections import Counter
 from contextlib import suppress
 from dataclasses import dataclass
+from importlib import import_module
 from multiprocessing.connection import Connection, wait
 from multiprocessing.process import BaseProcess
+from typing import Any
 
-import psutil
-
-from symlab.engine.warmup import rehearse
 from symlab.errors import InputError
+from symlab.study.execution.spawning import ENGINE_MODULE
 from symlab.study.execution.tasks import SplitRows, Task, TaskReport, perform
 from symlab.study.storage.keys import FitKey
 
@@ -31,10 +31,11 @@ class _Slot:
 class LocalRunner:
     """A process for each slot, over plain pipes, so that one can be killed at any moment and replaced."""
 
-    def __init__(self, method: str, slots: int) -> None:
-        self.method, self.slots = method, slots
-        # The others start once the rows are loaded, so that on two cores this one has a core to itself.
-        self._slots = [_start(method)]
+    def __init__(self, context: Any, slots: int) -> None:
+        """`context` comes from `spawning.prepare`."""
+        self._context, self.slots = context, slots
+        # One process loads the engine while the worker loads the rows. A fork server is that one.
+        self._slots = [_start(context)] if context.get_start_method() == "spawn" else []
         self._attempts: Counter[FitKey] = Counter()
         self._failed_starts = 0
 
@@ -44,7 +45,7 @@ class LocalRunner:
 
     def load(self, rows: SplitRows) -> None:
         self._rows = rows
-        self._slots += [_start(self.method) for _ in range(self.slots - 1)]
+        self._slots += [_start(self._context) for _ in range(self.slots - len(self._slots))]
 
     def submit(self, task: Task) -> None:
         slot = next(slot for slot in self._slots if slot.ready and slot.task is None)
@@ -84,7 +85,7 @@ class LocalRunner:
         self._failed_starts = 0 if dead.ready else self._failed_starts + 1
         if self._failed_starts > _ATTEMPTS * self.slots:
             raise InputError(f"The fit processes die as they start, with exit code {dead.process.exitcode}.")
-        self._slots[index] = _start(self.method)
+        self._slots[index] = _start(self._context)
         if dead.task is None:
             return None
         self._attempts[dead.task.key] += 1
@@ -96,15 +97,19 @@ class LocalRunner:
 
 
 def usable_cores() -> int:
-    process = psutil.Process()
-    return len(process.cpu_affinity()) if hasattr(process, "cpu_affinity") else os.cpu_count() or 1
+    """Return the cores that this process may use, within its affinity and its container's quota."""
+    from joblib import cpu_count
+
+    return int(cpu_count())
 
 
-def _start(method: str) -> _Slot:
-    context = multiprocessing.get_context("spawn")
+def _start(context: Any) -> _Slot:
     ours, theirs = context.Pipe()
-    process = context.Process(target=_serve, args=(theirs, method), daemon=True)
-    process.start()
+    process = context.Process(target=_serve, args=(theirs,), daemon=True)
+    try:
+        process.start()
+    except (EOFError, BrokenPipeError, ConnectionError) as error:
+        raise InputError("The fit processes die as they start, perhaps for lack of memory.") from error
     theirs.close()
     return _Slot(process, ours)
 
@@ -115,11 +120,11 @@ def _send(slot: _Slot, message: SplitRows | Task) -> None:
         slot.pipe.send(message)
 
 
-def _serve(pipe: Connection, method: str) -> None:
+def _serve(pipe: Connection) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=_exit_with_parent, daemon=True).start()
     # Loading the engine would otherwise take the first fit's share of a time limit.
-    rehearse(method)
+    import_module(ENGINE_MODULE)
     pipe.send(None)
     rows = pipe.recv()
     while True:

@@ -2,15 +2,18 @@
 
 import math
 from contextlib import closing
+from typing import TYPE_CHECKING
 
+from symlab.study.execution import spawning
 from symlab.study.execution.job import Job
-from symlab.study.execution.local import LocalRunner, usable_cores
-from symlab.study.execution.tasks import Runner
+
+if TYPE_CHECKING:
+    from symlab.study.execution.tasks import Runner
 
 
 def execute(job: Job) -> str:
     with closing(_start_runner(job)) as runner:
-        # Imported only now, so that the first fit process starts up while pandas does.
+        # Imported only now, so that the engine loads in another process while pandas does in this one.
         from symlab.study.execution.coordinator import Coordinator
         from symlab.study.search import Search
 
@@ -19,13 +22,16 @@ def execute(job: Job) -> str:
         return Coordinator(job, search, runner).run()
 
 
-def _start_runner(job: Job) -> Runner:
+def _start_runner(job: Job) -> "Runner":
+    settings = job.run.settings
     if job.run.scheduler:
         from symlab.study.execution.cluster import ClusterRunner
 
-        return ClusterRunner(job.run.scheduler)
-    settings = job.run.settings
+        return ClusterRunner(job.run.scheduler, settings["method"], job.clock_paused)
     if settings["method"] != "gplearn":
         job.await_compilation()
+    context = spawning.prepare(settings["method"])
+    from symlab.study.execution.local import LocalRunner, usable_cores
+
     fits = math.inf if settings["leave_one_out"] else (settings["trials"] or math.inf) * settings["folds"]
-    return LocalRunner(settings["method"], int(min(job.run.workers or usable_cores(), fits)))
+    return LocalRunner(context, int(min(job.run.workers or usable_cores(), fits)))

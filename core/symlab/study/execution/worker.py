@@ -7,9 +7,8 @@ import traceback
 from contextlib import AbstractContextManager, nullcontext, suppress
 from importlib import import_module
 
-from filelock import FileLock
-
 from symlab.errors import InputError
+from symlab.study.execution.control import ahead_of, cores_lock, queue_of
 from symlab.study.execution.job import Job, Stopped
 from symlab.study.storage.store import Store
 
@@ -50,13 +49,13 @@ def _carry_out(job: Job) -> tuple[str, str]:
 
 
 def _turn(job: Job) -> AbstractContextManager[object]:
-    """Wait until the runs queued earlier have ended, and return the hold on this machine's cores."""
+    """Wait until the runs queued earlier on this machine have ended, and return the hold on its cores."""
     if job.run.scheduler:
         return nullcontext()
     with job.clock_paused():
-        while next(run.id for run in job.store.active_runs() if not run.scheduler) != job.run.id:
+        while ahead_of(job.store, job.run):
             job.idle()
-        return FileLock(job.store.folder / "cores.lock").acquire()
+        return cores_lock(job.store, queue_of(job.store, job.run.id)).acquire()
 
 
 if __name__ == "__main__":

@@ -10,6 +10,7 @@ from zipfile import BadZipFile
 
 from symlab import paths
 from symlab.errors import InputError, ReadOnly
+from symlab.study.storage import machines
 
 FORMAT_VERSION = 1
 
@@ -105,6 +106,7 @@ def explaining_full_disk(folder: Path) -> Iterator[None]:
 @contextmanager
 def transaction(path: Path) -> Iterator[sqlite3.Connection]:
     """Yield a connection whose changes are committed together or not at all."""
+    machines.claim(path.parent)
     # The rollback journal, unlike the write-ahead log, can be read on a full disk and on a network drive.
     with (
         explaining_full_disk(path.parent),
