@@ -1,4 +1,9 @@
+import numpy as np
+import pandas as pd
 from playwright.sync_api import expect
+
+from symlab.tables import catalog
+from symlab.tables.dataset import Dataset
 
 
 def test_a_test_problem_is_explained_merged_and_opened_in_the_workbench(tab, serve, visit):
@@ -32,3 +37,15 @@ def test_a_test_problem_is_explained_merged_and_opened_in_the_workbench(tab, ser
         visitor.sees("Merged equation")
         for name in ("Find skeletons", "From a formula", "Open in the workbench"):
             expect(visitor.page.get_by_role("button", name=name)).to_be_disabled()
+
+    rng = np.random.default_rng(0)
+    t, run = rng.uniform(0, 5, 240), np.arange(240) // 40
+    counts = (9 + run) * np.exp(-t / (1 + run / 4)) * rng.normal(1, 0.03, 240)
+    frame = pd.DataFrame({"run": [f"*{each}*" for each in run], "t": t, "N": counts})
+    tab.open(f"skeletons?data={catalog.keep(Dataset('decays', frame, 'N', ('t',), group='run'))}")
+    tab.click("Find skeletons")
+    tab.sees('The sets of "t" were measured, in the groups "*0*"')
+    tab.sees("Points: measured")
+    tab.sees("Merge into one equation")
+    assert "surrogate" not in tab.page.get_by_test_id("stMain").inner_text()
+    tab.screenshot("skeletons-measured", 1000)

@@ -24,6 +24,7 @@ from symlab.skeletons.surrogate.rows import subset
 from symlab.skeletons.surrogate.surface import Regressor, ResponseSurface
 from symlab.skeletons.surrogate.training import STEPS, train_surrogate
 from symlab.study.baselines import linear_regression
+from symlab.study.fits.columns import with_rows
 from symlab.study.intervals import estimate_uncertainty
 from symlab.study.search import score_fit, split_rows
 from symlab.tables.dataset import Dataset
@@ -206,12 +207,12 @@ class SkeletonStudy:
             "scores": self._scores(equation.predict, "used to choose"),
         }
         model = Model((equation,), data.target, data.derived, data.units, provenance)
-        fitted = data.frame.loc[self.rows.fitted_by(VALIDATION_FOLD), [*model.features, data.target]]
-        # The validation rows chose the equation, so only the test rows can give honest intervals.
+        model = with_rows(model, data, np.flatnonzero(self.rows.fitted_by(VALIDATION_FOLD)))
+        # The validation rows chose the equation, so only the test rows can give an honest resolution and bias.
         test, groups = self.rows.test, self.split.groups
         residuals = equation.predict(data.X[test]) - data.y[test]
         uncertainty = estimate_uncertainty(residuals, None if groups is None else groups[test])
-        return replace(model.with_ranges(fitted), uncertainty=uncertainty)
+        return replace(model, uncertainty=uncertainty)
 
     def _drafted(self, stop: Callable[[], bool]) -> list[Equation]:
         if not self.drafts:

@@ -11,7 +11,6 @@ from itertools import cycle
 import numpy as np
 from scipy.spatial import KDTree
 
-from symlab.engine.refined.mutations.substitution import FUNCTIONS, substitutions
 from symlab.expression.forms import (
     Factor,
     Sum,
@@ -31,6 +30,7 @@ from symlab.skeletons.merge.dictionary import Dictionary
 from symlab.skeletons.merge.stepwise import TAILS, Rated, Stepwise, best_first
 from symlab.skeletons.sets import EXACT
 from symlab.skeletons.skeleton import outline
+from symlab.skeletons.substitution import FUNCTIONS, substitutions
 from symlab.skeletons.surrogate.surface import ResponseSurface
 
 _ROWS, _PLACINGS = 256, 24
@@ -57,7 +57,7 @@ def search_around(
     products = Dictionary({column: [] for form in forms for column in inputs(form)})
     cost, price = _few_rows(surface, forms[0])
     quick = Stepwise(cost, products, floor, price)
-    found = _Search(quick, np.random.default_rng(seed)).run(
+    found = _LocalSearch(quick, np.random.default_rng(seed)).run(
         [*forms, quick.select((Term(1.0),), _TERMS).form], stop
     )
     cost = Cost.of(rows.X, rows.y, surface.sigma(rows), tails=math.inf if surface.is_noisy else TAILS)
@@ -91,7 +91,7 @@ def _few_rows(surface: ResponseSurface, best: Sum) -> tuple[Cost, float]:
     ) / 2
 
 
-class _Search:
+class _LocalSearch:
     """Keeps the best fit of each outline."""
 
     def __init__(self, stepwise: Stepwise, rng: np.random.Generator) -> None:

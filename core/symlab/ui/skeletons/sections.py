@@ -83,6 +83,8 @@ def _show_model(model: Model, dataset: Dataset, run: Run) -> None:
     (equation,) = model.equations
     st.markdown(f"**Merged equation**, {equation.nodes} nodes")
     show_equation(equation, model.target)
+    if equation.noise:
+        st.caption(plain(f"Noise: {equation.noise.describe(dataset.unit)}."))
     show_table(_score_table(model.provenance["scores"], dataset.unit))
     if st.button("Open in the workbench", icon=":material/construction:", disabled=session.read_only()):
         session.use_dataset(run.dataset)
@@ -141,7 +143,9 @@ def _show_variable(explanation: Explanation, dataset: Dataset, key: str) -> None
         if candidates:
             chosen = _choose_candidate(explanation, dataset.unit, key)
         if formula := known_formula(dataset):
-            truth = true_skeleton(formula, dataset.features.index(explanation.column), dataset.X[:SETS])
+            truth = true_skeleton(
+                formula, dataset.features.index(explanation.column), dataset.X[:: len(dataset.y) // SETS]
+            )
             st.markdown(f"True skeleton: {_mathematics(truth)}")
     if sets := explanation.sets:
         with left:
