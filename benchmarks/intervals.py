@@ -58,7 +58,15 @@ def by_quarter(preset: Settings, options: argparse.Namespace) -> list[dict[str, 
         seeds = range(options.seed, options.seed + options.seeds)
         found = np.array([quarters(noise, rows, preset.with_changes(seed=s), options.workers) for s in seeds])
         means = {f"quarter {n}": float(mean) for n, mean in enumerate(found.mean(axis=0), start=1)}
-        lines.append({"noise": noise, "rows": rows, **means, "lowest": found.min(), "highest": found.max()})
+        lines.append(
+            {
+                "noise": noise,
+                "rows": rows,
+                **means,
+                "lowest": float(found.min()),
+                "highest": float(found.max()),
+            }
+        )
         print(lines[-1], flush=True)
     return lines
 

@@ -164,7 +164,7 @@ def test_a_typed_formula_is_refitted_saved_and_used_to_predict_whatever_the_colu
 def test_a_run_s_equation_opens_from_a_link_and_its_model_predicts_with_intervals(real_data, tab):
     settings = load_preset().with_changes(ranges={"generations": 2, "population_size": 40})
     results = run_search(load_dataset("supercdms"), settings, workers=1)
-    point = results.fit_store.fit(results.members[2].key).front[-2].equation
+    point = results.fit_store.fit(results.best.fits[2].key).front[-2].equation
     tab.open(f"workbench?run={results.run.id}&trial=0&fold=2&nodes={point.nodes}")
     assert formula(tab) == with_parameters(point).written().text()
     fold = results.rows.labels == 2
@@ -195,9 +195,8 @@ def test_a_run_s_equation_opens_from_a_link_and_its_model_predicts_with_interval
     tab.sees("7,151 events")
     tab.screenshot("predict", 1400)
     result = pd.read_csv(io.BytesIO(download(tab, "Download CSV").read_bytes()))
-    np.testing.assert_allclose(
-        result["upper_90"] - results.predicted, results.model.uncertainty.half_widths[0.9]
-    )
+    np.testing.assert_allclose(result["upper_90"], results.model.interval(results.dataset.frame).upper)
+    assert (result["upper_90"] - results.predicted).median() > results.model.uncertainty.bias
     tab.click("Upload a model file")
     newer = json.dumps({"format": "symlab-model", "version": 99}).encode()
     upload(tab, tab.page.get_by_test_id("stPopoverBody"), "new.json", newer)

@@ -91,7 +91,7 @@ def _scores(results: Results) -> str:
 def _fit(results: Results, good: Goodness) -> str:
     parts = []
     if len(parameters := parameter_table(good.model)):
-        symbolic = results.equations[0].typeset(results.dataset.target, raw=True, symbols=True)
+        symbolic = results.equations[0].typeset(results.dataset.target, symbols=True)
         parts += [f'<div class="wide">{symbolic.mathml()}</div>', html_table(parameters)]
     parts += map(_paragraph, [good.summary(), *results.remarks()])
     if not results.is_scan:

@@ -121,7 +121,7 @@ def _status(search: Search, state: Progress) -> str:
     if not run.active:
         return f"{run.state.capitalize()} after {duration(run.seconds)}, with {fits}. {run.message}"
     if run.state == "queued":
-        return "Queued behind earlier runs." if len(search.store.active_runs()) > 1 else "Starting…"
+        return "Queued behind earlier runs." if control.ahead_of(search.store, run) else "Starting…"
     if run.message or state.trial is None:
         return run.message or "Starting…"
     total = f" of {search.settings.trials}" if search.settings.trials else ""

@@ -4,7 +4,6 @@ import numpy as np
 import streamlit as st
 
 from symlab.figures import score_tables
-from symlab.figures.parameter_table import formula_latex
 from symlab.figures.search_figures import error_title, front_figure
 from symlab.figures.text import code, plain
 from symlab.study.analysis.fronts import marked, validation_errors
@@ -44,7 +43,10 @@ def _fit(results: Results) -> None:
     numbers, figure = (st.container(), None) if results.is_scan else st.columns([2, 3], gap="large")
     with numbers:
         if results.equations[0].parameters:
-            st.latex(formula_latex(good.model), width="content")
+            named = results.equations[0].typeset(
+                results.dataset.target, symbols=True, width=50 if figure else 100
+            )
+            st.latex(named.latex(named.equation + named.parts), width="content")
         show_parameters(good, "model")
         if results.rivals:
             st.markdown(RIVALS)
