@@ -1,8 +1,9 @@
 """What holds a read-only dashboard to reading, whatever its pages try.
 
-Python reports each file, process and connection to an audit hook before it is opened, and the hook refuses. SQLite
-writes without telling it, so the run store refuses for itself. This guards against an oversight in our own pages,
-which run no code of a visitor's. It would not hold hostile code.
+Python reports each file, process and connection to an audit hook before it is opened, and the hook refuses. A C
+library that opens a file by its name is not seen, so our readers hand such libraries open files, and the run store
+refuses for itself. This guards against an oversight in our own pages, which run no code of a visitor's. It would not
+hold hostile code.
 """
 
 import ctypes
