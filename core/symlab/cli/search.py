@@ -16,6 +16,8 @@ from symlab.tables.request import DataRequest
 if TYPE_CHECKING:
     from symlab.study.settings import Settings
 
+_KNOWN = "What you know"
+
 
 def _option(panel: str, text: str, *flags: str, **more: Any) -> Any:
     return typer.Option(*flags, help=text, rich_help_panel=panel, show_default=False, **more)
@@ -60,6 +62,29 @@ def search(
         bool, _option("Method", "As --final, on every row: no test is left.", "--final-on-all")
     ] = False,
     seed: Annotated[int | None, _option("Method", "Seed of the draws and the fits; 0 by default.")] = None,
+    template: Annotated[
+        str | None,
+        _option(_KNOWN, 'The known part, with ? for the rest: "A*exp(-t/tau) + ?(x, z)".', metavar="FORMULA"),
+    ] = None,
+    define: Annotated[
+        list[str] | None,
+        _option(_KNOWN, 'A function that the search may use: "gauss(u) = exp(-u^2/2)".', metavar="DEFINITION"),
+    ] = None,
+    per_group: Annotated[
+        bool | None, _option(_KNOWN, "One form for all of --groups, with parameters for each where they differ.")
+    ] = None,
+    require: Annotated[
+        list[str] | None,
+        _option(_KNOWN, "increasing:COL, decreasing:COL, positive, uses:COL, nesting:N or units.", metavar="RULE"),
+    ] = None,
+    domain: Annotated[
+        list[str] | None,
+        _option(_KNOWN, "Where the equation must be finite and obey the rules.", metavar="COL=LOW:HIGH"),
+    ] = None,
+    constant: Annotated[
+        list[str] | None,
+        _option(_KNOWN, 'A physical constant: c, hbar, k_B, G… or your own, "L = 2.5 cm".', metavar="NAME"),
+    ] = None,
     split: Annotated[
         Literal["auto", "random", "groups", "blocks", "none"] | None,
         _option("Split", "How to set test rows aside."),
@@ -100,7 +125,7 @@ def search(
 ) -> None:
     """Search for equations, as a stored run that the dashboard shows too. Options override the preset."""
     asked_at = time.monotonic()
-    from symlab.study.command import parse_replay
+    from symlab.study.command import parse_domain, parse_replay
     from symlab.study.launching import start_searches
     from symlab.study.ranges import with_assignments
     from symlab.study.search import Search
@@ -115,6 +140,12 @@ def search(
         "replay": replay and parse_replay(replay),
         "sweep": sweep and {"name": sweep.partition("=")[0], "values": sweep.partition("=")[2].split(",")},
         "noise": noise,
+        "template": template,
+        "definitions": define,
+        "per_group": per_group,
+        "require": require,
+        "domain": domain and parse_domain(domain),
+        "constants": constant,
         "starts": start,
         "seed": seed,
         "split": split,

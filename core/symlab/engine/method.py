@@ -14,6 +14,13 @@ Value = int | float | str
 # The `generations` of a fit that only a clock or its stopping criterion ends.
 ENDLESS = 10**9
 
+_KINDS_OF_KNOWLEDGE = {
+    "template": "a template",
+    "per_group": "a form for each group",
+    "require": "rules",
+    "domain": "a domain",
+}
+
 
 @dataclass(frozen=True)
 class Problem:
@@ -202,6 +209,6 @@ class Method:
         if told and not self.uses_knowledge:
             raise InputError(
                 f"The {self.name} method is the paper's, with its own fitness, so it cannot take "
-                f"{told[0].replace('_', '-')}. Use refined."
+                f"{_KINDS_OF_KNOWLEDGE.get(told[0], told[0])}. Use refined."
             )
         return Recipe(self.name, checked, functions, tuple(starts), knowledge=knowledge)

@@ -154,7 +154,7 @@ def fold_sizes(trial: Trial) -> pd.DataFrame:
 
 def member_scores(results: Results, rows: np.ndarray) -> pd.DataFrame:
     """Return each member's score on some rows, their mean ± σ, and the score of their averaged prediction."""
-    unit, X = results.dataset.unit, results.dataset.X
+    unit, X = results.dataset.unit, results.rows.table.X
     scores = [score for equation in results.equations if (score := results.score(equation.predict(X), rows))]
     records = [
         {"equation": f"{index} (fit {fit.key.label})", "nodes": str(fit.nodes), **score_cells(score, unit)}
@@ -202,7 +202,7 @@ def variable_use(results: Results) -> pd.DataFrame:
                 for n, e in enumerate(results.equations, start=1)
             },
         }
-        for index, name in enumerate(results.dataset.features)
+        for index, name in enumerate(results.rows.table.columns)
         if any(name in equation.variables for equation in results.equations)
     ]
     return text_table(records)

@@ -90,11 +90,17 @@ class Equation:
 
     @property
     def nodes(self) -> int:
-        return self.program.nodes
+        """Its program's nodes, but one for the likes of `A[run]`."""
+        return self._folded.nodes
 
     @property
     def depth(self) -> int:
-        return self.program.depth
+        return self._folded.depth
+
+    @property
+    def _folded(self) -> Program:
+        has_groups = self.parameters and any("[" in name for name in self.parameters.names)
+        return self.written(symbols=False).program if has_groups else self.program
 
     @property
     def variables(self) -> tuple[str, ...]:

@@ -2,6 +2,7 @@
 
 import re
 import shlex
+from collections.abc import Iterable
 from itertools import takewhile
 
 from symlab.engine.evolve import find_method
@@ -10,8 +11,8 @@ from symlab.study.results import Results
 from symlab.study.search import Search
 from symlab.study.settings import Range, Settings, load_preset, preset_names
 
-# Settings that `symlab search` takes as an option of the same name.
 _REPLAYED = re.compile(r"\s*([^\s=]+)\s*=\s*([1-9][0-9]{0,9})\s*")
+# Settings that `symlab search` takes as an option of the same name.
 _OPTIONS = (
     "noise",
     "split",
@@ -23,7 +24,11 @@ _OPTIONS = (
     "lag",
     "leave_one_out",
     "prune",
+    "template",
+    "per_group",
 )
+# Settings that it takes an entry at a time, under these options.
+_REPEATED = {"definitions": "define", "require": "require", "constants": "constant", "starts": "start"}
 
 
 def repeatable(search: Search) -> Settings:
@@ -62,6 +67,21 @@ def parse_replay(text: str) -> dict[str, int]:
     return {item[1]: int(item[2]) for item in items if item}
 
 
+def parse_domain(entries: Iterable[str]) -> dict[str, tuple[float, float]]:
+    """Return the ranges in entries such as "m=1500:13000"."""
+    domain = {}
+    for entry in entries:
+        name, _, ends = entry.rpartition("=")
+        try:
+            low, high = map(float, ends.replace("−", "-").split(":"))
+        except ValueError:
+            name = ""
+        if not name.strip() or name.strip() in domain:
+            raise InputError(f'Give each column one domain, as COL=LOW:HIGH such as m=1500:13000, not "{entry}".')
+        domain[name.strip()] = low, high
+    return domain
+
+
 def _options(preset: str, settings: Settings) -> list[str]:
     base, method = load_preset(preset).with_method(settings.method), find_method(settings.method)
     words = [
@@ -95,7 +115,8 @@ def _options(preset: str, settings: Settings) -> list[str]:
         words.append(f"--sweep={settings.sweep.name}={value_text(settings.sweep.values)}")
     if settings.replay:
         words.append(_option("replay", tuple(f"{label}={count}" for label, count in settings.replay.items())))
-    return words + [f"--start={formula}" for formula in settings.starts]
+    words += [f"--domain={name}={low!r}:{high!r}" for name, (low, high) in settings.domain.items()]
+    return words + [f"--{flag}={entry}" for name, flag in _REPEATED.items() for entry in getattr(settings, name)]
 
 
 def _option(name: str, value: object) -> str:

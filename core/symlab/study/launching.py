@@ -5,12 +5,14 @@ from collections.abc import Sequence
 from itertools import takewhile
 
 from symlab.engine.evolve import find_method
+from symlab.engine.knowledge.reading import read_knowledge
 from symlab.errors import InputError
 from symlab.study.execution import control
+from symlab.study.knowledge import cells_of, group_columns, knowledge_of, search_table
 from symlab.study.ranges import check_ranges
 from symlab.study.results import Results, choose, open_results
 from symlab.study.schedule import stop_rule_is_met
-from symlab.study.search import Search, knowledge_of, starting_equations
+from symlab.study.search import Search, starting_equations
 from symlab.study.settings import Settings
 from symlab.study.storage.keys import FitKey
 from symlab.study.storage.store import Store
@@ -23,9 +25,11 @@ from symlab.tables.splits import Split, make_split
 def check_search(dataset: Dataset, settings: Settings) -> Split:
     """Return the split that a search would use, or explain why it cannot run."""
     check_ranges(settings)
-    find_method(settings.method).recipe(
-        starts=starting_equations(settings, dataset), knowledge=knowledge_of(settings, dataset)
-    )
+    knowledge, within = knowledge_of(settings, dataset), None
+    find_method(settings.method).recipe(starts=starting_equations(settings, dataset), knowledge=knowledge)
+    if knowledge.binds_the_form or knowledge.definitions:
+        read_knowledge(table := search_table(dataset, knowledge), knowledge)
+        within = cells_of(table, columns) if (columns := group_columns(knowledge, dataset)) else None
     if settings.trials is None and settings.time_limit is None and settings.stop_r2 is None:
         raise InputError(
             "The search would never end. Give it a number of trials, a time limit or a stop rule."
@@ -37,6 +41,7 @@ def check_search(dataset: Dataset, settings: Settings) -> Split:
         folds=None if settings.leave_one_out else settings.folds,
         test_fraction=settings.test_fraction,
         seed=settings.split_seed,
+        within=within,
     )
 
 

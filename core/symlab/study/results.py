@@ -125,7 +125,7 @@ class Results(Search):
     @cached_property
     def predicted(self) -> Floats:
         """The model's prediction for every row."""
-        return Model(tuple(self.equations), self.dataset.target).predict(self.dataset.X)
+        return Model(tuple(self.equations), self.dataset.target).predict(self.rows.table.X)
 
     def score(self, predicted: Floats, rows: Mask, noise: Noise | None = None) -> Score | None:
         """Score some rows of a prediction for every row."""
@@ -183,6 +183,7 @@ class Results(Search):
     def warnings(self) -> list[str]:
         """A sentence for each reason not to take the model for the law."""
         said, split = [self.failure, self.final.error if self.final else ""], self.split
+        said += self._first_fit.remarks if self.knowledge.binds_the_form else ()
         if self.goodness and not self.failure:
             said.append(verdict.rejection(self.goodness))
             # Along a scan, or under a drift, neighbours share their scatter whatever the equation.
@@ -212,7 +213,7 @@ class Results(Search):
         """The best equation at each size, in the fit of the model's first equation."""
         rows, entries = self.rows.fitted_by(self.members[0].key.fold), list[FrontEntry]()
         for point in self._first_fit.front:
-            score = score_rows(self.rows, point.equation.predict(self.dataset.X), rows, rows)
+            score = score_rows(self.rows, point.equation.predict(self.rows.table.X), rows, rows)
             assert score
             # A fit may have ranked its front on a sample of the rows.
             gains = not entries or score.rmse < entries[-1].rmse
@@ -305,7 +306,7 @@ class Results(Search):
         for fold in {fit.key.fold for fit in fits}:
             rows = self.rows.labels == fold
             equations = tuple(self.fit_store.equation(fit.key) for fit in fits if fit.key.fold == fold)
-            predicted[rows] = Model(equations, self.dataset.target).predict(self.dataset.X[rows])
+            predicted[rows] = Model(equations, self.dataset.target).predict(self.rows.table.X[rows])
         return predicted
 
     @cached_property

@@ -8,12 +8,13 @@ from typing import Any
 import numpy as np
 
 from symlab.arrays import Floats, Mask
-from symlab.engine.method import Knowledge, Problem
+from symlab.engine.method import Knowledge
 from symlab.errors import InputError
 from symlab.expression.parser import parse
-from symlab.fitting.likelihood import Measurements, check_noise
+from symlab.fitting.likelihood import Measurements
 from symlab.model import Equation, Noise
 from symlab.study.execution.tasks import SplitRows
+from symlab.study.knowledge import knowledge_of, search_table
 from symlab.study.scores import Score, score, with_likelihood
 from symlab.study.settings import Settings, read_settings
 from symlab.study.storage.database import decoding
@@ -49,7 +50,7 @@ class Search:
 
     @cached_property
     def rows(self) -> SplitRows:
-        return split_rows(self.dataset, self.split)
+        return split_rows(self.dataset, self.split, self.knowledge)
 
     @cached_property
     def starts(self) -> list[Equation]:
@@ -90,18 +91,8 @@ class Search:
         return bool(plan)
 
 
-def split_rows(dataset: Dataset, split: Split) -> SplitRows:
-    bars = dataset.error_bars
-    errors = np.array(bars) if bars is not None and not np.array_equal(*bars) else dataset.errors
-    table = Problem(dataset.X, dataset.y, dataset.features, split.groups, dataset.weights, errors)
-    return SplitRows(table, split.labels, split.in_blocks)
-
-
-def knowledge_of(settings: Settings, dataset: Dataset) -> Knowledge:
-    """Return what the settings say is known beforehand, or explain why it cannot hold for this dataset."""
-    if settings.noise != "auto":
-        check_noise(settings.noise, Measurements(dataset.y, dataset.errors, dataset.weights))
-    return Knowledge(noise=settings.noise)
+def split_rows(dataset: Dataset, split: Split, knowledge: Knowledge = Knowledge()) -> SplitRows:
+    return SplitRows(search_table(dataset, knowledge, split.groups), split.labels, split.in_blocks)
 
 
 def starting_equations(settings: Settings, dataset: Dataset) -> list[Equation]:

@@ -63,6 +63,13 @@ class Settings(Strict):
     prune: bool = False
     final: Literal["auto", "none", "training", "all"] = "auto"
     noise: Literal["auto", "constant", "relative", "poisson", "robust"] = "auto"
+    # What is known beforehand, as for `Knowledge`. The groups of `per_group` are the dataset's.
+    template: str | None = None
+    definitions: tuple[str, ...] = ()
+    per_group: bool = False
+    require: tuple[str, ...] = ()
+    domain: dict[str, tuple[float, float]] = {}
+    constants: tuple[str, ...] = ()
     # Formulas, in raw values, that each fit begins from.
     starts: tuple[str, ...] = ()
     # The generations that fits reached when a clock cut them, by the fit's label.

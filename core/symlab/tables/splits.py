@@ -111,14 +111,23 @@ def make_split(
     folds: int | None = 5,
     test_fraction: float = 0.3,
     seed: int = 0,
+    within: Ints | None = None,
 ) -> Split:
     """Return an auto, random, groups, blocks or none split, with fewer folds if there is too little for them.
 
-    With `folds=None`, each group is a fold of its own.
+    With `folds=None`, each group is a fold of its own. `within` numbers groups that have parameters of their own,
+    each of which then gives its share of rows to every fold and to the test.
     """
     generator = np.random.default_rng(seed)
     if len(dataset.y) < FEWEST_ROWS:
         raise InputError(f"{dataset.name} has {len(dataset.y)} rows, but a fit needs at least {FEWEST_ROWS}.")
+    if within is not None:
+        if holdout or folds is None or kind in ("groups", "blocks"):
+            raise InputError(
+                "Each group has parameters of its own, so rows are held out at random within groups. "
+                "Use the split auto, random or none, and name no groups to hold out."
+            )
+        return _by_row(dataset, kind, folds, test_fraction, generator, within)
     if holdout or kind == "groups":
         return _by_group(dataset, holdout, True, folds, generator, why="")
     if kind in ("auto", "none") and has_groups(dataset):
@@ -135,17 +144,19 @@ def _why_groups(dataset: Dataset) -> str:
 
 
 def _by_row(
-    dataset: Dataset, kind: str, folds: int, test_fraction: float, generator: np.random.Generator
+    dataset: Dataset, kind: str, folds: int, test_fraction: float, generator: np.random.Generator, within: Ints | None = None
 ) -> Split:
     original = _originals(dataset)
     distinct, places = np.unique(original, return_inverse=True)
     rows, reasons = len(distinct), []
-    if dataset.group is not None and kind in ("auto", "none"):
+    if within is not None:
+        reasons.append("Rows are held out within each group, since groups have parameters of their own.")
+    elif dataset.group is not None and kind in ("auto", "none"):
         reasons.append(f'"{dataset.group}" has too few groups to hold any out.')
     if rows < len(original):
         reasons.append(f"{len(original) - rows:,} rows are copies, and stay with the rows that they repeat.")
     in_blocks = kind == "blocks"
-    if kind in ("auto", "none") and scatter_is_correlated(dataset.X[distinct], dataset.y[distinct]):
+    if kind in ("auto", "none") and within is None and scatter_is_correlated(dataset.X[distinct], dataset.y[distinct]):
         in_blocks = True
         reasons.append("The scatter is correlated from row to row, so rows would give their neighbours away.")
     if kind == "auto" and rows < FEWEST_ROWS_FOR_A_TEST:
@@ -160,7 +171,10 @@ def _by_row(
             "Set no test rows aside (--split none)."
         )
     folds = min(folds, rows - tested)
-    labels = (_in_blocks if in_blocks else _at_random)(rows, tested, folds, generator)[places]
+    if within is None:
+        labels = (_in_blocks if in_blocks else _at_random)(rows, tested, folds, generator)[places]
+    else:
+        labels = _within_groups(within[distinct], tested, folds, generator)[places]
     test = f"{np.sum(labels == TEST):,} of {len(labels):,} rows are set aside for the test"
     made: Kind = "none" if not tested else "blocks" if in_blocks else "random"
     title = {
@@ -192,6 +206,15 @@ def _originals(dataset: Dataset) -> Ints:
 
 def _at_random(rows: int, tested: int, folds: int, generator: np.random.Generator) -> Ints:
     return generator.permutation(np.r_[np.full(tested, TEST), np.arange(rows - tested) % folds])
+
+
+def _within_groups(groups: Ints, tested: int, folds: int, generator: np.random.Generator) -> Ints:
+    """Deal the rows group after group, with the test's turns spread evenly. A group's first row is never one."""
+    order, rows = np.lexsort([generator.permutation(len(groups)), groups]), len(groups)
+    is_tested = (np.diff(np.arange(rows + 1) * tested // rows) > 0) & (np.diff(groups[order], prepend=-1) == 0)
+    labels = np.full(rows, TEST)
+    labels[order[~is_tested]] = np.arange(rows - is_tested.sum()) % folds
+    return labels
 
 
 def _in_blocks(rows: int, tested: int, folds: int, generator: np.random.Generator) -> Ints:

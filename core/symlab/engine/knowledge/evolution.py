@@ -105,7 +105,7 @@ class InformedEvolution:
         shares = {i for hole in template.holes for i in hole or ()}.intersection(template.program.variables)
         needed += BACKFITTING.second_opinions * bool(shares and template.unknowns)
         needed *= 1 if known.group is None else BACKFITTING.calm_groups
-        return bool(values["stopping_criteria"] and values["patience"]) and self._calm >= needed
+        return bool(values["stopping_criteria"]) and self._calm >= needed * (values["patience"] or math.inf)
 
     @np.errstate(all="ignore")
     def step(self) -> Generation:
@@ -148,6 +148,9 @@ class InformedEvolution:
                 on = judge if known.group is None else judge.on(judge.group_rows[self._groups_by_size()[0]])
                 if guess := on.guessed(draft):
                     self._consider(guess)
+        for form in self._given_starts() if known.is_bare and known.dimensions is None else ():
+            with suppress(*FAILURES):
+                self._consider(blank.filled(0, [form]))
         if self._leader is None:
             raise InputError(
                 "The template has no value on some row, with any values of its parameters and holes that were "

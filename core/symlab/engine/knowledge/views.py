@@ -151,7 +151,7 @@ class Viewer:
         noise = noise or ("robust" if given.noise == "robust" else "auto")
         recipe = replace(
             self.recipe,
-            values={**self.recipe.values, "patience": self.recipe.values["patience"] or 1.0},
+            values={**self.recipe.values, "patience": 1.0},
             knowledge=type(given)(noise, given.definitions),
             admits=admits
             and (lambda e: admits(Program.apply("mul", prefix, e.raw_program().substitute(inputs)))),

@@ -31,7 +31,7 @@ def validation_errors(search: Search, key: FitKey, front: Front) -> list[float] 
     if key.final:
         return None
     rows, fitted, errors = search.rows.labels == key.fold, search.rows.fitted_by(key.fold), []
-    X, predicted = search.dataset.X[rows], np.full(len(rows), np.nan)
+    X, predicted = search.rows.table.X[rows], np.full(len(rows), np.nan)
     for point in front:
         predicted[rows] = point.equation.predict(X)
         score = score_rows(search.rows, predicted, rows, fitted)

@@ -20,7 +20,7 @@ _MOST_ROWS = 5000
 
 def variable_importance(results: Results) -> pd.DataFrame:
     """Return how far shuffling each variable raises the RMSE on validation rows, over the best trial's folds."""
-    data, generator = results.dataset, np.random.default_rng(0)
+    data, generator = results.rows.table, np.random.default_rng(0)
     fits, rises = results.best.scored_fits, []
     uses: Counter[str] = Counter()
     for fit in fits:
@@ -33,11 +33,11 @@ def variable_importance(results: Results) -> pd.DataFrame:
         for name in (None, *equation.variables):
             X = data.X[rows]
             if name is not None:
-                X[:, data.features.index(name)] = data.X[donors, data.features.index(name)]
+                X[:, data.columns.index(name)] = data.X[donors, data.columns.index(name)]
             errors[name] = score(
                 data.y[rows], equation.predict(X), float(data.y[fitted].mean()), weights
             ).rmse
-        rises.append({name: errors.get(name, errors[None]) - errors[None] for name in data.features})
+        rises.append({name: errors.get(name, errors[None]) - errors[None] for name in data.columns})
         uses.update(equation.variables)
     table = pd.DataFrame(rises)
     summary = pd.DataFrame({"folds": pd.Series(uses), "rise": table.mean(), "spread": table.std(ddof=0)})

@@ -5,6 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 from symlab.engine.evolve import Fit
+from symlab.engine.knowledge.reading import read_knowledge
+from symlab.errors import InputError
 from symlab.study.search import Search
 
 
@@ -21,9 +23,13 @@ def with_bins_and_feature_errors(search: Search, fold: int, fit: Fit) -> Fit:
     from symlab.study.fits.fit import fit_dataset
     from symlab.study.fits.options import FitOptions
 
-    rows, options = np.flatnonzero(search.rows.fitted_by(fold)), FitOptions(noise=search.settings.noise)
+    known = read_knowledge(search.rows.problem(fold), search.knowledge)
+    constants = tuple(f"{name}={value!r}" for name, value in known.constants.items() if name in found.values)
+    rows, options = np.flatnonzero(search.rows.fitted_by(fold)), FitOptions(noise=search.settings.noise, fix=constants)
     (equation,) = fit_dataset(
         found.written(), data, options, rows, search.rows.groups_for_fits, found.values, False, found.scaling
     ).equations
+    if known.rules and (broken := known.rules.broken(equation)):
+        raise InputError(f'With them it would break the rule "{broken.text}".')
     front = tuple(replace(p, equation=equation) if p.equation == found else p for p in fit.front)
     return replace(fit, equation=equation, front=front)

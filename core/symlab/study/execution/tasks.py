@@ -9,6 +9,8 @@ from typing import Protocol
 from symlab.arrays import Ints, Mask
 from symlab.engine.evolve import Fit, fit
 from symlab.engine.method import Problem, Recipe
+from symlab.errors import InputError
+from symlab.study.knowledge import with_group_starts
 from symlab.study.storage.keys import FINAL_FOLDS, FitKey
 
 
@@ -40,7 +42,7 @@ class SplitRows:
         groups = None if every_group is None else every_group[seen]
         weights = None if table.weights is None else table.weights[seen]
         errors = None if table.errors is None else table.errors[..., seen]
-        return Problem(table.X[seen], table.y[seen], table.columns, groups, weights, errors)
+        return Problem(table.X[seen], table.y[seen], table.columns, groups, weights, errors, table.labels)
 
 
 @dataclass(frozen=True)
@@ -104,10 +106,10 @@ def perform(
         send(TaskReport(task.key, "running", so_far, time.monotonic() - start))
 
     try:
-        result = fit(rows.problem(task.key.fold), task.recipe, task.seed, progress, stop)
+        problem = rows.problem(task.key.fold)
+        result = fit(problem, with_group_starts(problem, task.recipe, task.seed), task.seed, progress, stop)
     except Exception as error:
-        return TaskReport(
-            task.key, "failed", seconds=time.monotonic() - start, error=f"{type(error).__name__}: {error}"
-        )
+        reason = str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
+        return TaskReport(task.key, "failed", seconds=time.monotonic() - start, error=reason)
     cut &= len(result.history) < task.recipe.values["generations"]
     return TaskReport(task.key, "done", result, time.monotonic() - start, cut)

@@ -95,7 +95,8 @@ class FitStore:
                 )
             )
             history = tuple(Generation(*numbers) for numbers in detail["history"])
-            return Fit(equation, front, history, tuple(map(equation_from_json, detail.get("rivals", ()))))
+            rivals = tuple(map(equation_from_json, detail.get("rivals", ())))
+            return Fit(equation, front, history, rivals, tuple(detail.get("remarks", ())))
 
     def fits(self, keys: Iterable[FitKey]) -> dict[FitKey, Fit]:
         """Return those of the fits that are still there: a resumed run discards unfinished ones."""
@@ -122,6 +123,7 @@ def _pack(fit: Fit) -> bytes:
         "front": [(equation_to_json(point.equation), point.error) for point in fit.front],
         "excess_lengths": [point.excess_length for point in fit.front],
         "rivals": [equation_to_json(rival) for rival in fit.rivals],
+        "remarks": fit.remarks,
         "history": [astuple(generation) for generation in fit.history],
     }
     return zlib.compress(json.dumps(detail).encode(), level=1)

@@ -30,7 +30,7 @@ _SURPRISE = 10.0
 _CONTRADICTION = 25.0
 # The free search has this many generations to come round by itself.
 _GRACE = 2
-_MOST_REPAIRED, _MOST_ROWS, _ROUNDING = 3, 20_000, 1e-9
+_MOST_STARTS, _MOST_REPAIRED, _MOST_ROWS, _ROUNDING = 4, 3, 20_000, 1e-9
 
 
 class RuledEvolution:
@@ -45,31 +45,46 @@ class RuledEvolution:
         self._measured = Domain(observed.X.min(axis=0), observed.X.max(axis=0))
         self._observed = observed[:: -(-len(observed) // _MOST_ROWS)]
         self._least_level = 0.0 if any(rule.kind == "positive" for rule in rules.listed) else -math.inf
-        self._free = start(recipe)
+        # The steps are the same whatever the patience, so that a fit can be replayed.
+        self._patient = replace(recipe, values={**recipe.values, "patience": 1.0})
+        self._free = start(self._patient)
         self._bound: Evolution | None = None
         # What the free search ended with, once it has.
         self._ended: Outcome | None = None
-        self._obeys, self._generations = False, 0
+        self._obeys, self._generations, self._first_settled = False, 0, math.inf
 
     @property
     def solved(self) -> bool:
+        if not self._is_settled:
+            return False
+        values = self._recipe.values
+        is_exact = self._latest.fitness <= values["stopping_criteria"] * self._observed.measurements.y.std()
+        return is_exact or self._generations >= self._first_settled * (values["patience"] or math.inf)
+
+    @property
+    def _is_settled(self) -> bool:
         return self._ended is not None and (self._obeys or bool(self._bound and self._bound.solved))
 
     @np.errstate(all="ignore")
     def step(self) -> Generation:
         self._generations += 1
-        if self._ended is None:
+        if self._ended is None or self._obeys:
             self._latest = self._free.step()
             self._ended = self._free.finish() if self._free.solved else None
             pick = (self._ended or self._free.peek()).equation
             self._obeys = self._is_fine(pick, thorough=self._ended is not None)
-        if self._obeys or (self._ended is None and self._generations <= _GRACE):
-            return self._latest
-        if self._bound is None:
-            front = [point.equation for point in (self._ended or self._free.peek()).front]
-            starts = (*self._recipe.starts, *filter(self._rules.admits, front[-4:]))
-            self._bound = self._start(replace(self._recipe, starts=starts, admits=self._admits))
-        return self._bound.step()
+        if not self._obeys and (self._ended is not None or self._generations > _GRACE):
+            self._bound = self._bound or self._bind()
+            self._latest = self._bound.step()
+        if self._is_settled:
+            self._first_settled = min(self._first_settled, self._generations)
+        return self._latest
+
+    def _bind(self) -> Evolution:
+        front = [point.equation for point in (self._ended or self._free.peek()).front]
+        # One that was counted from an origin of its own may overflow in raw values.
+        starts = [each for each in front[-_MOST_STARTS:] if not each.scaling and self._rules.admits(each)]
+        return self._start(replace(self._patient, starts=(*self._recipe.starts, *starts), admits=self._admits))
 
     @np.errstate(all="ignore")
     def peek(self) -> Outcome:

@@ -1,0 +1,83 @@
+"""What a search's settings say is known beforehand, in terms of its dataset."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from symlab.arrays import Ints
+from symlab.engine.knowledge.reading import read_template
+from symlab.engine.method import Knowledge, Problem, Recipe
+from symlab.errors import InputError
+from symlab.fitting.likelihood import Measurements, check_noise
+from symlab.study.fits.columns import check_sides, inputs, labels_of, other_columns
+from symlab.study.settings import Settings
+from symlab.tables.dataset import Dataset
+
+
+def knowledge_of(settings: Settings, dataset: Dataset) -> Knowledge:
+    """Return what the settings say is known beforehand, or explain why it cannot hold for this dataset."""
+    if settings.noise != "auto":
+        check_noise(settings.noise, Measurements(dataset.y, dataset.errors, dataset.weights))
+    typed = settings.model_dump(include={"noise", "definitions", "template", "require", "domain", "constants"})
+    knowledge = Knowledge(**typed)
+    if settings.require or settings.constants:
+        knowledge = replace(knowledge, units=dict(dataset.units), target_unit=dataset.unit or None)
+    if not settings.per_group:
+        return knowledge
+    named = [*_template_groups(knowledge, dataset), dataset.group]
+    if named[0] in (None, dataset.target):
+        raise InputError("A form for each group needs a column that names the groups. Choose it with --groups.")
+    return replace(knowledge, per_group=named[0])
+
+
+def group_columns(knowledge: Knowledge, dataset: Dataset) -> list[str]:
+    """Return the columns whose groups have parameters of their own."""
+    return list(dict.fromkeys(filter(None, [knowledge.per_group, *_template_groups(knowledge, dataset)])))
+
+
+def _template_groups(knowledge: Knowledge, dataset: Dataset) -> list[str]:
+    if not knowledge.template:
+        return []
+    others = [*other_columns(dataset), dataset.target]
+    template = read_template(knowledge, dataset.features, others)
+    variables = {*template.program.variables, *(index for hole in template.holes for index in hole or ())}
+    named = [name for index, name in enumerate(template.columns) if index in variables]
+    groups = [template.columns[index] for index in template.group_columns]
+    check_sides(dataset, template.left, [*named, *groups])
+    if outside := [name for name in named if name in others]:
+        raise InputError(
+            f'The template uses "{outside[0]}", which is not a feature. Make it one, or use it as in A[{outside[0]}].'
+        )
+    return groups
+
+
+def search_table(dataset: Dataset, knowledge: Knowledge = Knowledge(), groups: Ints | None = None) -> Problem:
+    """Return every row, with the features and then any other columns whose groups have parameters of their own."""
+    bars = dataset.error_bars
+    errors = np.array(bars) if bars is not None and not np.array_equal(*bars) else dataset.errors
+    others = [name for name in group_columns(knowledge, dataset) if name not in dataset.features]
+    labels, X = labels_of(dataset, others), dataset.X
+    if others:
+        X = np.hstack([X, inputs(dataset, others, labels)])
+    for name, cells in zip(others, X.T[len(dataset.features) :], strict=True):
+        if lacking := np.count_nonzero(cells < 0 if name in labels else ~np.isfinite(cells)):
+            raise InputError(f'"{name}" names no group on {lacking:,} rows. Fix the cells, or cut these rows.')
+    return Problem(X, dataset.y, (*dataset.features, *others), groups, dataset.weights, errors, labels)
+
+
+def cells_of(table: Problem, columns: list[str]) -> Ints:
+    """Number the rows by the groups that they have in these columns."""
+    return np.unique(table.X[:, list(map(table.columns.index, columns))], axis=0, return_inverse=True)[1]
+
+
+def with_group_starts(problem: Problem, recipe: Recipe, seed: int) -> Recipe:
+    """Return a recipe for a form for each group, with the skeletons of the groups' own curves among its starts."""
+    knowledge = recipe.knowledge
+    if not knowledge.per_group or knowledge.template:
+        return recipe
+    from symlab.skeletons.merge.merging import group_starts
+
+    found = group_starts(replace(problem, groups=cells_of(problem, [knowledge.per_group])), seed)
+    allowed = {*recipe.functions, "add", "mul"}
+    usable = (e for e in found if {node for node in e.program.postfix if isinstance(node, str)} <= allowed)
+    return replace(recipe, starts=(*recipe.starts, *usable))
