@@ -51,6 +51,8 @@ with st.container(horizontal=True, vertical_alignment="center"):
 form.essentials()
 form.inherited()
 verdict = st.container()
+with st.expander("What you know", expanded=form.knows_something):
+    form.knowledge()
 with st.expander("Hyperparameters and functions"):
     form.hyperparameters()
 with st.expander("Split and folds"):

@@ -4,9 +4,10 @@ import os
 import sys
 import time
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from numbers import Integral, Real
+from types import MappingProxyType
 from typing import Any, Self
 
 import numpy as np
@@ -20,8 +21,17 @@ from symlab.engine.classic.hyperparameters import PAIRS
 from symlab.engine.method import ENDLESS, Knowledge, Method, Problem, Recipe
 from symlab.engine.warmup import warm_up
 from symlab.errors import InputError
-from symlab.estimator_input import as_problem, in_seconds, unmasked
+from symlab.estimator_input import (
+    as_problem,
+    in_seconds,
+    ranges,
+    read_units,
+    texts,
+    unmasked,
+    with_numbered_labels,
+)
 from symlab.model import Equation, Model
+from symlab.model.inputs import Labels
 from symlab.names import match_columns, quoted
 
 _HYPERPARAMETERS = {entry.name for method in evolve.METHODS.values() for entry in method.hyperparameters}
@@ -33,6 +43,10 @@ class SymbolicRegressor(RegressorMixin, BaseEstimator):
     `method` is "refined", "classic" or "gplearn". The parameters from `function_set` on are gplearn's, and
     None stands for the method's default. One that the method lacks is ignored with a warning.
 
+    `template`, `definitions`, `require`, `domain` and `constants` say what is known beforehand, as the options of
+    `symlab search` do. `per_group` names the column of X whose groups share a form. `units` go by column, and the
+    target's by its name, or else by "y".
+
     `time_limit` is in seconds. Without `generations`, the fit uses all of it unless it finds an exact law.
     `n_jobs` changes the time taken and never the result. With `warm_start`, the refined method begins from
     the previous fit's front; the other two repeat their earlier generations. `low_memory` is always on.
@@ -43,12 +57,20 @@ class SymbolicRegressor(RegressorMixin, BaseEstimator):
 
     # The table's columns in the last fit that ended. One that fails has already replaced `feature_names_in_`.
     _names: tuple[str, ...] = ()
+    _labels: Labels = MappingProxyType({})
 
     def __init__(
         self,
         method: str = "refined",
         *,
         noise: str = "auto",
+        template: str | None = None,
+        definitions: Sequence[str] = (),
+        per_group: str | None = None,
+        require: Sequence[str] = (),
+        domain: Mapping[str, tuple[float, float]] | None = None,
+        units: Mapping[str, str] | None = None,
+        constants: Sequence[str] = (),
         max_nodes: int | None = None,
         time_limit: float | None = None,
         patience: float | None = None,
@@ -80,6 +102,13 @@ class SymbolicRegressor(RegressorMixin, BaseEstimator):
     ) -> None:
         self.method = method
         self.noise = noise
+        self.template = template
+        self.definitions = definitions
+        self.per_group = per_group
+        self.require = require
+        self.domain = domain
+        self.units = units
+        self.constants = constants
         self.max_nodes = max_nodes
         self.time_limit = time_limit
         self.patience = patience
@@ -116,29 +145,42 @@ class SymbolicRegressor(RegressorMixin, BaseEstimator):
         absolute errors: one number, one for each row, or a pair of those for the errors below and above.
         """
         X, time_units = in_seconds(X)
-        target = getattr(y, "name", None)
+        X, labels = with_numbered_labels(X) if self.per_group or self.template else (X, {})
+        target = name if isinstance(name := getattr(y, "name", None), str) else "y"
         X, y = validate_data(self, unmasked(X), unmasked(y), dtype=np.float64, y_numeric=True)
         # A None among the targets becomes NaN only after scikit-learn has looked for those.
         y = check_array(y, ensure_2d=False, dtype=np.float64, input_name="y")
-        problem = as_problem(X, y, self._columns(), sample_weight, groups, errors)
-        recipe = self._recipe(problem.columns)
+        columns = self._columns()
+        problem = as_problem(X, y, columns, sample_weight, groups, errors)
+        problem = replace(problem, labels={columns[index]: names for index, names in labels.items()})
+        units, target_unit = read_units(self.units, columns, target)
+        units |= {columns[index]: unit for index, unit in time_units.items()}
+        recipe = self._recipe(columns, self._knowledge(columns, units, target_unit))
         seed = self.random_state
         if not isinstance(seed, Integral) or int(seed) < 0:
             seed = check_random_state(seed).randint(2**31 - 1)
+        if self.per_group:
+            from symlab.study.knowledge import with_group_starts
+
+            recipe = with_group_starts(problem, recipe, int(seed))
         result = evolve.fit(
             problem, recipe, int(seed), _print_progress if self.verbose else None, self._clock()
         )
         self.equation_, self.front_, self.history_ = result.equation, result.front, result.history
         self.rivals_, self.n_iter_ = result.rivals, len(result.history)
-        units = {problem.columns[index]: unit for index, unit in time_units.items()}
-        self.model_ = _model(result.equation, target if isinstance(target, str) else "y", problem, units)
+        self.model_ = _model(result.equation, target, problem, units, target_unit)
+        for remark in result.remarks:
+            warnings.warn(remark, stacklevel=2)
         self._names = tuple(getattr(self, "feature_names_in_", ()))
+        self._labels = {self._names[index]: names for index, names in labels.items() if self._names}
         return self
 
     def predict(self, X: Any) -> Floats:
         """Return the equation's values, and NaN where it has none. A table's columns are found by name."""
         check_is_fitted(self)
         X = in_seconds(X)[0]
+        if self._labels:
+            X = with_numbered_labels(X, self._labels)[0]
         given = [name for name in getattr(X, "columns", ()) if isinstance(name, str)]
         # After a fit on an array, a table may still have the equation's own names.
         names = self._names or (self.equation_.columns if set(self.equation_.columns) <= set(given) else ())
@@ -176,16 +218,34 @@ class SymbolicRegressor(RegressorMixin, BaseEstimator):
             raise InputError(f"X needs {self.n_features_in_} different names, but has {quoted(columns)}.")
         return columns
 
-    def _recipe(self, columns: tuple[str, ...]) -> Recipe:
+    def _knowledge(
+        self, columns: tuple[str, ...], units: dict[str, str], target_unit: str | None
+    ) -> Knowledge:
+        if self.per_group is not None and self.per_group not in columns:
+            raise InputError(
+                f"per_group is {self.per_group!r}, but must be a column of X: {quoted(columns)}."
+            )
+        if not isinstance(self.template, str | None):
+            raise InputError(f"template is {self.template!r}, but must be a formula as text.")
+        lists = {name: texts(getattr(self, name), name) for name in ("definitions", "require", "constants")}
+        known = Knowledge(
+            self.noise, template=self.template, per_group=self.per_group, domain=ranges(self.domain)
+        )
+        known = replace(known, **lists)  # type: ignore[arg-type]
+        return (
+            replace(known, units=units, target_unit=target_unit)
+            if known.require or known.constants
+            else known
+        )
+
+    def _recipe(self, columns: tuple[str, ...], knowledge: Knowledge) -> Recipe:
         method = evolve.find_method(self.method)
         values = self._values(method)
         if self.time_limit is not None and "generations" not in values:
             values = {"generations": ENDLESS} | ({"patience": 0} if method.uses_knowledge else {}) | values
         previous = getattr(self, "front_", ()) if self.warm_start and method.takes_starts else ()
         starts = [point.equation for point in previous if point.equation.columns == columns]
-        return replace(
-            method.recipe(values, self.function_set, starts, Knowledge(self.noise)), threads=self._threads()
-        )
+        return replace(method.recipe(values, self.function_set, starts, knowledge), threads=self._threads())
 
     def _values(self, method: Method) -> dict[str, Any]:
         """Return the parameters that were given, as the method's hyperparameters."""
@@ -233,13 +293,15 @@ class SymbolicRegressor(RegressorMixin, BaseEstimator):
         return out_of_time
 
 
-def _model(equation: Equation, target: str, problem: Problem, units: dict[str, str]) -> Model:
+def _model(
+    equation: Equation, target: str, problem: Problem, units: dict[str, str], unit: str | None
+) -> Model:
     # An unnamed target is y, and so may a coordinate be.
     while target in problem.columns:
         target += "_target"
-    model = Model((equation,), target, units=units).with_ranges(
-        dict(zip(problem.columns, problem.X.T, strict=True))
-    )
+    table: dict[str, Any] = dict(zip(problem.columns, problem.X.T, strict=True))
+    table |= {name: np.array(names)[table[name].astype(int)] for name, names in equation.labels.items()}
+    model = Model((equation,), target, units=units | ({target: unit} if unit else {})).with_ranges(table)
     return replace(model, target_mean=float(np.average(problem.y, weights=problem.weights)))
 
 

@@ -1,5 +1,6 @@
 """What the estimator is handed, as rows for the engine."""
 
+from collections.abc import Iterable, Mapping, Sequence
 from numbers import Real
 from typing import Any
 
@@ -11,6 +12,9 @@ from symlab.arrays import Floats, Ints
 from symlab.engine.copies import without_copies
 from symlab.engine.method import Problem
 from symlab.errors import InputError
+from symlab.model.inputs import Labels, label_numbers
+from symlab.names import quoted
+from symlab.tables.units import split_name
 
 _EPOCH, _SECOND = "1970-01-01T00:00:00Z", pd.Timedelta(seconds=1)
 
@@ -35,6 +39,52 @@ def in_seconds(X: Any) -> tuple[Any, dict[int, str]]:
         elapsed = pd.to_datetime(times, utc=True) - pd.Timestamp(_EPOCH) if kinds[index] == "M" else times
         X.isetitem(index, (elapsed / _SECOND).to_numpy(dtype=np.float64, na_value=np.nan))
     return X, units
+
+
+def with_numbered_labels(X: Any, known: Labels | None = None) -> tuple[Any, dict[int, tuple[str, ...]]]:
+    """Return a table in which a cell of text is its place among its column's labels, and those labels.
+
+    They are the `known` ones, by column, or else those that occur.
+    """
+    if not isinstance(X, pd.DataFrame):
+        return X, {}
+    labels, X = {}, X.copy()
+    for index, name in enumerate(X.columns):
+        cells = X.iloc[:, index]
+        if name in known if known else not pd.api.types.is_numeric_dtype(cells):
+            labels[index] = known[name] if known else tuple(sorted(cells.dropna().astype(str).unique()))
+            X.isetitem(index, np.where(cells.isna(), np.nan, label_numbers(cells, labels[index])))
+    return X, labels
+
+
+def texts(given: Any, name: str) -> tuple[str, ...]:
+    entries = (
+        (given,) if isinstance(given, str) else tuple(given) if isinstance(given, Iterable) else (given,)
+    )
+    if given is not None and not all(isinstance(entry, str) for entry in entries):
+        raise InputError(f"{name} is {given!r}, but must be a list of texts.")
+    return () if given is None else entries
+
+
+def ranges(domain: Any) -> dict[str, tuple[float, float]]:
+    try:
+        return {str(name): (float(low), float(high)) for name, (low, high) in dict(domain or {}).items()}
+    except (TypeError, ValueError):
+        raise InputError(f'domain is {domain!r}, but must be like {{"x": (0, 10)}}.') from None
+
+
+def read_units(given: Any, columns: Sequence[str], target: str) -> tuple[dict[str, str], str | None]:
+    """Return the columns' units and the target's. Those that are given override those in names such as `t [s]`."""
+    if not isinstance(given := given or {}, Mapping) or not all(
+        isinstance(unit, str) for unit in given.values()
+    ):
+        raise InputError(f'units is {given!r}, but must be like {{"t": "s", "{target}": "m"}}.')
+    # An unnamed target is y, and so may a coordinate be.
+    own = [name for name in (target, "y", "y_target") if name not in columns]
+    if strange := [name for name in given if name not in (*columns, *own)]:
+        raise InputError(f"units names {quoted(strange)}, but the columns are {quoted([*columns, own[0]])}.")
+    units = {name: unit for name in columns if (unit := given.get(name) or split_name(name)[1])}
+    return units, next((given[name] for name in own if name in given), split_name(target)[1])
 
 
 def as_problem(

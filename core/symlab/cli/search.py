@@ -68,14 +68,19 @@ def search(
     ] = None,
     define: Annotated[
         list[str] | None,
-        _option(_KNOWN, 'A function that the search may use: "gauss(u) = exp(-u^2/2)".', metavar="DEFINITION"),
+        _option(
+            _KNOWN, 'A function that the search may use: "gauss(u) = exp(-u^2/2)".', metavar="DEFINITION"
+        ),
     ] = None,
     per_group: Annotated[
-        bool | None, _option(_KNOWN, "One form for all of --groups, with parameters for each where they differ.")
+        bool | None,
+        _option(_KNOWN, "One form for all of --groups, with parameters for each where they differ."),
     ] = None,
     require: Annotated[
         list[str] | None,
-        _option(_KNOWN, "increasing:COL, decreasing:COL, positive, uses:COL, nesting:N or units.", metavar="RULE"),
+        _option(
+            _KNOWN, "increasing:COL, decreasing:COL, positive, uses:COL, nesting:N or units.", metavar="RULE"
+        ),
     ] = None,
     domain: Annotated[
         list[str] | None,

@@ -10,6 +10,8 @@ from symlab.arrays import Floats, Mask
 from symlab.figures import theme
 from symlab.figures.text import axis_title, in_figure
 from symlab.model.intervals import Interval
+from symlab.names import with_unit
+from symlab.study.fits.by_group import GroupParameters
 from symlab.study.fits.curves import FitPlot, Series
 
 MOST_ROWS = 1500
@@ -53,6 +55,24 @@ def fit_figure(plot: FitPlot, height: int = 440) -> go.Figure:
             "pull", domain=[0, 0.23], range=[-reach, reach], nticks=5, zeroline=True, zerolinecolor=theme.GREY
         ),
     ).add_traces(traces)
+
+
+def group_figure(found: GroupParameters, name: str, against: str, height: int = 280) -> go.Figure:
+    """Draw a parameter's value in each group, against the group or one of its settings."""
+    (values, errors), x = found.parameters[name], found.settings[against]
+    is_text = x.dtype.kind not in "fi"
+    figure = theme.figure(
+        y=in_figure(with_unit(name, found.units.get(name))),
+        height=height,
+        xaxis=theme.axis(
+            axis_title(found.dataset, against), showgrid=False, type="category" if is_text else "linear"
+        ),
+    )
+    bars = {"array": errors, "color": theme.BLUE, "thickness": 1, "width": 0}
+    places = [in_figure(label) for label in x] if is_text else x
+    return figure.add_scatter(
+        x=places, y=values, error_y=bars, mode="markers", marker={"color": theme.BLUE, "size": 8}
+    )
 
 
 def _outline(x: Floats, band: Interval, level: float, colour: str, floor: float) -> dict[str, Any]:

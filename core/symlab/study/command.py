@@ -2,11 +2,12 @@
 
 import re
 import shlex
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from itertools import takewhile
 
 from symlab.engine.evolve import find_method
 from symlab.errors import InputError
+from symlab.expression.printing.text import number_text
 from symlab.study.results import Results
 from symlab.study.search import Search
 from symlab.study.settings import Range, Settings, load_preset, preset_names
@@ -67,6 +68,10 @@ def parse_replay(text: str) -> dict[str, int]:
     return {item[1]: int(item[2]) for item in items if item}
 
 
+def domain_entries(domain: Mapping[str, tuple[float, float]]) -> list[str]:
+    return [f"{name}={number_text(low)}:{number_text(high)}" for name, (low, high) in domain.items()]
+
+
 def parse_domain(entries: Iterable[str]) -> dict[str, tuple[float, float]]:
     """Return the ranges in entries such as "m=1500:13000"."""
     domain = {}
@@ -77,7 +82,9 @@ def parse_domain(entries: Iterable[str]) -> dict[str, tuple[float, float]]:
         except ValueError:
             name = ""
         if not name.strip() or name.strip() in domain:
-            raise InputError(f'Give each column one domain, as COL=LOW:HIGH such as m=1500:13000, not "{entry}".')
+            raise InputError(
+                f'Give each column one domain, as COL=LOW:HIGH such as m=1500:13000, not "{entry}".'
+            )
         domain[name.strip()] = low, high
     return domain
 
@@ -115,8 +122,10 @@ def _options(preset: str, settings: Settings) -> list[str]:
         words.append(f"--sweep={settings.sweep.name}={value_text(settings.sweep.values)}")
     if settings.replay:
         words.append(_option("replay", tuple(f"{label}={count}" for label, count in settings.replay.items())))
-    words += [f"--domain={name}={low!r}:{high!r}" for name, (low, high) in settings.domain.items()]
-    return words + [f"--{flag}={entry}" for name, flag in _REPEATED.items() for entry in getattr(settings, name)]
+    words += [f"--domain={entry}" for entry in domain_entries(settings.domain)]
+    return words + [
+        f"--{flag}={entry}" for name, flag in _REPEATED.items() for entry in getattr(settings, name)
+    ]
 
 
 def _option(name: str, value: object) -> str:

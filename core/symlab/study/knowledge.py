@@ -18,7 +18,9 @@ def knowledge_of(settings: Settings, dataset: Dataset) -> Knowledge:
     """Return what the settings say is known beforehand, or explain why it cannot hold for this dataset."""
     if settings.noise != "auto":
         check_noise(settings.noise, Measurements(dataset.y, dataset.errors, dataset.weights))
-    typed = settings.model_dump(include={"noise", "definitions", "template", "require", "domain", "constants"})
+    typed = settings.model_dump(
+        include={"noise", "definitions", "template", "require", "domain", "constants"}
+    )
     knowledge = Knowledge(**typed)
     if settings.require or settings.constants:
         knowledge = replace(knowledge, units=dict(dataset.units), target_unit=dataset.unit or None)
@@ -26,7 +28,9 @@ def knowledge_of(settings: Settings, dataset: Dataset) -> Knowledge:
         return knowledge
     named = [*_template_groups(knowledge, dataset), dataset.group]
     if named[0] in (None, dataset.target):
-        raise InputError("A form for each group needs a column that names the groups. Choose it with --groups.")
+        raise InputError(
+            "A form for each group needs a column that names the groups. Choose it with --groups."
+        )
     return replace(knowledge, per_group=named[0])
 
 
@@ -61,7 +65,9 @@ def search_table(dataset: Dataset, knowledge: Knowledge = Knowledge(), groups: I
         X = np.hstack([X, inputs(dataset, others, labels)])
     for name, cells in zip(others, X.T[len(dataset.features) :], strict=True):
         if lacking := np.count_nonzero(cells < 0 if name in labels else ~np.isfinite(cells)):
-            raise InputError(f'"{name}" names no group on {lacking:,} rows. Fix the cells, or cut these rows.')
+            raise InputError(
+                f'"{name}" names no group on {lacking:,} rows. Fix the cells, or cut these rows.'
+            )
     return Problem(X, dataset.y, (*dataset.features, *others), groups, dataset.weights, errors, labels)
 
 

@@ -144,7 +144,12 @@ def _why_groups(dataset: Dataset) -> str:
 
 
 def _by_row(
-    dataset: Dataset, kind: str, folds: int, test_fraction: float, generator: np.random.Generator, within: Ints | None = None
+    dataset: Dataset,
+    kind: str,
+    folds: int,
+    test_fraction: float,
+    generator: np.random.Generator,
+    within: Ints | None = None,
 ) -> Split:
     original = _originals(dataset)
     distinct, places = np.unique(original, return_inverse=True)
@@ -156,7 +161,11 @@ def _by_row(
     if rows < len(original):
         reasons.append(f"{len(original) - rows:,} rows are copies, and stay with the rows that they repeat.")
     in_blocks = kind == "blocks"
-    if kind in ("auto", "none") and within is None and scatter_is_correlated(dataset.X[distinct], dataset.y[distinct]):
+    if (
+        kind in ("auto", "none")
+        and within is None
+        and scatter_is_correlated(dataset.X[distinct], dataset.y[distinct])
+    ):
         in_blocks = True
         reasons.append("The scatter is correlated from row to row, so rows would give their neighbours away.")
     if kind == "auto" and rows < FEWEST_ROWS_FOR_A_TEST:
@@ -211,7 +220,9 @@ def _at_random(rows: int, tested: int, folds: int, generator: np.random.Generato
 def _within_groups(groups: Ints, tested: int, folds: int, generator: np.random.Generator) -> Ints:
     """Deal the rows group after group, with the test's turns spread evenly. A group's first row is never one."""
     order, rows = np.lexsort([generator.permutation(len(groups)), groups]), len(groups)
-    is_tested = (np.diff(np.arange(rows + 1) * tested // rows) > 0) & (np.diff(groups[order], prepend=-1) == 0)
+    is_tested = (np.diff(np.arange(rows + 1) * tested // rows) > 0) & (
+        np.diff(groups[order], prepend=-1) == 0
+    )
     labels = np.full(rows, TEST)
     labels[order[~is_tested]] = np.arange(rows - is_tested.sum()) % folds
     return labels

@@ -4,7 +4,7 @@ from functools import partial
 
 import streamlit as st
 
-from symlab.figures.fit_figure import MOST_ROWS, fit_figure
+from symlab.figures.fit_figure import MOST_ROWS, fit_figure, group_figure
 from symlab.figures.parameter_table import (
     correlation_table,
     parameter_table,
@@ -12,6 +12,7 @@ from symlab.figures.parameter_table import (
     parameters_latex,
 )
 from symlab.figures.text import plain
+from symlab.study.fits.by_group import GroupParameters, group_parameters
 from symlab.study.fits.curves import fit_plot, variables_of
 from symlab.study.fits.goodness import Goodness
 from symlab.ui import charts, session
@@ -63,6 +64,17 @@ def show_fit_figure(good: Goodness, key: str) -> None:
         charts.show(fit_figure(plot), f"{key}-figure")
         if plot.caption():
             st.caption(plain(plot.caption()))
+    for found in group_parameters(good):
+        _show_group_parameters(found, f"{key}-{next(iter(found.settings))}")
+
+
+def _show_group_parameters(found: GroupParameters, key: str) -> None:
+    with st.container(horizontal=True, gap="small"):
+        name = st.selectbox("Parameter", list(found.parameters), key=f"{key}-parameter", width=170)
+        against = st.selectbox(
+            "In each group, against", list(found.settings), key=f"{key}-setting", width=170
+        )
+    charts.show(group_figure(found, name, against), f"{key}-by-group")
 
 
 def _for_print(good: Goodness, against: str, log_x: bool, log_y: bool, key: str) -> None:

@@ -67,7 +67,9 @@ def read_template(knowledge: Knowledge, columns: Sequence[str], others: Sequence
     definitions = parse_definitions(knowledge.definitions)
     every, bare = (*columns, *names, *others), [split_name(name)[0] for name in columns]
     short = {name: index for index, name in enumerate(bare) if bare.count(name) == 1 and name not in every}
-    typed = parse_formula(knowledge.template or "?", columns, [*names, *others, *short], definitions, holes=True)
+    typed = parse_formula(
+        knowledge.template or "?", columns, [*names, *others, *short], definitions, holes=True
+    )
     places = [*range(len(every)), *short.values(), *range(len(every), len(every) + typed.program.nodes)]
     return replace(
         typed,

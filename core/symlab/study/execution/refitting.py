@@ -25,7 +25,10 @@ def with_bins_and_feature_errors(search: Search, fold: int, fit: Fit) -> Fit:
 
     known = read_knowledge(search.rows.problem(fold), search.knowledge)
     constants = tuple(f"{name}={value!r}" for name, value in known.constants.items() if name in found.values)
-    rows, options = np.flatnonzero(search.rows.fitted_by(fold)), FitOptions(noise=search.settings.noise, fix=constants)
+    rows, options = (
+        np.flatnonzero(search.rows.fitted_by(fold)),
+        FitOptions(noise=search.settings.noise, fix=constants),
+    )
     (equation,) = fit_dataset(
         found.written(), data, options, rows, search.rows.groups_for_fits, found.values, False, found.scaling
     ).equations

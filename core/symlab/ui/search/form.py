@@ -1,14 +1,18 @@
 """The widgets that make a search's settings."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
 import streamlit as st
 
 from symlab.engine.evolve import METHODS, find_method
+from symlab.engine.knowledge.rules.rules import rule_texts
+from symlab.engine.knowledge.units.quantities import PHYSICAL_CONSTANTS
 from symlab.engine.method import Hyperparameter, Value
 from symlab.errors import InputError
 from symlab.figures.text import code, plain
+from symlab.study.command import domain_entries, parse_domain
 from symlab.study.execution.local import usable_cores
 from symlab.study.ranges import check_ranges
 from symlab.study.settings import (
@@ -49,7 +53,8 @@ _FINALS = {
 }
 _SAMPLERS = {"random": "Random, as in the paper", "tpe": "TPE, which learns from earlier trials"}
 _LONGEST_NAME = 100
-_MOST_GROUPS_LISTED = 500
+_MOST_GROUPS_LISTED, _MOST_FEATURES_LISTED = 500, 100
+_KNOWLEDGE = {"template", "definitions", "per_group", "require", "domain", "constants"}
 
 
 def fill(settings: Settings, preset: str | None = None) -> None:
@@ -82,10 +87,15 @@ class SearchForm:
         self.dataset, self.dataset_id = dataset, dataset_id
         self.base: Settings = st.session_state["form-base"]
         self.changes: dict[str, Any] = {}
+        self._typed_domain: list[str] = []
 
     @property
     def settings(self) -> Settings:
-        return self.base.with_changes(**self.changes)
+        return self.base.with_changes(**{**self.changes, "domain": parse_domain(self._typed_domain)})
+
+    @property
+    def knows_something(self) -> bool:
+        return any(self.base.model_dump(include=_KNOWLEDGE).values())
 
     def keep_in_address(self) -> None:
         """Let a reload restore the form, as it last stood without a mistake."""
@@ -174,6 +184,66 @@ class SearchForm:
         own = find_method(self.base.method).hyperparameters
         return next(name for name, method in METHODS.items() if method.hyperparameters == own)
 
+    def knowledge(self) -> None:
+        """Draw what the user knows beforehand. Only a method that uses it is given any."""
+        base, data = self.base, self.dataset
+        if not find_method(base.method).uses_knowledge:
+            st.caption("The paper's methods keep their own fitness, and take none of this. Choose refined.")
+            self.changes |= Settings().model_dump(include=_KNOWLEDGE)
+            return
+        template, groups = st.columns([3, 1], vertical_alignment="bottom")
+        text = (
+            "The known part stays as typed, other names are fitted, and each ? is searched in its variables."
+        )
+        self.changes["template"] = (
+            template.text_input(
+                "Template",
+                base.template or "",
+                placeholder="A*exp(-t/tau) + ?(x, z)",
+                help=text,
+                **self._kept("template"),
+            ).strip()
+            or None
+        )
+        with groups:
+            text = "The groups share a form, and the search finds which parameters differ between them."
+            self._switch("per_group", "Parameters for each group", text)
+        rules, domain = st.columns(2)
+        offered = [*base.require, *rule_texts(data.features[:_MOST_FEATURES_LISTED])]
+        text = "They hold over the whole domain. units needs a unit for each column, from the Data page."
+        self.changes["require"] = rules.multiselect(
+            "Rules",
+            list(dict.fromkeys(offered)),
+            base.require,
+            help=text,
+            accept_new_options=True,
+            **self._kept("require"),
+        )
+        with domain:
+            text = "Where the equation must be finite and obey the rules. By default, the range of the rows."
+            self._typed_domain = self._entries(
+                "domain", "Domain", domain_entries(base.domain), "x=0:10; z=1:5", text
+            )
+        definitions, constants = st.columns(2)
+        with definitions:
+            text = "Functions of your own, which the search may use and the pages show by name."
+            example = "gauss(u) = exp(-u^2/2)"
+            self.changes["definitions"] = self._entries(
+                "definitions", "Definitions", base.definitions, example, text
+            )
+        with constants:
+            text = (
+                f"For the template, or the rule units. Known by name: {code(', '.join(PHYSICAL_CONSTANTS))}."
+            )
+            example = "c; hbar; L = 2.5 cm"
+            self.changes["constants"] = self._entries(
+                "constants", "Physical constants", base.constants, example, text
+            )
+
+    def _entries(self, name: str, label: str, given: Sequence[str], example: str, text: str) -> list[str]:
+        typed = st.text_input(label, "; ".join(given), placeholder=example, help=text, **self._kept(name))
+        return [entry.strip() for entry in typed.split(";") if entry.strip()]
+
     def hyperparameters(self) -> None:
         method = find_method(self.base.method)
         ranges: dict[str, Range | Value] = {}
@@ -219,6 +289,7 @@ class SearchForm:
 
     def splitting(self) -> None:
         grouped = has_groups(self.dataset) or bool(self.base.holdout) or self.changes["split"] == "groups"
+        grouped &= not self.changes["per_group"]
         self.changes |= {"holdout": (), "leave_one_out": False}
         if grouped and self.changes["split"] in ("auto", "groups"):
             self._holdout()

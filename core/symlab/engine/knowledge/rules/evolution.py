@@ -84,7 +84,9 @@ class RuledEvolution:
         front = [point.equation for point in (self._ended or self._free.peek()).front]
         # One that was counted from an origin of its own may overflow in raw values.
         starts = [each for each in front[-_MOST_STARTS:] if not each.scaling and self._rules.admits(each)]
-        return self._start(replace(self._patient, starts=(*self._recipe.starts, *starts), admits=self._admits))
+        return self._start(
+            replace(self._patient, starts=(*self._recipe.starts, *starts), admits=self._admits)
+        )
 
     @np.errstate(all="ignore")
     def peek(self) -> Outcome:

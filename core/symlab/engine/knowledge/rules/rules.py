@@ -42,6 +42,18 @@ def column_named(name: str, columns: Sequence[str], where: str) -> int:
     return columns.index(found)
 
 
+def rule_texts(columns: Sequence[str]) -> list[str]:
+    """Return the rules to pick from."""
+    endings = {"": [""], "N": [":0", ":1", ":2"], "COL": [f":{name}" for name in columns]}
+    return [
+        kind + ending
+        for after in endings
+        for kind in RULES
+        if RULES[kind] == after
+        for ending in endings[after]
+    ]
+
+
 def read_rule(text: str, columns: Sequence[str]) -> Rule:
     kind, colon, rest = text.partition(":")
     kind = kind.strip().lower()
