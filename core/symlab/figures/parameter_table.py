@@ -1,11 +1,13 @@
 """A model's parameters with their errors, rounded as those warrant: as text, LaTeX and CSV."""
 
 import math
+import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
 import pandas as pd
 
+from symlab.engine.knowledge.units.inference import parameter_units
 from symlab.figures.text import rounded_together
 from symlab.model import Model
 from symlab.study.fits.goodness import Goodness, chi2_text
@@ -24,6 +26,7 @@ class _ParameterRow(NamedTuple):
     error: float | None
     sides: tuple[float | None, float | None] | None
     note: str
+    unit: str
 
     def text(self) -> str:
         if not self.error:
@@ -62,15 +65,18 @@ def _entries(model: Model) -> Iterator[_ParameterRow]:
     notes = (
         dict.fromkeys(record.fixed, "fixed") | dict.fromkeys(record.at_bounds, "at a bound") if record else {}
     )
+    units = parameter_units(model.equations[0], model.units, model.units.get(model.target))
     for name, (value, error) in (model.equations[0].parameters or {}).items():
-        note = notes.get(name, "not determined" if error is None and model.has_likelihood else "")
-        yield _ParameterRow(name, value, error, record.profile.get(name) if record else None, note)
+        note = "not determined" if error is None else "fixed" * (error == 0 and not record)
+        note = notes.get(name, note * model.has_likelihood)
+        sides = record.profile.get(name) if record else None
+        yield _ParameterRow(name, value, error, sides, note, units.get(name, ""))
 
 
 def parameter_table(model: Model) -> pd.DataFrame:
     """Return a row of text for each parameter of a model's one equation, without the columns that are empty."""
-    records = [(entry.name, entry.text(), entry.profile_text(), entry.note) for entry in _entries(model)]
-    table = pd.DataFrame(records, columns=["parameter", "value", "profile errors", "note"])
+    records = [(row.name, row.text(), row.unit, row.profile_text(), row.note) for row in _entries(model)]
+    table = pd.DataFrame(records, columns=["parameter", "value", "unit", "profile errors", "note"])
     return table.loc[:, (table != "").any()]
 
 
@@ -90,6 +96,7 @@ def parameters_csv(model: Model) -> str:
     records = [
         {"parameter": entry.name, "value": entry.value, "error": entry.error}
         | (dict(zip(("below", "above"), entry.sides, strict=True)) if entry.sides else {})
+        | ({"unit": entry.unit} if model.units else {})
         | {"rounded": entry.text().replace("±", "+/-"), "note": entry.note}
         for entry in _entries(model)
     ]
@@ -104,6 +111,14 @@ def formula_latex(model: Model) -> str:
     return typeset.latex()
 
 
+def _unit_latex(unit: str) -> str:
+    """Return the likes of m^2/s for mathematics mode, upright and after a thin space."""
+    from symlab.expression.printing.latex import escape
+
+    parts = re.split(r"\^([0-9.]+)", unit)
+    return r"\," * bool(unit) + "".join(f"^{{{p}}}" if k % 2 else escape(p) for k, p in enumerate(parts) if p)
+
+
 def parameters_latex(good: Goodness) -> str:
     """Return the formula as an equation and the parameters as a table, which need amsmath only."""
     from symlab.expression.printing.latex import escape, number_latex, symbol_latex
@@ -115,7 +130,9 @@ def parameters_latex(good: Goodness) -> str:
         )
 
     rows = [
-        f"${symbol(entry.name)}$ & ${entry.latex()}$" + (f" ({entry.note})" if entry.note else "") + r" \\"
+        f"${symbol(entry.name)}$ & ${entry.latex()}{_unit_latex(entry.unit)}$"
+        + (f" ({entry.note})" if entry.note else "")
+        + r" \\"
         for entry in _entries(good.model)
     ]
     test = [] if good.chi2 is None else [rf"$\chi^2/\mathrm{{ndf}}$ & ${chi2_text(good.chi2)}/{good.ndf}$ \\"]

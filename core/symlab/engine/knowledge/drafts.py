@@ -30,12 +30,14 @@ from symlab.expression.forms import (
     without,
 )
 from symlab.expression.formula import Formula, Unknown
+from symlab.expression.operators import Operator
 from symlab.expression.program import Program
 from symlab.expression.terms import as_program
 from symlab.model import Equation
 
 # A factor on the first argument of these can be taken up outside them.
 _SCALE_FREE = frozenset({BRACKET, "abs", "min", "max", "step", "pow", "log"})
+_ONE = Program.constant(1)
 
 
 class Origin(float):
@@ -185,7 +187,7 @@ class Draft:
             return signs[-1], Factor(first + len(places) - 1)
 
         def named(term: Term) -> Term:
-            weight, factors = self.numbers[place := next(pending)].of_group(0), []
+            weight, factors = self.numbers[place := next(pending)].of_group(0), list[Factor]()
             if not self.numbers[place].is_exact:
                 weight, *factors = parameter(place)
             for base, _ in term.factors:
@@ -205,8 +207,28 @@ class Draft:
         leaves = map(Program.variable, range(first + len(own)))
         formula = replace(
             template,
-            program=template.program.substitute([*leaves, *fillings]),
+            program=_put_together(template, [*leaves], fillings),
             unknowns=tuple(Unknown(name, self.numbers[p].by) for name, p in zip(names, places, strict=False)),
             holes=(),
         )
         return Written(formula, places, signs, fillings)
+
+
+def _put_together(template: Formula, leaves: list[Program], fillings: list[Program]) -> Program:
+    """Return the template with its holes filled. A factor `?` goes if it is 1, and divides if it is 1/u."""
+
+    def apply(operator: Operator, *parts: tuple[Program, bool]) -> tuple[Program, bool]:
+        """Each part comes with whether it is a filling."""
+        (first, _), (last, is_filling) = parts[0], parts[-1]
+        if operator.name == "mul" and (_ONE, True) in parts:
+            return last if parts[0] == (_ONE, True) else first, False
+        is_inverse = is_filling and last.postfix[-1] == "div" and last.arguments()[0] == _ONE
+        # A definition is shown by name only while it stays as written.
+        if operator.name == "mul" and is_inverse and not template.definitions:
+            return Program.apply("div", first, last.arguments()[1]), False
+        return Program.apply(operator.name, *(part for part, _ in parts)), False
+
+    every = [*leaves, *fillings]
+    return template.program.fold(
+        lambda i: (every[i], i >= len(leaves)), lambda n: (Program.constant(n), False), apply
+    )[0]

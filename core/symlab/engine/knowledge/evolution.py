@@ -349,7 +349,7 @@ class InformedEvolution:
                 final = shared(whole, final) if final and precisely else final
             if final and precisely:
                 final, judge = whole.fit(final.draft, precisely), whole
-            return final and Entry(judge.equation(final), error, candidate.length)
+            return Entry(judge.equation(final), error, candidate.length) if final else None
         return None
 
     def _rows(self, group: int | None) -> Ints:

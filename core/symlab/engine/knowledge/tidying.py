@@ -84,7 +84,7 @@ def _moved(judge: Judge, candidate: Candidate, place: int, value: float, price: 
 
     if value == 0:
         shorter = candidate.draft.without(place)
-        return shorter and judge.refit(shorter, candidate)
+        return judge.refit(shorter, candidate) if shorter else None
     present, direct = (
         candidate.draft.numbers[place].of_group(0),
         judge.refit(held(candidate.draft, value), candidate),

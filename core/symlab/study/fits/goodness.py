@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from symlab.arrays import Floats, Ints, Mask
+from symlab.engine.knowledge.units.inference import parameter_units
 from symlab.errors import InputError
 from symlab.expression.formula import Formula
 from symlab.expression.printing.text import number_text
@@ -47,7 +48,11 @@ class Goodness:
     def ndf(self) -> int:
         """The rows that count, less the parameters that were fitted."""
         fitted, record = self.model.equations[0].parameters, fit_record(self.model)
-        free = len(fitted or ()) - len(record.fixed if record else ())
+        # A search's equation has no record. Its physical constants have no error.
+        fixed = (
+            record.fixed if record else [name for name, (_, error) in (fitted or {}).items() if error == 0]
+        )
+        free = len(fitted or ()) - len(fixed)
         return max(int(self.counted_rows.sum()) - free, 0)
 
     @property
@@ -136,9 +141,11 @@ class Goodness:
         """Return the fit of a model's one equation as plain data, with None for whatever is not known."""
         equation, record = self.model.equations[0], fit_record(self.model)
         fitted, profile = equation.parameters, record.profile if record else {}
+        units = parameter_units(equation, self.model.units, self.model.units.get(self.model.target))
         parameters = {
             name: entry._asdict()
             | (dict(zip(("below", "above"), profile[name], strict=True)) if name in profile else {})
+            | ({"unit": units[name]} if units.get(name) else {})
             for name, entry in (fitted or {}).items()
         }
         return {

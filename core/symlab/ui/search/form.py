@@ -189,7 +189,7 @@ class SearchForm:
         base, data = self.base, self.dataset
         if not find_method(base.method).uses_knowledge:
             st.caption("The paper's methods keep their own fitness, and take none of this. Choose refined.")
-            self.changes |= Settings().model_dump(include=_KNOWLEDGE)
+            self.changes |= load_preset().model_dump(include=_KNOWLEDGE)
             return
         template, groups = st.columns([3, 1], vertical_alignment="bottom")
         text = (

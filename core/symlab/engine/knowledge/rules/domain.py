@@ -39,10 +39,11 @@ class Domain:
             )
 
         def margin(low: Floats, high: Floats) -> Floats:
-            return 1 / (1 + 0 * (values := program.evaluate((low + high) / 2)) + np.abs(values))
+            return 1 / (1 + np.abs(program.evaluate((low + high) / 2)))
 
         def is_proved(low: Floats, high: Floats) -> Mask:
-            return np.isfinite(value_bounds(program, low, high)).all(axis=0)
+            least, most = value_bounds(program, low, high)
+            return np.isfinite(least + most)
 
         if not np.isfinite(program.fold(lambda i: self._points[:, i], np.array, apply)).all():
             return False

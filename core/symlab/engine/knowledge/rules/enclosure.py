@@ -102,5 +102,5 @@ def _apply(operator: Operator, a: Bounds, b: Bounds | None = None) -> Bounds:
         on_the_cut = a.holds(0) & (b.low <= 0)
         return Bounds(np.where(on_the_cut, -math.pi, ends.low), np.where(on_the_cut, math.pi, ends.high))
     if name == "equal":
-        return Bounds(ends.low, 1.0 * ((a.low <= b.high) & (b.low <= a.high)))
+        return Bounds(ends.low, np.where((a.low <= b.high) & (b.low <= a.high), 1.0, 0.0))
     return ends

@@ -18,7 +18,7 @@ from symlab.model import Equation, Parameters
 
 _ROUNDS, _TOLERANCE = 60, 1e-6
 # A bound moves by this many standard errors at first, and then by twice as many each time.
-_FIRST_STEP, _MOST_STEPS, _BISECTIONS = 0.25, 10, 7
+_FIRST_STEP, _MOST_STEPS, _BISECTIONS = 0.25, 14, 7
 _MOST_PARAMETERS = 16
 
 
@@ -77,7 +77,7 @@ def repaired(equation: Equation, rules: Rules, observed: Observations, noise: st
         named = Parameters.unfitted(tape.program, dict(zip(fitted.names, fitted.positions, strict=True)))
         return replace(equation, program=tape.program, parameters=replace(fitted, numbers=named.numbers))
 
-    offers = []
+    offers: list[tuple[float, Floats]] = []
     for stem in list(dict.fromkeys(stems.tolist()))[:_MOST_PARAMETERS]:
         for side in (1.0, -1.0):
             own = stems == stem

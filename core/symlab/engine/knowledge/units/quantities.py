@@ -62,7 +62,9 @@ def quantity(unit: str, of: str) -> Quantity:
 
 def _in_si(unit: str) -> Quantity:
     one = registry().Quantity(1.0, unit).to_base_units()
-    return Quantity(float(one.magnitude), np.array([float(one.dimensionality[base]) for base in _BASES]))
+    return Quantity(
+        float(one.magnitude), np.array([one.dimensionality[base] for base in _BASES], dtype=np.float64)
+    )
 
 
 def read_constant(text: str) -> tuple[str, Quantity]:
