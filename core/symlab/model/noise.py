@@ -60,6 +60,8 @@ class Noise:
             if math.isclose(self.scale, 1)
             else f"{self.scale:.2g} times the given errors",
         }[self.law]
+        if self.law == "relative" and self.share < 1e-11:
+            text = "none beyond rounding"
         if self.wild:
             return f"{text}; {self.wild} wild row{'s' * (self.wild > 1)}"
         return text if self.tails is None else f"{text}, with long tails"

@@ -16,6 +16,10 @@ from symlab.engine.refined.sample import Sample, SampledRows
 
 _MOST_COLUMNS = 24
 _MOST_GROUPS = 60
+# With fewer groups, leaving one out is nearly always an extrapolation, and says nothing.
+_FEWEST_TO_VALIDATE = 4
+# A group of this many rows has half the say of a large one.
+_HALF_SAY = 10
 _ROWS_AT_ONCE = 512
 # The share of the target's variance that may lie within the groups of a scan.
 _WITHIN_SHARE = 0.02
@@ -61,10 +65,13 @@ class _Scan:
 
     def __init__(self, Z: Floats, y: Floats, groups: Ints) -> None:
         self.members = [np.flatnonzero(groups == group) for group in range(groups.max() + 1)]
+        # Every group counts about alike, since its rows share their offsets.
+        sizes = np.bincount(groups)
+        self.shares = sizes / (sizes + _HALF_SAY) / np.sum(sizes / (sizes + _HALF_SAY))
         self._centres = np.array([Z[rows].mean(axis=0) for rows in self.members])
         targets = np.array([y[rows].mean() for rows in self.members])
         self._places = (targets - targets.mean()) / targets.std()
-        scatter = _scatter([Z[rows] for rows in self.members])
+        scatter = _scatter([Z[rows] for rows in self.members], self.shares)
         self.noise = scatter.diagonal()
         self._scatter = scatter + _SEPARATE * np.diag(self.noise)
         inverse = np.linalg.inv(self._likeness(self._places) + _JUMP * np.eye(len(targets)))
@@ -91,14 +98,14 @@ class _Scan:
         return 10 + 3 * np.outer(places, self._places) + np.exp(-(gaps**2) / 2)
 
 
-def _scatter(groups: list[Floats]) -> Floats:
+def _scatter(groups: list[Floats], shares: Floats) -> Floats:
     """Return the mean covariance of the inputs within groups, without their tails."""
     deviations = [Z - np.median(Z, axis=0) for Z in groups]
     # Tails say nothing of how the bulk of another group may be shifted.
     limits = 3.7 * np.median(np.abs(np.vstack(deviations)), axis=0)
     limits = np.where(limits > 0, limits, np.inf)
     return np.atleast_2d(
-        np.mean([np.cov(np.clip(d, -limits, limits).T, bias=True) for d in deviations], axis=0)
+        np.tensordot(shares, [np.cov(np.clip(d, -limits, limits).T, bias=True) for d in deviations], 1)
     )
 
 
@@ -108,11 +115,10 @@ class _Quadratic:
     def __init__(self, Z: Floats, y: Floats, weights: Floats, scan: _Scan, caution: Caution) -> None:
         self._limits = 1.5 * np.quantile(Z, [0.005, 0.995], axis=0)
         self._pairs = np.triu_indices(Z.shape[1])
-        # Every group counts alike, since its rows share their offsets.
         moments = np.array([self._moments(Z[rows], y[rows], weights[rows]) for rows in scan.members])
-        pooled = moments.mean(axis=0)
+        pooled = np.tensordot(scan.shares, moments, 1)
         self._penalty = self._penalise(pooled, scan, caution)
-        blind = np.array([self._solve((len(moments) * pooled - own) / (len(moments) - 1)) for own in moments])
+        blind = np.array([self._solve((pooled - s * own) / (1 - s)) for s, own in zip(scan.shares, moments, strict=True)])
         # The median, because an isolated group at an end is missed by far more than the others.
         self.unseen_error = float(np.median([_error(*pair) for pair in zip(blind, moments, strict=True)]))
 
@@ -120,6 +126,8 @@ class _Quadratic:
         targets, predicted = moments[:, 0, -1], (moments[:, 0, :-1] * blind).sum(axis=1)
         slope = np.cov(targets, predicted)[0, 1] / np.var(targets, ddof=1)
         stretch = min((1 + 1 / np.clip(slope, 0.5, 1)) / 2, _MOST_STRETCH)
+        if len(moments) < _FEWEST_TO_VALIDATE:
+            stretch, self.unseen_error = 1.0, 0.0
         self._weights = stretch * self._solve(pooled)
         self._weights[0] += (1 - stretch) * targets.mean()
         self.training_error = _error(self._weights, pooled)
@@ -166,8 +174,7 @@ def make_guide(sample: Sample, groups: Ints, caution: Caution, count: int, rng: 
     Z, y = sample.inputs[columns, : sample.count].T, sample.y
     scan = _Scan(Z, y, groups)
     quadratic = _Quadratic(Z, y, real.sigma**-2.0, scan, caution)
-    sizes = np.bincount(groups)
-    drawn = rng.choice(len(groups), count, p=1 / sizes[groups] / len(sizes))
+    drawn = rng.choice(len(groups), count, p=(scan.shares / np.bincount(groups))[groups])
 
     # Columns that the guide ignores come from other rows, so that they tell the search nothing.
     X = real.X[rng.permutation(drawn)]

@@ -100,9 +100,9 @@ class FitContext:
         labels = np.zeros(len(y), dtype=np.int64) if self.all_groups is None else self.all_groups
         rows = SampledRows(self.X, y, sigma, labels).subset(count, rng)
         groups = np.unique(rows.folds, return_inverse=True)[1]
-        groups *= groups.max() + 1 >= _FEWEST_GROUPS
-        order = np.argsort(groups % MOST_FOLDS, kind="stable")
-        self.rows = rows._replace(folds=groups % MOST_FOLDS).take(order)
+        folds = groups % MOST_FOLDS * (groups.max() + 1 >= _FEWEST_GROUPS)
+        order = np.argsort(folds, kind="stable")
+        self.rows = rows._replace(folds=folds).take(order)
         self.groups = groups[order] if groups.any() else None
 
     def _scales(self, origin: Floats, grammar: Grammar) -> Scales:

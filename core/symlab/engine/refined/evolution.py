@@ -71,6 +71,7 @@ class RefinedEvolution:
         patience = (
             EFFORT.patience_if_rough if self._is_rough() else min(max(patience, 2), EFFORT.most_patience)
         )
+        patience = EFFORT.patience_if_guided if self._guide else patience
         return 0 < self._values["patience"] * patience <= self._stale
 
     def _is_sure(self, member: Member) -> bool:
@@ -100,7 +101,8 @@ class RefinedEvolution:
         self._follow_noise()
         self._condense()
         score, best, _ = self._champion()
-        gain = max(EFFORT.least_gain, EFFORT.least_relative_gain * self._selection.sample.count / 2)
+        share = EFFORT.least_gain_if_guided if self._guide else EFFORT.least_relative_gain
+        gain = max(EFFORT.least_gain, share * self._selection.sample.count / 2)
         is_gain = score < self._record - (1e-6 if best.error <= self._context.exact else gain)
         self._record, self._stale = (score, 0) if is_gain else (self._record, self._stale + 1)
         sizes = [member.size for island in self._islands for member in island.members]
@@ -175,7 +177,7 @@ class RefinedEvolution:
         self._selection = Selection(
             context, judged, loss, guide, self._breeding.max_size, self._values["parsimony_coefficient"]
         )
-        rows = judged.subset(self._values["search_rows"], self._rng)
+        rows = judged.subset(self._values["search_rows"] // (2 if guide else 1), self._rng)
         every = filter(None, (context.raw, context.tame if guide else context.standard, context.shifted))
         self._islands = [
             Population(
@@ -360,6 +362,8 @@ class RefinedEvolution:
             with suppress(*FAILURES):
                 tape = FormTape(member.form).hold_ones()
                 error = tape.descend(sample.cost, 3).misfit
+                if not guide.unseen_error:
+                    return sample.rmse(error) ** 2 < _BEATS_GUIDE[0] ** 2 * guide.training_error
                 unseen = sample.rmse(validation_errors(tape, sample.cost, sample.bounds, error).sum()) ** 2
                 if unseen < max(_BEATS_GUIDE[0] * guide.unseen_error, _BEATS_GUIDE[1] * guide.training_error):
                     return True

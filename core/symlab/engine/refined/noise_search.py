@@ -8,7 +8,6 @@ import math
 
 import numpy as np
 
-from symlab.arrays import Mask
 from symlab.engine.refined.context import FitContext
 from symlab.engine.refined.sample import Loss, SampledRows
 from symlab.engine.refined.tuning import EFFORT, LAW_SEARCH
@@ -31,7 +30,8 @@ class NoiseSearch:
     """`loss` is the best guess so far, and `guesses` are those that the search begins under.
 
     What a long equation leaves, or one whose residuals show a pattern, is mostly its own misfit, and weighing that
-    as noise would trade large errors for small ones. So there a mild noise `is_overruled`, and the loss is plain least squares.
+    as noise would trade large errors for small ones. So there a mild noise `is_overruled`, and the
+    loss is plain least squares.
     """
 
     def __init__(self, context: FitContext) -> None:

@@ -254,7 +254,7 @@ class Population:
     def _member(self, tape: FormTape, size: int, error: float) -> Member:
         sample, validation, length = self.sample, error, math.inf
         with suppress(*FAILURES):
-            length = description_length(tape, sample, error) * (1 + self.probes.hazard(tape, error))
+            length = self.probes.burdened(description_length(tape, sample, error), tape, error)
             if sample.rows.grouped:
                 validation = validation_errors(tape, sample.cost, sample.bounds, error).sum()
                 validation *= self.probes.suspicion(tape)

@@ -59,6 +59,10 @@ class Probes:
         """Return a factor on the error, for inputs that can fit a few groups' offsets by chance."""
         return math.exp(self._suspicion[tape.steps[tape.steps[:, 0] == INPUT, 1]].sum())
 
+    def burdened(self, length: float, tape: FormTape, error: float) -> float:
+        """Return a description's length with its hazard. An equation too long for a law has no excuse for one."""
+        return length * (1 + self.hazard(tape, error) * max(1.0, length / HAZARDS.longest_excused))
+
     def hazard(self, tape: FormTape, error: float) -> float:
         """Return the share by which the form's description lengthens, which is infinite if a measured row fails."""
         operations, arguments, _, constants = tape.steps.T

@@ -109,7 +109,7 @@ class Selection:
                 folds = validation_errors(
                     tape, sample.cost, sample.bounds, error
                 ) * population.probes.suspicion(tape)
-            length = description_length(tape, sample, error) * (1 + population.probes.hazard(tape, error))
+            length = population.probes.burdened(description_length(tape, sample, error), tape, error)
             return self._finalist(tape.form, sample, error, folds, length)
         return None
 

@@ -93,6 +93,8 @@ class Hazards:
     trouble_nearby: float = 0.15
     pole: float = 0.6
     ripple: float = 2.0
+    # Beyond so many nats, the shares grow with the length.
+    longest_excused: float = 60.0
     # Nearby means this much further from the median than the rows are.
     stretch: float = 0.15
     # A ripple leaves the range between neighbouring rows by this share of the usual step between them.
@@ -171,6 +173,9 @@ class Effort:
     patterned_patience: float = 3.0
     most_patience: int = 12
     patience_if_rough: int = 4
+    # A guide has no noise, so small gains on it are real.
+    least_gain_if_guided: float = 0.01
+    patience_if_guided: int = 6
     # A column this many times its range from zero, such as a date, is also tried from an origin of its own.
     far_from_zero: float = 30.0
 
