@@ -20,6 +20,7 @@ _MOST_GROUPS = 60
 _FEWEST_TO_VALIDATE = 4
 # A group of this many rows has half the say of a large one.
 _HALF_SAY = 10
+_LAW_OF_UNSEEN, _LAW_OF_TRAINING, _UNVALIDATED_LAW = 0.2, 0.5, 0.04
 _ROWS_AT_ONCE = 512
 # The share of the target's variance that may lie within the groups of a scan.
 _WITHIN_SHARE = 0.02
@@ -57,7 +58,15 @@ class Guide(NamedTuple):
 
     rows: SampledRows
     training_error: float
+    # It is 0 where the groups are too few to tell.
     unseen_error: float
+
+    @property
+    def bar_for_laws(self) -> float:
+        """The mean squared error under which a short law is far better than the guide, and takes its place."""
+        if not self.unseen_error:
+            return _UNVALIDATED_LAW * self.training_error
+        return max(_LAW_OF_UNSEEN * self.unseen_error, _LAW_OF_TRAINING * self.training_error)
 
 
 class _Scan:
@@ -118,7 +127,9 @@ class _Quadratic:
         moments = np.array([self._moments(Z[rows], y[rows], weights[rows]) for rows in scan.members])
         pooled = np.tensordot(scan.shares, moments, 1)
         self._penalty = self._penalise(pooled, scan, caution)
-        blind = np.array([self._solve((pooled - s * own) / (1 - s)) for s, own in zip(scan.shares, moments, strict=True)])
+        blind = np.array(
+            [self._solve((pooled - s * own) / (1 - s)) for s, own in zip(scan.shares, moments, strict=True)]
+        )
         # The median, because an isolated group at an end is missed by far more than the others.
         self.unseen_error = float(np.median([_error(*pair) for pair in zip(blind, moments, strict=True)]))
 

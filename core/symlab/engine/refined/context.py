@@ -1,6 +1,7 @@
 """What one fit starts from: its rows, the scales that it sees them in, and the equations that it was given."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
@@ -35,7 +36,7 @@ class FitContext:
     """`X` and `measured` hold every row that counts. Finalists are judged on `rows`; the search sees fewer still."""
 
     def __init__(self, problem: Problem, recipe: Recipe, rng: Generator) -> None:
-        self.columns, self.noise_kind = problem.columns, recipe.knowledge.noise
+        self.columns, self.values, self.noise_kind = problem.columns, recipe.values, recipe.knowledge.noise
         self.is_wide = len(problem.columns) > EFFORT.law_columns
         self.exact = max(recipe.values["stopping_criteria"] ** 2, _ROUNDING)
         self.usual_weight = 1.0
@@ -65,10 +66,16 @@ class FitContext:
         self.tame = replace(
             self.standard, grammar=replace(grammar, functions=grammar.functions & (_TAME_FUNCTIONS | given))
         )
-        self.starts = [self._start_form(start) for start in recipe.starts]
+        self._starts = [self._start_form(start) for start in recipe.starts]
 
     def sample(self, rows: SampledRows, scales: Scales, loss: Loss, precise: bool = False) -> Sample:
         return Sample(rows, scales, loss, self.exact, precise)
+
+    def starts(self, scales: Scales) -> Iterator[Sum]:
+        """Yield the equations to start from, as forms in these scales."""
+        for form in self._starts:
+            with suppress(ArithmeticError):
+                yield scales.adopt(form, self.raw.written)
 
     def admits(self, equation: Equation) -> bool:
         return self._admits is None or not equation.variables or self._admits(equation)

@@ -58,9 +58,8 @@ class LawSearch:
                 break
             population.attempt(guess)
 
-    def restart(self) -> None:
-        self.population.clear()
-        self._record, self._idle, self._handed_over = None, 0, False
+    def guess(self) -> None:
+        """Begin from one regression alone, so as not to end where the usual guesses lead."""
         self.population.attempt(
             self._regressions.monomial if self._choose.chance(0.3) else self._regressions.draw
         )

@@ -5,14 +5,18 @@ then describes the rows most briefly, residuals included, becomes the one that t
 """
 
 import math
+from collections.abc import Iterable
+from contextlib import suppress
+from weakref import WeakSet
 
 import numpy as np
 
 from symlab.engine.refined.context import FitContext
+from symlab.engine.refined.population import FAILURES, Member, Population
 from symlab.engine.refined.sample import Loss, SampledRows
 from symlab.engine.refined.tuning import EFFORT, LAW_SEARCH
 from symlab.fitting.likelihood import Measurements, NoiseFit, fit_noise_around_wild_rows
-from symlab.model import Equation
+from symlab.model import Equation, Noise
 
 # The search changes its loss once the rows' weights would change by this much, as the RMS of their logarithms.
 _MATERIAL_CHANGE = 0.3
@@ -51,17 +55,30 @@ class NoiseSearch:
         self.guesses = {"constant": [plain], "relative": [logarithmic]}.get(self._kind, [logarithmic, plain])
         self.loss = self._likeliest = self.guesses[-1]
         self.is_overruled, self._kept = False, len(rows.y)
-        self._length = math.inf
+        self._length, self.has_pattern, self._columns = math.inf, True, context.columns
+        self._considered: WeakSet[Member] = WeakSet()
         self._reference: Equation | None = None
         self._found: NoiseFit | None = None
 
-    def consider(self, equation: Equation, length: float, parameters: int) -> None:
-        """Take the noise around an equation, if with its `length` it gives the shortest description so far."""
+    def consider(self, members: Iterable[tuple[Member, Population]]) -> None:
+        """Take the noise around whichever member gives the shortest description so far, residuals included."""
+        for member, population in members:
+            if member not in self._considered:
+                self._considered.add(member)
+                scales = population.sample.scales
+                with suppress(*FAILURES):
+                    form = scales.written.adopt(member.form, scales)
+                    self._consider(scales.written.equation(form, self._columns), member)
+
+    def _consider(self, equation: Equation, member: Member) -> None:
         predicted = equation.predict(self._rows.X)
-        found = fit_noise_around_wild_rows(self._measured, predicted, self._kind, parameters, impartial=True)
-        if found.length + length < self._length:
-            self._length, self._found, self._reference = found.length + length, found, equation
-            self._predicted, self._is_long = predicted, parameters > EFFORT.law_parameters
+        found = fit_noise_around_wild_rows(
+            self._measured, predicted, self._kind, member.parameters, impartial=True
+        )
+        if found.length + member.length < self._length:
+            self._length, self._found, self._reference = found.length + member.length, found, equation
+            self._predicted, self._is_long = predicted, member.parameters > EFFORT.law_parameters
+            self.has_pattern = self._finds_pattern(found.noise)
 
     def update(self) -> bool:
         """Bring `loss` up to date with the best noise, and return whether it has changed."""
@@ -79,7 +96,7 @@ class NoiseSearch:
         is_mild = spread < _MILD_SPREAD and not 0 < noise.share < _FINE
         pulls = np.abs(self._measured.pulls(noise, self._predicted))
         is_mild &= not noise.is_known and np.mean(pulls**2) < _MILD_TAILS * np.median(pulls) ** 2
-        self.is_overruled = self._kind == "auto" and is_mild and (self._is_long or self.has_pattern())
+        self.is_overruled = self._kind == "auto" and is_mild and (self._is_long or self.has_pattern)
         loss = Loss() if self.is_overruled else loss
         change = np.log(loss.sigma(self._rows) / self.loss.sigma(self._rows)).std()
         is_alike = (loss.tails == math.inf, loss.is_known) == (
@@ -98,8 +115,8 @@ class NoiseSearch:
 
     @property
     def is_coarse(self) -> bool:
-        """Whether the rows scatter by several per cent of their values."""
-        return self._found is not None and self._found.noise.share > _FINE
+        """Whether the rows scatter by several per cent of their values, and that is mostly misfit."""
+        return self.is_overruled and self._found is not None and self._found.noise.share > _FINE
 
     def loss_for_laws(self) -> Loss:
         """Return the best guess, made to forgive the misses of a form that is still far from the law."""
@@ -124,15 +141,13 @@ class NoiseSearch:
                 wild[order[pairs]] = wild[order[pairs + 1]] = False
         return rows.take(~wild) if wild.any() else rows
 
-    def has_pattern(self) -> bool:
+    def _finds_pattern(self, noise: Noise) -> bool:
         """Whether neighbouring rows, along some input or along the prediction, share their residuals, or χ² is high.
 
         This is von Neumann's test of successive differences, on residuals that are clipped against wild rows.
         """
-        if self._found is None:
-            return True
-        pulls = self._measured.pulls(self._found.noise, self._predicted)
-        if self._found.noise.is_known and pulls @ pulls > len(pulls) + math.sqrt(len(pulls)):
+        pulls = self._measured.pulls(noise, self._predicted)
+        if noise.is_known and pulls @ pulls > len(pulls) + math.sqrt(len(pulls)):
             return True
         pulls = np.tanh(pulls / 2)
         pulls -= pulls.mean()

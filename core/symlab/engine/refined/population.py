@@ -80,7 +80,7 @@ class Population:
         self.probes, self._edits = Probes(sample, measured), Edits(sample, self._choose)
         many = sample.count > POPULATION.many_rows
         self._rounds = POPULATION.rounds_on_many_rows if many else POPULATION.rounds
-        self.clear()
+        self._found()
 
     @cached_property
     def monomials(self) -> Monomials:
@@ -99,8 +99,8 @@ class Population:
     def _mutations(self) -> list[Mutation]:
         return self._growing + _by_weight(self._edits)
 
-    def clear(self) -> None:
-        """Forget every member but the constant."""
+    def _found(self) -> None:
+        """Begin with the constant as the only member."""
         self.members: list[Member] = []
         # The fitness under which a form becomes the annealed one.
         self._acceptable = 0.0
@@ -150,8 +150,9 @@ class Population:
     def breed_from(self, parent: Member) -> None:
         self.attempt(partial(self._vary, parent.form), parent)
 
-    def condense(self, parent: Member) -> None:
-        """Try one way to write a member more briefly."""
+    def condense(self, ranked: list[Member]) -> None:
+        """Try one way to write one of the first of these members more briefly."""
+        parent = self._choose.favourite(ranked)
         shortening = (*self._edits.shortening, *Identities(self._grammar, self._choose).moves)
         moves = shortening if self._choose.chance(0.75) else self._mutations
         self.attempt(partial(self._choose.pick(moves), parent.form), parent)

@@ -15,8 +15,9 @@ from symlab.fitting.tape import FormTape
 _PROBE_ROWS = 128
 # The golden section, which no whole number of waves divides.
 _PART_WAY = 0.382
-_LOGS = [OPCODES[name] for name in ("log", "log2", "log10")]
-_TAN = OPCODES["tan"]
+_ALIASED = 0.25
+_TAN, _WAVES = OPCODES["tan"], {OPCODES[name] for name in ("sin", "cos", "tan")}
+_WATCHED = _WAVES | {OPCODES[name] for name in ("log", "log2", "log10")}
 # An input all but names the group if it has less than this share of its variance within groups.
 _WITHIN_GROUPS = 0.1
 
@@ -61,7 +62,7 @@ class Probes:
 
     def burdened(self, length: float, tape: FormTape, error: float) -> float:
         """Return a description's length with its hazard. An equation too long for a law has no excuse for one."""
-        return length * (1 + self.hazard(tape, error) * max(1.0, length / HAZARDS.longest_excused))
+        return length * (1 + self.hazard(tape, error) * max(1.0, length / HAZARDS.longest_excused) ** 2)
 
     def hazard(self, tape: FormTape, error: float) -> float:
         """Return the share by which the form's description lengthens, which is infinite if a measured row fails."""
@@ -71,7 +72,7 @@ class Probes:
             for operation, argument, constant in zip(
                 operations.tolist(), arguments.tolist(), tape.constants[constants].tolist(), strict=True
             )
-            if operation == _TAN or operation in _LOGS or (operation == POWER and constant < 0)
+            if operation in _WATCHED or (operation == POWER and constant < 0)
         ]
         steps = np.array([len(operations) - 1, *(argument for _, argument in kinds)])
         values = tape.step_values(self._columns, steps)[:, : 4 * self._count].reshape(len(steps), 4, -1)
@@ -84,13 +85,27 @@ class Probes:
         noise = self._sample.variance(error) / self._usual_weight**2
         if outside @ outside > max(HAZARDS.ripple_size**2 * np.nansum(usual_step), noise * self._count):
             return HAZARDS.ripple
-        is_tame = np.abs(beyond - measured).max() <= 3 * np.ptp(measured)
-        for (operation, _), argument in zip(kinds, values[1:, :2], strict=True):
-            if operation == _TAN:
-                sides = np.floor(argument / math.pi + 0.5)
-            else:
-                sides = argument > (0 if operation == POWER else 1e-3 * np.median(argument[0]))
-            if sides[0].min() != sides[0].max():
-                return HAZARDS.pole
-            is_tame &= sides.min() == sides.max()
-        return 0.0 if is_tame else HAZARDS.trouble_nearby
+        worst = 0.0 if np.abs(beyond - measured).max() <= 3 * np.ptp(measured) else HAZARDS.trouble_nearby
+        for (operation, _), argument in zip(kinds, values[1:], strict=True):
+            worst = max(worst, _hazard_at(operation, argument))
+        return worst
+
+
+def _hazard_at(operation: int, argument: Floats) -> float:
+    """Return the hazard of a wave, a logarithm or a divisor, from its argument on each kind of probe."""
+    measured, _, neighbour, _ = argument
+    if operation in _WAVES:
+        turns = np.abs(neighbour - measured)
+        # Beyond Nyquist's limit a wave can tell a few levels apart by its ninth digit.
+        if np.count_nonzero(turns > math.pi) > _ALIASED * np.count_nonzero(turns):
+            return HAZARDS.ripple
+        if operation != _TAN:
+            return 0.0
+        sides = np.floor(argument[:2] / math.pi + 0.5)
+    else:
+        sides = argument[:2] > (0 if operation == POWER else 1e-3 * np.median(measured))
+    return (
+        HAZARDS.pole
+        if sides[0].min() != sides[0].max()
+        else HAZARDS.trouble_nearby * (sides.min() != sides.max())
+    )

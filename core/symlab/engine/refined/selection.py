@@ -56,16 +56,12 @@ class Finalist:
 class Selection:
     """Refits members on the judged rows, or on the guide's, and picks the one that describes them most briefly."""
 
-    def __init__(
-        self,
-        context: FitContext,
-        rows: SampledRows,
-        loss: Loss,
-        guide: Guide | None,
-        max_nodes: int,
-        parsimony: float,
-    ) -> None:
-        self._context, self._loss, self._max_nodes, self._parsimony = context, loss, max_nodes, parsimony
+    def __init__(self, context: FitContext, rows: SampledRows, loss: Loss, guide: Guide | None) -> None:
+        self._context, self._loss = context, loss
+        self._max_nodes, self._parsimony = (
+            context.values["max_nodes"],
+            context.values["parsimony_coefficient"],
+        )
         self._rows = rows
         self._samples: dict[Scales, Sample] = {}
         self._glanced: WeakKeyDictionary[Member, Finalist | None] = WeakKeyDictionary()

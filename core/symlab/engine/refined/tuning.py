@@ -92,9 +92,9 @@ class Hazards:
 
     trouble_nearby: float = 0.15
     pole: float = 0.6
-    ripple: float = 2.0
-    # Beyond so many nats, the shares grow with the length.
-    longest_excused: float = 60.0
+    ripple: float = 3.0
+    # Beyond so many nats, the shares grow with the square of the length.
+    longest_excused: float = 75.0
     # Nearby means this much further from the median than the rows are.
     stretch: float = 0.15
     # A ripple leaves the range between neighbouring rows by this share of the usual step between them.
@@ -145,9 +145,38 @@ class LawSearchTuning:
     regressions: float = 0.04
     completions: float = 0.035
     angles: float = 0.055
+    # The children that stay among the inputs while a view is open, and the restarts under a first guess at the noise.
+    share_beside_a_view: float = 0.25
+    one_guess_in: int = 3
     # Student's degrees of freedom, and the share of the rows that lie under the knee, before the noise is known.
     tails: float = 4.0
     knee_quantile: float = 0.05
+
+
+@dataclass(frozen=True)
+class IslandTuning:
+    """How the islands begin, share the children and exchange members, and which members reach the final."""
+
+    planted_terms: tuple[int, ...] = (3, 6)
+    most_planted_terms: int = 40
+    one_trailing_in: int = 8
+    # On a wide table the standardised island is bred on while its error's logarithm is within this of the best.
+    head_start: float = 0.25
+    # Parents are no longer than `growth` times the champion plus `headroom`, nor `overshoot` times `max_nodes`.
+    growth: float = 1.5
+    headroom: int = 12
+    overshoot: float = 1.1
+    # A standardised member is tried in raw inputs up to this size, and any migrant within this factor of the bar.
+    longest_migrant: int = 25
+    promising: float = 1.3
+    # Rewritings for each node of an exact form. Any other has one, between these sizes.
+    exact_rewritings: int = 4
+    shortest_condensed: int = 5
+    longest_condensed: int = 35
+    # A finalist is under this size, within this factor of the best of its size, or within so many nats of the best.
+    short_finalist: int = 30
+    close_finalist: float = 1.02
+    rival_finalist: float = 8.0
 
 
 @dataclass(frozen=True)
@@ -161,8 +190,6 @@ class Effort:
     law_share: float = 0.7
     law_share_if_rough: float = 0.1
     rough: float = 0.03
-    # The share of the islands' children that go to those that are behind.
-    trailing_share: float = 0.125
     # Rows that finalists are refitted on, for each row of the search.
     judged_per_search_row: int = 4
     # A gain is this many nats, or this share of the squared error if that is more.
@@ -171,7 +198,13 @@ class Effort:
     # Generations without a gain before the end: one for so many nats of formula, more if residuals show a pattern.
     nats_a_generation: float = 9.0
     patterned_patience: float = 3.0
+    least_patience: int = 2
     most_patience: int = 12
+    # An exact form waits for a shorter one: its size squared over this, or over this if it may be an approximation.
+    sure_patience: int = 200
+    unsure_patience: int = 20
+    # The generations after a gain in which shorter spellings are looked for.
+    condensing: int = 3
     patience_if_rough: int = 4
     # A guide has no noise, so small gains on it are real.
     least_gain_if_guided: float = 0.01
@@ -181,4 +214,4 @@ class Effort:
 
 
 MUTATION_WEIGHTS, PRIOR, HAZARDS = MutationWeights(), Prior(), Hazards()
-POPULATION, LAW_SEARCH, EFFORT = PopulationTuning(), LawSearchTuning(), Effort()
+POPULATION, LAW_SEARCH, ISLANDS, EFFORT = PopulationTuning(), LawSearchTuning(), IslandTuning(), Effort()

@@ -81,7 +81,7 @@ def finish(form: Sum, scales: Scales, context: FitContext, criterion: Criterion)
         free = [
             p
             for p in _parameter_positions(form, scales.grammar)
-            if np.abs(program.postfix[p[0]]) not in simple
+            if program.postfix[p[0]] not in {*simple, *(-size for size in simple)}
         ]
         tape = ProgramTape(program, free)
         if criterion == "squares":

@@ -271,7 +271,7 @@ def _defined(definition: Definition, rng: Generator) -> list[Shape]:
     found = []
     for grid in _GRIDS_FOR_DEFINITIONS * min(len(definition.arguments) ** 2, _MOST_CONSTANT_DRAWS):
         constants = np.exp(rng.normal(0, 1, len(definition.arguments))).tolist()
-        arguments = [(Term(constant),) for constant in constants]
+        arguments: list[Sum] = [(Term(constant),) for constant in constants]
         arguments[0 if rng.random() < 0.7 else rng.integers(len(arguments))] = alone(Factor(0))
         form = alone(call(Defined(definition.name, definition.body), *arguments))
         found.append(Shape(to_program(form, frozenset()) or Program.variable(0), form, grid))
