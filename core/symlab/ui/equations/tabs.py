@@ -69,7 +69,8 @@ def _own_equations(results: Results) -> None:
     for index, (fit, equation) in enumerate(zip(results.members, results.equations, strict=True), start=1):
         with st.container(border=True):
             with st.container(horizontal=True, vertical_alignment="center"):
-                facts = f"fit {fit.key.label} · {counted(fit.nodes, 'node')} · {counted(len(equation.variables), 'variable')}"
+                sizes = counted(fit.nodes, "node"), counted(len(equation.variables), "variable")
+                facts = " · ".join([f"fit {fit.key.label}", *sizes])
                 st.markdown(f"**Equation {index}** :gray[· {facts}]", width="stretch")
                 link_to_workbench(results, fit.key)
             show_equation(equation, results.dataset.target, *notation, key=str(index))
