@@ -1,5 +1,6 @@
 """Confinement is for good, so each attempt is made in another process: this file, run as a script."""
 
+import io
 import json
 import os
 import socket
@@ -28,7 +29,9 @@ def attempts(run_id, private, port):
         "read": {
             "report": lambda: html_report(open_results(run_id)),
             "active runs": lambda: Store().active_runs()[0],
-            "a fit and its figure": lambda: symlab.fit_formula("k*a + c", results.dataset).plot(),
+            "a fit and its figure": lambda: (
+                symlab.fit_formula("k*a + c", results.dataset).plot().savefig(io.BytesIO(), format="pdf")
+            ),
         },
         "refused": {
             "search": lambda: start_search(Store(), scan(seed=1), TINY),

@@ -47,6 +47,16 @@ def test_a_killed_fit_process_is_replaced_and_changes_nothing():
     assert (trials[:-1], whole) == fingerprint(run_inline(smooth(), MANY, trials=len(trials) - 1))
 
 
+def test_fit_processes_start_afresh_where_they_cannot_be_forked(tmp_path, monkeypatch):
+    """As they always do on macOS and Windows. Here the fork server's socket would have too long a name."""
+    (folder := tmp_path / ("long" * 30)).mkdir()
+    monkeypatch.setenv("TMPDIR", str(folder))
+    store = Store()
+    run_id = start_search(store, smooth(), TINY, workers=2)
+    assert control.wait(store, run_id).state == "finished"
+    assert fingerprint(open_results(run_id)) == fingerprint(run_inline(smooth(), TINY))
+
+
 def test_ctrl_c_stops_the_run_and_keeps_the_best_it_has(tmp_path):
     store, options = Store(), ["--method=classic", "--set=generations=1000000000", "--workers=1", "--json"]
     command = [sys.executable, "-m", "symlab", "search", "E1", *options, "--out", tmp_path / "model.json"]
