@@ -9,6 +9,7 @@ from symlab.study.analysis.progress import estimate_seconds
 from symlab.study.launching import check_search, start_search
 from symlab.study.ranges import check_ranges
 from symlab.study.settings import from_toml
+from symlab.tables.summary import counted
 from symlab.ui import live, session
 from symlab.ui.heading import show_heading
 from symlab.ui.search.form import SearchForm, fill
@@ -43,7 +44,7 @@ with st.container():
         st.subheader("Another search")
 
 with st.container(horizontal=True, vertical_alignment="center"):
-    size = f"{len(dataset.features)} features in {len(dataset.y):,} rows"
+    size = f"{counted(len(dataset.features), 'feature')} in {len(dataset.y):,} rows"
     st.markdown(f"Predict {code(dataset.target)} from {size} of {code(dataset.name)}")
     session.say_if_simulated(dataset)
     st.page_link("pages/data.py", label="Change the data", icon=":material/table:")

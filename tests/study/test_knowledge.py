@@ -86,6 +86,7 @@ def test_the_command_and_the_settings_file_repeat_all_that_was_known(dataset, mo
     ("changes", "cause"),
     [
         ({"per_group": True, "split": "groups"}, "within groups"),
+        ({"template": "A*?", "starts": ["2"]}, "where the search begins"),
         ({"template": "bias*?"}, "not a feature"),
         ({"template": "`U [V]`*?"}, "is the target"),
         ({"definitions": ["f(u) = 2*"]}, "Character"),

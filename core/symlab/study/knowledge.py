@@ -18,6 +18,8 @@ def knowledge_of(settings: Settings, dataset: Dataset) -> Knowledge:
     """Return what the settings say is known beforehand, or explain why it cannot hold for this dataset."""
     if settings.noise != "auto":
         check_noise(settings.noise, Measurements(dataset.y, dataset.errors, dataset.weights))
+    if settings.template and settings.starts:
+        raise InputError("A template already says where the search begins. Drop it, or the equation to start from.")
     typed = settings.model_dump(
         include={"noise", "definitions", "template", "require", "domain", "constants"}
     )

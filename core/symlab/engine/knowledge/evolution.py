@@ -181,9 +181,9 @@ class InformedEvolution:
         return _Search(hole, group, around, targets, views, best.length)
 
     def _given_starts(self) -> Iterator[Sum]:
-        columns = self._known.template.columns
+        columns, hole = self._known.template.columns, self._known.template.holes[0] or ()
         for start in self._recipe.starts:
-            if not start.levels and set(start.variables) <= set(columns):
+            if set(start.variables) <= {columns[index] for index in hole}:
                 leaves = [Program.variable(columns.index(n) if n in columns else 0) for n in start.columns]
                 with suppress(*FAILURES):
                     yield form_of(Equation(start.raw_program().substitute(leaves), columns), self._grammar)

@@ -15,6 +15,8 @@ _POWERS = {"neg": 1.0, "abs": 1.0, "square": 2.0, "sqrt": 0.5, "psqrt": 0.5, "cb
 # These take arguments of one unit. The first few have that unit too, and the others none.
 _KEEPING, _COMPARING = ("add", "sub", "min", "max"), ("atan2", "equal", "step")
 NEGLIGIBLE = 1e-9
+# How the unit of a plain number may be written.
+PLAIN_NUMBERS = ("", "1", "-")
 
 
 class Inferred(NamedTuple):
@@ -76,7 +78,7 @@ def parameter_units(equation: Equation, units: Mapping[str, str], target_unit: s
         return {}
     formula, values = equation.written(), equation.values
     texts = [*(units.get(name) for name in formula.columns), target_unit]
-    read = [read_unit(text) if text else None for text in texts]
+    read = [read_unit("dimensionless" if text in PLAIN_NUMBERS else text) if text else None for text in texts]
     parts = [None if unit is None else dict(registry().Quantity(1, unit).unit_items()) for unit in read]
     if equation.scaling and set(equation.scaling.scale) != {1.0}:
         parts[:-1] = [{}] * len(formula.columns)

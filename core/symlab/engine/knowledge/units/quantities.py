@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from symlab.arrays import Floats
+from symlab.engine.knowledge.units.inference import PLAIN_NUMBERS
 from symlab.errors import InputError
 from symlab.expression.parser import operator_named
 from symlab.tables.units import read_unit, registry
@@ -33,7 +34,6 @@ PHYSICAL_CONSTANTS = {
 }
 _BASES = ("[length]", "[time]", "[mass]", "[temperature]", "[current]", "[substance]", "[luminosity]")
 _OWN_CONSTANT = re.compile(r"([^\W\d]\w*)\s*=\s*([-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)\s*\*?\s*(.*)")
-_PLAIN_NUMBERS = ("", "1", "-")
 
 
 class Quantity(NamedTuple):
@@ -45,7 +45,7 @@ class Quantity(NamedTuple):
 
 def quantity(unit: str, of: str) -> Quantity:
     """Return what one `unit` is. `of` names its owner in a message."""
-    if unit.strip() in _PLAIN_NUMBERS:
+    if unit.strip() in PLAIN_NUMBERS:
         return Quantity(1.0, np.zeros(len(_BASES)))
     read = read_unit(unit)
     if read is None or not set(read.dimensionality) <= set(_BASES):
