@@ -60,13 +60,22 @@ def search(problem: Problem, knowledge: Knowledge, seed: int) -> Equation:
 
 
 def on_a_known_law(known: KnownLaw, method: str, rng: np.random.Generator, seed: int) -> Result:
-    law, told = known.law, Knowledge(template=known.template, definitions=tuple(filter(None, [known.definition])))
+    law, told = (
+        known.law,
+        Knowledge(template=known.template, definitions=tuple(filter(None, [known.definition]))),
+    )
     X, y = law.draw(300, rng)
     noise = 0.01 * y.std()
     problem = Problem(X, y + noise * rng.normal(size=len(y)), law.columns)
-    equation, (X, y) = search(problem, told if method == "informed" else Knowledge(), seed), law.draw(2000, rng)
+    equation, (X, y) = (
+        search(problem, told if method == "informed" else Knowledge(), seed),
+        law.draw(2000, rng),
+    )
     is_short = equation.nodes <= 1.5 * parse(law.formula, law.columns).nodes + 4
-    return {"found": is_short and peers.rmse(equation.predict(X), y) < noise / 3, "formula": equation.formula(4)}
+    return {
+        "found": is_short and peers.rmse(equation.predict(X), y) < noise / 3,
+        "formula": equation.formula(4),
+    }
 
 
 def on_a_family(family: Family, method: str, rng: np.random.Generator, seed: int) -> Result:
@@ -98,19 +107,31 @@ def on_a_family(family: Family, method: str, rng: np.random.Generator, seed: int
     }
 
 
-def on_fastsrb(records: dict[str, Any], law: SampledLaw, method: str, rng: np.random.Generator, seed: int) -> Result:
+def on_fastsrb(
+    records: dict[str, Any], law: SampledLaw, method: str, rng: np.random.Generator, seed: int
+) -> Result:
     X, y = law.draw(50, rng)
     units = {
-        name: " ".join(f"{base}^{power}" for base, power in zip(_BASE_UNITS, record["units"], strict=True) if power)
+        name: " ".join(
+            f"{base}^{power}" for base, power in zip(_BASE_UNITS, record["units"], strict=True) if power
+        )
         or "1"
         for name, record in records[law.name]["vars"].items()
     }
-    constants = tuple(name for name, texts in _CONSTANTS.items() if any(text in law.formula for text in texts))
+    constants = tuple(
+        name for name, texts in _CONSTANTS.items() if any(text in law.formula for text in texts)
+    )
     told = Knowledge(require=("units",), constants=constants, units=units, target_unit=units["v0"])
     problem = Problem(X, y * rng.normal(1, 0.05, len(y)), law.columns)
-    equation, (X, y) = search(problem, told if method == "informed" else Knowledge(), seed), law.draw(2000, rng)
+    equation, (X, y) = (
+        search(problem, told if method == "informed" else Knowledge(), seed),
+        law.draw(2000, rng),
+    )
     is_close = np.mean(np.abs(equation.predict(X) / y - 1) < 0.05 / 3) >= 0.9
-    return {"found": is_close and equation.nodes <= 1.5 * law.nodes + 4, "formula": equation.formula(symbols=True)}
+    return {
+        "found": is_close and equation.nodes <= 1.5 * law.nodes + 4,
+        "formula": equation.formula(symbols=True),
+    }
 
 
 def attempt(judge: Callable[..., Result], case: Any, name: str, method: str, seed: int) -> Result:
@@ -124,7 +145,9 @@ def attempt(judge: Callable[..., Result], case: Any, name: str, method: str, see
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
     parser.add_argument("suite", help='"templates", "groups", or the path of FastSRB\'s expressions.yaml')
     parser.add_argument("--part", choices=["development", "reserved"], default="development")
     parser.add_argument("--methods", nargs="+", choices=["informed", "plain", "one group"])
@@ -138,7 +161,10 @@ def main() -> None:
     elif suite == "groups":
         cases, judge = {family.name: family for family in FAMILIES}, on_a_family
     else:
-        cases, suite = {law.name: law for law in read_laws(Path(suite), options.part)}, f"units_{options.part}"
+        cases, suite = (
+            {law.name: law for law in read_laws(Path(suite), options.part)},
+            f"units_{options.part}",
+        )
         judge = partial(on_fastsrb, yaml.safe_load(Path(options.suite).read_text(encoding="utf-8")))
     warm_up()
     notebook, rows = peers.Notebook(f"knowledge_{suite}", options.resume), []
@@ -146,7 +172,9 @@ def main() -> None:
     missed: list[bool] = []
     for method in methods:
         results = [
-            notebook.result(f"{method}, seed {seed}, {name}", partial(attempt, judge, case, name, method, seed))
+            notebook.result(
+                f"{method}, seed {seed}, {name}", partial(attempt, judge, case, name, method, seed)
+            )
             for seed in range(options.seeds)
             for name, case in cases.items()
         ]

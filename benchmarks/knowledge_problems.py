@@ -20,7 +20,9 @@ class Family(NamedTuple):
     own: str
 
 
-def _known(name: str, formula: str, inputs: str, template: str | None, definition: str | None = None) -> KnownLaw:
+def _known(
+    name: str, formula: str, inputs: str, template: str | None, definition: str | None = None
+) -> KnownLaw:
     return KnownLaw(Law(name, formula, inputs), template, definition)
 
 
@@ -40,8 +42,15 @@ KNOWN_LAWS = (
         "s:1:6 g:1:2 n:1:9",
         "?(g, n)/((s^2 - M)^2 + G*s^2)",
     ),
-    _known("Planck", "w^3/(exp(1.7*w/T) - 1)*(1 + cos(a)^2)", "w:0.3:9 T:1:3 a:0:3", "w^3/(exp(k*w/T) - 1)*?(a)"),
-    _known("Fermi edge", "1/(1 + exp((E - n^0.5*2.2 - 0.4*B^2)/T))", "E:1:9 n B:0:2 T:0.4:1", "1/(1 + exp((E - ?(n, B))/T))"),
+    _known(
+        "Planck", "w^3/(exp(1.7*w/T) - 1)*(1 + cos(a)^2)", "w:0.3:9 T:1:3 a:0:3", "w^3/(exp(k*w/T) - 1)*?(a)"
+    ),
+    _known(
+        "Fermi edge",
+        "1/(1 + exp((E - n^0.5*2.2 - 0.4*B^2)/T))",
+        "E:1:9 n B:0:2 T:0.4:1",
+        "1/(1 + exp((E - ?(n, B))/T))",
+    ),
     _known(
         "Bethe",
         "z^2/v^2*(log(37*v^2/(1 - v^2)) - v^2)*Z/(Z + N)",
@@ -54,7 +63,9 @@ KNOWN_LAWS = (
         "A:60:120 Z:25:55",
         "a*A - b*A^(2/3) - c*Z^2/A^(1/3) + ?(A, Z)",
     ),
-    _known("slit", "(sin(7*x)/(7*x))^2*cos(2.3*d*x)^2*I", "x:0.02:1.2 d:2:5 I", "I*(sin(7*x)/(7*x))^2*?(d, x)"),
+    _known(
+        "slit", "(sin(7*x)/(7*x))^2*cos(2.3*d*x)^2*I", "x:0.02:1.2 d:2:5 I", "I*(sin(7*x)/(7*x))^2*?(d, x)"
+    ),
     _known(
         "two decays",
         "(exp(-t/3.1) - exp(-t/0.45))*N*tanh(V/2.2)",
@@ -73,7 +84,12 @@ KNOWN_LAWS = (
         "t:0:3 x z",
         "A*sin(50*t + phi) + d*t^2 + ?(x, z)",
     ),
-    _known("Rabi", "W^2/(W^2 + d^2)*sin(sqrt(W^2 + d^2)*t/2)^2", "W:1:3 d:0:3 t:0:6", "?(W, d)*sin(sqrt(W^2 + d^2)*t/2)^2"),
+    _known(
+        "Rabi",
+        "W^2/(W^2 + d^2)*sin(sqrt(W^2 + d^2)*t/2)^2",
+        "W:1:3 d:0:3 t:0:6",
+        "?(W, d)*sin(sqrt(W^2 + d^2)*t/2)^2",
+    ),
     _known(
         "oscillation",
         "1 - 0.85*sin(1.27*L/E)^2*exp(-r^2/9)",
@@ -86,16 +102,59 @@ KNOWN_LAWS = (
         "p:1:7 h:-2:2 n:0.5:8",
         "(1 + erf((p - m)/s))/2*?(h)*?(n)",
     ),
-    _known("Woods-Saxon", "V*(1 - 0.4*I)/(1 + exp((r - 1.2*A^(1/3))/0.55))", "r:1:10 A:20:200 V:1:2 I:0:1", "?(V, I)/(1 + exp((r - R*A^(1/3))/a))"),
-    _known("Lorentz factor", "(1/sqrt(1 - v^2) - 1)*(m + 2.1*q^2/r)", "v:0.1:0.97 m q:0.5:2 r", "(1/sqrt(1 - v^2) - 1)*?(m, q, r)"),
+    _known(
+        "Woods-Saxon",
+        "V*(1 - 0.4*I)/(1 + exp((r - 1.2*A^(1/3))/0.55))",
+        "r:1:10 A:20:200 V:1:2 I:0:1",
+        "?(V, I)/(1 + exp((r - R*A^(1/3))/a))",
+    ),
+    _known(
+        "Lorentz factor",
+        "(1/sqrt(1 - v^2) - 1)*(m + 2.1*q^2/r)",
+        "v:0.1:0.97 m q:0.5:2 r",
+        "(1/sqrt(1 - v^2) - 1)*?(m, q, r)",
+    ),
     _known("Fabry-Perot", "I*exp(-d/2.7)/(1 + 14*sin(3.3*k)^2)", "k:0:6 I d", "?(I, d)/(1 + F*sin(3.3*k)^2)"),
-    _known("Morse", "(1 - exp(-1.3*(r - 1.9)))^2*a^2/(a + b) + 0.7*log(z)", "r:1.3:6 a b z", "(1 - exp(-k*(r - r0)))^2*?(a, b) + ?(z)"),
-    _known("Moyal", "4.3*exp(-((x - 3.1)/0.6 + exp(-(x - 3.1)/0.6))/2) + 0.2*x", "x:1:12", None, "moyal(u) = exp(-(u + exp(-u))/2)"),
-    _known("Langevin", "n*(1/tanh(2.4*B/T) - T/(2.4*B))", "n B:0.3:6 T", None, "langevin(u) = 1/tanh(u) - 1/u"),
-    _known("Einstein solid", "3*n*(4.1/T)^2*exp(4.1/T)/(exp(4.1/T) - 1)^2", "n T:0.4:6", None, "einstein(u) = u^2*exp(u)/(exp(u) - 1)^2"),
-    _known("sinc", "2.7*(sin(3.1*(x - 4.4))/(3.1*(x - 4.4)))^2 + 0.5", "x:0:9", None, "sinc2(u) = (sin(u)/u)^2"),
-    _known("Schottky", "n*(2.9/T)^2*exp(2.9/T)/(exp(2.9/T) + 1)^2 + 0.01*T^3", "n T:0.3:5", None, "schottky(u) = u^2*exp(u)/(exp(u) + 1)^2"),
-    _known("Gaisser-Hillas", "N*(x/2.6)^3*exp(3*(1 - x/2.6))*cos(a)", "x:0.1:9 N a:0:1.2", None, "shower(u) = u^3*exp(3*(1 - u))"),
+    _known(
+        "Morse",
+        "(1 - exp(-1.3*(r - 1.9)))^2*a^2/(a + b) + 0.7*log(z)",
+        "r:1.3:6 a b z",
+        "(1 - exp(-k*(r - r0)))^2*?(a, b) + ?(z)",
+    ),
+    _known(
+        "Moyal",
+        "4.3*exp(-((x - 3.1)/0.6 + exp(-(x - 3.1)/0.6))/2) + 0.2*x",
+        "x:1:12",
+        None,
+        "moyal(u) = exp(-(u + exp(-u))/2)",
+    ),
+    _known(
+        "Langevin", "n*(1/tanh(2.4*B/T) - T/(2.4*B))", "n B:0.3:6 T", None, "langevin(u) = 1/tanh(u) - 1/u"
+    ),
+    _known(
+        "Einstein solid",
+        "3*n*(4.1/T)^2*exp(4.1/T)/(exp(4.1/T) - 1)^2",
+        "n T:0.4:6",
+        None,
+        "einstein(u) = u^2*exp(u)/(exp(u) - 1)^2",
+    ),
+    _known(
+        "sinc", "2.7*(sin(3.1*(x - 4.4))/(3.1*(x - 4.4)))^2 + 0.5", "x:0:9", None, "sinc2(u) = (sin(u)/u)^2"
+    ),
+    _known(
+        "Schottky",
+        "n*(2.9/T)^2*exp(2.9/T)/(exp(2.9/T) + 1)^2 + 0.01*T^3",
+        "n T:0.3:5",
+        None,
+        "schottky(u) = u^2*exp(u)/(exp(u) + 1)^2",
+    ),
+    _known(
+        "Gaisser-Hillas",
+        "N*(x/2.6)^3*exp(3*(1 - x/2.6))*cos(a)",
+        "x:0.1:9 N a:0:1.2",
+        None,
+        "shower(u) = u^3*exp(3*(1 - u))",
+    ),
 )
 
 FAMILIES = (

@@ -12,7 +12,9 @@ def test_a_form_for_each_group_is_shown_and_can_be_searched_again_with_more_know
     rng, group = np.random.default_rng(0), np.repeat(np.arange(3), 25)
     t = rng.uniform(0, 8, 75)
     U = (1.3 + group**2) * np.exp(-t / 2.7) + rng.normal(0, 0.02, 75)
-    frame = pd.DataFrame({"cell": np.array(["a", "b", "<c>"])[group], "bias": 10 * group, "t [s]": t, "U [V]": U})
+    frame = pd.DataFrame(
+        {"cell": np.array(["a", "b", "<c>"])[group], "bias": 10 * group, "t [s]": t, "U [V]": U}
+    )
     frame.to_csv(path := tmp_path / "decays.csv", index=False)
     dataset = load_dataset(path, groups="cell", features=["t [s]"])
     settings = load_preset().with_changes(folds=2, template="A*exp(-t/tau)", per_group=True)

@@ -19,7 +19,9 @@ def knowledge_of(settings: Settings, dataset: Dataset) -> Knowledge:
     if settings.noise != "auto":
         check_noise(settings.noise, Measurements(dataset.y, dataset.errors, dataset.weights))
     if settings.template and settings.starts:
-        raise InputError("A template already says where the search begins. Drop it, or the equation to start from.")
+        raise InputError(
+            "A template already says where the search begins. Drop it, or the equation to start from."
+        )
     typed = settings.model_dump(
         include={"noise", "definitions", "template", "require", "domain", "constants"}
     )

@@ -14,6 +14,7 @@ from symlab.study.analysis.residuals import by_group, held_out
 from symlab.study.analysis.stability import recurring_terms, variable_importance
 from symlab.study.analysis.tuning import trial_table
 from symlab.study.command import repeat_command, repeat_promise, repeatable
+from symlab.study.knowledge import group_columns
 from symlab.study.launching import check_search, start_search
 from symlab.study.results import Results
 from symlab.study.scores import METRICS, likelihood_leads
@@ -100,6 +101,9 @@ def positions(results: Results) -> None:
 
 
 def random_or_unseen(results: Results) -> None:
+    if group_columns(results.knowledge, results.dataset):
+        st.info("Each group has parameters of its own, so the model has no value for an unseen group.")
+        return
     if not (has_groups(results.dataset) and results.test) or results.split.kind == "blocks":
         st.info(
             "This view needs data with positions or groups, and a model with test rows, random or by group."
