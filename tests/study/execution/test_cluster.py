@@ -66,12 +66,13 @@ def test_a_cluster_compiles_off_the_clock_stops_and_finds_the_local_equations_th
 ):
     (client, workers), store = cluster, Store()
     with unready:
-        timed = ENDLESS.with_changes(trials=1, folds=2, time_limit=6.0)
-        cold = start_search(store, smooth(), timed, scheduler=client.scheduler.address)
-        wait_until(lambda: time.time() > store.run(cold).queued + timed.time_limit)
-        assert store.run(cold).active
-    assert control.wait(store, cold).state == "finished"
-    assert min(fit.generations for fit in open_results(cold).scored.values()) > 1
+        cold = start_search(store, smooth(), TINY, scheduler=client.scheduler.address)
+        wait_until(lambda: "loading the engine" in store.run(cold).message)
+        held_until = time.time() + 3
+        wait_until(lambda: time.time() > held_until)
+        assert store.run(cold).fits_done == 0
+    run = control.wait(store, cold)
+    assert run.state == "finished" and run.seconds < time.time() - run.queued - 2
 
     stopped = start_search(store, smooth(), ENDLESS, scheduler=client.scheduler.address)
     wait_until(lambda: len(fits_at_work(store, stopped)) == 2)

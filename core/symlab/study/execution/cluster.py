@@ -4,18 +4,21 @@ import pickle
 import queue
 import uuid
 import warnings
-from collections.abc import Callable
 from concurrent.futures import CancelledError
-from contextlib import AbstractContextManager, nullcontext, suppress
+from contextlib import nullcontext, suppress
 from functools import cache
 from typing import Any
 
 from symlab.engine.warmup import COMPILED_METHODS, rehearse, warm_up
 from symlab.errors import InputError
+from symlab.study.execution.job import Job
 from symlab.study.execution.tasks import SplitRows, Task, TaskReport, perform
 from symlab.study.storage.keys import FitKey
 
 _CONNECT_SECONDS = 4
+_LOADING = (
+    "The cluster's workers are loading the engine. The first time, they compile it for about half a minute."
+)
 
 
 class ClusterRunner:
@@ -24,10 +27,8 @@ class ClusterRunner:
     A worker gets fits once it has compiled and loaded the engine. The run's clock stands while all are doing so.
     """
 
-    def __init__(
-        self, address: str, method: str, clock_paused: Callable[[], AbstractContextManager[None]]
-    ) -> None:
-        self._client, self._method, self._clock_paused = _connect(address), method, clock_paused
+    def __init__(self, job: Job, address: str) -> None:
+        self._client, self._job, self._message = _connect(address), job, ""
         self._loading: dict[str, Any] = {}
         # The threads of each worker that is ready.
         self._ready: dict[str, int] = {}
@@ -45,11 +46,11 @@ class ClusterRunner:
 
     @property
     def slots(self) -> int:
-        return sum(self._ready.values())
+        return sum(self._ready.values()) or len(self._loading)
 
     @property
     def has_room(self) -> bool:
-        return len(self._futures) < self.slots
+        return len(self._futures) < sum(self._ready.values())
 
     def submit(self, task: Task) -> None:
         self._futures[task.key] = self._client.submit(
@@ -66,12 +67,15 @@ class ClusterRunner:
         if self._client.status != "running":
             raise InputError("The connection to the Dask scheduler was lost. Resume the run when it is back.")
         news = []
-        with self._clock_paused() if self._loading and not self._ready else nullcontext():
+        with self._job.clock_paused() if self._all_are_loading else nullcontext():
             with suppress(queue.Empty):
                 news.append(self._news.get(timeout=timeout))
                 while True:
                     news.append(self._news.get_nowait())
             self._call_roll()
+        if (message := _LOADING if self._all_are_loading else "") != self._message:
+            self._message = message
+            self._job.report(message=message)
         # Progress can arrive after its fit's result.
         news = [report for report in news if report.key in self._futures]
         for key in [key for key, future in self._futures.items() if future.done()]:
@@ -85,12 +89,18 @@ class ClusterRunner:
     def close(self) -> None:
         self._client.close()
 
+    @property
+    def _all_are_loading(self) -> bool:
+        return bool(self._loading) and not self._ready
+
     def _call_roll(self) -> None:
         """Have new workers load the engine, and note which are done. One that failed to says why in its first fit."""
         threads = self._client.nthreads()
         self._loading = {
             worker: self._loading.get(worker)
-            or self._client.submit(_load_engine, self._method, workers=[worker], pure=False)
+            or self._client.submit(
+                _load_engine, self._job.run.settings["method"], workers=[worker], pure=False
+            )
             for worker in threads
         }
         self._ready = {worker: count for worker, count in threads.items() if self._loading[worker].done()}

@@ -27,7 +27,7 @@ def _start_runner(job: Job) -> "Runner":
     if job.run.scheduler:
         from symlab.study.execution.cluster import ClusterRunner
 
-        return ClusterRunner(job.run.scheduler, settings["method"], job.clock_paused)
+        return ClusterRunner(job, job.run.scheduler)
     if settings["method"] != "gplearn":
         job.await_compilation()
     context = spawning.prepare(settings["method"])
