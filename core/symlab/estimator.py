@@ -1,6 +1,5 @@
 """The scikit-learn estimator."""
 
-import os
 import sys
 import time
 import warnings
@@ -10,6 +9,7 @@ from numbers import Integral, Real
 from types import MappingProxyType
 from typing import Any, Self
 
+import joblib
 import numpy as np
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils import check_array, check_random_state
@@ -269,7 +269,7 @@ class SymbolicRegressor(RegressorMixin, BaseEstimator):
         return values
 
     def _threads(self) -> int:
-        jobs, cores = 1 if self.n_jobs is None else self.n_jobs, os.cpu_count() or 1
+        jobs, cores = 1 if self.n_jobs is None else self.n_jobs, joblib.cpu_count()
         if not isinstance(jobs, Integral) or jobs == 0:
             raise InputError(f"n_jobs is {jobs!r}, but must be a number of cores, or -1 for all of them.")
         return min(int(jobs), cores) if jobs > 0 else max(1, cores + 1 + int(jobs))

@@ -4,7 +4,7 @@ A form's constants are numbered depth first: a term's weight, then for each fact
 and its exponent.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from typing import NamedTuple
 
 from symlab.expression.program import Program
@@ -136,6 +136,19 @@ def substituted(form: Sum, replacement: Callable[[int], Sum]) -> Sum:
     return tuple(
         Term(weight, tuple(Factor(substitute(base), exponent) for base, exponent in factors))
         for weight, factors in form
+    )
+
+
+def renumbered(form: Sum, columns: Mapping[int, int]) -> Sum:
+    """Return the form with each input under its new number."""
+
+    def renumber(base: int | Call) -> int | Call:
+        if isinstance(base, Call):
+            return Call(base.name, tuple(renumbered(inner, columns) for inner in base.arguments))
+        return columns[base]
+
+    return tuple(
+        Term(w, tuple(Factor(renumber(base), power) for base, power in factors)) for w, factors in form
     )
 
 

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from symlab.arrays import Floats
+from symlab.arrays import Floats, Ints
 from symlab.engine.refined.sample import MOST_FOLDS, Sample, extreme_rows
 from symlab.engine.refined.tuning import HAZARDS
 from symlab.fitting.autodiff import INPUT, POWER
@@ -12,7 +12,7 @@ from symlab.fitting.cost import in_blocks
 from symlab.fitting.kernels import OPCODES
 from symlab.fitting.tape import FormTape
 
-_PROBE_ROWS = 128
+_PROBE_ROWS, _PROBED_COLUMNS = 128, 48
 # The golden section, which no whole number of waves divides.
 _PART_WAY = 0.382
 _ALIASED = 0.25
@@ -29,11 +29,11 @@ def stretched(X: Floats) -> Floats:
     return np.where(X.max(axis=0) <= 0, np.minimum(moved, X / 2), moved)
 
 
-def _next_levels(X: Floats, among: Floats) -> Floats:
-    """Return the rows, each with one input moved to the next value that it takes `among` all the rows."""
+def _next_levels(X: Floats, among: Floats, columns: Ints) -> Floats:
+    """Return the rows, each with one of these inputs moved to the next value that it takes `among` all the rows."""
     moved = X.copy()
-    for column in range(min(X.shape)):
-        levels, rows = np.unique(among[:, column]), slice(column, None, X.shape[1])
+    for turn, column in enumerate(columns.tolist()):
+        levels, rows = np.unique(among[:, column]), slice(turn, None, len(columns))
         above = np.searchsorted(levels, X[rows, column]) + 1
         moved[rows, column] = levels[np.where(above < len(levels), above, max(len(levels) - 2, 0))]
     return moved
@@ -43,10 +43,10 @@ class Probes:
     """Points at which a sample's forms are tried: measured rows, points between them, and points beyond them."""
 
     def __init__(self, sample: Sample, measured: Floats) -> None:
-        self._sample = sample
+        self._sample, columns = sample, sample.ranked[:_PROBED_COLUMNS]
         evenly = np.linspace(0, len(measured), _PROBE_ROWS, endpoint=False).astype(np.int64)
-        rows = measured[np.concatenate([extreme_rows(measured), evenly])]
-        neighbours = _next_levels(rows, measured)
+        rows = measured[np.concatenate([extreme_rows(measured[:, columns]), evenly])]
+        neighbours = _next_levels(rows, measured, columns)
         points = np.vstack([rows, stretched(rows), neighbours, rows + _PART_WAY * (neighbours - rows)])
         self._count, self._columns = len(rows), in_blocks(sample.scales.inputs(points).T)
         self._usual_weight = float(np.median(sample.cost.table[-1, : sample.count]))

@@ -13,7 +13,7 @@ from symlab.engine.refined.scales import Scales
 from symlab.engine.refined.snapping import Snapped, snap
 from symlab.expression.algebra import Grammar
 from symlab.expression.conversion import to_postfix, to_program, written_out
-from symlab.expression.forms import Sum, is_round
+from symlab.expression.forms import Sum, inputs, is_round, renumbered
 from symlab.expression.program import Program
 from symlab.expression.rewriting import shortest
 from symlab.fitting.cost import Cost
@@ -74,13 +74,19 @@ def finish(form: Sum, scales: Scales, context: FitContext, criterion: Criterion)
 
     A constant that was snapped to 2 or to π is still given its error.
     """
-    X, simple = scales.inputs(context.X), frozenset[float]()
+    # Of a large table, only the columns that the form reads are copied.
+    used, simple = sorted(set(inputs(form))), frozenset[float]()
+    X = (context.X[:, used] - scales.center[used]) / scales.scale[used]
+    grammar = replace(
+        scales.grammar, positive=frozenset(k for k, c in enumerate(used) if c in scales.grammar.positive)
+    )
+    form = renumbered(form, {column: k for k, column in enumerate(used)})
 
     def fitted(form: Sum) -> tuple[Program, Estimate]:
-        program = scales.equation(form, context.columns).program
+        program = written_out(to_postfix(form, grammar.functions) or [0.0])[0]
         free = [
             p
-            for p in _parameter_positions(form, scales.grammar)
+            for p in _parameter_positions(form, grammar)
             if program.postfix[p[0]] not in {*simple, *(-size for size in simple)}
         ]
         tape = ProgramTape(program, free)
@@ -93,8 +99,8 @@ def finish(form: Sum, scales: Scales, context: FitContext, criterion: Criterion)
     if criterion == "likelihood" and not scales.standard:
         found, switched = fitted(form)[1], FormTape(form)
         place_switches(switched, found.cost)
-        form, _, simple, _ = tidied(switched.form, found.cost, scales.grammar, float(found.noise.is_known))
-    (program, found), positions = fitted(form), _parameter_positions(form, scales.grammar)
+        form, _, simple, _ = tidied(switched.form, found.cost, grammar, float(found.noise.is_known))
+    (program, found), positions = fitted(form), _parameter_positions(form, grammar)
     tape = ProgramTape(program, positions)
     spread = covariance(tape, found, context.all_groups)
     if positions:
@@ -111,9 +117,9 @@ def finish(form: Sum, scales: Scales, context: FitContext, criterion: Criterion)
         tuple(map(tuple, spread.tolist())),
         degrees_of_freedom(tape, found, context.all_groups),
     )
-    return replace(
-        scales.equation(form, context.columns), program=tape.program, parameters=parameters, noise=noise
-    )
+    equation = scales.equation(renumbered(form, dict(enumerate(used))), context.columns)
+    program = tape.program.substitute([Program.variable(column) for column in used])
+    return replace(equation, program=program, parameters=parameters, noise=noise)
 
 
 def _rounded(values: Floats, steps: Floats, simple: frozenset[float]) -> Floats:
