@@ -1,6 +1,8 @@
 import ast
 import subprocess
 import sys
+from collections import defaultdict
+from graphlib import TopologicalSorter
 from pathlib import Path
 
 import pytest
@@ -44,6 +46,28 @@ def test_nothing_imports_from_a_higher_layer_and_only_the_dashboard_imports_stre
                 path,
                 name,
             )
+
+
+def module_name(path):
+    return ".".join(path.relative_to(PACKAGE.parent).with_suffix("").parts).removesuffix(".__init__")
+
+
+def test_no_files_import_each_other_in_a_circle():
+    modules = {module_name(path): path for path in PACKAGE.glob("**/*.py") if path != PACKAGE / "__init__.py"}
+    graph = {
+        module: {name if name in modules else name.rpartition(".")[0] for name in imports(path)} & modules.keys()
+        for module, path in modules.items()
+    }
+    assert len(list(TopologicalSorter(graph).static_order())) == len(modules)
+
+
+def test_a_class_name_has_one_meaning():
+    homes = defaultdict(list)
+    for path in PACKAGE.glob("**/*.py"):
+        for node in ast.parse(path.read_text(encoding="utf-8")).body:
+            if isinstance(node, ast.ClassDef):
+                homes[node.name].append(module_name(path))
+    assert {name: modules for name, modules in homes.items() if modules[1:]} == {}
 
 
 def test_the_command_line_starts_without_the_heavy_libraries():
