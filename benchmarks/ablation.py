@@ -61,6 +61,7 @@ PARTS: dict[str, list[Any]] = {
     "views": [_returning(restarts.LawSearches, "_look_through_views", None)],
     "rational guesses": [mock.patch.object(reduction, "_RATIONAL_SHARE", 0.0)],
     "shapes in mutations": [_returning(growth, "shapes", ())],
+    "substitution": _tuned(tuning.MUTATION_WEIGHTS, substitute=0),
     "annealing": _tuned(tuning.POPULATION, annealed_share=0.0),
     "the standardised island": [_without_standard_island()],
     "breeding on the islands": [_returning(Islands, "breed", None)],

@@ -7,13 +7,13 @@ from typing import NamedTuple
 import numpy as np
 
 from symlab.arrays import Floats
+from symlab.engine.refined.mutations.substitution import FUNCTIONS, substitutions
 from symlab.expression.forms import BRACKET, Call, Sum, inputs
 from symlab.fitting.cost import in_blocks
 from symlab.skeletons.edits import extensions, reductions
 from symlab.skeletons.fitting import ROUNDS, Fitted, descend, fit_tree, from_starts, improve
 from symlab.skeletons.sets import Sets
 from symlab.skeletons.skeleton import Skeleton, skeleton_text
-from symlab.skeletons.substitution import FUNCTIONS, substitutions
 from symlab.skeletons.transformer.predictor import propose
 from symlab.skeletons.transformer.tokens import TokenTree, compositions
 

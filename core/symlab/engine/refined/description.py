@@ -55,6 +55,7 @@ def constant_lengths(tape: FormTape, errors: Floats) -> Floats:
     return PRIOR.constant + np.log(np.fmax(sizes / errors / math.sqrt(12), 1.0))
 
 
+@np.errstate(all="ignore")
 def description_length(tape: FormTape, sample: Sample, error: float) -> float:
     """Return the nats that it takes to state a fitted form."""
     information = tape.information(sample.cost)

@@ -26,6 +26,7 @@ class MutationWeights:
     free_powers: float = 2
     change_power: float = 1
     perturb: float = 1
+    substitute: float = 4
 
 
 @dataclass(frozen=True)

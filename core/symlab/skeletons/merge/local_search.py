@@ -11,6 +11,7 @@ from itertools import cycle
 import numpy as np
 from scipy.spatial import KDTree
 
+from symlab.engine.refined.mutations.substitution import FUNCTIONS, substitutions
 from symlab.expression.forms import (
     Factor,
     Sum,
@@ -30,7 +31,6 @@ from symlab.skeletons.merge.dictionary import Dictionary
 from symlab.skeletons.merge.stepwise import TAILS, Rated, Stepwise, best_first
 from symlab.skeletons.sets import EXACT
 from symlab.skeletons.skeleton import outline
-from symlab.skeletons.substitution import FUNCTIONS, substitutions
 from symlab.skeletons.surrogate.surface import ResponseSurface
 
 _ROWS, _PLACINGS = 256, 24

@@ -1,15 +1,18 @@
 """Mutations that rework what a form already has."""
 
 from symlab.engine.refined.mutations.sites import NUDGE, Chooser
+from symlab.engine.refined.mutations.substitution import FUNCTIONS, substitutions
 from symlab.engine.refined.sample import Sample
 from symlab.expression.algebra import cleared, completed_square, contents, factored, multiplied_out
 from symlab.expression.forms import (
+    BRACKET,
     Call,
     Factor,
     Sum,
     Term,
     alone,
     bracket,
+    inputs,
     is_round,
     replaced,
     scaled,
@@ -17,6 +20,10 @@ from symlab.expression.forms import (
     with_sum,
     without,
 )
+from symlab.fitting.multistart import Curves
+from symlab.fitting.tape import FormTape
+
+_STARTS, _ROWS_FOR_STARTS, _MOST_INPUTS_SUBSTITUTED = 32, 128, 9
 
 
 class Edits:
@@ -123,6 +130,23 @@ class Edits:
             Term(weight * self._choose.rng.normal(1, width), factors) for weight, factors in inside
         )
         return with_sum(form, path, shaken) if path else form
+
+    def substitute(self, form: Sum) -> Sum:
+        """Replace a part by a·f(b·u + c) + d, at the best of many b and c."""
+        if len(inputs(form)) > _MOST_INPUTS_SUBSTITUTED or not (places := list(substitutions(form))):
+            return form
+        sample, allowed = self._sample, self._grammar.functions | {BRACKET}
+        function, few = (
+            self._choose.pick([f for f in FUNCTIONS if f.name in allowed]),
+            slice(_ROWS_FOR_STARTS),
+        )
+        curve = Curves(
+            sample.inputs[:, : sample.count].T[few], sample.y[None, few], sample.weights[None, few]
+        )
+        new, starts = self._choose.pick(places).starts(function, curve.columns, _STARTS, self._choose.rng)
+        tape = FormTape(new)
+        tape.constants = starts[curve.screen(tape, starts).argmin()]
+        return tape.form
 
     def cross(self, form: Sum, donor: Sum) -> Sum:
         """Add a term of another form, or multiply a term by one of its factors."""

@@ -30,7 +30,7 @@ from symlab.expression.operators import OPERATORS
 from symlab.fitting.tape import FormTape
 
 
-class Function(NamedTuple):
+class Bend(NamedTuple):
     """A power of an operator, and where it bends.
 
     Its argument is laid over a stretch of a `width` whose logarithm is within the given range. That starts at a
@@ -45,14 +45,14 @@ class Function(NamedTuple):
 
 
 FUNCTIONS = (
-    Function(BRACKET),
-    Function("sin", width=(-0.7, 2.0), leeway=math.pi),
-    Function("tanh", width=(-0.7, 2.0), leeway=1.5),
-    Function("exp", width=(-0.7, 2.0)),
-    Function("abs"),
-    *(Function(BRACKET, exponent, leeway=1.0) for exponent in (2.0, 3.0)),
-    Function("log", has_edge=True),
-    *(Function(BRACKET, exponent, has_edge=True) for exponent in (0.5, -1.0)),
+    Bend(BRACKET),
+    Bend("sin", width=(-0.7, 2.0), leeway=math.pi),
+    Bend("tanh", width=(-0.7, 2.0), leeway=1.5),
+    Bend("exp", width=(-0.7, 2.0)),
+    Bend("abs"),
+    *(Bend(BRACKET, exponent, leeway=1.0) for exponent in (2.0, 3.0)),
+    Bend("log", has_edge=True),
+    *(Bend(BRACKET, exponent, has_edge=True) for exponent in (0.5, -1.0)),
 )
 # The range of the logarithm of the distance from an edge, and the share of starts that have no offset.
 _GAPS, _WITHOUT_OFFSET = (-4.0, 1.0), 0.15
@@ -70,7 +70,7 @@ class Substitution(NamedTuple):
 
     @np.errstate(all="ignore")
     def starts(
-        self, function: Function, columns: Floats, count: int, rng: np.random.Generator
+        self, function: Bend, columns: Floats, count: int, rng: np.random.Generator
     ) -> tuple[Sum, Floats]:
         """Return the new form and rows of its constants: random b and c, with the a and d that suit them."""
         u, part = (FormTape(each).values(columns) for each in (self.argument, self.part))
@@ -133,7 +133,7 @@ def substitutions(form: Sum) -> Iterator[Substitution]:
                     yield Substitution(form, path, without(inside, index), times, part, part)
 
 
-def _placings(function: Function, u: Floats, count: int, rng: np.random.Generator) -> tuple[Floats, Floats]:
+def _placings(function: Bend, u: Floats, count: int, rng: np.random.Generator) -> tuple[Floats, Floats]:
     """Return scales and offsets that lay the values over a stretch where the function bends."""
 
     def uniform(low: float, high: float) -> Floats:
