@@ -55,7 +55,8 @@ def module_name(path):
 def test_no_files_import_each_other_in_a_circle():
     modules = {module_name(path): path for path in PACKAGE.glob("**/*.py") if path != PACKAGE / "__init__.py"}
     graph = {
-        module: {name if name in modules else name.rpartition(".")[0] for name in imports(path)} & modules.keys()
+        module: {name if name in modules else name.rpartition(".")[0] for name in imports(path)}
+        & modules.keys()
         for module, path in modules.items()
     }
     assert len(list(TopologicalSorter(graph).static_order())) == len(modules)

@@ -7,7 +7,21 @@ from itertools import combinations, count
 
 from symlab.expression.algebra import Grammar, cleared, contents, factored, multiplied_out, opened, simplify
 from symlab.expression.conversion import to_postfix
-from symlab.expression.forms import Call, Factor, Sum, Term, bracket, replaced, sums, with_sum, without
+from symlab.expression.forms import (
+    Call,
+    Factor,
+    Sum,
+    Term,
+    bracket,
+    call,
+    raised,
+    replaced,
+    scaled,
+    sums,
+    with_sum,
+    without,
+)
+from symlab.expression.operators import ODD, OPERATORS
 
 # The search ends after this many forms without a shorter one.
 _PATIENCE = 6
@@ -51,6 +65,17 @@ def _rewritings(form: Sum, grammar: Grammar) -> Iterator[Sum]:
                 yield with_sum(form, path, (*rest, factored(part, (shared, *common))))
 
 
+def _inner_rewritings(function: Call, grammar: Grammar) -> Iterator[tuple[float, Sum]]:
+    """Yield other arguments of a function, each with the factor that makes up for it."""
+    inside = function.arguments[0]
+    if function.name in OPERATORS and OPERATORS[function.name].parity == ODD:
+        yield -1.0, scaled(inside, -1.0)
+    if function.name == "log" and len(inside) == 1 and inside[0].weight > 0:
+        is_positive = all(grammar.is_positive(Factor(base)) for base, _ in inside[0].factors)
+        for power in sorted({-1.0, *(exponent for _, exponent in inside[0].factors if is_positive)}):
+            yield power, (Term(inside[0].weight ** (1 / power), raised(inside[0].factors, 1 / power)),)
+
+
 def _term_rewritings(term: Term, grammar: Grammar) -> Iterator[Sum]:
     weight, factors = term
     for index, factor in enumerate(factors):
@@ -65,8 +90,15 @@ def _term_rewritings(term: Term, grammar: Grammar) -> Iterator[Sum]:
             for common in dict.fromkeys(filter(None, moved)):
                 if factor.exponent.is_integer() or all(map(grammar.is_positive, common)):
                     yield (Term(weight, (*others, bracket((factored(inside, common),), factor.exponent))),)
-        elif isinstance(base := factor.base, Call) and base.name in ("min", "max") and factor.exponent == 1:
-            for k, other in enumerate(others):
+        elif isinstance(base := factor.base, Call) and factor.exponent.is_integer():
+            for by, inner in _inner_rewritings(base, grammar):
+                yield (
+                    Term(
+                        weight * by**factor.exponent,
+                        (*others, call(base.name, inner, exponent=factor.exponent)),
+                    ),
+                )
+            for k, other in enumerate(others if base.name in ("min", "max") and factor.exponent == 1 else ()):
                 if grammar.is_positive(other):
                     arguments = tuple(tuple(Term(w, (*f, other)) for w, f in each) for each in base.arguments)
                     yield (Term(weight, (*without(others, k), Factor(Call(base.name, arguments)))),)

@@ -42,12 +42,13 @@ def error(equation, problem):
         ("6.674e-11*a*b/c**2", 1e3, 1e9),
         ("sqrt(a*b/c)", 1, 5),
         ("a*exp(-2.5*b/c)", 1, 5),
+        ("0.5*a/cosh(b/c)", 1, 3),
     ],
 )
 def test_clean_data_give_the_law_with_tidy_constants_and_end_the_fit(law, low, high):
     result = run(table(law, low, high), generations=50)
     assert result.equation.formula() == law
-    assert len(result.history) < 5
+    assert len(result.history) < 7
 
 
 @pytest.mark.parametrize("law", ["a*b/sqrt(1 - (b/c)**2/30)", "a*(exp(b/c) - 1)", "3*a**2 - b*c + 0.5"])

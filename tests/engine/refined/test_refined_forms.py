@@ -116,6 +116,8 @@ def test_a_sparse_sum_is_found_among_more_atoms_than_rows():
         ("a*p*(b/p - 1)", "a*(b - p)"),
         ("p*min(a/p, 1)", "min(a, p)"),
         ("a*b + a*p", "a*(b + p)"),
+        ("-p*sin(a - b)", "p*sin(b - a)"),
+        ("-p*log(a^2/b^2)", "p*log((b/a)^2)"),
     ],
 )
 def test_the_shortest_spelling_is_found(long, short):

@@ -96,7 +96,9 @@ class NoiseSearch:
         is_mild = spread < _MILD_SPREAD and not 0 < noise.share < _FINE
         pulls = np.abs(self._measured.pulls(noise, self._predicted))
         is_mild &= not noise.is_known and np.mean(pulls**2) < _MILD_TAILS * np.median(pulls) ** 2
-        self.is_overruled = self._kind == "auto" and is_mild and (self._is_long or self.has_pattern)
+        self.is_overruled = (
+            self._kind == "auto" and loss != Loss() and is_mild and (self._is_long or self.has_pattern)
+        )
         loss = Loss() if self.is_overruled else loss
         change = np.log(loss.sigma(self._rows) / self.loss.sigma(self._rows)).std()
         is_alike = (loss.tails == math.inf, loss.is_known) == (

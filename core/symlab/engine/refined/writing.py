@@ -84,24 +84,25 @@ def finish(form: Sum, scales: Scales, context: FitContext, criterion: Criterion)
 
     def fitted(form: Sum) -> tuple[Program, Estimate]:
         program = written_out(to_postfix(form, grammar.functions) or [0.0])[0]
-        free = [
-            p
-            for p in _parameter_positions(form, grammar)
-            if program.postfix[p[0]] not in {*simple, *(-size for size in simple)}
-        ]
-        tape = ProgramTape(program, free)
-        if criterion == "squares":
-            estimate(tape, X, context.measured, "constant", _ROUNDS, _TOLERANCE)
-        rounds = _ROUNDS * (criterion == "likelihood")
-        found = estimate(tape, X, context.measured, context.noise_kind, rounds, _TOLERANCE, impartial=True)
+        held = {*simple, *(-size for size in simple)}
+        tape = ProgramTape(
+            program, [p for p in _parameter_positions(form, grammar) if program.postfix[p[0]] not in held]
+        )
+        found = estimate(tape, X, context.measured, kind, rounds, _TOLERANCE, impartial=True)
         return tape.program, found
 
-    if criterion == "likelihood" and not scales.standard:
+    kind, rounds = (
+        "constant" if criterion == "squares" else context.noise_kind,
+        _ROUNDS * (criterion != "none"),
+    )
+    if rounds and not scales.standard:
         found, switched = fitted(form)[1], FormTape(form)
         place_switches(switched, found.cost)
         form, _, simple, _ = tidied(switched.form, found.cost, grammar, float(found.noise.is_known))
     (program, found), positions = fitted(form), _parameter_positions(form, grammar)
     tape = ProgramTape(program, positions)
+    if kind != context.noise_kind:
+        found = estimate(tape, X, context.measured, context.noise_kind, 0, impartial=True)
     spread = covariance(tape, found, context.all_groups)
     if positions:
         variance = 1.0 if found.noise.is_known else tape.misfit(found.cost) / found.cost.rows
