@@ -1,12 +1,17 @@
 """A hole as a problem of its own: what it would have to be on each row for the template to meet the target."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
 from symlab.arrays import Floats, Ints
+from symlab.engine.knowledge.drafts import Draft
 from symlab.engine.knowledge.judge import Candidate, Judge
+from symlab.engine.knowledge.reading import Known
 from symlab.engine.method import Problem
+from symlab.expression.program import Program
+from symlab.model import Equation
 
 _NEWTON_STEPS, _SLOPE_STEP = 25, 1e-5
 # A row is solved once this share of its miss is left.
@@ -94,3 +99,25 @@ def hole_targets(judge: Judge, candidate: Candidate, hole: int, rows: Ints, solv
     return Targets(
         observed.X, values, sigma, present, fitted.noise.is_known and fitted.noise.scale == 1, groups
     )
+
+
+def admission(
+    admits: Callable[[Equation], bool], known: Known, draft: Draft, hole: int
+) -> Callable[[Program], bool]:
+    """Return the test of a program of the template's columns as a filling, in a draft with one group's values."""
+    inputs, (_, places, signs, fillings) = known.constant_columns.start, draft.written
+    values = (sign * draft.numbers[place].of_group(0) for place, sign in zip(places, signs, strict=True))
+    leaves = [
+        *map(Program.variable, range(inputs)),
+        *map(Program.constant, (*known.constants.values(), *values)),
+    ]
+    template = draft.template
+
+    def test(filling: Program) -> bool:
+        filled = (each.substitute(leaves) for each in (*fillings[:hole], filling, *fillings[hole + 1 :]))
+        program = template.program.substitute(
+            [*leaves[: len(template.columns) + len(template.unknowns)], *filled]
+        )
+        return admits(Equation(program, template.columns[:inputs]))
+
+    return test

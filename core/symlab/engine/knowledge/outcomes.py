@@ -20,7 +20,9 @@ class Entry(NamedTuple):
     length: float
 
 
-def outcome_of(pick: Entry, others: Sequence[Entry], admits: Callable[[Equation], bool]) -> Outcome:
+def outcome_of(
+    pick: Entry, others: Sequence[Entry], admits: Callable[[Equation], bool] = lambda _: True
+) -> Outcome:
     """Return the front and the rivals around the pick. What is both shorter and closer has lost on other grounds."""
     nodes = pick.equation.nodes
     standing = [
