@@ -37,7 +37,12 @@ def outcome_of(
     rivals = [pick]
     for entry in sorted(others, key=lambda each: each.length):
         is_new = all(abs(entry.error - rival.error) > _SAME_ERROR * rival.error for rival in rivals)
+        is_new &= all(_shape(entry.equation) != _shape(rival.equation) for rival in rivals)
         if is_new and entry.length < pick.length + PRIOR.rivalry and admits(entry.equation):
             rivals.append(entry)
     points = tuple(FrontPoint(each.equation, each.error, each.length - pick.length) for each in front)
     return Outcome(pick.equation, points, tuple(each.equation for each in rivals[1 : 1 + _MOST_RIVALS]))
+
+
+def _shape(equation: Equation) -> list:
+    return [None if isinstance(node, float) else node for node in equation.program.postfix]
