@@ -122,6 +122,58 @@ KNOWN_LAWS = (
         "(1 - exp(-k*(r - r0)))^2*?(a, b) + ?(z)",
     ),
     _known(
+        "spin echo",
+        "cos(23*t + 0.4)*exp(-(t - 1.6)^2/0.5)*B^2/(T + 0.8)",
+        "t:0:3 B T",
+        "cos(23*t + phi)*exp(-(t - t0)^2/s)*?(B, T)",
+    ),
+    _known(
+        "muon precession",
+        "exp(-t/2.2)*(1 + 0.3*cos(14*t + 1.1))*N*sqrt(E - 0.7)",
+        "t:0:6 N E",
+        "exp(-t/tau)*(1 + A*cos(w*t + phi))*?(N, E)",
+    ),
+    _known(
+        "dijet",
+        "(1 - x)^7.3/x^(1.2 + 0.3*log(x))*L*cosh(h)",
+        "x:0.1:0.6 L h:0:2",
+        "(1 - x)^a/x^(b + c*log(x))*?(L, h)",
+    ),
+    _known(
+        "Fano",
+        "(1.7 + (E - 3.2)/0.4)^2/(1 + ((E - 3.2)/0.4)^2)*exp(-a/b)",
+        "E:1:6 a b",
+        "(q + (E - m)/w)^2/(1 + ((E - m)/w)^2)*?(a, b)",
+    ),
+    _known(
+        "grating", "(sin(5*x)/sin(x))^2*I/(1 + 0.6*r^2)", "x:0.05:3 I r:0:3", "(sin(5*x)/sin(x))^2*?(I, r)"
+    ),
+    _known(
+        "Lennard-Jones",
+        "((1.1/r)^12 - (1.1/r)^6)*4*sqrt(a*b) + 0.5*q^2/r",
+        "r:1.05:2.5 a b q:0:2",
+        "((s/r)^12 - (s/r)^6)*?(a, b) + k*q^2/r",
+    ),
+    _known(
+        "two tones",
+        "sin(17*t)*a^2/b + sin(29*t)*log(c)",
+        "t:0:3 a:1:3 b c:1:9",
+        "sin(17*t)*?(a, b) + sin(29*t)*?(c)",
+    ),
+    _known("de Haas-van Alphen", "sin(60/B)*sqrt(B)*exp(-2.1*T/B)", "B:2:6 T:0.3:3", "sin(60/B)*?(B, T)"),
+    _known(
+        "doublet",
+        "(1/(1 + (f - 3)^2/0.04) + 0.5/(1 + (f - 4.1)^2/0.04))*n*T^1.5",
+        "f:2:5 n T:1:3",
+        "(1/(1 + (f - f1)^2/w) + r/(1 + (f - f2)^2/w))*?(n, T)",
+    ),
+    _known(
+        "soliton",
+        "tanh(3*(x - 1.4*t - 2))*exp(-0.2*t)*(a + b)/(a*b + 1)",
+        "x:0:9 t:0:4 a b",
+        "tanh(k*(x - v*t - x0))*exp(-g*t)*?(a, b)",
+    ),
+    _known(
         "Moyal",
         "4.3*exp(-((x - 3.1)/0.6 + exp(-(x - 3.1)/0.6))/2) + 0.2*x",
         "x:1:12",

@@ -101,6 +101,13 @@ def test_a_rule_binds_an_exact_fit_and_the_result_says_so():
     assert '"increasing:x"' in found.remarks[0]
 
 
+def test_a_column_that_is_asked_for_is_used_and_the_result_says_if_it_was_not_needed():
+    rng = np.random.default_rng(0)
+    X = rng.uniform(1, 2, (60, 2))
+    found = search(X, 3 * X[:, 0] + rng.normal(0, 0.02, 60), require=("uses:z",))
+    assert "z" in found.equation.variables and "do not call for" in found.remarks[0]
+
+
 def test_a_law_that_obeys_is_found_as_without_the_rules():
     X = np.random.default_rng(0).uniform(1, 3, (80, 2))
     y = X[:, 0] ** 2 / X[:, 1]

@@ -13,7 +13,7 @@ from symlab.engine.knowledge.outcomes import Entry, outcome_of
 from symlab.engine.knowledge.reading import Known
 from symlab.engine.knowledge.rules.domain import Domain
 from symlab.engine.knowledge.rules.repair import assessed, repaired
-from symlab.engine.knowledge.rules.rules import FINITE, programs_by_group
+from symlab.engine.knowledge.rules.rules import FINITE, Rule, programs_by_group
 from symlab.engine.method import Evolution, Generation, Outcome, Recipe
 from symlab.engine.refined.description import structure_length
 from symlab.engine.refined.linearisation import inverse_root
@@ -117,11 +117,7 @@ class RuledEvolution:
         for place, entry in enumerate(ranked):
             if not rules.broken(entry.equation):
                 outcome = outcome_of(entry, ranked[place + 1 :], lambda each: not rules.broken(each))
-                if not broken or entry.length < ranked[0].length + _CONTRADICTION:
-                    return outcome
-                return outcome._replace(
-                    remarks=(f'An equation that breaks the rule "{broken.text}" fits the rows far better.',)
-                )
+                return outcome._replace(remarks=_remarks(broken, entry.length - ranked[0].length))
         raise InputError(
             f'No equation was found that obeys every rule: the best one breaks "{(broken or FINITE).text}". '
             "Check the rules and the domain, or search for longer."
@@ -165,6 +161,17 @@ class RuledEvolution:
                         )
                     )
         return sorted(entries, key=lambda entry: entry.length)
+
+
+def _remarks(broken: Rule | None, excess_length: float) -> tuple[str, ...]:
+    """Return what to say of the rule that the best free equation broke, if obeying takes so many nats more."""
+    if broken and excess_length > _CONTRADICTION:
+        return (f'An equation that breaks the rule "{broken.text}" fits the rows far better.',)
+    if broken and broken.kind == "uses" and excess_length > 0:
+        return (
+            f'The rows do not call for the rule "{broken.text}", so what it added may fit only their noise.',
+        )
+    return ()
 
 
 def _structure_length(equation: Equation) -> float:
