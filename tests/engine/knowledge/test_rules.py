@@ -105,6 +105,7 @@ def test_a_column_that_is_asked_for_is_used_and_the_result_says_if_it_was_not_ne
     rng = np.random.default_rng(0)
     X = rng.uniform(1, 2, (60, 2))
     found = search(X, 3 * X[:, 0] + rng.normal(0, 0.02, 60), require=("uses:z",))
+    assert found.equation.nodes <= 8
     assert "z" in found.equation.variables and "do not call for" in found.remarks[0]
 
 

@@ -12,7 +12,7 @@ from symlab.engine.knowledge.judge import digits, equivalent_rmse
 from symlab.engine.knowledge.outcomes import Entry, outcome_of
 from symlab.engine.knowledge.reading import Known
 from symlab.engine.knowledge.rules.domain import Domain
-from symlab.engine.knowledge.rules.repair import assessed, repaired
+from symlab.engine.knowledge.rules.repair import assessed, repaired, with_terms_in
 from symlab.engine.knowledge.rules.rules import FINITE, Rule, programs_by_group
 from symlab.engine.method import Evolution, Generation, Outcome, Recipe
 from symlab.engine.refined.description import structure_length
@@ -41,7 +41,7 @@ class RuledEvolution:
     ) -> None:
         assert known.rules is not None
         self._start, self._recipe, self._rules = start, recipe, (rules := known.rules)
-        self._may_be_constant = known.is_bare and known.dimensions is None
+        self._takes_any_form = known.is_bare and known.dimensions is None
         self._measured = Domain(observed.X.min(axis=0), observed.X.max(axis=0))
         self._observed = observed[:: -(-len(observed) // _MOST_ROWS)]
         self._least_level = 0.0 if any(rule.kind == "positive" for rule in rules.listed) else -math.inf
@@ -107,15 +107,22 @@ class RuledEvolution:
         # Under groups, a longer form than a search's pick has lost on left-out ones.
         longest = max(outcome.equation.nodes for outcome in outcomes)
         entries = self._entries(equation for equation in equations if equation.nodes <= longest)
-        if self._may_be_constant:
+        if self._takes_any_form:
             level = max(float(self._observed.measurements.y.mean()), self._least_level)
             entries += self._entries([Equation(Program.constant(level), free.equation.columns)])
+            asked = {rule.number for rule in rules.listed if rule.kind == "uses"}
+            if not free.equation.levels and (lacking := sorted(asked - {*free.equation.program.variables})):
+                with suppress(*FAILURES):
+                    noise = self._recipe.knowledge.noise
+                    entries += self._entries([with_terms_in(lacking, free.equation, self._observed, noise)])
         mended = self._entries(
             filter(None, (self._repaired(entry.equation) for entry in entries[:_MOST_REPAIRED]))
         )
         ranked, broken = sorted(entries + mended, key=lambda entry: entry.length), rules.broken(free.equation)
         for place, entry in enumerate(ranked):
-            if not rules.broken(entry.equation):
+            if entry.equation.nodes <= max(longest, self._recipe.values["max_nodes"]) and not rules.broken(
+                entry.equation
+            ):
                 outcome = outcome_of(entry, ranked[place + 1 :], lambda each: not rules.broken(each))
                 return outcome._replace(remarks=_remarks(broken, entry.length - ranked[0].length))
         raise InputError(
@@ -165,7 +172,7 @@ class RuledEvolution:
 
 def _remarks(broken: Rule | None, excess_length: float) -> tuple[str, ...]:
     """Return what to say of the rule that the best free equation broke, if obeying takes so many nats more."""
-    if broken and excess_length > _CONTRADICTION:
+    if broken and broken.kind != "uses" and excess_length > _CONTRADICTION:
         return (f'An equation that breaks the rule "{broken.text}" fits the rows far better.',)
     if broken and broken.kind == "uses" and excess_length > 0:
         return (

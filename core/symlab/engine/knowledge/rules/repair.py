@@ -1,7 +1,7 @@
 """Saving an equation that breaks a rule only through the values of its parameters."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -10,6 +10,8 @@ from symlab.arrays import Floats
 from symlab.engine.knowledge.rules.rules import Rules
 from symlab.engine.refined.writing import _names
 from symlab.expression.forms import is_round
+from symlab.expression.program import Program
+from symlab.expression.terms import scaled, sum_of
 from symlab.fitting.covariance import covariance, degrees_of_freedom
 from symlab.fitting.estimation import Estimate, estimate
 from symlab.fitting.formulas.observations import Observations
@@ -20,6 +22,8 @@ _ROUNDS, _TOLERANCE = 60, 1e-6
 # A bound moves by this many standard errors at first, and then by twice as many each time.
 _FIRST_STEP, _MOST_STEPS, _BISECTIONS = 0.25, 14, 7
 _MOST_PARAMETERS = 16
+# A new term starts at this share of the target's spread.
+_SLIGHT = 1e-3
 
 
 def assessed(
@@ -58,6 +62,16 @@ def assessed(
 
 def _free(parameters: Parameters) -> list[int]:
     return [k for k, name in enumerate(parameters.names) if parameters[name].error != 0]
+
+
+def with_terms_in(columns: Sequence[int], equation: Equation, observed: Observations, noise: str) -> Equation:
+    """Return the equation, refitted with a linear term in each of these columns."""
+    sizes = _SLIGHT * observed.measurements.y.std() / np.abs(observed.X[:, columns]).max(axis=0)
+    terms = map(scaled, sizes.tolist(), map(Program.variable, columns))
+    longer = replace(equation.with_program(sum_of([equation.raw_program(), *terms])), scaling=None)
+    _, tape, found = assessed(longer, observed, noise)
+    tape.descend(found.cost, _ROUNDS, _TOLERANCE)
+    return longer.with_program(tape.program)
 
 
 def repaired(equation: Equation, rules: Rules, observed: Observations, noise: str) -> Equation | None:
