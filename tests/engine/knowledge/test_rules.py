@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from symlab.engine.evolve import METHODS, fit
-from symlab.engine.knowledge.rules.domain import Domain
+from symlab.engine.knowledge.rules.domain import Box
 from symlab.engine.knowledge.rules.enclosure import slope_bounds, value_bounds
 from symlab.engine.knowledge.rules.rules import nesting
 from symlab.engine.method import Knowledge, Problem
@@ -51,7 +51,7 @@ def test_bounds_hold_every_value_and_every_slope_in_their_box():
 
 
 def test_a_fault_too_narrow_for_any_grid_is_found():
-    box = Domain(np.array([0.0, 1.0]), np.array([10.0, 2.0]))
+    box = Box(np.array([0.0, 1.0]), np.array([10.0, 2.0]))
     dip = parse("x + z - 9*exp(-((x - 3.14159)/1e-5)^2)", ["x", "z"])
     pole = parse("z/(x - 3.14159)^2", ["x", "z"])
     assert box.is_positive(dip, False) and box.is_increasing(dip, 0, False) and box.is_finite(pole, False)

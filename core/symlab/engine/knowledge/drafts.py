@@ -1,4 +1,4 @@
-"""Drafts: a template with a form in each hole, and values for all its numbers, which may differ from group to group."""
+"""Drafts of an equation: a template with a form in each hole, and values that may differ from group to group."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -115,7 +115,7 @@ def form_of(equation: Equation, grammar: Grammar) -> Sum:
 
 
 @dataclass(frozen=True, eq=False)
-class Draft:
+class FilledTemplate:
     """`numbers` are the template's parameters, then the constants of each filling. The fillings give only shapes.
 
     Under `exact_powers`, as dimensions need, only a call of `pow` has a power that is fitted.
@@ -141,10 +141,10 @@ class Draft:
         numbers = (self.numbers[place] for place in self.span(hole))
         return with_constants(self.fillings[hole], (number.of_group(group) for number in numbers))
 
-    def with_number(self, place: int, number: Number) -> "Draft":
+    def with_number(self, place: int, number: Number) -> "FilledTemplate":
         return replace(self, numbers=replaced(self.numbers, place, number))
 
-    def filled(self, hole: int, forms: Sequence[Sum], by: int | None = None) -> "Draft":
+    def filled(self, hole: int, forms: Sequence[Sum], by: int | None = None) -> "FilledTemplate":
         """Return it with another filling: one form, or a form of one shape for each group of the column `by`."""
         numbers = []
         for each in zip(*map(slots, forms), strict=True):
@@ -154,7 +154,7 @@ class Draft:
             numbers.append(Number(values[:1], None, is_plain) if is_shared else Number(values, by))
         return self._with_filling(hole, forms[0], numbers)
 
-    def without(self, place: int) -> "Draft | None":
+    def without(self, place: int) -> "FilledTemplate | None":
         """Return it without the term or the factor whose weight or power this is, unless a sum would be left idle."""
         hole = next(hole for hole in range(len(self.fillings)) if place in self.span(hole))
         marked = with_constants(self.fillings[hole], map(float, self.span(hole)))
@@ -169,7 +169,7 @@ class Draft:
                     return self._with_filling(hole, shape, [self.numbers[each] for each in places])
         return None
 
-    def _with_filling(self, hole: int, shape: Sum, numbers: Sequence[Number]) -> "Draft":
+    def _with_filling(self, hole: int, shape: Sum, numbers: Sequence[Number]) -> "FilledTemplate":
         span = self.span(hole)
         every = (*self.numbers[: span.start], *numbers, *self.numbers[span.stop :])
         return replace(self, fillings=replaced(self.fillings, hole, shape), numbers=every)

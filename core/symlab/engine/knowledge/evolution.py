@@ -13,14 +13,14 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from symlab.arrays import Ints
-from symlab.engine.knowledge.drafts import Draft, Number, form_of, slots
+from symlab.engine.knowledge.drafts import FilledTemplate, Number, form_of, slots
 from symlab.engine.knowledge.groups import of_group
 from symlab.engine.knowledge.holes import Targets, admission, hole_targets
 from symlab.engine.knowledge.judge import Candidate, Judge, equivalent_rmse
 from symlab.engine.knowledge.reading import Known
 from symlab.engine.knowledge.seeds import seed_forms
 from symlab.engine.knowledge.shortlist import Shortlist
-from symlab.engine.knowledge.views import View, Viewer
+from symlab.engine.knowledge.views import HoleView, Viewer
 from symlab.engine.method import Generation, Outcome, Problem, Recipe
 from symlab.engine.refined.population import FAILURES
 from symlab.engine.refined.tuning import EFFORT
@@ -61,7 +61,7 @@ class _Search:
     group: int | None
     around: Candidate
     targets: Targets
-    views: list[View]
+    views: list[HoleView]
     record: float
     age: int = 0
     has_ended: bool = False
@@ -127,7 +127,9 @@ class InformedEvolution:
         numbers = (
             Number(np.ones(1 if by is None else len(judge.levels[by])), by) for _, by in template.unknowns
         )
-        blank = Draft(template, ((),) * len(template.holes), tuple(numbers), known.dimensions is not None)
+        blank = FilledTemplate(
+            template, ((),) * len(template.holes), tuple(numbers), known.dimensions is not None
+        )
         functions = frozenset(self._recipe.functions)
         seeds = [
             [*seed_forms(known, hole, judge.observed.X, functions)] for hole in range(len(template.holes))

@@ -8,7 +8,7 @@ from dataclasses import replace
 import numpy as np
 
 from symlab.arrays import Floats
-from symlab.engine.knowledge.drafts import Draft, Number, slots
+from symlab.engine.knowledge.drafts import FilledTemplate, Number, slots
 from symlab.engine.knowledge.judge import Candidate, Judge
 from symlab.expression.algebra import completed_square, contents, opened
 from symlab.expression.forms import (
@@ -34,7 +34,7 @@ _MOST_SPELLINGS, _SPELLINGS_TRIED = 60, 2
 _LEAST_SCATTER = 0.003
 
 
-def of_group(draft: Draft, group: int) -> Draft:
+def of_group(draft: FilledTemplate, group: int) -> FilledTemplate:
     """Return the draft with one group's values alone."""
     numbers = (
         number._replace(values=np.array([number.of_group(group)]), by=None) for number in draft.numbers
@@ -42,7 +42,7 @@ def of_group(draft: Draft, group: int) -> Draft:
     return replace(draft, numbers=tuple(numbers))
 
 
-def loosened(draft: Draft) -> Draft:
+def loosened(draft: FilledTemplate) -> FilledTemplate:
     """Return the draft with every weight free, since what is 1 in one group need not be so in another."""
     numbers = (
         number if slot.is_power or slot.is_anchor else Number(number.values)
@@ -51,7 +51,7 @@ def loosened(draft: Draft) -> Draft:
     return replace(draft, numbers=tuple(numbers))
 
 
-def for_each_group(judge: Judge, draft: Draft, leader: Candidate | None) -> Draft:
+def for_each_group(judge: Judge, draft: FilledTemplate, leader: Candidate | None) -> FilledTemplate:
     """Return a draft that has one value of each number, with each group's own best values of those that are free."""
     tape, owners = judge.tape(draft)
     observed, rows = judge.observed, judge.group_rows
@@ -94,7 +94,7 @@ def for_each_group(judge: Judge, draft: Draft, leader: Candidate | None) -> Draf
     return replace(draft, numbers=tuple(numbers))
 
 
-def respelt(draft: Draft, by: int, groups: int) -> Iterator[Draft]:
+def respelt(draft: FilledTemplate, by: int, groups: int) -> Iterator[FilledTemplate]:
     """Yield the spellings of each filling in which the groups' values scatter least, if less than they do now.
 
     Groups may share x0 in k*(x - x0), and nothing in k*x - b.

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from symlab.arrays import Floats, Ints
-from symlab.engine.knowledge.drafts import Draft
+from symlab.engine.knowledge.drafts import FilledTemplate
 from symlab.engine.knowledge.judge import Candidate, Judge
 from symlab.engine.knowledge.reading import Known
 from symlab.engine.method import Problem
@@ -102,7 +102,7 @@ def hole_targets(judge: Judge, candidate: Candidate, hole: int, rows: Ints, solv
 
 
 def admission(
-    admits: Callable[[Equation], bool], known: Known, draft: Draft, hole: int
+    admits: Callable[[Equation], bool], known: Known, draft: FilledTemplate, hole: int
 ) -> Callable[[Program], bool]:
     """Return the test of a program of the template's columns as a filling, in a draft with one group's values."""
     inputs, (_, places, signs, fillings) = known.constant_columns.start, draft.written

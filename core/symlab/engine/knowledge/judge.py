@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from symlab.arrays import Floats, Ints
-from symlab.engine.knowledge.drafts import Draft
+from symlab.engine.knowledge.drafts import FilledTemplate
 from symlab.engine.knowledge.reading import Known
 from symlab.engine.method import Recipe
 from symlab.engine.refined.description import structure_length
@@ -53,7 +53,7 @@ class Candidate:
     Its `misfit` is on the cost of `fitted`. `errors` has the largest standard error of each of the draft's numbers.
     """
 
-    draft: Draft
+    draft: FilledTemplate
     fitted: Estimate
     misfit: float
     surprise: float
@@ -91,7 +91,7 @@ class Judge:
         numbers = self.group_numbers(self.known.group)
         return [np.flatnonzero(numbers == group) for group in range(numbers.max() + 1)]
 
-    def tape(self, draft: Draft) -> tuple[ProgramTape, Ints]:
+    def tape(self, draft: FilledTemplate) -> tuple[ProgramTape, Ints]:
         """Return the draft laid out, and for each of the tape's parameters the unknown that it belongs to."""
         formula, places, _, _ = draft.written
         program, positions = formula.write_out(self._values(draft), self.levels)
@@ -105,7 +105,7 @@ class Judge:
             [k for _, k in free], dtype=np.int64
         )
 
-    def fit(self, draft: Draft, precisely: bool = False) -> Candidate | None:
+    def fit(self, draft: FilledTemplate, precisely: bool = False) -> Candidate | None:
         """Fit a draft whose values are near, together with its noise. Return None if some row has no value."""
         tape, owners = self.tape(draft)
         if len(owners) > min(MOST_PARAMETERS, len(self.observed)):
@@ -116,7 +116,7 @@ class Judge:
         )
         return self._candidate(draft, tape, owners, found, tape.misfit(found.cost), found.length)
 
-    def refit(self, draft: Draft, like: Candidate) -> Candidate | None:
+    def refit(self, draft: FilledTemplate, like: Candidate) -> Candidate | None:
         """Fit a draft quickly, with the noise of a candidate that is much like it."""
         (tape, owners), rows = self.tape(draft), len(self.observed)
         misfit = tape.descend(like.fitted.cost, _ROUNDS, _TOLERANCE).misfit
@@ -129,7 +129,7 @@ class Judge:
         rise = surprise(misfit) - surprise(like.misfit)
         return self._candidate(draft, tape, owners, like.fitted, misfit, like.surprise + rise)
 
-    def guessed(self, draft: Draft, noise: str | None = None) -> Draft | None:
+    def guessed(self, draft: FilledTemplate, noise: str | None = None) -> FilledTemplate | None:
         """Return the draft with the best of its own values and of many guesses."""
         (formula, places, _, _), values = draft.written, self._values(draft)
         held = {
@@ -145,14 +145,14 @@ class Judge:
             return None
         return self.with_values(draft, found.tape.parameters, found.unknown_of)
 
-    def with_values(self, draft: Draft, values: Floats, owners: Ints) -> Draft:
+    def with_values(self, draft: FilledTemplate, values: Floats, owners: Ints) -> FilledTemplate:
         """Return the draft with the parameters of its `tape`."""
         numbers, (_, places, signs, _) = list(draft.numbers), draft.written
         for k in np.unique(owners).tolist():
             numbers[places[k]] = numbers[places[k]]._replace(values=signs[k] * values[owners == k])
         return replace(draft, numbers=tuple(numbers))
 
-    def bare_equation(self, draft: Draft) -> Equation:
+    def bare_equation(self, draft: FilledTemplate) -> Equation:
         """Return the draft over the problem's columns. Physical constants are parameters that are not fitted."""
         formula, constants = draft.written.formula, self.known.constants
         inputs = len(formula.columns) - len(constants)
@@ -189,7 +189,7 @@ class Judge:
         )
         return replace(bare, program=tape.program, parameters=parameters, noise=found.noise)
 
-    def _values(self, draft: Draft) -> dict[str, float]:
+    def _values(self, draft: FilledTemplate) -> dict[str, float]:
         formula, places, signs, _ = draft.written
         return {
             name: sign * value
@@ -200,7 +200,13 @@ class Judge:
         }
 
     def _candidate(
-        self, draft: Draft, tape: ProgramTape, owners: Ints, found: Estimate, misfit: float, surprise: float
+        self,
+        draft: FilledTemplate,
+        tape: ProgramTape,
+        owners: Ints,
+        found: Estimate,
+        misfit: float,
+        surprise: float,
     ) -> Candidate | None:
         if not math.isfinite(misfit + surprise):
             return None
@@ -227,7 +233,7 @@ class Judge:
         length = max(length, self._recipe.values["parsimony_coefficient"] * nodes * rows / 2 + length / 4)
         return Candidate(draft, found, misfit, surprise, max(surprise, self.exact) + length, largest)
 
-    def _number_length(self, draft: Draft, place: int, errors: Floats) -> float:
+    def _number_length(self, draft: FilledTemplate, place: int, errors: Floats) -> float:
         """Groups' own values are stated as their mean and their scatter about it, as random effects are."""
         values = draft.numbers[place].values
         size = float(np.median(np.abs(values)))

@@ -12,7 +12,7 @@ _MOST_RIVALS = 3
 _SAME_ERROR = 1e-4
 
 
-class Entry(NamedTuple):
+class Contender(NamedTuple):
     """An equation with its training error, and the nats that state it and its residuals."""
 
     equation: Equation
@@ -21,7 +21,7 @@ class Entry(NamedTuple):
 
 
 def outcome_of(
-    pick: Entry, others: Sequence[Entry], admits: Callable[[Equation], bool] = lambda _: True
+    pick: Contender, others: Sequence[Contender], admits: Callable[[Equation], bool] = lambda _: True
 ) -> Outcome:
     """Return the front and the rivals around the pick. What is both shorter and closer has lost on other grounds."""
     nodes = pick.equation.nodes
@@ -30,7 +30,7 @@ def outcome_of(
         for e in others
         if e.equation.nodes != nodes and (e.error > pick.error) == (e.equation.nodes < nodes)
     ]
-    front: list[Entry] = []
+    front: list[Contender] = []
     for entry in sorted([pick, *standing], key=lambda each: (each.equation.nodes, each.error)):
         if entry is pick or ((not front or entry.error < front[-1].error) and admits(entry.equation)):
             front.append(entry)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from symlab.arrays import Floats
-from symlab.engine.knowledge.rules.rules import Rule, Rules, nesting, read_domain, read_rule
+from symlab.engine.knowledge.rules.rules import Rule, RuleSet, nesting, read_domain, read_rule
 from symlab.engine.knowledge.units.inference import NEGLIGIBLE, infer
 from symlab.engine.knowledge.units.products import simplest_product
 from symlab.engine.knowledge.units.quantities import Quantity, in_units_of, quantity, read_constant
@@ -34,7 +34,7 @@ class Known:
     template: Formula
     constants: dict[str, float]
     group: int | None
-    rules: Rules | None
+    rules: RuleSet | None
     dimensions: Floats | None = None
     wanted: Floats | None = None
 
@@ -105,7 +105,7 @@ def read_knowledge(problem: Problem, knowledge: Knowledge) -> Known:
     checked = tuple(rule for rule in listed if rule.kind != "units")
     _check_rules(checked, template, variables, problem)
     domain = read_domain(knowledge.domain, problem.X, columns)
-    known = Known(template, {}, group, Rules(checked, domain) if checked or knowledge.domain else None)
+    known = Known(template, {}, group, RuleSet(checked, domain) if checked or knowledge.domain else None)
     if len(checked) < len(listed):
         return _with_units(known, knowledge, columns, variables)
     if not knowledge.constants:

@@ -8,10 +8,10 @@ import numpy as np
 from numpy.random import Generator
 
 from symlab.arrays import Ints
-from symlab.engine.knowledge.drafts import Draft
+from symlab.engine.knowledge.drafts import FilledTemplate
 from symlab.engine.knowledge.groups import for_each_group, loosened, of_group, respelt
 from symlab.engine.knowledge.judge import Candidate, Judge, equivalent_rmse
-from symlab.engine.knowledge.outcomes import Entry, outcome_of
+from symlab.engine.knowledge.outcomes import Contender, outcome_of
 from symlab.engine.knowledge.tidying import shared, tidied
 from symlab.engine.method import Outcome, Recipe
 from symlab.engine.refined.population import FAILURES
@@ -37,7 +37,7 @@ class Shortlist:
         self.candidates: list[Candidate] = []
         # The briefest of all, which leads the way while none is admitted.
         self.leader: Candidate | None = None
-        self._entries: WeakKeyDictionary[Candidate, Entry | None] = WeakKeyDictionary()
+        self._entries: WeakKeyDictionary[Candidate, Contender | None] = WeakKeyDictionary()
         self._varied: Candidate | None = None
 
     @property
@@ -45,7 +45,7 @@ class Shortlist:
         assert self.leader is not None
         return self.candidates[0] if self.candidates else self.leader
 
-    def consider(self, draft: Draft) -> float:
+    def consider(self, draft: FilledTemplate) -> float:
         """Fit a draft, which under a form for each group has one group's values, and return its length."""
         with suppress(*FAILURES):
             if self._known.group is not None:
@@ -120,12 +120,12 @@ class Shortlist:
             return False
         return admits is None or admits(self.judge.bare_equation(candidate.draft))
 
-    def _cached_entry(self, candidate: Candidate) -> Entry | None:
+    def _cached_entry(self, candidate: Candidate) -> Contender | None:
         if candidate not in self._entries:
             self._entries[candidate] = self._entry(candidate, precisely=False)
         return self._entries[candidate]
 
-    def _entry(self, candidate: Candidate, precisely: bool) -> Entry | None:
+    def _entry(self, candidate: Candidate, precisely: bool) -> Contender | None:
         whole, judge = self._whole, self.judge
         error = equivalent_rmse(max(candidate.surprise, judge.exact), len(judge.observed))
         with suppress(*FAILURES):
@@ -136,7 +136,7 @@ class Shortlist:
                 final = shared(whole, final) if final and precisely else final
             if final and precisely:
                 final, judge = whole.fit(final.draft, precisely), whole
-            return Entry(judge.equation(final), error, candidate.length) if final else None
+            return Contender(judge.equation(final), error, candidate.length) if final else None
         return None
 
     def _judged_rows(self, rng: Generator) -> Ints:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from symlab.engine.knowledge.drafts import Draft, Number
+from symlab.engine.knowledge.drafts import FilledTemplate, Number
 from symlab.engine.knowledge.judge import Candidate, Judge, digits
 from symlab.engine.refined.snapping import _simple_numbers
 from symlab.engine.refined.tuning import PRIOR
@@ -76,7 +76,7 @@ def _offers(candidate: Candidate) -> Iterator[tuple[float, int, float, float]]:
 
 
 def _moved(judge: Judge, candidate: Candidate, place: int, value: float, price: float) -> Candidate | None:
-    def held(draft: Draft, value: float) -> Draft:
+    def held(draft: FilledTemplate, value: float) -> FilledTemplate:
         is_plain = is_round(value) if draft.slots[place].is_power else abs(value) == 1
         return draft.with_number(
             place, Number(np.array([value]), None, is_plain, None if is_plain else price)

@@ -55,7 +55,7 @@ def likely_bases(known: Known, hole: int, X: Floats, target: Floats | None = Non
 
 
 @dataclass(eq=False)
-class View:
+class HoleView:
     """`back` turns a form of the view's inputs into one of the columns. `length` is that of its best find."""
 
     evolution: RefinedEvolution
@@ -84,7 +84,9 @@ class Viewer:
     grammar: Grammar
     admits: Callable[[Program], bool] | None
 
-    def views(self, targets: Targets, whole: Problem | None, starts: Sequence[Sum], seed: int) -> list[View]:
+    def views(
+        self, targets: Targets, whole: Problem | None, starts: Sequence[Sum], seed: int
+    ) -> list[HoleView]:
         """`whole` is the problem as the user gave it, on the targets' rows, if the hole is all there is."""
         known, views = self.known, []
         if known.dimensions is None:
@@ -97,7 +99,7 @@ class Viewer:
 
     def _plain(
         self, targets: Targets, whole: Problem | None, starts: Sequence[Sum], seed: int
-    ) -> View | None:
+    ) -> HoleView | None:
         """Under the rule "units", only those of its forms count that the physical constants can make consistent."""
         known, features = self.known, list(self.known.template.holes[self.hole] or ())
         X, names = targets.X[:, features], tuple(known.template.columns[i] for i in features)
@@ -120,7 +122,7 @@ class Viewer:
         inputs = list(map(Program.variable, features))
         return self._view(problem, Program.constant(1), inputs, back, begun, seed, noise)
 
-    def _dimensionless(self, basis: Basis, targets: Targets, seed: int) -> View | None:
+    def _dimensionless(self, basis: Basis, targets: Targets, seed: int) -> HoleView | None:
         prefix, groups = product_program(basis.prefix), list(map(product_program, basis.groups))
         X = np.column_stack([group.evaluate(targets.X) for group in groups])
         problem = targets.over(prefix.evaluate(targets.X)).problem(
@@ -143,7 +145,7 @@ class Viewer:
         starts: Sequence[Equation],
         seed: int,
         noise: str | None = None,
-    ) -> View | None:
+    ) -> HoleView | None:
         """Return None if there is nothing to search for, or the numbers are beyond the search's range."""
         if len(problem.y) < 2 or not np.ptp(problem.y) or not inputs:
             return None
@@ -161,7 +163,7 @@ class Viewer:
         )
         for begun in (tuple(starts), ()):
             with suppress(InputError):
-                return View(RefinedEvolution(problem, replace(recipe, starts=begun), seed), grammar, back)
+                return HoleView(RefinedEvolution(problem, replace(recipe, starts=begun), seed), grammar, back)
         return None
 
 

@@ -20,7 +20,7 @@ _ROUNDING = 1e-13
 
 
 @dataclass(frozen=True, eq=False)
-class Domain:
+class Box:
     """Each test is a glance at some points, or if `thorough` also a bisection of the whole box."""
 
     low: Floats

@@ -9,9 +9,9 @@ import numpy as np
 
 from symlab.engine.knowledge.drafts import form_of
 from symlab.engine.knowledge.judge import digits, equivalent_rmse
-from symlab.engine.knowledge.outcomes import Entry, outcome_of
+from symlab.engine.knowledge.outcomes import Contender, outcome_of
 from symlab.engine.knowledge.reading import Known
-from symlab.engine.knowledge.rules.domain import Domain
+from symlab.engine.knowledge.rules.domain import Box
 from symlab.engine.knowledge.rules.repair import assessed, repaired, with_terms_in
 from symlab.engine.knowledge.rules.rules import FINITE, Rule, programs_by_group
 from symlab.engine.method import Evolution, Generation, Outcome, Recipe
@@ -42,7 +42,7 @@ class RuledEvolution:
         assert known.rules is not None
         self._start, self._recipe, self._rules = start, recipe, (rules := known.rules)
         self._takes_any_form = known.is_bare and known.dimensions is None
-        self._measured = Domain(observed.X.min(axis=0), observed.X.max(axis=0))
+        self._measured = Box(observed.X.min(axis=0), observed.X.max(axis=0))
         self._observed = observed[:: -(-len(observed) // _MOST_ROWS)]
         self._least_level = 0.0 if any(rule.kind == "positive" for rule in rules.listed) else -math.inf
         # The steps are the same whatever the patience, so that a fit can be replayed.
@@ -145,7 +145,7 @@ class RuledEvolution:
                 return repaired(equation, self._rules, self._observed, self._recipe.knowledge.noise)
         return None
 
-    def _entries(self, equations: Iterable[Equation]) -> list[Entry]:
+    def _entries(self, equations: Iterable[Equation]) -> list[Contender]:
         """Return the equations with their parameters, the briefest first."""
         entries, y = [], self._observed.measurements.y
         for equation in equations:
@@ -161,7 +161,7 @@ class RuledEvolution:
                     length += float(digits(tape.parameters, errors).sum())
                 if math.isfinite(length + found.length):
                     entries.append(
-                        Entry(
+                        Contender(
                             equation,
                             error,
                             length + _SURPRISE * self._rules.surprises(equation, self._measured),

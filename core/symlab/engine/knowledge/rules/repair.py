@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from symlab.arrays import Floats
-from symlab.engine.knowledge.rules.rules import Rules
+from symlab.engine.knowledge.rules.rules import RuleSet
 from symlab.engine.refined.writing import _names
 from symlab.expression.forms import is_round
 from symlab.expression.program import Program
@@ -74,7 +74,7 @@ def with_terms_in(columns: Sequence[int], equation: Equation, observed: Observat
     return longer.with_program(tape.program)
 
 
-def repaired(equation: Equation, rules: Rules, observed: Observations, noise: str) -> Equation | None:
+def repaired(equation: Equation, rules: RuleSet, observed: Observations, noise: str) -> Equation | None:
     """Return the best fit that obeys the rules with one parameter pushed past a bound, and the others refitted.
 
     The parameters of all groups, such as `A[run]`, are pushed together.

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from symlab.arrays import Floats
-from symlab.engine.knowledge.rules.domain import Domain
+from symlab.engine.knowledge.rules.domain import Box
 from symlab.errors import InputError
 from symlab.expression.operators import Operator
 from symlab.expression.program import Program
@@ -67,7 +67,7 @@ def read_rule(text: str, columns: Sequence[str]) -> Rule:
     return Rule(kind, int(rest or 0), text)
 
 
-def read_domain(ranges: Mapping[str, tuple[float, float]], X: Floats, columns: Sequence[str]) -> Domain:
+def read_domain(ranges: Mapping[str, tuple[float, float]], X: Floats, columns: Sequence[str]) -> Box:
     """Return the rows' box, with the given ranges in place of its own."""
     low, high = X.min(axis=0), X.max(axis=0)
     for name, ends in ranges.items():
@@ -75,7 +75,7 @@ def read_domain(ranges: Mapping[str, tuple[float, float]], X: Floats, columns: S
         if not (len(ends) == 2 and -math.inf < ends[0] < ends[1] < math.inf):
             raise InputError(f'The domain of "{name}" must be two finite numbers, the lower one first.')
         low[column], high[column] = ends
-    return Domain(low, high)
+    return Box(low, high)
 
 
 def nesting(program: Program) -> int:
@@ -91,11 +91,11 @@ def nesting(program: Program) -> int:
 
 
 @dataclass(frozen=True)
-class Rules:
+class RuleSet:
     """The rules other than "units". An equation must also be finite on the domain."""
 
     listed: tuple[Rule, ...]
-    domain: Domain
+    domain: Box
 
     def broken(self, equation: Equation, thorough: bool = True) -> Rule | None:
         """Return a rule that the equation breaks in some group. Unless `thorough`, a narrow fault may be missed."""
@@ -109,7 +109,7 @@ class Rules:
     def admits(self, equation: Equation) -> bool:
         return self.broken(equation, thorough=False) is None
 
-    def surprises(self, equation: Equation, measured: Domain) -> bool:
+    def surprises(self, equation: Equation, measured: Box) -> bool:
         """Whether it turns back, or changes sign, only in a part of the domain that was not `measured`."""
         within = replace(self, domain=measured)
         for program in programs_by_group(equation):
