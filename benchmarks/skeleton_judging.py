@@ -11,7 +11,7 @@ from symlab.fitting.multistart import Curves
 from symlab.fitting.tape import FormTape
 from symlab.skeletons.fitting import Fitted, better, descend, improve
 from symlab.skeletons.skeleton import Skeleton
-from symlab.tables.problems import Domain, Problem
+from symlab.tables.problems import Domain, KnownLaw
 
 DRAWS = 30
 # Errors relative to the true curve's spread. A right form fits to rounding, and a close one does not.
@@ -37,7 +37,7 @@ def doubled(domain: Domain) -> Domain:
 
 
 @np.errstate(all="ignore")
-def judge_skeleton(found: Skeleton, anchors: Floats, problem: Problem, variable: int) -> Judgement:
+def judge_skeleton(found: Skeleton, anchors: Floats, problem: KnownLaw, variable: int) -> Judgement:
     """Draw constants for the true skeleton, and fit `found` to each of those curves.
 
     A drawn constant is 0.5 to 1.5 times its true value at one of the sets' anchors.
@@ -89,7 +89,7 @@ def _widening_fit(skeleton: Skeleton, curves: Curves, narrowest: float, rng: np.
 
 
 @np.errstate(all="ignore")
-def is_true_equation(program: Program, problem: Problem) -> bool:
+def is_true_equation(program: Program, problem: KnownLaw) -> bool:
     """Return whether it equals the true formula on twice the domain, once refitted on noise-free rows."""
     rng = np.random.default_rng(0)
     X = np.column_stack([domain.draw(rng, 400) for domain in problem.domains])

@@ -5,7 +5,7 @@ import random
 import numpy as np
 
 from symlab.errors import InputError
-from symlab.tables.problems import Domain, Problem
+from symlab.tables.problems import Domain, KnownLaw
 
 _FUNCTIONS = (
     "sin({})",
@@ -22,16 +22,16 @@ _JOINS = ("{} + {}", "{} - {}", "({})*({})", "({})*({})", "({})/({})")
 _DOMAINS = (Domain(-2, 2), Domain(-3, 3), Domain(-5, 5), Domain(0, 4), Domain(0.5, 5), Domain(1, 10))
 
 
-def random_problems(count: int, seed: int) -> list[Problem]:
+def random_problems(count: int, seed: int) -> list[KnownLaw]:
     """Return formulas in two to four variables, with two or three functions nested at most two deep."""
     chooser = random.Random(seed)
-    problems: list[Problem] = []
+    problems: list[KnownLaw] = []
     while len(problems) < count:
         variables = chooser.randint(2, 4)
         leaves = [f"x{number + 1}" for number in range(variables)]
         leaves += chooser.sample(leaves, chooser.random() < 0.3)
         domains = tuple(chooser.choices(_DOMAINS, k=variables))
-        problem = Problem(f"R{len(problems) + 1}", _formula(leaves, chooser), domains)
+        problem = KnownLaw(f"R{len(problems) + 1}", _formula(leaves, chooser), domains)
         if _is_fair(problem):
             problems.append(problem)
     return problems
@@ -56,7 +56,7 @@ def _formula(leaves: list[str], chooser: random.Random) -> str:
     return parts[0][0]
 
 
-def _is_fair(problem: Problem) -> bool:
+def _is_fair(problem: KnownLaw) -> bool:
     """Return whether it is defined everywhere, not ruled by a few rows, and smooth in every variable that
     it has, each of which matters."""
     try:

@@ -28,7 +28,7 @@ from symlab.skeletons.skeleton import skeleton_text
 from symlab.skeletons.truth import true_skeleton
 from symlab.study.skeleton_study import VALIDATION_FOLD, SkeletonStudy
 from symlab.tables.describing import describe
-from symlab.tables.problems import PROBLEMS, Problem
+from symlab.tables.problems import PROBLEMS, KnownLaw
 
 # Operon counts its length otherwise, and is given more room.
 PEERS = {
@@ -46,7 +46,7 @@ STAGES = ("through the surrogate", "cross-checked", "after the merge")
 Outcome = dict[str, Any]
 
 
-def judge_variable(found: Explanation, problem: Problem) -> Outcome:
+def judge_variable(found: Explanation, problem: KnownLaw) -> Outcome:
     variable = problem.columns.index(found.column)
     outcome: Outcome = {"found": found.skeleton, "right": False}
     if found.sets and found.candidates:
@@ -55,7 +55,7 @@ def judge_variable(found: Explanation, problem: Problem) -> Outcome:
     return outcome | {"true": skeleton_text(true_skeleton(problem.program, variable, rows))}
 
 
-def judge_equation(program: Program, seconds: float, problem: Problem) -> Outcome:
+def judge_equation(program: Program, seconds: float, problem: KnownLaw) -> Outcome:
     formula = to_text(program, problem.columns, 5)
     return {"right": is_true_equation(program, problem), "seconds": round(seconds, 1), "formula": formula}
 
@@ -68,7 +68,7 @@ def choose(front: Sequence[Equation], study: SkeletonStudy) -> Program:
     return front[int(np.argmin(costs))].raw_program()
 
 
-def run(method: str, problem: Problem, noise: float, seed: int, limit: float) -> Outcome:
+def run(method: str, problem: KnownLaw, noise: float, seed: int, limit: float) -> Outcome:
     study = SkeletonStudy(describe(problem.table(seed=seed, noise=noise)), seed=seed)
     if method in PEERS:
         equations, seconds = timed(lambda: PEERS[method](study.training, limit, seed=seed))
@@ -133,7 +133,7 @@ def main() -> None:
     options = parser.parse_args()
     notebook = peers.Notebook("skeleton_recovery", options.resume)
 
-    def outcome(method: str, problem: Problem, noise: float, seed: int) -> Outcome:
+    def outcome(method: str, problem: KnownLaw, noise: float, seed: int) -> Outcome:
         key = f"{method}, {problem.name}, noise {noise:g}, seed {seed}, {options.limit:g} s"
         return notebook.result(key, lambda: run(method, problem, noise, seed, options.limit))
 

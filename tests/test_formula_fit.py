@@ -17,6 +17,7 @@ from scipy import stats
 
 from symlab import InputError, fit_formula, load_model
 from symlab.cli import app
+from symlab.export import export
 from symlab.figures.fit_figure import fit_figure
 from symlab.figures.text import with_error
 from symlab.study.fits.curves import fit_plot
@@ -153,7 +154,7 @@ def awkward_fit():
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")
 def test_the_formula_and_the_table_compile_in_latex(tmp_path):
     fits = [awkward_fit(), fit_formula(DECAY, measured(), errors="dy", profile=True, fix={"c": -1e-7})]
-    body = "\n".join(fit.latex() for fit in fits)
+    body = "\n".join(rf"{fit.latex()}\[{export(fit.model, 'latex')}\]" for fit in fits)
     (tmp_path / "a.tex").write_text(
         rf"\documentclass{{article}}\usepackage{{amsmath}}\begin{{document}}{body}\end{{document}}"
     )
@@ -208,6 +209,24 @@ def test_the_commands_fit_save_and_draw_with_the_fits_own_errors_and_cuts(tmp_pa
     assert float(width) / 72 * 25.4 == pytest.approx(86, abs=0.5)
 
 
+def test_groups_named_by_text_are_not_called_left_out_and_keep_their_names_in_latex(
+    tmp_path, monkeypatch, capsys
+):
+    monkeypatch.chdir(tmp_path)
+    rows = {"side": ["left", "@0@"] * 7, "t": t, "y": t**2 * ([2, -3] * 7) + 1}
+    pd.DataFrame(rows).to_csv("d.csv", index=False)
+    app(["fit", "A[side]*u + 1", "d.csv", "--derive", "u = t^2", "--out", "m.json"], standalone_mode=False)
+    assert "Left out" not in capsys.readouterr().err
+    _, formula, *lines, _ = export(load_model("m.json"), "latex").splitlines()
+    assert r"A\left[\text{side}\right]" in formula and r"\text{t}^{2}" in formula
+    values = dict(
+        re.match(r"A\\left\[\\text\{(.+?)\}\\right\] &= (- ?[\d.]+|[\d.]+)", line).groups() for line in lines
+    )
+    assert {name: float(text.replace(" ", "")) for name, text in values.items()} == pytest.approx(
+        {"left": 2, "@0@": -3}
+    )
+
+
 @pytest.mark.parametrize(
     ("formula", "options", "message"),
     [
@@ -216,6 +235,7 @@ def test_the_commands_fit_save_and_draw_with_the_fits_own_errors_and_cuts(tmp_pa
         (DECAY, {"start": {"c": 5}, "fix": {"c": 1}}, "given twice"),
         (DECAY, {"noise": "poisson"}, "needs counts"),
         (DECAY, {"feature_errors": "t=dy"}, "errors on the target"),
+        ("a*x^b", {}, 'reads no column.*features are "t"'),
         ("a*y", {}, "is the target"),
         ("t = a*t", {}, "the target is"),
         ("a[t] + b*t", {}, "too few to fit 15"),

@@ -11,6 +11,7 @@ import pandas as pd
 
 from symlab.arrays import Floats
 from symlab.errors import InputError
+from symlab.expression.formula import Formula
 from symlab.expression.parser import parse_definitions
 from symlab.figures.parameter_table import parameter_table, parameters_csv, parameters_latex
 from symlab.model import Model, Noise, Parameters
@@ -19,6 +20,7 @@ from symlab.study.fits.curves import fit_plot
 from symlab.study.fits.fit import fit_dataset, groups_for_errors
 from symlab.study.fits.goodness import Goodness, goodness
 from symlab.study.fits.options import FitOptions, fit_record
+from symlab.study.provenance import data_record
 from symlab.tables.dataset import Dataset
 from symlab.tables.describing import describe
 from symlab.tables.loading import load_dataset
@@ -95,7 +97,14 @@ class FormulaFit:
         x_label: str | None = None,
         y_label: str | None = None,
     ) -> "PrintFigure":
-        """Return the Matplotlib figure, and save it if a `path` ends in .pdf, .svg or .png."""
+        """Return a Matplotlib figure of the rows, the curve with its bands, and the pulls.
+
+        Args:
+            path: Where to save it too, as .pdf, .svg or .png.
+            against: The variable along x; by default the strongest.
+            log_x, log_y: Whether an axis is logarithmic; by default, if its values spread over two decades.
+            x_label, y_label: Text, with mathematics between dollar signs.
+        """
         from symlab.figures.print_figure import print_figure
 
         figure = print_figure(fit_plot(self.goodness, against, log_x, log_y), x_label, y_label)
@@ -108,6 +117,7 @@ class FormulaFit:
         return parameters_latex(self.goodness)
 
     def csv(self) -> str:
+        """Return the table of parameters, with every digit."""
         return parameters_csv(self.model)
 
     def remarks(self) -> list[str]:
@@ -150,10 +160,16 @@ def fit_formula(
 ) -> FormulaFit:
     """Fit a formula, in which each name that is not a column is a parameter, to every row of a table.
 
-    `data` is a `Dataset`, a pandas frame, a mapping from name to column, or whatever `load_dataset` takes, and
-    `options` are that function's, such as `target="y"` and `errors="dy"`. `start`, `bounds` and `fix` go by the
-    parameters' names; those without a start are guessed. `noise` is auto, constant, relative, poisson or robust.
-    `profile` adds errors from the likelihood's profile. `definitions` are texts such as "gauss(u) = exp(-u^2/2)".
+    Args:
+        formula: Such as "A*exp(-t/tau) + c". `A[run]` has a value for each group of the column `run`.
+        data: A `Dataset`, a pandas frame, a mapping from name to column, or whatever `load_dataset` takes.
+        start: Starting values by name. The other parameters are guessed.
+        bounds: (low, high) by name, with None for an open end.
+        fix: Values by name, at which parameters are held.
+        noise: "auto", "constant" (least squares), "relative", "poisson" or "robust".
+        profile: Whether to add errors from the likelihood's profile, as MINOS does.
+        definitions: Functions of your own, such as "gauss(u) = exp(-u^2/2)".
+        options: Those of `load_dataset`, such as `target="y"` and `errors="dy"`.
     """
     start, bounds = start or {}, bounds or {}
 
@@ -163,16 +179,14 @@ def fit_formula(
 
     fixed = tuple(f"{name}={float(value)!r}" for name, value in (fix or {}).items())
     asked = FitOptions(noise=noise, param=tuple(map(entry, {**start, **bounds})), fix=fixed, profile=profile)
-    return fit_text(formula, _dataset(data, options), asked, definitions)
+    dataset = _dataset(data, options)
+    defined = parse_definitions([definitions] if isinstance(definitions, str) else definitions)
+    return fit_every_row(read_formula(formula, dataset, defined), dataset, asked)
 
 
-def fit_text(text: str, dataset: Dataset, options: FitOptions, definitions: Sequence[str] = ()) -> FormulaFit:
-    """Return the fit of a typed formula to every row of a dataset."""
-    formula = read_formula(
-        text, dataset, parse_definitions([definitions] if isinstance(definitions, str) else definitions)
-    )
+def fit_every_row(formula: Formula, dataset: Dataset, options: FitOptions) -> FormulaFit:
     model = fit_dataset(formula, dataset, options, groups=groups_for_errors(dataset))
-    data = {"name": dataset.name, "kind": dataset.kind, "hash": content_id(dataset)}
+    data = data_record(dataset, content_id(dataset))
     return FormulaFit(goodness(replace(model, provenance={**model.provenance, "data": data}), dataset))
 
 

@@ -66,7 +66,7 @@ def test_every_row_keeps_its_place_with_its_interval_or_the_reason_that_it_has_n
     ]
     assert all(reason in problem for reason, problem in zip(reasons, frame["problem"][2:], strict=True))
     assert frame["id"].tolist() == ["'=1", *"qrstu"]
-    assert "known positions only" in err and "4 of 6 rows could not be computed" in err
+    assert "not for a new position" in err and "4 of 6 rows could not be computed" in err
 
 
 def test_a_row_without_a_prediction_is_scored_as_the_training_mean(symlab):

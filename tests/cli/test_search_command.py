@@ -2,16 +2,17 @@ import json
 import shlex
 
 import pytest
-from searches import TINY_OPTIONS, fingerprint, run_inline, scan, symlab
+from searches import TINY_OPTIONS, fingerprint, run_inline, scan, smooth, symlab
 from typer.testing import CliRunner
 
-from symlab import load_model
+from symlab import load_dataset, load_model
 from symlab.cli import app
 from symlab.errors import InputError
 from symlab.study.command import repeat_command, repeatable
 from symlab.study.execution import control
 from symlab.study.launching import add_trials, finalise
 from symlab.study.results import open_results
+from symlab.study.settings import Settings
 from symlab.study.storage.store import Store
 
 
@@ -43,6 +44,18 @@ def test_a_search_prints_one_json_document_saves_its_model_and_is_listed(table, 
     assert "linear" in invoke("show", found["run"])
     invoke("delete", found["run"])
     assert "No runs" in invoke("runs")
+
+
+def test_a_search_with_equal_errors_answers_first_and_is_plotted_with_its_cuts(tmp_path, capsys):
+    smooth(60).frame.assign(dy=0.1).to_csv(path := tmp_path / "t.csv", index=False)
+    dataset = load_dataset(path, errors="dy", cut="a > 1.5")
+    results = run_inline(dataset, Settings(folds=2, trials=1, ranges={"generations": 1}))
+    assert not results.by_likelihood
+    assert invoke("show", results.run.id, "--out", tmp_path / "m.json").startswith("y = ")
+    app(
+        ["plot", str(tmp_path / "m.json"), str(path), "--out", str(tmp_path / "f.svg")], standalone_mode=False
+    )
+    assert f"{len(dataset.y)} rows; χ² = " in capsys.readouterr().err
 
 
 def test_the_command_and_the_settings_file_of_a_time_limited_run_repeat_it_exactly(table, tmp_path):

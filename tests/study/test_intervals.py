@@ -32,7 +32,7 @@ def test_after_random_folds_there_is_no_bias_and_the_interval_says_where_it_hold
     found = estimate_uncertainty(np.r_[np.random.default_rng(0).laplace(size=50_000), np.nan])
     assert found.half_widths[0.9] == pytest.approx(stats.laplace.ppf(0.95), 0.02)
     assert (found.bias, found.rows) == (None, 50_000)
-    assert "known positions only" in interval_caveat(found)
+    assert "not for a new position" in interval_caveat(found)
 
 
 def test_too_few_residuals_give_no_interval_and_perfect_ones_a_width_of_zero():

@@ -73,11 +73,23 @@ def test_a_setting_for_each_group_gives_nothing_away_when_the_target_varies_with
     assert load(columns, groups="day").features == ("V", "a")
 
 
-@pytest.mark.parametrize("name", ["sigma", "σ [mV]", "err", "U_err", "std"])
+@pytest.mark.parametrize("name", ["sigma", "σ [mV]", "err", "U_err", "std", "dU", "ΔU [mV]", "Uerr"])
 def test_a_last_column_of_errors_is_neither_target_nor_feature_and_is_offered(load, name):
     dataset = load({"t": A, "U": B, name: abs(NOISE)})
     assert (dataset.target, dataset.features, dataset.errors) == ("U", ("t",), None)
     assert "--errors" in dataset.left_out[name]
+
+
+def test_errors_on_both_axes_or_the_same_on_every_row_are_not_the_target(load):
+    dataset = load({"t": A, "dt": abs(NOISE), "U": B, "dU": 0.05, "gain": 3.0})
+    assert (dataset.target, dataset.features) == ("U", ("t",))
+    assert "--errors" in dataset.left_out["dU"]
+
+
+def test_a_change_of_a_quantity_is_not_its_error(load):
+    assert load({"T": abs(A), "dT": abs(NOISE)}).target == "dT"
+    assert load({"P": B, "T": A, "dT": 50 * abs(B)}).target == "dT"
+    assert load({"P": B, "T": A, "dT": NOISE}).target == "dT"
 
 
 def test_sigma_is_a_quantity_where_it_cannot_be_the_errors(load):

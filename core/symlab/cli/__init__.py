@@ -13,6 +13,8 @@ from symlab.cli import fit, inspect, models, runs, search, serve, skeletons
 from symlab.errors import InputError
 
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+# A formula may begin with a minus sign, as -tanh(x) does, and none of its letters is an option.
+_WITH_FORMULA = {"ignore_unknown_options": True, "help_option_names": ["--help"]}
 
 app = typer.Typer(
     add_completion=False,
@@ -23,9 +25,11 @@ app.callback(invoke_without_command=True)(serve.serve)
 for command in (
     inspect.inspect,
     search.search,
+    fit.fit,
     skeletons.skeletons,
     fit.plot,
     models.predict,
+    models.evaluate,
     models.export,
     runs.runs,
     runs.show,
@@ -34,10 +38,7 @@ for command in (
     runs.resume,
     runs.delete,
 ):
-    app.command()(command)
-# A formula may begin with a minus sign, as -tanh(x) does, and none of its letters is an option.
-for command in (fit.fit, models.evaluate):
-    app.command(context_settings={"ignore_unknown_options": True, "help_option_names": ["--help"]})(command)
+    app.command(context_settings=_WITH_FORMULA if command in (fit.fit, models.evaluate) else None)(command)
 
 
 def main() -> None:

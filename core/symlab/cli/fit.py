@@ -1,11 +1,12 @@
 """The commands that fit a typed formula and draw a model: `fit` and `plot`."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from symlab.cli.data import open_dataset, say_what_was_read, takes_data
+from symlab.cli.data import say_what_was_read, takes_data
 from symlab.cli.models import ModelPath
 from symlab.cli.options import AsJson, Out
 from symlab.cli.output import console, errors, print_json
@@ -54,16 +55,22 @@ def fit(
     as_json: AsJson = False,
 ) -> None:
     """Fit a formula's parameters to every row of a table, with their errors and χ²."""
+    from symlab.expression.parser import parse_definitions
     from symlab.figures.parameter_table import correlation_table, parameter_table
-    from symlab.formula_fit import fit_text
+    from symlab.formula_fit import fit_every_row
+    from symlab.study.fits.columns import read_formula
     from symlab.study.fits.options import FitOptions
     from symlab.tables import catalog
+    from symlab.tables.loading import load_dataset
 
     if format not in (None, "latex", "csv") or (format and as_json):
         raise InputError("--format takes latex or csv, and does not go with --json.")
     options = FitOptions(noise=noise, param=tuple(param or ()), fix=tuple(fix or ()), profile=profile)
-    dataset = open_dataset(data)
-    result = fit_text(formula, dataset, options, define or ())
+    dataset = load_dataset(data)
+    written = read_formula(formula, dataset, parse_definitions(define or ()))
+    unused = {name: why for name, why in dataset.left_out.items() if name not in written.columns}
+    say_what_was_read(replace(dataset, left_out=unused))
+    result = fit_every_row(written, dataset, options)
     if out:
         result.model.save(out)
         # So that the Workbench opens the model on its own rows.
@@ -115,7 +122,7 @@ def plot(
     format_of(out)
     loaded = load_model(model, data.description.target)
     dataset = dataset_for(loaded, load_table(data), data.description)
-    say_what_was_read(dataset)
+    say_what_was_read(replace(dataset, left_out={}))  # The model has chosen its columns.
     drawn = fit_plot(goodness(loaded, dataset), against, log_x, log_y)
     print_figure(drawn, x_label, y_label).save(out)
     errors.print(f"{drawn.goodness.summary()} {drawn.caption()}".strip(), soft_wrap=True)

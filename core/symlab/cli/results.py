@@ -60,16 +60,16 @@ def _print_equation(target: str, equation: "Equation") -> None:
     from symlab.tables.summary import counted
 
     size = counted(equation.nodes, "node")
-    console.print(f"\n{target} = {equation.formula(digits=6)}\n  ({size})", soft_wrap=True)
+    console.print(f"{target} = {equation.formula(digits=6)}\n  ({size})\n", soft_wrap=True)
 
 
 def _print_search(results: "Results") -> None:
     for warning in results.warnings:
         console.print(warning + "\n" * (not results.found_nothing), style="bold", soft_wrap=True)
     if not results.found_nothing:
-        console.print(results.origin)
         for equation in results.equations:
             _print_equation(results.dataset.target, equation)
+        console.print(results.origin)
         _print_fit(results)
     _print_search_scores(results)
     if len(results.equations) == 1 and len(results.front) > 1:
@@ -129,10 +129,6 @@ def _print_front(results: "Results") -> None:
 def _print_skeletons(results: "SkeletonResults") -> None:
     from rich.table import Column, Table
 
-    console.print(results.split.description, soft_wrap=True)
-    for note in results.notes:
-        console.print(note, soft_wrap=True)
-    _print_scores("Surrogate", results.surrogate_scores)
     table = Table("variable", Column("skeleton", overflow="fold"), "correlation", "score", "", box=None)
     for explanation in results.explanations:
         rows = [
@@ -142,11 +138,13 @@ def _print_skeletons(results: "SkeletonResults") -> None:
         table.add_row(explanation.column, *rows[0], explanation.verdict)
         for row in rows[1:]:
             table.add_row("", *row, "runner-up", style="dim")
-    console.print("", table)
+    console.print(table, "")
     if model := results.model:
         (equation,) = model.equations
         _print_equation(model.target, equation)
         _print_scores("Equation", model.provenance["scores"])
+    _print_scores("Surrogate", results.surrogate_scores)
+    console.print(results.split.description, *results.notes, sep="\n", soft_wrap=True)
 
 
 def _print_scores(subject: str, scores: "Scores") -> None:

@@ -141,7 +141,7 @@ def _status(run: "Run") -> str:
         return ahead if time.time() - run.queued > 1 else ""
     if run.state in ("failed", "interrupted") or not (run.message or run.fits_done):
         return ""
-    best = f"; best validation RMSE: {rmse}" if (rmse := _best_rmse(run)) else ""
+    best = f"; validation RMSE so far: {rmse}" if (rmse := _best_rmse(run)) else ""
     return run.message or f"fits done: {run.fits_done}{best}"
 
 

@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from symlab.model import Equation, Model
 
 
-class Format(NamedTuple):
+class ExportFormat(NamedTuple):
     """`language` is the name that a syntax highlighter knows it by."""
 
     label: str
@@ -20,17 +20,22 @@ class Format(NamedTuple):
 
 
 FORMATS = {
-    "python": Format("Python", "python", ".py", "python"),
-    "c": Format("C and C++", "c", ".c", "c"),
-    "root": Format("ROOT TFormula", "root", ".tformula.txt", "cpp"),
-    "root-branches": Format("ROOT, by branch name", "root_branches", ".ttree.txt", "cpp"),
-    "latex": Format("LaTeX", "latex", ".tex", "latex"),
-    "sympy": Format("SymPy", "sympy_text", ".sympy.txt", "python"),
+    "python": ExportFormat("Python", "python", ".py", "python"),
+    "c": ExportFormat("C and C++", "c", ".c", "c"),
+    "root": ExportFormat("ROOT TFormula", "root", ".tformula.txt", "cpp"),
+    "root-branches": ExportFormat("ROOT, by branch name", "root_branches", ".ttree.txt", "cpp"),
+    "latex": ExportFormat("LaTeX", "latex", ".tex", "latex"),
+    "sympy": ExportFormat("SymPy", "sympy_text", ".sympy.txt", "python"),
 }
 
 
 def export(model: "Model | Equation", format: str) -> str:
-    """Return a model, or one equation, as text that takes raw values and has every constant in full."""
+    """Return a model, or one equation, as text that takes raw values and has every constant in full.
+
+    Args:
+        model: A model, or an equation, whose target is then called y.
+        format: "python", "c", "root", "root-branches", "latex" or "sympy".
+    """
     from symlab.model import Equation, Model
 
     return _module(format).write(Model((model,), "y") if isinstance(model, Equation) else model)
@@ -40,7 +45,8 @@ def advice(model: "Model", format: str) -> str:
     """Return what the user must know to use the export of a model that is very large or reads text; else nothing."""
     module = _module(format)
     said = [module.advice(model)] if hasattr(module, "advice") else []
-    for name, labels in model.labels.items() if format != "python" else ():
+    takes_text = format == "python" or (format == "latex" and len(model.equations) == 1)
+    for name, labels in () if takes_text else model.labels.items():
         numbers = ", ".join(f'{place} for "{label}"' for place, label in enumerate(labels))
         said.append(f'Here "{name}" is a number: {numbers}.')
     return " ".join(said).strip()

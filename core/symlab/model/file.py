@@ -53,7 +53,12 @@ def model_from_text(text: str | bytes, name: str = "The file", target: str | Non
 
 
 def load_model(path: str | os.PathLike[str], target: str | None = None) -> Model:
-    """Return the model in a file or, if it has several targets, the one for `target`."""
+    """Return the model in a file, which is checked in full and never run as code.
+
+    Args:
+        path: A file from `Model.save`, `--out` or the dashboard, of this release or an earlier one.
+        target: Which model, if the file has one for each of several targets.
+    """
     return model_from_text(_read(path), f'"{path}"', target)
 
 

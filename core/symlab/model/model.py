@@ -32,11 +32,15 @@ class Model(ModelContents):
 
     def raw_programs(self) -> list[Program]:
         """Return each equation as a program over `features`, with scaling and derived columns written out."""
+        return [equation.raw_program().substitute(self.column_programs()) for equation in self.equations]
+
+    def column_programs(self) -> list[Program]:
+        """Return each column that its equations read, as a program over `features`."""
         inputs = {name: Program.variable(index) for index, name in enumerate(self.features)}
         for column in self.derived:
             if column.name in self.equations[0].columns:
                 inputs[column.name] = column.program.substitute([inputs[name] for name in column.sources])
-        return [e.raw_program().substitute([inputs[name] for name in e.columns]) for e in self.equations]
+        return [inputs[name] for name in self.equations[0].columns]
 
     def raw_program(self) -> Program:
         """Return the one program over `features` that `predict` evaluates."""
@@ -45,7 +49,11 @@ class Model(ModelContents):
         return Program.apply("div", total, Program.constant(count)) if count > 1 else total
 
     def predict(self, data: Any) -> Floats:
-        """Return a value, or NaN, for each row of a table or of an array in `features` order."""
+        """Return a value for each row, or NaN where there is none.
+
+        Args:
+            data: Raw values: a frame or a mapping of columns, found by name, or an array in `features` order.
+        """
         program = self.raw_program()
         return evaluate_in_blocks(program, *self._inputs(data, program))
 
@@ -59,16 +67,24 @@ class Model(ModelContents):
         return not others and first.noise is not None and first.parameters is not None
 
     def band(self, data: Any, level: float = 0.68) -> Interval:
-        """Return where the true curve lies on each row, in that share of experiments. It needs `has_likelihood`."""
+        """Return where the true curve lies on each row, as lower and upper ends. It needs `has_likelihood`.
+
+        Args:
+            data: As for `predict`.
+            level: The share of experiments, between 0 and 1.
+        """
         values, error = self._with_error(data)
         reach = quantile(level, self.equations[0].parameters.freedom) * error  # type: ignore[union-attr]
         return self._not_below_zero(values, Interval(values - reach, values + reach))
 
     def interval(self, data: Any, level: float = 0.9, errors: Any = None) -> Interval | None:
-        """Return where a new measurement lies on each row, in that share of rows, or None if that is not known.
+        """Return where a new measurement lies on each row, as lower and upper ends, or None if that is not known.
 
-        `errors` are the rows' own, if it was fitted with errors: one for each row, or a pair of arrays for below
-        and above the measurement. If it was fitted with weights, they are 1/sqrt(weight).
+        Args:
+            data: As for `predict`.
+            level: The share of rows that the intervals hold, between 0 and 1.
+            errors: The rows' own, if it was fitted with errors: one for each row, or a pair of arrays for below
+                and above the measurement. If it was fitted with weights, they are 1/sqrt(weight).
         """
         if not self.has_likelihood:
             return self._of_one_width(data, level)

@@ -81,7 +81,7 @@ def interval_caveat(uncertainty: Uncertainty | None) -> str:
     if uncertainty is None:
         return "This model has no intervals. They need validation rows that were not used to choose it."
     if uncertainty.bias is None:
-        return "These hold for events like those seen in training: at known positions only."
+        return "These hold for rows like those seen in training, and not for a new position or group."
     return (
         f"These hold on average over unseen positions, judged by {uncertainty.groups} that were left out in turn. "
         "Averaging a position's events does not reduce the bias that they share."

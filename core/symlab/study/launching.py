@@ -106,7 +106,18 @@ def start_searches(
 
 
 def run_search(dataset: Dataset, settings: Settings, name: str = "", workers: int | None = None) -> Results:
-    """Run a stored search to its end and return its results."""
+    """Run a stored search to its end. Ctrl-C stops it, and it can be resumed.
+
+    Args:
+        dataset: From `load_dataset`.
+        settings: From `load_preset`, perhaps `with_changes`.
+        name: What the list of runs calls it.
+        workers: Processes for the fits; by default one for each core. It never changes the result.
+
+    Returns:
+        Its `model`, `equations`, `front`, `rivals` and `warnings`, its `validation` and `test` scores, and
+        `linear`, the scores of a linear regression on the same rows.
+    """
     store = Store()
     run_id = start_search(store, dataset, settings, name, workers)
     try:

@@ -13,10 +13,14 @@ def provenance(
     return {
         "version": __version__,
         "run": run_id,
-        "data": {"name": dataset.name, "kind": dataset.kind, "hash": dataset_id},
+        "data": data_record(dataset, dataset_id) | {"description": dataset.request.description.given()},
         "seed": settings["seed"],
         "settings": dict(settings),
     }
+
+
+def data_record(dataset: Dataset, dataset_id: str) -> dict[str, Any]:
+    return {"name": dataset.name, "kind": dataset.kind, "hash": dataset_id}
 
 
 def data_of(record: Mapping[str, Any]) -> Mapping[str, Any]:

@@ -19,7 +19,7 @@ from symlab.study.fits.columns import with_rows
 from symlab.study.fits.goodness import Goodness, goodness
 from symlab.study.intervals import estimate_uncertainty, optimism, widened
 from symlab.study.provenance import provenance
-from symlab.study.scores import Score, across_folds, likelihood_leads, wild_rows
+from symlab.study.scores import Score, across_folds, is_even, likelihood_leads, wild_rows
 from symlab.study.search import Search, measurements, score_rows
 from symlab.study.storage.keys import FitKey
 from symlab.study.storage.records import FitRecord, Trial, choose_fits, combined_validation, rank_trials
@@ -227,7 +227,7 @@ class Results(Search):
         scores = [score for score in (self.validation, self.test) if score]
         if self.noise is None or self.validation.nll is None:
             return likelihood_leads(scores)
-        return self.noise.kind != "constant" or any(score.wild for score in scores)
+        return not is_even(self.noise, self.dataset.errors) or any(score.wild for score in scores)
 
     @property
     def _validated(self) -> list[FitRecord]:

@@ -59,6 +59,11 @@ class Score:
         return {name: getattr(self, name) for name in METRICS}
 
 
+def is_even(noise: "Noise", errors: Floats | None) -> bool:
+    """Whether every row has the same noise, found or given."""
+    return noise.kind == "constant" or (noise.kind == "errors" and errors is not None and not np.ptp(errors))
+
+
 def likelihood_leads(scores: Sequence[Score]) -> bool:
     """Whether these scores are to be compared by likelihood, because a few rows rule their RMSE."""
     return all(s.nll is not None for s in scores) and any(s.uneven for s in scores)
@@ -109,7 +114,7 @@ def with_likelihood(
     as_wild = np.log(_WILD_SHARE / math.pi / width) - 2 * np.log(np.hypot(1, (measured.y - centre) / width))
     as_tame = math.log1p(-_WILD_SHARE) - measured.surprise(noise, predicted)
     nll = -float(np.mean(np.logaddexp(as_wild, np.where(np.isnan(as_tame), -np.inf, as_tame))))
-    scored = replace(plain, nll=min(nll, sys.float_info.max), uneven=noise.kind != "constant")
+    scored = replace(plain, nll=min(nll, sys.float_info.max), uneven=not is_even(noise, measured.errors))
     wild = wild_rows(measured, predicted, noise)
     if plain.failed or not wild.any():
         return scored

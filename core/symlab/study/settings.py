@@ -102,6 +102,7 @@ class Settings(Strict):
         return FINAL_FOLDS.get(self.final_rows)
 
     def with_changes(self, **changes: Any) -> "Settings":
+        """Return a checked copy with some keys of a settings file replaced, each as a whole, `ranges` too."""
         return read_settings(self.model_dump() | changes)
 
     def with_method(self, name: str) -> "Settings":
@@ -176,6 +177,11 @@ def preset_names() -> list[str]:
 
 
 def load_preset(name: str = DEFAULT_PRESET) -> Settings:
+    """Return the settings of a preset.
+
+    Args:
+        name: "quick", "tune", "quick-classic", "quick-gplearn", "paper", or "paper-case-1" to "paper-case-3".
+    """
     if name not in preset_names():
         raise InputError(f'There is no preset "{name}". Choose from: {", ".join(preset_names())}.')
     return from_toml((app_root() / "data" / "presets" / f"{name}.toml").read_bytes())

@@ -32,7 +32,24 @@ Source = str | os.PathLike[str] | Sequence[str | os.PathLike[str]] | DataRequest
 def load_dataset(source: Source, **options: Any) -> Dataset:
     """Return the dataset for a path, several paths, a built-in name or a whole request.
 
-    `options` are the fields of DataRequest, Reading and Description, such as `target="y"`.
+    The options are the command line's. One that may be repeated there takes a text or a list of texts.
+
+    Args:
+        source: A file, a list of files with the same columns, or "supercdms", "simulated", "E1" and so on.
+        target: The column to predict; by default `y`, or else the last measured one.
+        features, exclude: The columns to predict from, or to leave out.
+        groups: The column that marks rows which are held out together.
+        errors, errors_above, errors_below: Columns of the target's absolute σ, added in quadrature.
+        feature_errors, bins: Such as "x=dx" and "x=low,high".
+        weights: The column of row weights.
+        cut, derive, unit: Such as "energy > 15", "ratio = a/b" and "t=ms".
+        drop_incomplete: Drop rows with an empty or unreadable cell, instead of refusing the table.
+        values, value_column: A value for each file, and the name of the column that they fill.
+        separator, decimal, encoding, header, skip: How to read text; detected unless given.
+        sheet, tree, table, member: Which table of a workbook, a ROOT file, another container or a zip.
+
+    Raises:
+        InputError: With the cause, and the line and column where there is one.
     """
     request = _request(source, options)
     return describe(load_table(request), request.description)

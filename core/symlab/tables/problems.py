@@ -33,7 +33,7 @@ class Domain(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Problem:
+class KnownLaw:
     """A formula in x1, x2, … with a domain for each variable."""
 
     name: str
@@ -63,24 +63,24 @@ def _within(*bounds: float) -> tuple[Domain, ...]:
 PROBLEMS = {
     problem.name: problem
     for problem in (
-        Problem("E1", "(3.0375*x1*x2 + 5.5*sin(9/4*(x1 - 2/3)*(x2 - 2/3)))/5", _within(5, 5)),
-        Problem("E2", "5.5 + (1 - x1/4)**2 + sqrt(x2 + 10)*sin(x3/5)", _within(10, 10, 15)),
-        Problem("E3", "(1.5*exp(1.5*x1) + 5*cos(3*x2))/10", _within(3, 5)),
-        Problem(
+        KnownLaw("E1", "(3.0375*x1*x2 + 5.5*sin(9/4*(x1 - 2/3)*(x2 - 2/3)))/5", _within(5, 5)),
+        KnownLaw("E2", "5.5 + (1 - x1/4)**2 + sqrt(x2 + 10)*sin(x3/5)", _within(10, 10, 15)),
+        KnownLaw("E3", "(1.5*exp(1.5*x1) + 5*cos(3*x2))/10", _within(3, 5)),
+        KnownLaw(
             "E4",
             "((1 - x1)**2 + (1 - x3)**2 + 100*(x2 - x1**2)**2 + 100*(x4 - x3**2)**2)/10000",
             _within(5, 5, 5, 5),
         ),
-        Problem("E5", "sin(x1 + x2*x3) + exp(1.2*x4)", _within(10, 5, 5, 3)),
-        Problem("E6", "tanh(x1/2) + abs(x2)*cos(x3**2/5)", _within(10, 10, 10)),
-        Problem("E7", "(1 - x2**2)/(sin(2*pi*x1) + 1.5)", _within(5, 5)),
-        Problem("E8", "x1**4/(x1**4 + 1) + x2**4/(x2**4 + 1)", _within(5, 5)),
-        Problem("E9", "log(2*x2 + 1) - log(4*x1**2 + 1)", (Domain(-5, 5), Domain(0, 5))),
-        Problem("E10", "sin(x1*exp(x2))", _within(2, 3)),
-        Problem("E11", "x1*log(x2**4)", _within(5, 5)),
-        Problem("E12", "1 + x1*sin(1/x2)", _within(10, 10)),
-        Problem("E13", "sqrt(x1)*log(x2**2)", (Domain(0, 20), Domain(-5, 5))),
-        Problem("custom", "sin(x1 + 1.2*x2)*x3**2/2", (*_within(10, 5), Domain(-8, 8, 100))),
+        KnownLaw("E5", "sin(x1 + x2*x3) + exp(1.2*x4)", _within(10, 5, 5, 3)),
+        KnownLaw("E6", "tanh(x1/2) + abs(x2)*cos(x3**2/5)", _within(10, 10, 10)),
+        KnownLaw("E7", "(1 - x2**2)/(sin(2*pi*x1) + 1.5)", _within(5, 5)),
+        KnownLaw("E8", "x1**4/(x1**4 + 1) + x2**4/(x2**4 + 1)", _within(5, 5)),
+        KnownLaw("E9", "log(2*x2 + 1) - log(4*x1**2 + 1)", (Domain(-5, 5), Domain(0, 5))),
+        KnownLaw("E10", "sin(x1*exp(x2))", _within(2, 3)),
+        KnownLaw("E11", "x1*log(x2**4)", _within(5, 5)),
+        KnownLaw("E12", "1 + x1*sin(1/x2)", _within(10, 10)),
+        KnownLaw("E13", "sqrt(x1)*log(x2**2)", (Domain(0, 20), Domain(-5, 5))),
+        KnownLaw("custom", "sin(x1 + 1.2*x2)*x3**2/2", (*_within(10, 5), Domain(-8, 8, 100))),
     )
 }
 
@@ -90,7 +90,11 @@ def generate(
 ) -> Table:
     """Return uniform draws of the variables, and the formula's value as the column y.
 
-    `noise` is the standard deviation of Gaussian noise on y, as a share of y's own standard deviation.
+    Args:
+        formula: In the names of `domains`.
+        domains: Each variable's range.
+        rows, seed: How many rows are drawn, and from which seed.
+        noise: The standard deviation of Gaussian noise on y, as a share of y's own standard deviation.
     """
     _check(domains, rows, seed, noise)
     program = parse(formula, list(domains))

@@ -45,6 +45,11 @@ class Description:
     unit: tuple[str, ...] = ()  # each "column=unit"
     drop_incomplete: bool = False
 
+    def given(self) -> dict[str, Any]:
+        """Return the fields that are not empty, as JSON holds them."""
+        fields = {name: value for name, value in vars(self).items() if value}
+        return {name: list(value) if isinstance(value, tuple) else value for name, value in fields.items()}
+
 
 @dataclass(frozen=True)
 class DataRequest:

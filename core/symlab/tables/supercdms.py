@@ -43,7 +43,7 @@ TIMEOUT = 30  # seconds without an answer
 
 
 @dataclass(frozen=True)
-class Entry:
+class Download:
     """A table's entry in data/datasets.toml."""
 
     title: str
@@ -57,9 +57,9 @@ class Entry:
 
 
 @cache
-def entry() -> Entry:
+def entry() -> Download:
     registry = tomllib.loads((paths.app_root() / "data" / "datasets.toml").read_text(encoding="utf-8"))
-    return Entry(**registry[NAME])
+    return Download(**registry[NAME])
 
 
 def is_available() -> bool:

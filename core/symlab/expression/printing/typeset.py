@@ -4,7 +4,7 @@ import html
 import itertools
 import math
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from xml.etree import ElementTree
 
@@ -102,10 +102,11 @@ def typeset(
     style: Style,
     unknowns: Sequence[Unknown] = (),
     definitions: Sequence[Definition] = (),
+    values: Mapping[str, float] | None = None,
 ) -> Typeset:
     """Lay out `target` as the mean of the programs. `scaling` has each column's center and scale, if any.
 
-    The variables after the columns are the `unknowns`.
+    The variables after the columns are the `unknowns`. `values` of parameters such as `A[left]` get a line each.
     """
     names = [*columns, target]
 
@@ -154,6 +155,12 @@ def typeset(
     for definition in dict.fromkeys(use.definition for use in uses):
         own = dict(enumerate(map(named, definition.arguments)))
         defined.append(Line(called(definition, own.values()), to_latex(definition.body, own, style.digits)))
+    for name, value in (values or {}).items():
+        stem, label = name[:-1].split("[", 1)
+        names.append(label)
+        group = _slot(len(names) - 1)
+        number = to_latex(Program.constant(value), {}, style.digits)
+        defined.append(Line(rf"{named(stem)}\left[{group}\right]", number))
     inputs = [
         Line(symbols[index], _standardised(index, *scaling[index], style) if scaling else _slot(index))
         for index in (used if scaling or style.numbered else ())

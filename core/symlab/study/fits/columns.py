@@ -15,7 +15,7 @@ from symlab.fitting.formulas.observations import Observations
 from symlab.fitting.likelihood import Measurements
 from symlab.model import GivenErrors, Model
 from symlab.model.inputs import Labels, label_numbers
-from symlab.names import find_column
+from symlab.names import find_column, quoted
 from symlab.tables.dataset import Dataset
 from symlab.tables.describing.defaults import LIKE_ERRORS
 from symlab.tables.units import split_name
@@ -49,6 +49,11 @@ def read_formula(text: str, dataset: Dataset, definitions: Sequence[Definition] 
     formula = _with_bare_names(formula, dataset.features)
     used = [formula.columns[index] for index in formula.used_columns]
     check_sides(dataset, formula.left, used)
+    if not used and len(formula.unknowns) > 1:
+        raise InputError(
+            f"The formula reads no column, so all of {quoted([name for name, _ in formula.unknowns])} would be "
+            f"parameters. The features are {quoted(dataset.features)}; spell one exactly so."
+        )
     for index in formula.program.variables:
         if index < len(formula.columns) and is_text(dataset, name := formula.columns[index]):
             raise InputError(f'"{name}" holds text, so it can only name groups, as in A[{name}].')

@@ -1,7 +1,7 @@
 """Fitting a formula to a dataset's rows."""
 
 from collections.abc import Mapping
-from dataclasses import asdict, replace
+from dataclasses import replace
 
 import numpy as np
 
@@ -54,7 +54,7 @@ def fit_dataset(
     optimum = fit_parameters(formula, observed, options.noise, options.constraints(), 1.0, present, guess)
     record = FormulaRecord(
         options=options,
-        description={name: value for name, value in asdict(dataset.request.description).items() if value},
+        description=dataset.request.description.given(),
         rows=len(observed),
         groups=optimum.groups,
         converged=optimum.estimate.converged,

@@ -71,10 +71,13 @@ class Goodness:
 
     def summary(self) -> str:
         """Return χ² or else the degrees of freedom, and the noise, in a sentence each."""
-        freedom = f"{self.ndf:,} degree{'s' * (self.ndf != 1)} of freedom"
-        test = freedom if self.chi2 is None else f"χ² = {chi2_text(self.chi2)} on {freedom}"
-        test += "" if self.p_value is None else f", p = {self.p_value:.2g}"
-        return f"{counted(len(self.rows), 'row')}; {test}. Noise: {self.noise.describe(self.dataset.unit)}."
+        freedom = f"{counted(self.ndf, 'degree')} of freedom"
+        if self.chi2 is None:
+            test = f"; {freedom}" * (self.ndf < len(self.rows))
+        else:
+            test = f"; χ² = {chi2_text(self.chi2)} on {freedom}"
+            test += "" if self.p_value is None else f", p = {self.p_value:.2g}"
+        return f"{counted(len(self.rows), 'row')}{test}. Noise: {self.noise.describe(self.dataset.unit)}."
 
     def remarks(self) -> list[str]:
         """Return a sentence for each thing that a reader of the parameters should know."""

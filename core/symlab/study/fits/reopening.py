@@ -1,12 +1,13 @@
 """A table described as a model's own was, so that the two can be compared."""
 
 from contextlib import suppress
-from dataclasses import asdict, replace
+from dataclasses import replace
 
 from symlab.errors import InputError
 from symlab.model import Model
 from symlab.names import match_columns
 from symlab.study.fits.options import fit_record
+from symlab.study.provenance import data_of
 from symlab.tables.dataset import Dataset
 from symlab.tables.describing import describe
 from symlab.tables.request import DataRequest, Description
@@ -16,7 +17,7 @@ _ERRORS = ("errors", "errors_above", "errors_below", "weights")
 
 
 def dataset_for(model: Model, table: Table, typed: Description) -> Dataset:
-    """Return the table under the model's names, with the roles and cuts of its fit wherever none are `typed`."""
+    """Return the table with the model's own names, roles and cuts wherever none are `typed`."""
     used = model.raw_program().variables
     found = match_columns((*model.features, model.target), used, table.columns)
     for name, column in {
@@ -30,7 +31,7 @@ def dataset_for(model: Model, table: Table, typed: Description) -> Dataset:
     table = replace(table, frame=frame, units={**model.units, **table.units})
     features = tuple(model.features[index] for index in used if model.features[index] not in model.labels)
     needed = {"target": model.target, "features": features}
-    given = {name: value for name, value in asdict(typed).items() if value}
+    given = typed.given()
     record, errors = fit_record(model), model.given_errors
     own = (
         dict(zip(_ERRORS, (errors.both, errors.above, errors.below, errors.weights), strict=True))
@@ -40,7 +41,8 @@ def dataset_for(model: Model, table: Table, typed: Description) -> Dataset:
     if given.keys() & _ERRORS:
         own = dict.fromkeys(_ERRORS)
     # The table may lack the columns of the fit's cuts and bins, or even of its errors.
-    for remembered in (record.description | own if record else own, own):
+    earlier = record.description if record else data_of(model.provenance).get("description")
+    for remembered in (earlier | own if isinstance(earlier, dict) else own, own):
         with suppress(InputError, TypeError, AttributeError):
             return describe(table, DataRequest.from_fields(needed | remembered | given).description)
     return describe(table, DataRequest.from_fields(needed | given).description)

@@ -40,6 +40,8 @@ _ERROR_NAME = re.compile(
 )
 # Also the name of a width, a stress or a cross-section, so it means errors only behind the target.
 _SIGMA_NAME = re.compile(r"(.*[ _])?(sigma|sig|sd|σ)([ _].*)?", re.IGNORECASE)
+# Such as dV, ΔV or Verr, which mean errors only behind a column V.
+_ERROR_OF = re.compile(r"(?:[dδΔσ]|delta|err|sig(?:ma)?)[ _]?(?P<after>.+)|(?P<before>.+?)[eE]rr(?:or)?")
 _WEIGHT_NAME = re.compile(r"(.*[ _])?weights?([ _].*)?", re.IGNORECASE)
 
 
@@ -82,9 +84,13 @@ def default_target(table: Table, taken: Collection[str | None]) -> str:
         if not any(name.fullmatch(split_name(column)[0]) for name in patterns)
         and not split_origin(table.units.get(column, ""))[1]
     ]
+    measured = [column for column in measured if _reason(table.frame[column]) != "constant"] or measured
+    # Without its errors, the table must still have a target and a feature.
+    plain = [column for column in measured if not _holds_errors(table.frame, column, behind_target=False)]
+    measured = plain if plain and len(plain) + len(set(taken) - {None}) > 1 else measured
     # As errors, a last "sigma" needs a target and a feature before it.
     inputs = len(measured) + len(set(taken) - {None})
-    if len(measured) > 1 and inputs > 2 and _holds_errors(table.frame[measured[-1]], behind_target=True):
+    if len(measured) > 1 and inputs > 2 and _holds_errors(table.frame, measured[-1], behind_target=True):
         measured.pop()
     return (measured or numeric)[-1]
 
@@ -93,7 +99,7 @@ def unfit_columns(frame: pd.DataFrame, candidates: Sequence[str], target: str) -
     """Return those of `candidates` that should not be features by default, each with the reason."""
     reasons = {column: reason for column in candidates if (reason := _reason(frame[column]))}
     behind = frame.columns[frame.columns.get_loc(target) :]
-    errors = [column for column in candidates if _holds_errors(frame[column], column in behind)]
+    errors = [column for column in candidates if _holds_errors(frame, column, column in behind)]
     is_rest = any(column not in reasons and column not in errors for column in candidates)
     return reasons | dict.fromkeys(errors if is_rest else (), LIKE_ERRORS)
 
@@ -177,10 +183,26 @@ def _dressed_number(column: pd.Series) -> str | None:
     return dressed[0] if dressed and 2 * (len(dressed) + sum(map(is_number, cells))) > len(cells) else None
 
 
-def _holds_errors(column: pd.Series, behind_target: bool) -> bool:
-    name = split_name(str(column.name))[0]
-    is_named = _ERROR_NAME.fullmatch(name) or (behind_target and _SIGMA_NAME.fullmatch(name))
-    return bool(is_named and column.dtype == np.float64 and (column.min() >= 0 or column.max() <= 0))
+def _holds_errors(frame: pd.DataFrame, column: str, behind_target: bool) -> bool:
+    name, values = split_name(column)[0], frame[column]
+    is_named = (
+        _ERROR_NAME.fullmatch(name)
+        or (behind_target and _SIGMA_NAME.fullmatch(name))
+        or _is_error_of_another(frame, column)
+    )
+    return bool(is_named and values.dtype == np.float64 and (values.min() >= 0 or values.max() <= 0))
+
+
+def _is_error_of_another(frame: pd.DataFrame, column: str) -> bool:
+    """Whether it is named after an earlier column and is small beside that one's spread."""
+    named = _ERROR_OF.fullmatch(split_name(column)[0])
+    if not named or frame[column].dtype != np.float64:
+        return False
+    return any(
+        frame[other].dtype == np.float64 and frame[column].abs().median() < frame[other].std()
+        for other in frame.columns[: frame.columns.get_loc(column)]
+        if split_name(other)[0] == (named["after"] or named["before"])
+    )
 
 
 def _is_copy(values: Floats, target: Floats) -> bool:

@@ -20,7 +20,7 @@ _NAME_AND_UNIT = re.compile(r'"[^"]*"|\S+(?: (?:\[[^\]]*\]|\([^)]*\)))?')
 _SPACED_NAME = re.compile(r"\S+(?: \S+)*")
 
 
-class Format(NamedTuple):
+class TextFormat(NamedTuple):
     """One way to read a file's first lines."""
 
     dialect: Dialect
@@ -45,9 +45,9 @@ class Format(NamedTuple):
         return digits * (1 + has_header) * (1 + is_regular)
 
 
-def find_format(lines: Sequence[str], reading: Reading) -> Format | None:
+def find_format(lines: Sequence[str], reading: Reading) -> TextFormat | None:
     """Return the way of reading that makes the most sense of a file's first lines, if any gives numbers."""
-    formats: list[Format] = []
+    formats: list[TextFormat] = []
     refusal = None
     for dialect in _candidates(lines, reading):
         try:
@@ -56,7 +56,7 @@ def find_format(lines: Sequence[str], reading: Reading) -> Format | None:
             refusal = refusal or error
     if refusal and not any(found.layout.header and found.score() for found in formats):
         raise refusal
-    best = max(formats, key=Format.score, default=None)
+    best = max(formats, key=TextFormat.score, default=None)
     if best and best.layout.problem:
         raise InputError(best.layout.problem)
     if best and not best.layout.header and reading.separator is None and best.dialect.separator == ",":
@@ -92,14 +92,14 @@ def _candidates(lines: Sequence[str], reading: Reading) -> list[Dialect]:
     return list(dict.fromkeys([proposed, *usual]))
 
 
-def _formats(dialect: Dialect, lines: Sequence[str], reading: Reading) -> Iterator[Format]:
+def _formats(dialect: Dialect, lines: Sequence[str], reading: Reading) -> Iterator[TextFormat]:
     records = dialect.records(lines[reading.skip or 0 :], (reading.skip or 0) + 1)
     versions = [records]
     if dialect.separator == " ":
         versions += [_rejoin(records, lines, pattern) for pattern in (_NAME_AND_UNIT, _SPACED_NAME)]
     for index, version in enumerate(versions):
         if version not in versions[:index] and (layout := find_layout(version, reading.header, reading.skip)):
-            yield Format(dialect, layout, version)
+            yield TextFormat(dialect, layout, version)
 
 
 def _rejoin(records: Sequence[Record], lines: Sequence[str], name: re.Pattern[str]) -> list[Record]:

@@ -14,7 +14,7 @@ from charset_normalizer import from_bytes
 from symlab.errors import InputError
 from symlab.tables.reading import limits, numbers
 from symlab.tables.reading.builder import Builder
-from symlab.tables.reading.detection import Format, find_format
+from symlab.tables.reading.detection import TextFormat, find_format
 from symlab.tables.reading.layout import SAMPLE_ROWS, Block
 from symlab.tables.request import Reading
 from symlab.tables.table import Table
@@ -64,7 +64,7 @@ def read_text(name: str, stream: IO[bytes], reading: Reading) -> Table:
     return replace(table, detected=detected, notes=(*table.notes, *passed, *doubts))
 
 
-def _point_doubts(found: Format) -> tuple[str, ...]:
+def _point_doubts(found: TextFormat) -> tuple[str, ...]:
     """The spreadsheets that separate cells with semicolons also write a thousand as 1.000."""
     pointed = [cell for row in found.rows for cell in row.cells if "." in cell and numbers.is_number(cell)]
     if found.dialect.separator != ";" or {numbers.has_two_readings(cell, ".") for cell in pointed} != {True}:
@@ -86,7 +86,7 @@ def _encoding(stream: IO[bytes]) -> str:
     return min((match.encoding for match in matches), key=ENCODINGS.index)
 
 
-def _format(text: io.TextIOWrapper, reading: Reading) -> Format:
+def _format(text: io.TextIOWrapper, reading: Reading) -> TextFormat:
     lines = _first_lines(text, reading.skip or 0)
     if not "".join(lines).strip(numbers.PADDING):
         raise InputError("the file is empty.")
@@ -138,7 +138,7 @@ def _check_size(stream: IO[bytes], width: int) -> None:
         limits.check_shape("the table", lines - SAMPLE_ROWS, width)
 
 
-def _pieces(text: io.TextIOWrapper, found: Format) -> Iterator[tuple[list[Block], int]]:
+def _pieces(text: io.TextIOWrapper, found: TextFormat) -> Iterator[tuple[list[Block], int]]:
     """Yield the rows of each piece of the file, and how many comments it has."""
     width = mode([len(row.cells) for row in found.rows] or [1])
     for line, chunk in _chunks(text, found):
@@ -147,7 +147,7 @@ def _pieces(text: io.TextIOWrapper, found: Format) -> Iterator[tuple[list[Block]
         yield [block.only(~np.isin(block.lines - line, list(comments))) for block in blocks], len(comments)
 
 
-def _chunks(text: io.TextIOWrapper, found: Format) -> Iterator[tuple[int, bytes]]:
+def _chunks(text: io.TextIOWrapper, found: TextFormat) -> Iterator[tuple[int, bytes]]:
     """Yield whole rows as UTF-8, after the number of their first line. A small first piece settles decimal marks."""
     line, size, quote = found.layout.start, SAMPLE_SIZE, found.dialect.quote
     text.seek(0)
