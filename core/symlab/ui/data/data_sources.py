@@ -91,7 +91,7 @@ def generate_dialog() -> None:
         _use(load_dataset(name) if table.frame.equals(problem.table().frame) else describe(table))
 
 
-def _domains(problem: problems.Problem) -> dict[str, problems.Domain]:
+def _domains(problem: problems.KnownLaw) -> dict[str, problems.Domain]:
     start = pd.DataFrame(problem.domains, dtype=float)
     start.insert(0, "variable", problem.columns)
     levels = st.column_config.NumberColumn(help="For a discrete variable, how many values it takes.", step=1)
