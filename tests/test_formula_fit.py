@@ -93,6 +93,28 @@ def test_a_feature_may_be_named_without_its_unit():
     assert result.parameters == fit_formula(DECAY, {"t": t, "y": measured()["y"]}).parameters
 
 
+def test_every_option_takes_a_name_without_its_unit():
+    columns = {"t [s]": t, "V [mV]": measured()["y"], "dV [mV]": SIGMA, "T": t[::-1]}
+    options = {"target": "V", "features": "t", "errors": "dV", "cut": "t > 0"}
+    fit = fit_formula("fall(u) = exp(-u); V = A*fall(t/tau) + c", columns, **options)
+    assert fit.chi2 == pytest.approx(fit_formula(DECAY, measured(), errors="dy", cut="t > 0").chi2)
+    assert repr(fit).startswith("fall(u) = exp(-u); V [mV] = A*fall(")
+
+
+def test_errors_may_be_numbers_and_units_a_mapping():
+    columns = {"t": t, "y": measured()["y"]}
+    fit = fit_formula(DECAY, columns, errors=SIGMA, unit={"y": "mV"})
+    assert (fit.chi2, fit.model.unit) == (
+        pytest.approx(fit_formula(DECAY, measured(), errors="dy").chi2),
+        "mV",
+    )
+    assert fit.model.predict(t) == pytest.approx(decay(t, *fit.parameters.numbers))
+    even = fit_formula(DECAY, columns, errors=0.5)
+    assert even.chi2 == pytest.approx((((columns["y"] - even.model.predict(t)) / 0.5) ** 2).sum())
+    with pytest.raises(InputError, match="do not make a table"):
+        fit_formula(DECAY, columns, errors=[1.0, 2.0])
+
+
 def test_it_says_which_parameters_are_undetermined_or_at_a_bound():
     result = fit_formula("A*B*exp(-t/tau) + c", measured(), errors="dy", bounds={"c": (1.5, 2)})
     assert [error is None for _, error in result.parameters.values()] == [True, True, False, False]

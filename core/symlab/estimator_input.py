@@ -13,8 +13,7 @@ from symlab.engine.copies import without_copies
 from symlab.engine.method import Problem
 from symlab.errors import InputError
 from symlab.model.inputs import Labels, label_numbers
-from symlab.names import quoted
-from symlab.tables.units import split_name
+from symlab.names import quoted, split_name
 
 _EPOCH, _SECOND = "1970-01-01T00:00:00Z", pd.Timedelta(seconds=1)
 

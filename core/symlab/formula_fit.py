@@ -7,10 +7,8 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import pandas as pd
 
 from symlab.arrays import Floats
-from symlab.errors import InputError
 from symlab.expression.formula import Formula
 from symlab.expression.parser import parse_definitions
 from symlab.figures.parameter_table import parameter_table, parameters_csv, parameters_latex
@@ -22,12 +20,9 @@ from symlab.study.fits.goodness import Goodness, goodness
 from symlab.study.fits.options import FitOptions, fit_record
 from symlab.study.provenance import data_record
 from symlab.tables.dataset import Dataset
-from symlab.tables.describing import describe
 from symlab.tables.loading import load_dataset
-from symlab.tables.request import DataRequest, Description
 from symlab.tables.stored import content_id
 from symlab.tables.summary import left_out_by_reason
-from symlab.tables.table import Table
 
 if TYPE_CHECKING:
     from symlab.figures.print_figure import PrintFigure
@@ -131,9 +126,8 @@ class FormulaFit:
         table = (
             parameter_table(self.model).to_string(index=False) if self.parameters else "It has no parameters."
         )
-        return "\n".join(
-            [f"{self.model.target} = {self.formula}", table, self.goodness.summary(), *self.remarks()]
-        )
+        statement = self.model.equations[0].statement(self.model.target, symbols=True)
+        return "\n".join([statement, table, self.goodness.summary(), *self.remarks()])
 
     def _repr_html_(self) -> str:
         typeset = self.model.equations[0].typeset(self.model.target, symbols=True, digits=None)
@@ -162,7 +156,7 @@ def fit_formula(
 
     Args:
         formula: Such as "A*exp(-t/tau) + c". `A[run]` has a value for each group of the column `run`.
-        data: A `Dataset`, a pandas frame, a mapping from name to column, or whatever `load_dataset` takes.
+        data: A `Dataset`, or whatever `load_dataset` takes: a file, a pandas frame or a mapping of columns.
         start: Starting values by name. The other parameters are guessed.
         bounds: (low, high) by name, with None for an open end.
         fix: Values by name, at which parameters are held.
@@ -191,21 +185,8 @@ def fit_every_row(formula: Formula, dataset: Dataset, options: FitOptions) -> Fo
 
 
 def _dataset(data: Any, options: dict[str, Any]) -> Dataset:
-    if isinstance(data, Dataset):
-        if options:
-            raise TypeError(
-                f"{next(iter(options))!r} describes a table, but this dataset has its roles already."
-            )
-        return data
-    if not isinstance(data, Mapping | pd.DataFrame):
+    if not isinstance(data, Dataset):
         return load_dataset(data, **options)
-    Description(**options)  # Refuses any other option.
-    try:
-        frame = pd.DataFrame(data).rename(columns=str).reset_index(drop=True)
-    except ValueError as error:
-        raise InputError(f"The columns do not make a table: {error}.") from None
-    if frame.columns.has_duplicates or frame.empty:
-        raise InputError("The table needs rows, and a name of its own for each column.")
-    numeric = frame.select_dtypes(["number", "bool"], exclude=["complex", "timedelta"]).columns
-    frame = frame.astype({name: np.float64 if name in numeric else "str" for name in frame})
-    return describe(Table("the table", frame), DataRequest.from_fields(options).description)
+    if options:
+        raise TypeError(f"{next(iter(options))!r} describes a table, but this dataset has its roles already.")
+    return data

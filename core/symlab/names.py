@@ -1,8 +1,11 @@
 """Matching a column name as someone typed or saved it."""
 
+import re
 from collections.abc import Iterable, Sequence
 
 from symlab.errors import InputError
+
+_IN_NAME = re.compile(r"(.*\S)\s*\[([^\[\]]*[^\[\]\d][^\[\]]*)\]|(.*\S)\s+\(([^()]{1,12})\)")
 
 
 def find_column(name: str, columns: Iterable[str]) -> str | None:
@@ -16,6 +19,12 @@ def find_column(name: str, columns: Iterable[str]) -> str | None:
     return close[0] if close else None
 
 
+def typed_column(name: str, columns: Sequence[str]) -> str | None:
+    """As `find_column`, for a name that someone typed and so may lack its unit: `t` for `t [s]`."""
+    bare = [column for column in columns if split_name(column)[0] == name.strip()]
+    return bare[0] if len(bare) == 1 and name not in columns else find_column(name, columns)
+
+
 def match_columns(columns: Sequence[str], used: Iterable[int], names: Sequence[str]) -> dict[int, str]:
     """Return which of a table's `names` holds each of the `used` columns, or say which are missing."""
     found = {}
@@ -26,6 +35,12 @@ def match_columns(columns: Sequence[str], used: Iterable[int], names: Sequence[s
     if missing := [columns[index] for index, name in found.items() if name is None]:
         raise InputError(f"The table lacks {quoted(missing)}, which the model needs. It has {quoted(names)}.")
     return {index: name for index, name in found.items() if name is not None}
+
+
+def split_name(column: str) -> tuple[str, str | None]:
+    """Return the name and the unit in the likes of `Δt [µs]`."""
+    match = _IN_NAME.fullmatch(column)
+    return (match[1] or match[3], match[2] or match[4]) if match else (column, None)
 
 
 def with_unit(name: str, unit: str | None) -> str:

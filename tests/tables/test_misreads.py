@@ -132,8 +132,8 @@ def test_a_row_of_empty_cells_keeps_its_place_among_the_predictions(content, exp
 
 
 def test_a_data_frame_is_not_taken_for_a_list_of_files():
-    with pytest.raises(InputError, match="not a DataFrame"):
-        load_dataset(pd.DataFrame({"simulated": [1.0]}))
+    with pytest.raises(InputError, match="columns need names"):
+        load_dataset([[1.0, 2.0], [3.0, 4.0]])
 
 
 @pytest.mark.parametrize(("names", "first"), [("time,temp,2.5,y", "0.5"), ("signal,x,z,y", "signal")])

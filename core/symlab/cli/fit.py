@@ -80,7 +80,7 @@ def fit(
     elif format:
         print(result.latex() if format == "latex" else result.csv(), end="")
     else:
-        console.print(f"{dataset.target} = {result.formula}", soft_wrap=True)
+        console.print(result.model.equations[0].statement(dataset.target, symbols=True), soft_wrap=True)
         _print_table(parameter_table(result.model))
         if len(correlations := correlation_table(result.model)) <= _MOST_CORRELATED:
             _print_table(correlations.rename(columns={"": "correlation"}))

@@ -60,7 +60,7 @@ def _print_equation(target: str, equation: "Equation") -> None:
     from symlab.tables.summary import counted
 
     size = counted(equation.nodes, "node")
-    console.print(f"{target} = {equation.formula(digits=6)}\n  ({size})\n", soft_wrap=True)
+    console.print(f"{equation.statement(target, digits=6)}\n  ({size})\n", soft_wrap=True)
 
 
 def _print_search(results: "Results") -> None:
@@ -87,7 +87,7 @@ def _print_fit(results: "Results") -> None:
         console.print(f"\nAs {formula}, with\n{table.to_string(index=False, header=False)}", soft_wrap=True)
     console.print("", good.summary(), *results.remarks(), sep="\n", soft_wrap=True)
     if results.rivals:
-        forms = (f"  {results.dataset.target} = {rival.formula(digits=4)}" for rival in results.rivals)
+        forms = (f"  {rival.statement(results.dataset.target, digits=4)}" for rival in results.rivals)
         console.print("", RIVALS, *forms, sep="\n", soft_wrap=True)
 
 

@@ -80,8 +80,8 @@ class Formula:
                     postfix[start + place] = float(values.get(name, 1.0))
         return Program(tuple(postfix)), positions
 
-    def text(self, digits: int | None = None) -> str:
-        """Return it as it may be typed, after the definitions that it uses."""
+    def text(self, digits: int | None = None, left: str = "") -> str:
+        """Return it as it may be typed, after the definitions that it uses and any `left` side."""
 
         def written(program: Program, names: Sequence[str]) -> str:
             def number(value: float) -> str:
@@ -95,7 +95,7 @@ class Formula:
         (program,), uses = fold_definitions([self.program], self.definitions, len(names))
         for use in uses:
             names.append(f"{use.definition.name}({', '.join(written(a, names) for a in use.arguments)})")
-        whole = written(program, names)
+        whole = left + written(program, names)
         lines = [
             f"{name}({', '.join(arguments)}) = {written(body, arguments)}"
             for name, arguments, body in self.definitions

@@ -10,7 +10,7 @@ from symlab.errors import InputError
 from symlab.expression.operators import OPERATORS
 from symlab.expression.printing.text import POWER, PRECEDENCE, SIGN, SUM, UNSIGNED_NUMBER, name_text
 from symlab.expression.program import Program, Variable
-from symlab.names import find_column
+from symlab.names import find_column, typed_column
 
 MAX_LENGTH = 100_000
 MAX_NESTING = 200
@@ -273,14 +273,14 @@ class Parser:
         return self._names[token.text]
 
     def _look_up(self, token: Token) -> Program:
-        """Take a column's exact name first, then a constant, then a number such as X3, then any case."""
+        """Take a column's exact name first, then a constant, then a number such as X3, then any case or unit."""
         name = self.spelt(token)
         if name in self.columns:
             return Program.variable(self.columns.index(name))
         if token.kind == "word" and name in _CONSTANTS:
             return Program.constant(_CONSTANTS[name])
         try:
-            column = find_column(name, self.columns)
+            column = typed_column(name, self.columns)
         except InputError as error:
             raise self.error(str(error), token) from None
         index = self._numbered(name) if token.kind == "word" else None

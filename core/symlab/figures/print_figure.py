@@ -19,10 +19,10 @@ from symlab.errors import InputError
 from symlab.expression.printing.latex import symbol_latex
 from symlab.figures import theme
 from symlab.files import replacing
+from symlab.names import split_name
 from symlab.study.fits.curves import FitPlot, Series
 from symlab.study.fits.goodness import chi2_text
 from symlab.tables.dataset import Dataset
-from symlab.tables.units import split_name
 
 FORMATS = ("pdf", "svg", "png")
 # The column of Physical Review, 86 mm, in inches.

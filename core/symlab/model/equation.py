@@ -152,8 +152,15 @@ class Equation:
 
     def formula(self, digits: int | None = None, *, symbols: bool = False) -> str:
         """Return it as text in raw values. With `symbols`, its parameters go by their names."""
+        return self._written_raw(symbols).text(digits)
+
+    def statement(self, target: str, digits: int | None = None, *, symbols: bool = False) -> str:
+        """Return "target = formula", after any definitions that the formula uses."""
+        return self._written_raw(symbols).text(digits, f"{target} = ")
+
+    def _written_raw(self, symbols: bool) -> Formula:
         written = self.written(symbols)
-        return replace(written, program=self._on_raw_inputs(written.program)).text(digits)
+        return replace(written, program=self._on_raw_inputs(written.program))
 
     def predict(self, data: Any) -> Floats:
         """Return a value, or NaN, for each row of a table or of an array in `columns` order."""

@@ -23,8 +23,11 @@ def input_columns(
     names = _column_names(data)
     if names is None:
         X = _numbers(data, "The array")
+        X = X[:, None] if X.ndim == 1 == len(columns) else X
         if X.ndim != 2 or X.shape[1] != len(columns):
-            raise InputError(f"Expected an array with {len(columns)} columns, but its shape is {X.shape}.")
+            raise InputError(
+                f"Expected an array with a column for each of {quoted(columns)}, but its shape is {X.shape}."
+            )
         return len(X), {index: X[:, index] for index in used}
     found = match_columns((*columns, *target), used, names)
     inputs = {

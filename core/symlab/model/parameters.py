@@ -49,6 +49,9 @@ class Parameters(Mapping[str, Parameter]):
     def __iter__(self) -> Iterator[str]:
         return iter(self.names)
 
+    def __repr__(self) -> str:
+        return repr(dict(self))
+
     def __len__(self) -> int:
         return len(self.names)
 

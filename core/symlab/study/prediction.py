@@ -13,13 +13,13 @@ from symlab.expression.operators import Operator
 from symlab.model import Model
 from symlab.model.inputs import label_numbers
 from symlab.model.intervals import Interval
-from symlab.names import find_column, match_columns, quoted
+from symlab.names import find_column, match_columns, quoted, split_name
 from symlab.study.intervals import about_intervals
 from symlab.study.scores import Score, score
 from symlab.tables.csv_out import safe_csv, safe_rows
 from symlab.tables.error_columns import ErrorColumns
 from symlab.tables.table import LARGEST_EXACT, Table
-from symlab.tables.units import convert, split_name, split_origin
+from symlab.tables.units import convert, split_origin
 
 DEFAULT_LEVEL = 0.9
 _BLOCK_ROWS = 50_000

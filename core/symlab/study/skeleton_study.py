@@ -13,7 +13,7 @@ from symlab.arrays import Floats
 from symlab.engine.method import Problem
 from symlab.errors import InputError
 from symlab.model import Equation, Model
-from symlab.names import find_column, quoted
+from symlab.names import quoted, typed_column
 from symlab.skeletons.explanation import Explanation, explain_measured, explain_variable
 from symlab.skeletons.measured import measured_sets
 from symlab.skeletons.merge.merging import GENERATIONS, draft, refine
@@ -169,7 +169,7 @@ class SkeletonStudy:
 
     def explain(self, column: str) -> Explanation:
         """Return how the target depends on one feature. `cross_check` and `merge` may revise the answer."""
-        name = find_column(column, self.dataset.features)
+        name = typed_column(column, self.dataset.features)
         if name is None:
             raise InputError(f'"{column}" is not a feature. They are {quoted(self.dataset.features)}.')
         return self._revised.get(name) or self._unrevised(name)

@@ -3,7 +3,7 @@
 import math
 import os
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -20,29 +20,33 @@ from symlab.tables.problems import PROBLEMS
 from symlab.tables.reading.choice import ChoiceNeeded, record_choice
 from symlab.tables.reading.files import Upload, read_file
 from symlab.tables.reading.joining import join
-from symlab.tables.request import DataRequest, Reading
+from symlab.tables.request import DataRequest, Description, Reading
 from symlab.tables.table import Table
 
 BUILT_IN = (supercdms.NAME, simulated.NAME, *PROBLEMS)
 _MOST_MEMBERS_TRIED, _MOST_BYTES_TRIED = 30, 2**23
+_GIVEN_ERRORS = "given errors"
 
 Source = str | os.PathLike[str] | Sequence[str | os.PathLike[str]] | DataRequest
+Columns = pd.DataFrame | Mapping[str, Any]
 
 
-def load_dataset(source: Source, **options: Any) -> Dataset:
-    """Return the dataset for a path, several paths, a built-in name or a whole request.
+def load_dataset(source: Source | Columns, **options: Any) -> Dataset:
+    """Return the dataset for a path, several paths, a built-in name, a whole request or columns in memory.
 
     The options are the command line's. One that may be repeated there takes a text or a list of texts.
 
     Args:
-        source: A file, a list of files with the same columns, or "supercdms", "simulated", "E1" and so on.
+        source: A file, a list of files with the same columns, a pandas frame, a mapping from name to column,
+            or "supercdms", "simulated", "E1" and so on.
         target: The column to predict; by default `y`, or else the last measured one.
         features, exclude: The columns to predict from, or to leave out.
         groups: The column that marks rows which are held out together.
         errors, errors_above, errors_below: Columns of the target's absolute σ, added in quadrature.
+            With columns in memory, `errors` may also be one number, or one for each row.
         feature_errors, bins: Such as "x=dx" and "x=low,high".
         weights: The column of row weights.
-        cut, derive, unit: Such as "energy > 15", "ratio = a/b" and "t=ms".
+        cut, derive, unit: Such as "energy > 15", "ratio = a/b" and "t=ms" or {"t": "ms"}.
         drop_incomplete: Drop rows with an empty or unreadable cell, instead of refusing the table.
         values, value_column: A value for each file, and the name of the column that they fill.
         separator, decimal, encoding, header, skip: How to read text; detected unless given.
@@ -51,6 +55,8 @@ def load_dataset(source: Source, **options: Any) -> Dataset:
     Raises:
         InputError: With the cause, and the line and column where there is one.
     """
+    if isinstance(source, pd.DataFrame | Mapping):
+        return _from_columns(source, options)
     request = _request(source, options)
     return describe(load_table(request), request.description)
 
@@ -104,6 +110,24 @@ def read_uploads(uploads: Sequence[Upload], request: DataRequest) -> Table:
     return _read(uploads, replace(request, sources=tuple(upload.name for upload in uploads)))
 
 
+def _from_columns(columns: Columns, options: dict[str, Any]) -> Dataset:
+    errors = np.asarray(options.get("errors"))
+    try:
+        frame = pd.DataFrame(columns).rename(columns=str).reset_index(drop=True)
+        if errors.size and errors.dtype.kind in "iuf":
+            frame.insert(frame.shape[1], _GIVEN_ERRORS, errors)
+            options = options | {"errors": _GIVEN_ERRORS}
+    except ValueError as error:
+        raise InputError(f"The columns do not make a table: {error}.") from None
+    if frame.columns.has_duplicates or frame.empty:
+        raise InputError("The table needs rows, and a name of its own for each column.")
+    _refuse_unknown(options, vars(Description()))
+    numeric = frame.select_dtypes(["number", "bool"], exclude=["complex", "timedelta"]).columns
+    frame = frame.astype({name: np.float64 if name in numeric else "str" for name in frame})
+    request = DataRequest.from_fields(options)
+    return describe(Table("the table", frame), request.description)
+
+
 def _distinct_paths(sources: Sequence[str]) -> list[Path]:
     paths = [Path(source).expanduser() for source in sources]
     for path, count in Counter(map(os.path.realpath, paths)).items():
@@ -141,15 +165,19 @@ def _read_file(file: Path | Upload, reading: Reading) -> Table:
 
 
 def _request(source: Source, options: dict[str, Any]) -> DataRequest:
-    if isinstance(source, pd.DataFrame):
-        raise InputError("Give a file, not a DataFrame: save it with to_parquet, or use SymbolicRegressor.")
     if not isinstance(source, DataRequest):
-        paths = [source] if isinstance(source, str | os.PathLike) else source
+        paths = [source] if isinstance(source, str | os.PathLike) else list(source)
+        if not all(isinstance(path, str | os.PathLike) for path in paths):
+            raise InputError('The columns need names. Give a file, a frame, or such as {"x": x, "y": y}.')
         source = DataRequest(tuple(os.fspath(path) for path in paths))
     fields = source.fields()
+    _refuse_unknown(options, fields)
+    return DataRequest.from_fields(fields | options)
+
+
+def _refuse_unknown(options: Mapping[str, Any], fields: Mapping[str, Any]) -> None:
     if unknown := [name for name in options if name not in fields]:
         raise TypeError(f"{unknown[0]!r} is not an option. The options are {', '.join(fields)}.")
-    return DataRequest.from_fields(fields | options)
 
 
 def _built_in_name(request: DataRequest) -> str | None:

@@ -3,7 +3,7 @@
 The command line imports this module before it parses anything, so it needs the standard library only.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -90,7 +90,13 @@ class DataRequest:
 
 
 def _as_tuple(value: Any) -> tuple[str, ...]:
-    return (value,) if isinstance(value, str) else tuple(map(str, value))
+    if isinstance(value, Mapping):
+        return tuple(f"{name}={text}" for name, text in value.items())
+    return (
+        tuple(map(str, value))
+        if isinstance(value, Iterable) and not isinstance(value, str)
+        else (str(value),)
+    )
 
 
 def _option(name: str, value: Any) -> Iterator[str]:

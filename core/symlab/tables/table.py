@@ -10,9 +10,8 @@ import pandas as pd
 from symlab.arrays import Floats, Ints, Mask
 from symlab.errors import InputError
 from symlab.expression.program import Program
-from symlab.names import find_column, quoted
+from symlab.names import quoted, split_name, typed_column
 from symlab.tables.request import DataRequest, Description, Reading
-from symlab.tables.units import split_name
 
 # Up to here, a double holds every whole number.
 LARGEST_EXACT = 2**53
@@ -61,15 +60,15 @@ class Table:
         return list(self.frame.columns)
 
     def column(self, name: str) -> str:
-        """Return the column that `name` means, whatever its case or padding."""
-        column = find_column(name, self.columns)
+        """Return the column that `name` means, whatever its case or padding, and with or without its unit."""
+        column = typed_column(name, self.columns)
         if column is None:
             raise InputError(f'{self.name} has no column "{name}". It has {quoted(self.columns)}.')
         return column
 
     def named(self, entries: Iterable[str]) -> tuple[str, ...]:
         """Return the columns that entries mean. An entry is a column's name, or several with commas between."""
-        lists = [[entry] if find_column(entry, self.columns) else entry.split(",") for entry in entries]
+        lists = [[entry] if typed_column(entry, self.columns) else entry.split(",") for entry in entries]
         return tuple(dict.fromkeys(self.column(name) for names in lists for name in names if name.strip()))
 
     def unit(self, column: str) -> str | None:

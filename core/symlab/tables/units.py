@@ -11,7 +11,6 @@ from symlab.errors import InputError
 if TYPE_CHECKING:
     import pint
 
-_IN_NAME = re.compile(r"(.*\S)\s*\[([^\[\]]*[^\[\]\d][^\[\]]*)\]|(.*\S)\s+\(([^()]{1,12})\)")
 _SINCE = re.compile(r"(.+) since (.+)")
 # Pint evaluates what it is given, so it gets only names with small powers.
 _FACTOR = r"(?:[^\W\d]|[°%])+(?:(?:\^|\*\*)?\(?-?\d(?:\.\d)?\)?|[⁻⁰¹²³⁴-⁹]{1,2})?"
@@ -79,9 +78,3 @@ def split_origin(text: str) -> tuple[str, datetime | None]:
     except ValueError:
         return text, None
     return match[1], origin if origin.tzinfo else origin.replace(tzinfo=UTC)
-
-
-def split_name(column: str) -> tuple[str, str | None]:
-    """Return the name and the unit in the likes of `Δt [µs]`."""
-    match = _IN_NAME.fullmatch(column)
-    return (match[1] or match[3], match[2] or match[4]) if match else (column, None)

@@ -4,19 +4,20 @@ import json
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pytest
 from searches import carry_out
 
 from symlab.figures.report import html_report
+from symlab.model.file import load_models
 from symlab.study.command import repeat_command
 from symlab.study.results import Results
 from symlab.study.skeleton_run import SkeletonResults
 from symlab.study.storage.store import Store
 from symlab.tables import catalog
 
-STORES = sorted(
-    path for path in (Path(__file__).parents[2] / "fixtures").glob("store-version-*") if path.is_dir()
-)
+FIXTURES = Path(__file__).parents[2] / "fixtures"
+STORES = sorted(path for path in FIXTURES.glob("store-version-*") if path.is_dir())
 
 
 @pytest.fixture(params=STORES, ids=lambda path: path.name)
@@ -50,3 +51,21 @@ def test_a_stopped_run_resumes(expected):
     (stopped,) = (run for run in Store().runs() if run.state == "stopped")
     Store().update(stopped.id, stop=False)
     assert carry_out(stopped.id).run.fits_done == 2 > stopped.fits_done
+
+
+def test_runs_and_models_with_parameters_groups_and_several_targets_open_and_predict_as_they_did(home):
+    shutil.copytree(FIXTURES / "store-with-parameters", home)
+    expected = json.loads((FIXTURES / "store-with-parameters.json").read_text(encoding="utf-8"))
+    store = Store()
+    models = {
+        run.id: (SkeletonResults if run.kind == "skeletons" else Results)(store, run).model
+        for run in store.runs()
+    }
+    for path in (home / "models").glob("*.json"):
+        models |= {f"{path.name}: {model.target}": model for model in load_models(path)}
+    assert models.keys() == expected["models"].keys()
+    for name, model in models.items():
+        formula, *ends = expected["models"][name]
+        assert model.equations[0].formula(symbols=True) == formula
+        found = [model.predict(expected["rows"]), *model.interval(expected["rows"], 0.9)]
+        np.testing.assert_allclose(found, ends, rtol=1e-9)

@@ -16,8 +16,7 @@ from symlab.expression.formula import Formula, Unknown, parse_formula
 from symlab.expression.operators import Operator
 from symlab.expression.parser import parse_definitions
 from symlab.expression.program import Program, Variable
-from symlab.names import quoted
-from symlab.tables.units import split_name
+from symlab.names import quoted, split_name
 
 MOST_GROUPS, MOST_HOLES, MOST_CONSTANTS, MOST_TEMPLATE_NODES = 100, 6, 8, 300
 FEWEST_ROWS_A_GROUP = 3

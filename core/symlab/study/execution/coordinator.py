@@ -161,9 +161,7 @@ class Coordinator:
         best = next((trial.validation for trial in rank_trials(self.trials)), None)
         self._summary |= {"trials": len(self.trials), "validation": best.metrics() if best else None}
         if report.key.final and self.busy and report.fit and report.fit.equation.variables:
-            self._summary["equation"] = (
-                f"{self.search.dataset.target} = {report.fit.equation.formula(digits=4)}"
-            )
+            self._summary["equation"] = report.fit.equation.statement(self.search.dataset.target, digits=4)
         self.job.report(summary=self._summary)
 
     def _refitted(self, report: TaskReport, fit: Fit) -> TaskReport:

@@ -15,10 +15,9 @@ from symlab.fitting.formulas.observations import Observations
 from symlab.fitting.likelihood import Measurements
 from symlab.model import GivenErrors, Model
 from symlab.model.inputs import Labels, label_numbers
-from symlab.names import find_column, quoted
+from symlab.names import quoted, split_name, typed_column
 from symlab.tables.dataset import Dataset
 from symlab.tables.describing.defaults import LIKE_ERRORS
-from symlab.tables.units import split_name
 
 Rows = Ints | slice
 EVERY_ROW = slice(None)
@@ -32,7 +31,7 @@ def other_columns(dataset: Dataset) -> list[str]:
 
 def check_sides(dataset: Dataset, left: str | None, used: Collection[str]) -> None:
     """Refuse a formula that gives another column than the target, or that reads the target."""
-    if left and find_column(left, dataset.frame.columns) not in (None, dataset.target):
+    if left and typed_column(left, list(dataset.frame)) not in (None, dataset.target):
         raise InputError(
             f'The formula gives "{left}", but the target is "{dataset.target}". '
             "Choose that column with --target, or drop the left side."

@@ -9,7 +9,7 @@ from symlab.errors import InputError
 from symlab.expression.printing.text import number_text
 from symlab.model import Model
 from symlab.model.intervals import Interval
-from symlab.names import find_column, quoted
+from symlab.names import quoted, typed_column
 from symlab.study.fits.columns import inputs
 from symlab.study.fits.goodness import Goodness
 from symlab.tables.summary import counted
@@ -150,7 +150,7 @@ def fit_plot(
 ) -> FitPlot:
     """Return what to draw. Whatever is None is chosen from the rows."""
     model, data, variables = _as_named(good), good.dataset, variables_of(good)
-    name = find_column(against, variables) if against else variables[0]
+    name = typed_column(against, variables) if against else variables[0]
     if name is None:
         raise InputError(
             f'The model has no variable "{against}" to draw it against. It has {quoted(variables)}.'

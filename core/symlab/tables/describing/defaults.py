@@ -8,12 +8,13 @@ import pandas as pd
 
 from symlab.arrays import Floats
 from symlab.errors import InputError
+from symlab.names import split_name
 from symlab.tables import supercdms
 from symlab.tables.groups import TELLING, constant_within, groups_of, repeated_values, share_between
 from symlab.tables.reading.layout import UNIT
 from symlab.tables.reading.numbers import is_number
 from symlab.tables.table import Table
-from symlab.tables.units import split_name, split_origin
+from symlab.tables.units import split_origin
 
 IN_GROUPS = "constant within every group, so it gives the group away"
 LIKE_ERRORS = "probably errors, to be chosen as such (--errors)"

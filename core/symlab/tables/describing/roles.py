@@ -9,7 +9,7 @@ import numpy as np
 from symlab.arrays import Mask
 from symlab.errors import InputError
 from symlab.model import Derived
-from symlab.names import find_column, quoted
+from symlab.names import quoted, typed_column
 from symlab.tables.describing.defaults import default_target
 from symlab.tables.error_columns import ErrorColumns
 from symlab.tables.request import Description
@@ -121,7 +121,7 @@ def _for_feature(table: Table, entry: str, form: str, count: int) -> tuple[str, 
     """Read "feature=column" or "feature=low,high". The names may hold those signs themselves."""
     for feature, rest in _divisions(entry, "="):
         for names in [(rest,)] if count == 1 else _divisions(rest, ","):
-            if all(find_column(name, table.columns) for name in (feature, *names)):
+            if all(typed_column(name, table.columns) for name in (feature, *names)):
                 return table.column(feature), tuple(map(table.column, names))
     raise InputError(f'"{entry}" is not {form} with columns of {table.name}. It has {quoted(table.columns)}.')
 

@@ -12,8 +12,7 @@ from symlab.errors import InputError
 from symlab.expression.operators import Operator
 from symlab.expression.program import Program
 from symlab.model import Equation
-from symlab.names import find_column, quoted
-from symlab.tables.units import split_name
+from symlab.names import quoted, typed_column
 
 # What follows the colon of each rule.
 RULES = {"increasing": "COL", "decreasing": "COL", "positive": "", "uses": "COL", "nesting": "N", "units": ""}
@@ -33,8 +32,7 @@ FINITE = Rule("finite", text="finite on the domain")
 
 def column_named(name: str, columns: Sequence[str], where: str) -> int:
     """Return the index of a column that is typed with or without its unit."""
-    bare = [column for column in columns if split_name(column)[0] == name.strip()]
-    found = find_column(name, columns) or (bare[0] if len(bare) == 1 else None)
+    found = typed_column(name, columns)
     if found is None:
         raise InputError(
             f'{where} names "{name}", which is not a feature. The features are {quoted(columns)}.'

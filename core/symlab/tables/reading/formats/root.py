@@ -8,12 +8,12 @@ from typing import IO, Any
 import numpy as np
 
 from symlab.arrays import Floats
+from symlab.names import split_name
 from symlab.tables.reading import limits
 from symlab.tables.reading.choice import choose, record_choice
 from symlab.tables.reading.formats.columnar import flatten, from_numpy, reporting_damage, table_of
 from symlab.tables.request import Description, Reading
 from symlab.tables.table import Table
-from symlab.tables.units import split_name
 
 _TREE = re.compile("TTree|TNtupleD?|ROOT::(Experimental::)?RNTuple")
 _HISTOGRAM = re.compile("TH[12][CSILFD]|TProfile")
