@@ -99,6 +99,11 @@ def test_every_option_takes_a_name_without_its_unit():
     fit = fit_formula("fall(u) = exp(-u); V = A*fall(t/tau) + c", columns, **options)
     assert fit.chi2 == pytest.approx(fit_formula(DECAY, measured(), errors="dy", cut="t > 0").chi2)
     assert repr(fit).startswith("fall(u) = exp(-u); V [mV] = A*fall(")
+    assert "V &= " in fit.latex() and r"\frac{t}{\tau}" in fit.latex()
+
+
+def test_a_column_in_some_unit_comes_before_eulers_number():
+    assert fit_formula("a*e", {"e [C]": t, "y": 2 * t}).parameters["a"].value == pytest.approx(2)
 
 
 def test_errors_may_be_numbers_and_units_a_mapping():
@@ -113,6 +118,17 @@ def test_errors_may_be_numbers_and_units_a_mapping():
     assert even.chi2 == pytest.approx((((columns["y"] - even.model.predict(t)) / 0.5) ** 2).sum())
     with pytest.raises(InputError, match="do not make a table"):
         fit_formula(DECAY, columns, errors=[1.0, 2.0])
+
+
+@pytest.mark.parametrize("degree", [3, 4, 5])
+def test_a_polynomial_far_from_zero_has_the_band_of_a_centred_one(degree, tmp_path):
+    u = np.linspace(-1, 1, 40)
+    rows = {"x": 1050 + 50 * u, "y": np.random.default_rng(0).normal(u**3, 0.1)}
+    formula = " + ".join(f"p{k}*x^{k}" for k in range(degree + 1))
+    fit_formula(formula, rows, errors=0.1).model.save(tmp_path / "m.json")
+    lower, upper = load_model(tmp_path / "m.json").band(rows, stats.chi2.cdf(1, 1))
+    basis = np.linalg.qr(np.vander(u, degree + 1)).Q
+    assert (upper - lower) / 2 == pytest.approx(0.1 * np.linalg.norm(basis, axis=1), rel=0.02)
 
 
 def test_it_says_which_parameters_are_undetermined_or_at_a_bound():

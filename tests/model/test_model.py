@@ -37,7 +37,7 @@ def test_columns_match_by_name_where_there_are_names_and_else_by_place(data):
         (FRAME.assign(b=["1", "n.a."]), 'Column "b" holds something that is not a number'),
         (pd.concat([FRAME, FRAME["b"]], axis=1), "must each occur once"),
         ({"PCstart": [1, 2], "b": [1]}, "a value a row"),
-        (np.ones((2, 2)), "3 columns"),
+        (np.ones((2, 2)), 'with the columns "PCstart", "b", "unused"'),
     ],
 )
 def test_a_table_that_cannot_be_used_says_why(data, words):

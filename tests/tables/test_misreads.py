@@ -132,6 +132,7 @@ def test_a_row_of_empty_cells_keeps_its_place_among_the_predictions(content, exp
 
 
 def test_a_data_frame_is_not_taken_for_a_list_of_files():
+    assert load_dataset(pd.DataFrame({"simulated": [1, 2, 4], "b": [3, 5, 6]})).features == ("simulated",)
     with pytest.raises(InputError, match="columns need names"):
         load_dataset([[1.0, 2.0], [3.0, 4.0]])
 

@@ -11,6 +11,7 @@ from symlab.expression.operators import Operator
 from symlab.expression.parser import Definition, Parser, Token, operator_named
 from symlab.expression.printing.text import name_text, number_text, to_infix
 from symlab.expression.program import Node, Program, Variable
+from symlab.names import split_name
 
 # For each column of groups, by index: each group's label, and the number that the column holds for it.
 Levels = Mapping[int, Mapping[str, float]]
@@ -178,7 +179,7 @@ def parse_formula(
     definitions: Sequence[Definition] = (),
     holes: bool = False,
 ) -> Formula:
-    """Return a typed formula, in which a name that is not spelt exactly as a column is a parameter.
+    """Return a typed formula, in which a name that is not spelt as a column, with or without its unit, is a parameter.
 
     `columns`, `others` and `definitions` are as for `parse`. Only a template may have `holes`.
     """
@@ -264,7 +265,21 @@ class _Reader(Parser):
             return False
         if operator_named(word) or any(definition.name == word for definition in self.definitions):
             raise self.error(f"{word[:100]} is a function, so it needs brackets: {word[:100]}(x).", token)
+        if self.next.text != "[" and self._feature_without_unit(word) is not None:
+            return False
         if re.fullmatch("X[0-9]{1,4}", word):
             own = any(re.fullmatch("X[0-9]*", column) for column in self.columns)
             return own or int(word[1:]) >= self.numbered
         return word != "e" or self.next.text != "**"
+
+    def _look_up(self, token: Token) -> Program:
+        index = self._feature_without_unit(token.text)
+        return super()._look_up(token) if index is None else Program.variable(index)
+
+    def _feature_without_unit(self, word: str) -> int | None:
+        """Take `t` for the feature `t [s]`, if only one column is called so and the formula does not spell it out."""
+        alike = [index for index, column in enumerate(self.columns) if split_name(column)[0] == word]
+        if len(alike) != 1 or alike[0] >= self.numbered:
+            return None
+        quoted = (self.spelt(token) for token in self.tokens if token.kind == "quoted")
+        return None if self.columns[alike[0]] in quoted else alike[0]

@@ -28,20 +28,25 @@ def covariance(tape: Tape, fitted: Estimate, groups: Ints | None = None) -> Floa
     It is absolute if the noise is known, and else scaled by the residuals. Rows of one group share an offset, so
     under `groups` it is the jackknife's, from how the parameters shift as each group is left out.
     """
-    cost, count = fitted.cost, len(tape.linear)
-    if not count:
-        return np.empty((0, 0))
-    to_parameters, flat, _ = _whitening(tape, cost)
-    if groups is not None and len(np.unique(groups)) >= _FEWEST_GROUPS:
-        shifts = _shifts(tape, cost, groups, to_parameters) @ to_parameters.T
-        shifts -= shifts.mean(axis=0)
-        found = shifts.T @ shifts * (len(shifts) - 1) / len(shifts)
-    else:
-        found = to_parameters @ to_parameters.T * _variance_of_a_pull(tape, fitted, to_parameters.shape[1])
-    loose = flat | ~np.isfinite(found.diagonal())
-    found[loose], found[:, loose] = 0.0, 0.0
+    shifts, loose = independent_shifts(tape, fitted, groups)
+    found = shifts.T @ shifts
     found[loose, loose] = math.inf
     return found
+
+
+@np.errstate(all="ignore")
+def independent_shifts(tape: Tape, fitted: Estimate, groups: Ints | None = None) -> tuple[Floats, Mask]:
+    """Return rows whose outer products sum to the covariance, and which parameters are not determined."""
+    if not len(tape.linear):
+        return np.empty((0, 0)), np.empty(0, dtype=np.bool_)
+    to_parameters, flat, _ = _whitening(tape, fitted.cost)
+    if groups is not None and len(np.unique(groups)) >= _FEWEST_GROUPS:
+        shifts = _shifts(tape, fitted.cost, groups, to_parameters) @ to_parameters.T
+        shifts = (shifts - shifts.mean(axis=0)) * math.sqrt(1 - 1 / len(shifts))
+    else:
+        shifts = to_parameters.T * np.sqrt(_variance_of_a_pull(tape, fitted, to_parameters.shape[1]))
+    loose = flat | ~np.isfinite((shifts**2).sum(axis=0))
+    return np.where(loose, 0.0, shifts), loose
 
 
 def _whitening(tape: Tape, cost: Cost) -> tuple[Floats, Mask, bool]:

@@ -108,6 +108,7 @@ class _Equation(BaseModel):
     scaling: _Scaling | None = None
     parameters: list[_Parameter] | None = None
     freedom: Annotated[int, Field(ge=1)] | None = None
+    shifts: tuple[tuple[_Number, ...], ...] = ()
     noise: _Noise | None = None
     labels: dict[str, tuple[str, ...]] = {}
     definitions: list[_Definition] = []
@@ -124,6 +125,8 @@ class _Equation(BaseModel):
                 raise ValueError(f"parameter {index} points to something that is not a constant")
             if len(entry.covariance) != len(parameters) or (entry.covariance[index] or 0) < 0:
                 raise ValueError("the parameters' covariance is not a square table of variances")
+        if any(len(shift) != len(parameters) for shift in self.shifts):
+            raise ValueError("a shift needs one number for each parameter")
         return self
 
     def equation(self) -> Equation:
@@ -142,6 +145,7 @@ class _Equation(BaseModel):
             tuple(entry.positions for entry in self.parameters),
             tuple(tuple(math.inf if c is None else c for c in entry.covariance) for entry in self.parameters),
             self.freedom,
+            self.shifts,
         )
 
 
@@ -255,6 +259,7 @@ def equation_to_json(equation: Equation) -> dict[str, Any]:
         ]
         data["freedom"] = fitted.freedom
     optional = {
+        "shifts": fitted and fitted.shifts,
         "noise": equation.noise and asdict(equation.noise),
         "labels": dict(equation.labels),
         "definitions": [d._asdict() | {"body": program_to_json(d.body)} for d in equation.definitions],

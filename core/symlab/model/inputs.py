@@ -26,7 +26,7 @@ def input_columns(
         X = X[:, None] if X.ndim == 1 == len(columns) else X
         if X.ndim != 2 or X.shape[1] != len(columns):
             raise InputError(
-                f"Expected an array with a column for each of {quoted(columns)}, but its shape is {X.shape}."
+                f"Expected an array with the columns {quoted(columns)}, but its shape is {X.shape}."
             )
         return len(X), {index: X[:, index] for index in used}
     found = match_columns((*columns, *target), used, names)

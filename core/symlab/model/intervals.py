@@ -12,8 +12,6 @@ from symlab.model.equation import Equation
 
 # A difference is taken over this share of a standard error, but over enough of a parameter to outlast rounding.
 _STEP, _LEAST_STEP = 1e-4, 1e-10
-# An eigenvalue of the correlation matrix below this is rounding.
-LEAST_STRENGTH = 1e-14
 
 
 class Interval(NamedTuple):
@@ -36,7 +34,6 @@ def curve_error(equation: Equation, values: Callable[[Program], Floats]) -> tupl
     fitted, middle = equation.parameters, values(equation.program)
     assert fitted is not None
     numbers, error = np.array(fitted.numbers), 0 * middle
-    strengths, directions = np.linalg.eigh(np.nan_to_num(fitted.correlation))
 
     def moved(shift: Floats) -> Floats:
         postfix = list(equation.program.postfix)
@@ -45,7 +42,7 @@ def curve_error(equation: Equation, values: Callable[[Program], Floats]) -> tupl
                 postfix[position] = value
         return values(Program(tuple(postfix)))
 
-    for shift in (directions * np.sqrt(strengths * (strengths > LEAST_STRENGTH))).T * fitted.errors:
+    for shift in fitted.independent_shifts():
         if shift.any():
             step = max(_STEP, _LEAST_STEP / np.nanmax(np.abs(shift / numbers)))
             above, below = moved(step * shift) - middle, middle - moved(-step * shift)

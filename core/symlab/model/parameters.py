@@ -10,6 +10,9 @@ import numpy as np
 from symlab.arrays import Floats
 from symlab.expression.program import Program
 
+# An eigenvalue of the correlation matrix has few digits below the first of these, and none below the second.
+_LEAST_STRENGTH, _ROUNDING = 1e-12, 1e-14
+
 
 class Parameter(NamedTuple):
     """`error` is one standard error: 0 if the parameter was fixed, and None if the data do not determine it."""
@@ -23,7 +26,8 @@ class Parameters(Mapping[str, Parameter]):
     """The parameters by name. Parameter k is the constants at `positions[k]` in the program's postfix list.
 
     One that the data do not determine has an infinite variance, and no covariance with the others. `freedom` is the
-    degrees of freedom from which the errors' size was estimated, or None if the noise was known.
+    degrees of freedom from which the errors' size was estimated, or None if the noise was known. Where the
+    covariance `lacks_digits`, `shifts` holds the independent ones.
     """
 
     names: tuple[str, ...]
@@ -31,6 +35,7 @@ class Parameters(Mapping[str, Parameter]):
     positions: tuple[tuple[int, ...], ...]
     covariance: tuple[tuple[float, ...], ...]
     freedom: int | None = None
+    shifts: tuple[tuple[float, ...], ...] = ()
 
     @classmethod
     def unfitted(cls, program: Program, positions: Mapping[str, tuple[int, ...]]) -> "Parameters":
@@ -65,6 +70,19 @@ class Parameters(Mapping[str, Parameter]):
         """The correlation matrix, with NaN for parameters that are fixed or not determined."""
         errors = np.where(self.errors > 0, self.errors, np.nan)
         return np.reshape(self.covariance, (len(self), len(self))) / errors / errors[:, None]
+
+    @property
+    def lacks_digits(self) -> bool:
+        """Whether they are correlated more closely than a covariance can say, as in a polynomial far from 0."""
+        known = self.errors > 0
+        return bool((np.linalg.eigvalsh(self.correlation[known][:, known]) <= _LEAST_STRENGTH).any())
+
+    def independent_shifts(self) -> Floats:
+        """Return a row for each way in which they move together by one σ, independently of the other ways."""
+        if self.shifts:
+            return np.array(self.shifts)
+        strengths, directions = np.linalg.eigh(np.nan_to_num(self.correlation))
+        return (directions * np.sqrt(strengths * (strengths > _ROUNDING))).T * self.errors
 
     def belong_to(self, program: Program) -> bool:
         """Return whether the program has each parameter's value at its positions."""

@@ -379,13 +379,17 @@ class Results(Search):
 
     def _fit_summary(self) -> dict[str, Any]:
         if good := self.goodness:
-            wild = [good.place(row) for row in np.flatnonzero(self.wild)]
+            wild = [good.place(row) for row in np.flatnonzero(self.wild).tolist()]
             return good.document() | {
                 "noise_description": good.noise.describe(self.dataset.unit),
                 "wild_rows": wild,
             }
         first, *others = self.equations
-        unknown = {"parameters": {}, "covariance": [], "chi2": None, "ndf": None, "p_value": None}
+        unknown: dict[str, Any] = {
+            "parameters": {},
+            "covariance": [],
+            **dict.fromkeys(("chi2", "ndf", "p_value")),
+        }
         alone = {} if others else {"formula": first.formula(), **unknown}
         return alone | {"noise": first.noise.kind if first.noise else "constant"}
 

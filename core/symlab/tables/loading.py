@@ -28,10 +28,9 @@ _MOST_MEMBERS_TRIED, _MOST_BYTES_TRIED = 30, 2**23
 _GIVEN_ERRORS = "given errors"
 
 Source = str | os.PathLike[str] | Sequence[str | os.PathLike[str]] | DataRequest
-Columns = pd.DataFrame | Mapping[str, Any]
 
 
-def load_dataset(source: Source | Columns, **options: Any) -> Dataset:
+def load_dataset(source: Source | pd.DataFrame | Mapping[str, Any], **options: Any) -> Dataset:
     """Return the dataset for a path, several paths, a built-in name, a whole request or columns in memory.
 
     The options are the command line's. One that may be repeated there takes a text or a list of texts.
@@ -110,7 +109,7 @@ def read_uploads(uploads: Sequence[Upload], request: DataRequest) -> Table:
     return _read(uploads, replace(request, sources=tuple(upload.name for upload in uploads)))
 
 
-def _from_columns(columns: Columns, options: dict[str, Any]) -> Dataset:
+def _from_columns(columns: pd.DataFrame | Mapping[str, Any], options: dict[str, Any]) -> Dataset:
     errors = np.asarray(options.get("errors"))
     try:
         frame = pd.DataFrame(columns).rename(columns=str).reset_index(drop=True)

@@ -12,11 +12,11 @@ from symlab.engine.knowledge.units.products import simplest_product
 from symlab.engine.knowledge.units.quantities import Quantity, in_units_of, quantity, read_constant
 from symlab.engine.method import Knowledge, Problem
 from symlab.errors import InputError
-from symlab.expression.formula import Formula, Unknown, parse_formula
+from symlab.expression.formula import Formula, parse_formula
 from symlab.expression.operators import Operator
 from symlab.expression.parser import parse_definitions
 from symlab.expression.program import Program, Variable
-from symlab.names import quoted, split_name
+from symlab.names import quoted
 
 MOST_GROUPS, MOST_HOLES, MOST_CONSTANTS, MOST_TEMPLATE_NODES = 100, 6, 8, 300
 FEWEST_ROWS_A_GROUP = 3
@@ -64,19 +64,7 @@ def read_template(knowledge: Knowledge, columns: Sequence[str], others: Sequence
             f'The name of the constant "{twice[0]}" is taken. Give it another, as in "c0 = 3e8 m/s".'
         )
     definitions = parse_definitions(knowledge.definitions)
-    every, bare = (*columns, *names, *others), [split_name(name)[0] for name in columns]
-    short = {name: index for index, name in enumerate(bare) if bare.count(name) == 1 and name not in every}
-    typed = parse_formula(
-        knowledge.template or "?", columns, [*names, *others, *short], definitions, holes=True
-    )
-    places = [*range(len(every)), *short.values(), *range(len(every), len(every) + typed.program.nodes)]
-    return replace(
-        typed,
-        program=typed.program.substitute(list(map(Program.variable, places))),
-        columns=every,
-        unknowns=tuple(Unknown(name, by if by is None else places[by]) for name, by in typed.unknowns),
-        holes=tuple(hole and tuple(dict.fromkeys(places[index] for index in hole)) for hole in typed.holes),
-    )
+    return parse_formula(knowledge.template or "?", columns, [*names, *others], definitions, holes=True)
 
 
 def read_knowledge(problem: Problem, knowledge: Knowledge) -> Known:

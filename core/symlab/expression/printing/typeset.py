@@ -16,6 +16,7 @@ from symlab.expression.printing.latex import escape, number_latex, protection_la
 from symlab.expression.printing.layout import break_lines, name_parts
 from symlab.expression.program import Program, Variable
 from symlab.expression.terms import sum_of
+from symlab.names import split_name
 
 # Lines hold a numbered slot for each user's name, filled last with the escaping that the output needs.
 _SLOT = re.compile(r"\\text\{@([0-9]+)@\}|@([0-9]+)@")
@@ -120,7 +121,8 @@ def typeset(
     width = max(style.width - max(len(target), 3), style.width // 2)
     used = sorted({index for program in programs for index in program.variables if index < len(columns)})
     protected = [name for name in PROTECTED_FORM.values() if any(name in p.postfix for p in programs)]
-    symbols = {index: _symbol(index, columns[index], bool(scaling), style) for index in used}
+    short = _without_units([*columns, target, *(name for name, _ in unknowns)])
+    symbols = {index: _symbol(index, short[index], bool(scaling), style) for index in used}
     for index, (name, by) in enumerate(unknowns, len(columns)):
         symbols[index] = named(name) + ("" if by is None else rf"\left[{_slot(by)}\right]")
     programs, uses = fold_definitions(programs, definitions, count := len(columns) + len(unknowns))
@@ -143,7 +145,7 @@ def typeset(
         return [Line(left, first), *(Line("", row if row.startswith("-") else f"+ {row}") for row in rest)]
 
     mean = rf"\frac{{1}}{{{len(programs)}}} \sum_{{i=1}}^{{{len(programs)}}} f_{{i}}"
-    left = (style.symbols and symbol_latex(target)) or _slot(len(columns))
+    left = (style.symbols and symbol_latex(short[len(columns)])) or _slot(len(columns))
     equation = [Line(left, mean)] if len(programs) > 1 else []
     defined: list[Line] = []
     numbers = itertools.count(1)
@@ -167,6 +169,12 @@ def typeset(
     ]
     protections = tuple(Line(*protection_latex(name)) for name in protected)
     return Typeset(tuple(equation), tuple(defined), protections, tuple(inputs), tuple(names))
+
+
+def _without_units(names: Sequence[str]) -> list[str]:
+    """Return `t` for `t [s]`, unless that would give two things one name."""
+    bare = [split_name(name)[0] for name in names]
+    return bare if len(set(bare)) == len(bare) else list(names)
 
 
 def _slot(index: int) -> str:

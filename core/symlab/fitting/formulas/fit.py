@@ -2,14 +2,14 @@
 
 import math
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from symlab.arrays import Floats
 from symlab.errors import InputError
 from symlab.expression.formula import Formula
-from symlab.fitting.covariance import covariance, degrees_of_freedom, polish
+from symlab.fitting.covariance import covariance, degrees_of_freedom, independent_shifts, polish
 from symlab.fitting.estimation import Estimate
 from symlab.fitting.formulas import starts
 from symlab.fitting.formulas.constraint import Constraint
@@ -145,6 +145,10 @@ def _optimum(objective: Objective, fitted: Estimate) -> Optimum:
         tuple(map(tuple, spread.tolist())),
         degrees_of_freedom(objective.tape, fitted, observed.groups),
     )
+    if parameters.lacks_digits:
+        of_free, _ = independent_shifts(objective.tape, fitted, observed.groups)
+        shifts = np.linalg.qr(of_free, "r") @ np.eye(len(names))[free]
+        parameters = replace(parameters, shifts=tuple(map(tuple, shifts.tolist())))
     labels = {
         formula.columns[i]: tuple(observed.labels[i]) for i in formula.used_columns if i in observed.labels
     }

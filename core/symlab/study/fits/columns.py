@@ -15,7 +15,7 @@ from symlab.fitting.formulas.observations import Observations
 from symlab.fitting.likelihood import Measurements
 from symlab.model import GivenErrors, Model
 from symlab.model.inputs import Labels, label_numbers
-from symlab.names import quoted, split_name, typed_column
+from symlab.names import quoted, typed_column
 from symlab.tables.dataset import Dataset
 from symlab.tables.describing.defaults import LIKE_ERRORS
 
@@ -45,7 +45,6 @@ def check_sides(dataset: Dataset, left: str | None, used: Collection[str]) -> No
 def read_formula(text: str, dataset: Dataset, definitions: Sequence[Definition] = ()) -> Formula:
     """Return a typed formula over the dataset's features, and any other columns that it names."""
     formula = parse_formula(text, dataset.features, [*other_columns(dataset), dataset.target], definitions)
-    formula = _with_bare_names(formula, dataset.features)
     used = [formula.columns[index] for index in formula.used_columns]
     check_sides(dataset, formula.left, used)
     if not used and len(formula.unknowns) > 1:
@@ -57,20 +56,6 @@ def read_formula(text: str, dataset: Dataset, definitions: Sequence[Definition] 
         if index < len(formula.columns) and is_text(dataset, name := formula.columns[index]):
             raise InputError(f'"{name}" holds text, so it can only name groups, as in A[{name}].')
     return over(formula, tuple(dict.fromkeys([*dataset.features, *used])))
-
-
-def _with_bare_names(formula: Formula, features: Sequence[str]) -> Formula:
-    """Take `t` for the feature `t [s]`, if only one is called so and the formula does not spell it out."""
-    bare, first = [split_name(name)[0] for name in features], len(formula.columns)
-    leaves = list(map(Program.variable, range(first)))
-    unknowns: list[Unknown] = []
-    for unknown in formula.unknowns:
-        index = bare.index(unknown.name) if unknown.by is None and bare.count(unknown.name) == 1 else None
-        if index is None or index in formula.used_columns:
-            index = first + len(unknowns)
-            unknowns.append(unknown)
-        leaves.append(Program.variable(index))
-    return replace(formula, program=formula.program.substitute(leaves), unknowns=tuple(unknowns))
 
 
 def over(formula: Formula, columns: Sequence[str], inputs: dict[str, Program] | None = None) -> Formula:

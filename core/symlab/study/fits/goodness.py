@@ -13,7 +13,6 @@ from symlab.expression.formula import Formula
 from symlab.expression.printing.text import number_text
 from symlab.fitting.likelihood import Measurements, fit_noise
 from symlab.model import Model, Noise
-from symlab.model.intervals import LEAST_STRENGTH
 from symlab.names import quoted
 from symlab.study.fits.columns import EVERY_ROW, Rows, observe
 from symlab.study.fits.options import fit_record
@@ -89,11 +88,6 @@ class Goodness:
             said.append(
                 f"The data do not determine {quoted(loose)}, so the bands leave that out. Fix or drop one."
             )
-        if fitted and record and not record.groups and _is_singular(fitted.correlation):
-            said.append(
-                "The parameters are too closely correlated for the bands, which come out too narrow. "
-                "Count a variable from the middle of its range."
-            )
         if record and record.at_bounds:
             said.append(f"At a bound: {quoted(record.at_bounds)}. An error there is only a guide.")
         spellings = {
@@ -163,11 +157,6 @@ class Goodness:
             "p_value": self.p_value,
             "noise": self.noise.kind,
         }
-
-
-def _is_singular(correlation: Floats) -> bool:
-    known = np.isfinite(correlation.diagonal())
-    return bool((np.linalg.eigvalsh(correlation[known][:, known]) <= LEAST_STRENGTH).any())
 
 
 def chi2_text(chi2: float) -> str:
