@@ -34,7 +34,7 @@ def test_a_dataset_reopens_as_it_was_after_its_file_is_gone(dataset, file):
     file.unlink()
     kept = catalog.load(id)
     pd.testing.assert_frame_equal(kept.frame, dataset.frame, check_exact=True)
-    assert vars(replace(kept, frame=None)) == vars(replace(dataset, frame=None, table=None, table_rows=None))
+    np.testing.assert_equal(vars(replace(kept, frame=None)), vars(replace(dataset, frame=None, table=None)))
     assert catalog.content_id(kept) == id
 
 
