@@ -5,20 +5,26 @@ import streamlit as st
 from symlab.ui import server, session
 
 PAGES = {
-    "": [("home", "Home", "home"), ("data", "Data", "table")],
-    "Find": [
+    "": [("home", "Home", "home")],
+    "Find an equation": [
+        ("data", "Data", "table"),
         ("search", "Search", "search"),
-        ("tuning", "Tuning", "tune"),
-        ("skeletons", "Skeletons", "function"),
-    ],
-    "Read": [
         ("results", "Results", "monitoring"),
         ("equations", "Equations", "functions"),
-        ("events", "Events", "target"),
-        ("runs", "Runs", "list"),
-        ("reproduce", "The paper", "article"),
     ],
-    "Use": [("workbench", "Workbench", "construction"), ("predict", "Predict", "upload_file")],
+    "Go further": [
+        ("workbench", "Workbench", "construction"),
+        ("predict", "Predict", "upload_file"),
+        ("skeletons", "Skeletons", "function"),
+    ],
+    "SuperCDMS": [("detector", "Paper and events", "target")],
+}
+# Addresses that lead to a tab of a page.
+SHORTCUTS = {
+    "tuning": "search?tab=tuning",
+    "runs": "search?tab=runs",
+    "reproduce": "detector?tab=paper",
+    "events": "detector?tab=events",
 }
 
 
@@ -37,5 +43,5 @@ def main() -> None:
         page.run()
 
 
-routes = server.routes(name for pages in PAGES.values() for name, _, _ in pages)
+routes = server.routes([name for pages in PAGES.values() for name, _, _ in pages], SHORTCUTS)
 app = st.App(main, routes=routes, middleware=server.middleware(), lifespan=server.lifespan)

@@ -38,10 +38,10 @@ ready = session.read_only() or (draft is not None and draft.error is None)
 with st.container():
     if ready:
         dataset = session.load_kept(dataset_id)
-        session.say_if_simulated(dataset)
-        words, deletion = st.columns([6, 1], vertical_alignment="center")
-        words.markdown(f"**{plain(overview(dataset))}**")
-        with deletion:
+        with st.container(horizontal=True, vertical_alignment="center"):
+            st.markdown(f"**{plain(overview(dataset))}**", width="stretch")
+            if not session.read_only():
+                st.page_link("pages/search.py", label="Search for an equation", icon=":material/search:")
             data_sources.offer_deletion(dataset_id)
         data_views.show_remarks(dataset)
         if draft:
@@ -64,4 +64,3 @@ if not ready:
 data_views.show_statistics(dataset_id)
 data_views.show_relations(dataset_id)
 data_views.show_rows(dataset)
-st.page_link("pages/search.py", label="Search for an equation", icon=":material/search:")

@@ -9,7 +9,8 @@ from symlab.ui.skeletons import sections
 from symlab.ui.skeletons.form import show_form
 
 run = show_heading("Skeletons", KIND)
-show_form()
+if not session.read_only():
+    show_form()
 if run is None:
     st.info(
         "A skeleton says how the target depends on one variable while the others stay fixed, with a form such "
@@ -18,7 +19,6 @@ if run is None:
     st.stop()
 
 results, dataset = SkeletonResults(session.store(), run), session.load_kept(run.dataset)
-session.say_if_simulated(dataset)
 with st.container():
     if run.state != "finished":
         sections.show_progress(run)

@@ -26,8 +26,8 @@ on = f" · on {code(bench.dataset.name)}" if bench else ""
 origin.markdown(f"{plain(opened.origin)}{' · edited' if work.history else ''}{on}")
 if opened.note:
     (st.caption if bench else st.info)(plain(opened.note))
-if bench:
-    session.say_if_simulated(bench.dataset)
+if bench and bench.dataset.kind != session.dataset().kind:
+    session.say_if_simulated(bench.dataset.kind)
 
 with st.container(horizontal=True, gap="medium"):
     notation = choose_notation("workbench", scaled=bench is not None)
@@ -37,7 +37,8 @@ equation = work.shown(notation.raw)
 
 if not work.blank:
     with st.container(border=True, height=260 if equation.nodes > 90 else "content"):
-        show_equation(work.equation if notation.raw else equation, opened.target, *notation)
+        shown = work.equation if notation.raw else equation
+        show_equation(shown, opened.target, notation, dataset=bench.dataset if bench else None)
 
 controls, figure = st.columns(2, gap="medium") if bench else (st.container(), None)
 with controls:
@@ -59,5 +60,4 @@ if bench and figure:
         editor.show_figure(work, bench)
         editor.show_scores(work, bench)
 
-tabs = tabs_for(OpenEquation(work, equation, notation.numbered))
-tabs[open_tab(list(tabs), "workbench-tab")]()
+open_tab(tabs_for(OpenEquation(work, equation, notation.numbered)), "workbench")()

@@ -46,7 +46,11 @@ def test_a_typed_formula_is_seeded_and_may_have_noise_and_discrete_variables():
 
 @pytest.mark.parametrize(
     ("formula", "domain", "cause"),
-    [("log(t)", (-1, 1), "no value on"), ("t", (1, 1), "range"), ("t + u", (0, 1), 'no column "u"')],
+    [
+        ("log(t)", (-1, 1), "no value on"),
+        ("t", (1, 1), "range"),
+        ("t + u", (0, 1), "Add it to the variables"),
+    ],
 )
 def test_a_formula_that_cannot_make_a_table_says_why(formula, domain, cause):
     with pytest.raises(InputError, match=cause):

@@ -10,33 +10,32 @@ from symlab.study.analysis.events import LEVEL, Event, Events
 from symlab.study.results import Results
 from symlab.tables import supercdms
 
-_HEIGHT = 520
-# The model gives y alone; this sideways step keeps its marker clear of the source positions.
-_ASIDE = 5
+_HEIGHT = 480
 
 
 def on_detector(results: Results, events: Events, event: Event) -> go.Figure:
     """Draw the event on the detector or, for any other table, on the parity plot."""
-    data = results.dataset
-    if supercdms.has_columns(data.frame) and data.target == supercdms.TARGET and events.group_names:
-        tested = np.unique(data.y[results.rows.test]).tolist() if results.split.grouped else []
-        figure, x = detector_figure(np.unique(data.y)[:100].tolist(), tested, _HEIGHT), float(_ASIDE)
-        figure.update_layout(margin={"t": 60})
-        ring = {"symbol": "circle-open", "size": 18, "color": theme.GREEN, "line": {"width": 3}}
-        figure.add_scatter(x=[0], y=[event.true], mode="markers", marker=ring, name="true")
-    else:
-        figure, x = result_figures.parity(results, events.held, _HEIGHT), event.true
-    below, above = event.reach or (0, 0)
-    figure.add_scatter(
-        x=[x],
-        y=[event.predicted],
-        error_y={"array": [above], "arrayminus": [below], "thickness": 3, "width": 7},
-        mode="markers",
-        marker={"symbol": "star", "size": 16, "color": theme.RED},
-        name="reconstructed" + f", {LEVEL:.0%} interval" * (event.half_width is not None),
-        hoverinfo="y",
-    )
-    return figure
+    data, (below, above) = results.dataset, event.reach or (0, 0)
+    name = "reconstructed" + f", {LEVEL:.0%} interval" * (event.reach is not None)
+    if not (supercdms.has_columns(data.frame) and data.target == supercdms.TARGET and events.group_names):
+        return result_figures.parity(results, events.held, _HEIGHT).add_scatter(
+            x=[event.true],
+            y=[event.predicted],
+            error_y={"array": [above], "arrayminus": [below], "thickness": 3, "width": 7},
+            mode="markers",
+            marker={"symbol": "star", "size": 16, "color": theme.RED},
+            name=name,
+        )
+    tested = np.unique(data.y[results.rows.test]).tolist() if results.split.grouped else []
+    figure = detector_figure(np.unique(data.y)[:100].tolist(), tested, _HEIGHT)
+    ring = {"symbol": "circle-open", "size": 18, "color": theme.GREEN, "line": {"width": 3}}
+    figure.add_scatter(x=[0], y=[event.true], mode="markers", marker=ring, name="true")
+    # The model gives y alone, so its answer is a band across the detector.
+    across, y = [-supercdms.RADIUS, supercdms.RADIUS], event.predicted
+    figure.add_scatter(x=across, y=[y, y], mode="lines", line={"color": theme.RED}, name=name)
+    if event.reach:
+        figure.add_hrect(y - below, y + above, fillcolor=theme.RED, opacity=0.18, line_width=0)
+    return figure.update_layout(margin={"t": 60})
 
 
 def among_its_peers(results: Results, events: Events, event: Event) -> go.Figure:

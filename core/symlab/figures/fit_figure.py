@@ -12,7 +12,8 @@ from symlab.figures.text import axis_title, in_figure
 from symlab.model.intervals import Interval
 from symlab.names import with_unit
 from symlab.study.fits.by_group import GroupParameters
-from symlab.study.fits.curves import FitPlot, Series
+from symlab.study.fits.curves import FitPlot, Series, surface
+from symlab.study.fits.goodness import Goodness
 
 MOST_ROWS = 1500
 _MOST_IN_LEGEND = 12
@@ -55,6 +56,31 @@ def fit_figure(plot: FitPlot, height: int = 440) -> go.Figure:
             "pull", domain=[0, 0.23], range=[-reach, reach], nticks=5, zeroline=True, zerolinecolor=theme.GREY
         ),
     ).add_traces(traces)
+
+
+def surface_figure(good: Goodness, height: int = 440) -> go.Figure:
+    """Draw a model of two variables as contours, and each row on it in the colour of its measured value."""
+    data, found = good.dataset, surface(good, MOST_ROWS)
+    titles = [axis_title(data, name) for name in found.variables]
+    figure = theme.figure(titles[0], titles[1], height, showlegend=False, margin={"t": 16})
+    low, high = np.percentile(found.measured, [1, 99], method="nearest")
+    bar = {
+        "title": {"text": axis_title(data, data.target), "side": "right"},
+        "thickness": 12,
+        "outlinewidth": 0,
+    }
+    figure.update_layout(coloraxis={"colorscale": "Viridis", "cmin": low, "cmax": high, "colorbar": bar})
+    (x, y), look = found.grids, {"contours_coloring": "heatmap", "line": {"color": "white", "width": 0.5}}
+    figure.add_contour(x=x, y=y, z=found.values.tolist(), coloraxis="coloraxis", name="equation", **look)
+    marker = {"color": found.measured, "coloraxis": "coloraxis", "line": {"color": "white", "width": 1}}
+    figure.add_scatter(
+        x=found.places[0],
+        y=found.places[1],
+        mode="markers",
+        marker=marker | {"size": 9 if len(found.measured) < 300 else 5},
+        hovertemplate="(%{x:.4g}, %{y:.4g}): %{marker.color:.4g}<extra>measured</extra>",
+    )
+    return figure.update_xaxes(range=[x[0], x[-1]]).update_yaxes(range=[y[0], y[-1]])
 
 
 def group_figure(found: GroupParameters, name: str, against: str, height: int = 280) -> go.Figure:

@@ -9,6 +9,7 @@ import plotly.graph_objects as go
 from symlab.arrays import Floats, Ints, Mask
 from symlab.figures import theme
 from symlab.figures.text import in_figure
+from symlab.tables.summary import counted
 
 # The rows and the colour for each name in the legend.
 Parts = Mapping[str, tuple[Mask, str]]
@@ -16,17 +17,29 @@ Parts = Mapping[str, tuple[Mask, str]]
 GUIDE = {"color": theme.GREY, "width": 1, "dash": "dash"}
 
 _MOST_POINTS = 400
+# In interquartile ranges: about 6σ from the middle of Gaussian values.
+_FENCE = 4.0
 _SYMBOLS = ("circle", "diamond")
 _ONE_SIGMA = (15.87, 50, 84.13)
 
 
 def parity_figure(label: str, y: Floats, predicted: Floats, parts: Parts, height: int = 400) -> go.Figure:
+    """Draw predicted against true values, on equal axes."""
     figure = theme.figure(in_figure(f"true {label}"), in_figure(f"predicted {label}"), height)
     ends = np.array([np.nanmin(y), np.nanmax(y)])
     figure.add_scatter(x=ends, y=ends, mode="lines", line=GUIDE, showlegend=False, hoverinfo="skip")
     add_clouds(figure, y, predicted, parts)
     frame_the_bulk(figure, predicted, ends)
-    return figure
+    square = {"range": figure.layout.yaxis.range, "constrain": "domain", "showgrid": True, "nticks": 7}
+    return figure.update_layout(xaxis=square, yaxis=square | {"scaleanchor": "x"})
+
+
+def bulk(values: Floats) -> tuple[float, float]:
+    """Return the least and the greatest of some finite values, without those far beyond the quartiles."""
+    lower, upper = np.percentile(values, [25, 75], method="nearest")
+    reach = _FENCE * (upper - lower) or np.inf
+    tame = values[(values >= lower - reach) & (values <= upper + reach)]
+    return float(tame.min()), float(tame.max())
 
 
 def _sample(rows: Mask) -> Ints:
@@ -65,20 +78,12 @@ def frame_the_bulk(figure: go.Figure, values: Floats, also: Floats) -> None:
     values = values[np.isfinite(values)]
     if not len(values):
         return
-    low, high = np.percentile(values, [0.5, 99.5])
+    low, high = bulk(values)
     low, high = min(low, also.min()), max(high, also.max())
-    margin = 0.12 * (high - low) or 1.0
+    margin = 0.07 * (high - low) or 1.0
     figure.update_yaxes(range=[low - margin, high + margin])
     if beyond := int(((values < low - margin) | (values > high + margin)).sum()):
-        corner = {
-            "xref": "paper",
-            "yref": "paper",
-            "x": 1,
-            "y": 0,
-            "xanchor": "right",
-            "yanchor": "top",
-            "yshift": -28,
-        }
+        corner = {"xref": "x domain", "yref": "y domain", "x": 1, "y": 0, "xanchor": "right"}
         figure.add_annotation(
-            text=f"{beyond:,} rows beyond the frame", showarrow=False, font_size=12, **corner
+            text=f"{counted(beyond, 'row')} beyond the frame", showarrow=False, font_size=12, **corner
         )

@@ -11,6 +11,8 @@ from symlab.figures import result_figures, score_tables
 from symlab.figures.fit_figure import MOST_ROWS, fit_figure
 from symlab.figures.parameter_table import parameter_table
 from symlab.figures.text import html_table
+from symlab.model import Equation
+from symlab.study.analysis import printed
 from symlab.study.analysis.comparison import described
 from symlab.study.analysis.residuals import by_group, held_out
 from symlab.study.analysis.tuning import trial_table
@@ -21,7 +23,7 @@ from symlab.study.fits.goodness import Goodness
 from symlab.study.paper import published
 from symlab.study.results import Results
 from symlab.tables import supercdms
-from symlab.tables.summary import overview, remarks, statistics
+from symlab.tables.summary import counted, overview, remarks, statistics
 
 _STYLE = """
 body { font: 15px/1.5 system-ui, sans-serif; color: #222; max-width: 1050px; margin: 2em auto; padding: 0 1em; }
@@ -103,6 +105,17 @@ def _fit(results: Results, good: Goodness) -> str:
     return "".join(parts)
 
 
+def _printed(results: Results, equation: Equation) -> str:
+    data, X = results.dataset, printed.rows_to_check(equation, results.dataset)
+    shown = printed.with_terms_collected(equation, X) if results.is_evolved else equation
+    typesets = [shown.typeset(data.target, digits=printed.digits_needed(shown, X))]
+    typesets += (
+        Equation(column.program, column.sources).typeset(column.name, digits=None)
+        for column in printed.derived_columns(shown, data)
+    )
+    return "".join(f'<div class="wide">{typeset.mathml()}</div>' for typeset in typesets)
+
+
 def _equations(results: Results) -> str:
     front = f"<h3>The best equation at each size</h3>{html_table(score_tables.front_table(results))}"
     if results.found_nothing:
@@ -110,8 +123,8 @@ def _equations(results: Results) -> str:
     parts = [_paragraph(results.origin)]
     for index, equation in enumerate(results.equations, start=1):
         parts += [
-            f"<h3>Equation {index}, {equation.nodes} nodes</h3>",
-            f'<div class="wide">{equation.typeset(results.dataset.target).mathml()}</div>',
+            f"<h3>Equation {index}, {counted(equation.nodes, 'node')}</h3>",
+            _printed(results, equation),
             f"<details><summary>As text, in raw values</summary><pre>{escape(equation.formula())}</pre></details>",
         ]
     parts += [_fit(results, results.goodness) if results.goodness else "", front]

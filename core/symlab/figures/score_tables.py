@@ -6,11 +6,12 @@ import numpy as np
 import pandas as pd
 
 from symlab.figures.text import mean_and_spread, metric_text, number, with_error
+from symlab.model import Equation
 from symlab.names import with_unit
 from symlab.study.paper import published
 from symlab.study.results import Results
 from symlab.study.scores import LIKELIHOOD, METRICS, Score, heading, likelihood_leads
-from symlab.study.storage.records import Trial, combined_validation
+from symlab.study.storage.records import FitRecord, Trial, combined_validation
 from symlab.tables.summary import counted
 
 PARTS = ("training", "validation", "test")
@@ -46,6 +47,26 @@ def without_wild_rows(score: Score, unit: str) -> str:
         if score.wild
         else ""
     )
+
+
+def headlines(results: Results) -> list[tuple[str, str]]:
+    """Return the model's leading figure on test and on validation rows, each with the rest of its sentence."""
+    unit, linear, held = results.dataset.unit, results.linear, results.split.held_out
+    scored, lines = [], []
+    if results.test and linear.test:
+        where = counted(len(held), "unseen position") if held and results.is_scan else results.test_label
+        scored.append((f"on {where}", results.test, linear.test, published_beside(results)[:1]))
+    where = "on " * (not results.validation_label.startswith("cross")) + results.validation_label
+    scored.append((where, results.validation, results.linear_validation, []))
+    for rows, score, rival, peers in scored:
+        (name, ours), (_, theirs) = (leading_figure(s, unit, results.by_likelihood) for s in (score, rival))
+        notes = [f"linear regression: {theirs}", *(f"{p.name}: {number(p.rmse, unit)}" for p in peers)]
+        if results.by_likelihood:
+            notes.append(without_wild_rows(score, unit) or f"RMSE {number(score.rmse, unit)}")
+        if score.failed:
+            notes.append(f"{counted(score.failed, 'row')} not computable, scored as the mean")
+        lines.append((f"{name} {ours}", f"{rows} ({'; '.join(notes)})."))
+    return lines
 
 
 def linear_cell(rmse: float, unit: str) -> dict[str, str]:
@@ -150,6 +171,17 @@ def fold_sizes(trial: Trial) -> pd.DataFrame:
         cells = {fold: f"{value:.1f}" if name == "seconds" else str(value) for fold, value in values.items()}
         records.append({"": title, **cells, "mean": f"{np.mean(list(values.values())):.1f}"})
     return text_table(records)
+
+
+def member_facts(results: Results, fit: FitRecord, equation: Equation) -> str:
+    """Return where one of the model's equations is from and its size, and its own score if it is one of several."""
+    facts = [f"fit {fit.key.label}", counted(fit.nodes, "node") + " as evolved" * results.is_evolved]
+    facts.append(counted(len(equation.variables), "variable"))
+    if fit.validation and len(results.members) > 1:
+        facts.append(
+            f"RMSE {number(fit.validation.rmse, results.dataset.unit)} on its fold's validation rows"
+        )
+    return " · ".join(facts)
 
 
 def member_scores(results: Results, rows: np.ndarray) -> pd.DataFrame:

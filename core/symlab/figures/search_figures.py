@@ -20,10 +20,13 @@ _MOST_GENERATIONS_DRAWN = 300
 
 def error_title(search: Search, measure: str = "") -> str:
     """Return the title of an axis of errors; by default, the method's own measure on training rows."""
+    return in_figure(with_unit(measure or _own_measure(search), search.dataset.unit))
+
+
+def _own_measure(search: Search) -> str:
     # Under a likelihood, it is the RMSE that would be as likely if the noise were constant.
     effective = "effective " * find_method(search.settings.method).uses_knowledge
-    measure = measure or f"{effective}training {fitness_name(search.settings)}"
-    return in_figure(with_unit(measure, search.dataset.unit))
+    return f"{effective}training {fitness_name(search.settings)}"
 
 
 def fit_name(key: FitKey) -> str:
@@ -46,14 +49,17 @@ def histories(fits: Mapping[str, Fit], quantity: str, title: str, height: int = 
 
 
 def front_figure(
-    front: Front, title: str, validation: Sequence[float] | None = None, height: int = 250
+    search: Search, front: Front, validation: Sequence[float] | None = None, height: int = 250
 ) -> go.Figure:
     """Draw a front with its pick or its knee marked. Every point carries its index in the front."""
+    title, own = error_title(search), "front"
+    if validation is not None:
+        title, own = error_title(search, "error"), _own_measure(search)
     figure = theme.figure("nodes", title, height, showlegend=True, clickmode="event+select")
     nodes, errors = [point.equation.nodes for point in front], [point.error for point in front]
     shared = {"x": nodes, "customdata": [[index] for index in range(len(front))], "mode": "lines+markers"}
     figure.add_scatter(
-        y=errors, name="front", line={"color": theme.TRAINING, "shape": "hv"}, marker_size=8, **shared
+        y=errors, name=own, line={"color": theme.TRAINING, "shape": "hv"}, marker_size=8, **shared
     )
     if validation is not None:
         figure.add_scatter(

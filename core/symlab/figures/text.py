@@ -29,6 +29,11 @@ def plain(text: str) -> str:
     return re.sub(r"(?<=\\:)(?=[^\s:]+:)|(?<=\\[-<>~])(?=\\[-=>])", "\u2060", escaped)
 
 
+def without_options(message: str) -> str:
+    """Return a message without the command line's options, for a page, which has a control for each."""
+    return re.sub(r" \(--[^()]*\)", "", message)
+
+
 def in_figure(text: str) -> str:
     """Return text for a Plotly title, legend or hover label."""
     return html.escape(text, quote=False).replace("$", "&#36;").replace("%{", "&#37;{")

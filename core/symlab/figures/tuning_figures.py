@@ -40,7 +40,10 @@ def error_against(
         figure.add_hrect(
             best["rmse"], best["rmse"] + best["noise"], fillcolor=theme.SKY, opacity=0.2, line_width=0
         )
-    return log_if_wide(figure.update_xaxes(type="log") if log else figure)
+    if log:  # Plotly would label every digit of each decade.
+        ticks = sorted({float(f"{x:.2g}") for x in np.geomspace(table[column].min(), table[column].max(), 3)})
+        figure.update_xaxes(type="log", tickvals=ticks, ticktext=[f"{tick:g}" for tick in ticks])
+    return log_if_wide(figure.update_xaxes(nticks=4, tickangle=0))
 
 
 def history(table: pd.DataFrame, title: str) -> go.Figure:
@@ -50,7 +53,7 @@ def history(table: pd.DataFrame, title: str) -> go.Figure:
     figure.add_scatter(
         x=complete["trial"], y=complete["rmse"].cummin(), name="best so far", mode="lines", line=line
     )
-    return figure.update_layout(showlegend=True).update_xaxes(dtick=max(1, len(table) // 10))
+    return figure.update_layout(showlegend=True).update_xaxes(dtick=max(1, len(table) // 8))
 
 
 def importance_bars(shares: Mapping[str, float]) -> go.Figure:

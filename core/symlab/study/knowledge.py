@@ -33,7 +33,7 @@ def knowledge_of(settings: Settings, dataset: Dataset) -> Knowledge:
     named = [*_template_groups(knowledge, dataset), dataset.group]
     if named[0] in (None, dataset.target):
         raise InputError(
-            "A form for each group needs a column that names the groups. Choose it with --groups."
+            "A form for each group needs a column that names the groups. Choose the group column (--groups)."
         )
     return replace(knowledge, per_group=named[0])
 

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import takewhile
 
 from symlab.engine.evolve import find_method
@@ -19,6 +20,7 @@ from symlab.study.storage.store import Store
 from symlab.study.storage.targets import link_targets
 from symlab.tables import catalog
 from symlab.tables.dataset import Dataset
+from symlab.tables.loading import describe_targets
 from symlab.tables.splits import Split, make_split
 
 
@@ -67,6 +69,15 @@ def start_search(
 ) -> str:
     """Store a search, queue it, and return its id. Its clock runs from `asked_at`, a `time.monotonic()`."""
     return start_searches(store, [dataset], settings, name, workers, scheduler, asked_at)[0]
+
+
+def with_targets(dataset_id: str, dataset: Dataset, others: Sequence[str]) -> list[Dataset]:
+    """Return a kept dataset, and one like it for each further target. No target is then a feature."""
+    if not others:
+        return [dataset]
+    asked = dataset.request.description
+    shared = replace(asked, features=tuple(name for name in asked.features if name not in others))
+    return describe_targets(catalog.load_source(dataset_id, dataset), shared, [dataset.target, *others])
 
 
 def store_searches(

@@ -7,13 +7,16 @@ import numpy as np
 
 from symlab.engine.classic.hyperparameters import PAIRS, PROBABILITIES
 from symlab.engine.evolve import find_method
-from symlab.engine.method import Value
+from symlab.engine.method import Hyperparameter, Value
 from symlab.errors import InputError
 from symlab.study.settings import Range, Settings
+from symlab.tables.dataset import Dataset
+from symlab.tables.splits import has_groups
 
 # Probabilities that were typed or scaled to sum to 1 may miss it by rounding.
 _JUST_UNDER_ONE, _JUST_OVER_ONE = 1 - 1e-9, 1 + 1e-12
 _RANDOM_TRIALS_BEFORE_TPE = 5
+_FOR_SCANS = ("shrinkage", "stiffness")
 
 Values = dict[str, Value]
 
@@ -48,6 +51,17 @@ def drawn_ranges(settings: Settings) -> dict[str, Range]:
     """Return the hyperparameters that are drawn anew for each trial, in an order that typing cannot change."""
     swept = settings.sweep.name if settings.sweep else None
     return {name: r for name, r in sorted(settings.ranges.items()) if isinstance(r, Range) and name != swept}
+
+
+def applicable(settings: Settings, dataset: Dataset) -> list[Hyperparameter]:
+    """Return the method's hyperparameters that can change a fit on this dataset, the advanced ones last."""
+    grouped = has_groups(dataset) or settings.split == "groups"
+    idle = set() if grouped else set(_FOR_SCANS)
+    entries = find_method(settings.method).hyperparameters
+    for entry in entries:
+        if entry.name == "search_rows" and entry.name not in settings.ranges:
+            idle |= {entry.name} if len(dataset.y) <= int(entry.default) else set()
+    return sorted((entry for entry in entries if entry.name not in idle), key=lambda entry: entry.advanced)
 
 
 def check_ranges(settings: Settings) -> None:

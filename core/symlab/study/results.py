@@ -26,6 +26,7 @@ from symlab.study.storage.records import FitRecord, Trial, choose_fits, combined
 from symlab.study.storage.store import Run, Store
 from symlab.study.storage.targets import runs_of_targets
 from symlab.tables import catalog
+from symlab.tables.dataset import Dataset
 
 _ROWS_THAT_CHECK = 20_000
 
@@ -144,9 +145,12 @@ class Results(Search):
         found = goodness(self._unchecked_model, self.dataset, np.flatnonzero(self.fitted))
         if not (found.wild.any() or (self.test and self.test.wild)):
             return found
-        # Only the table knows each row's line, and it may be much larger than the dataset.
-        table = catalog.load_source(self.run.dataset, self.dataset)
-        return replace(found, dataset=replace(self.dataset, table=table))
+        return replace(found, dataset=self.with_table)
+
+    @cached_property
+    def with_table(self) -> Dataset:
+        """The dataset with its table, which alone knows each row's line, and may be much larger."""
+        return replace(self.dataset, table=catalog.load_source(self.run.dataset, self.dataset))
 
     @cached_property
     def wild(self) -> Mask:

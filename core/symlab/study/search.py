@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from symlab.arrays import Floats, Mask
+from symlab.engine.evolve import find_method
 from symlab.engine.method import Knowledge
 from symlab.errors import InputError
 from symlab.expression.parser import parse
@@ -64,6 +65,11 @@ class Search:
     def is_scan(self) -> bool:
         """Whether the groups that are held out are the target's own values."""
         return self.split.grouped and self.dataset.group in (None, self.dataset.target)
+
+    @property
+    def is_evolved(self) -> bool:
+        """Whether its equations are as evolution left them, with like terms apart: those of the paper's methods."""
+        return not find_method(self.settings.method).uses_knowledge
 
     def noise_to_score(self, equation: Equation) -> Noise | None:
         """Return the noise under which left-out rows judge an equation, if there is one.

@@ -63,7 +63,11 @@ def load_dataset(source: Source | pd.DataFrame | Mapping[str, Any], **options: A
 def load_targets(source: Source, targets: Sequence[str], **options: Any) -> list[Dataset]:
     """Return a dataset for each target, or for the default one. They share their rows, and no target is a feature."""
     request = _request(source, options)
-    table, shared = load_table(request), request.description
+    return describe_targets(load_table(request), request.description, targets)
+
+
+def describe_targets(table: Table, shared: Description, targets: Sequence[str]) -> list[Dataset]:
+    """As `load_targets`, for a table that has been read."""
     if len(targets) < 2:
         return [describe(table, replace(shared, target=next(iter(targets), shared.target)))]
     if shared.errors or shared.errors_above or shared.errors_below:

@@ -10,6 +10,7 @@ import pandas as pd
 
 from symlab.arrays import Floats
 from symlab.errors import InputError
+from symlab.expression.formula import parse_formula
 from symlab.expression.parser import parse
 from symlab.expression.program import Program
 from symlab.tables.reading import limits
@@ -97,6 +98,10 @@ def generate(
         noise: The standard deviation of Gaussian noise on y, as a share of y's own standard deviation.
     """
     _check(domains, rows, seed, noise)
+    if unknowns := parse_formula(formula, list(domains)).unknowns:
+        raise InputError(
+            f'"{unknowns[0].name}" has no range. Add it to the variables, or type a number for it.'
+        )
     program = parse(formula, list(domains))
     rng = np.random.default_rng(seed)
     frame = pd.DataFrame({name: Domain(*domain).draw(rng, rows) for name, domain in domains.items()})

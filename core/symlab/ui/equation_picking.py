@@ -5,7 +5,6 @@ from typing import NamedTuple
 import streamlit as st
 
 from symlab.errors import InputError
-from symlab.figures.text import plain
 from symlab.model import Model
 from symlab.model.file import MAX_BYTES, models_from_text
 from symlab.study.workbench import saved
@@ -46,7 +45,7 @@ def upload_model(key: str) -> Choice | None:
         ids = [saved.save(model, f"{name}: {model.target}" if len(models) > 1 else name) for model in models]
         choice = Choice("model", ids[0])
     except InputError as error:
-        st.error(plain(str(error)), icon=":material/error:")
+        session.show_error(error)
         return None
     st.session_state[f"{key}-serial"] = serial + 1
     return choice

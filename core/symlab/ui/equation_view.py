@@ -2,44 +2,53 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import lru_cache
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
+from weakref import WeakKeyDictionary
 
 import streamlit as st
 
 from symlab.model import Equation
+from symlab.study.analysis import printed
+from symlab.study.search import Search
+from symlab.tables.dataset import Dataset
+from symlab.tables.summary import counted
 
 if TYPE_CHECKING:
     from symlab.expression.printing.typeset import Line, Typeset
 
-# KaTeX refuses a block that takes more than 1000 macro expansions.
-_LINES_A_BLOCK = 24
 _FEW_DEFINITIONS = 3
 _BRIEF_LINES = 6
+# In characters. Sums wrap wherever they must, but a longer term has its parts named.
+_WIDEST_TERM, _WIDEST_TERM_ON_A_PHONE = 80, 36
+_MOST_KEPT = 256
+# Each dataset's equations as they are printed, with their digits.
+_PRINTED: WeakKeyDictionary[Dataset, dict[tuple, tuple[Equation, int]]] = WeakKeyDictionary()
 
 
 class Notation(NamedTuple):
-    """`numbered` shows X0, X1, … for column names; `raw` writes the scaling into the equation."""
+    """`numbered` shows X0, X1, … for column names, `raw` writes the scaling in, and `collected` joins like terms."""
 
     numbered: bool = False
     raw: bool = False
+    collected: bool = False
 
 
-def choose_notation(key: str, scaled: bool = True) -> Notation:
-    """Draw the switches for names and, if the equations are `scaled`, for units."""
+def choose_notation(key: str, scaled: bool = True, evolved: bool = False) -> Notation:
+    """Draw the switches for names, for units if the equations are `scaled`, and for terms if they are `evolved`."""
 
     def switch(label: str, options: list[str], name: str) -> str:
         # The default goes through the state, so that a page may set it too.
         st.session_state.setdefault(f"{key}_{name}", options[0])
-        return (
-            st.segmented_control(label, options, required=True, key=f"{key}_{name}", persist_state="session")
-            or ""
-        )
+        kept: dict[str, Any] = {"key": f"{key}_{name}", "persist_state": "session"}
+        return st.segmented_control(label, options, required=True, label_visibility="collapsed", **kept) or ""
 
-    with st.container(horizontal=True, gap="medium", width="content"):
+    with st.container(horizontal=True, width="content"):
         names = switch("Variables", ["Column names", "X0, X1, …"], "names")
         units = switch("Units", ["Standardised", "Raw"], "units") if scaled else ""
-    return Notation(names != "Column names", units == "Raw")
+        terms = switch("Terms", ["Collected", "As evolved"], "terms") if evolved else ""
+    return Notation(names != "Column names", units == "Raw", terms == "Collected")
 
 
 def display_names(equation: Equation, numbered: bool) -> Sequence[str]:
@@ -52,36 +61,73 @@ def display_names(equation: Equation, numbered: bool) -> Sequence[str]:
     )
 
 
+def show_found(search: Search, equation: Equation, notation: Notation | None = None, **options: Any) -> None:
+    """Show an equation of a search. `options` are those of `show_equation`."""
+    notation = notation or Notation(collected=search.is_evolved)
+    show_equation(equation, search.dataset.target, notation, dataset=search.dataset, **options)
+
+
 def show_equation(
     equation: Equation,
     target: str,
-    numbered: bool = False,
-    raw: bool = False,
+    notation: Notation = Notation(),  # noqa: B008 (a tuple)
     *,
+    dataset: Dataset | None = None,
+    member: int | None = None,
     brief: bool = False,
-    width: int = 100,
     key: str = "",
 ) -> None:
-    """Show `target = equation` with its named parts, protected operators and scaling.
+    """Show `target = equation` with its named parts, derived columns, protected operators and scaling.
 
-    `brief` is for a live view: a few lines and no expander. `width`, in characters, suits the whole page.
-    Several equations on one page each need a `key`.
+    The `dataset` decides the digits. A `member` of a mean is called f₁, f₂, …. `brief` is for a live view: a few
+    lines and no expander. Several equations on one page each need a `key`.
     """
-    typeset = _typeset(equation, target, numbered, raw, width)
-    lines = typeset.equation + typeset.parts
+    shown, digits = _as_printed(equation, dataset, notation) if dataset else (equation, printed.FEWEST_DIGITS)
+    typeset = _typeset(shown, target, raw=notation.raw, numbered=notation.numbered, digits=digits)
+    first, *others = typeset.equation + typeset.parts
+    lines = [replace(first, left=f"f_{{{member}}}") if member else first, *others]
     if brief:
-        _blocks(typeset, lines[:_BRIEF_LINES])
-        _caption_brief(typeset, len(lines) - _BRIEF_LINES, scaled=equation.scaling is not None and not raw)
+        _write(typeset, lines[:_BRIEF_LINES])
+        _caption_brief(typeset, len(lines) - _BRIEF_LINES, scaled=bool(shown.scaling) and not notation.raw)
         return
-    _blocks(typeset, lines)
     definitions = typeset.protections + typeset.inputs
-    if len(definitions) <= _FEW_DEFINITIONS:
-        _blocks(typeset, definitions)
-        return
-    kind = "the scaling" if equation.scaling and not raw else "the names"
-    topics = ["the protected operators"] * bool(typeset.protections)
-    topics += [f"{kind} of its {len(typeset.inputs)} variables"] * bool(typeset.inputs)
-    _fold_away(typeset, " and ".join(topics).capitalize(), f"definitions-{key}")
+    few = len(definitions) <= _FEW_DEFINITIONS
+    _write(typeset, [*lines, *definitions * few])
+    for column in printed.derived_columns(equation, dataset) if dataset else ():
+        derived = _typeset(Equation(column.program, column.sources), column.name, digits=None)
+        _write(derived, derived.lines)
+    if not few:
+        kind = "the scaling" if shown.scaling and not notation.raw else "the names"
+        topics = ["the protected operators"] * bool(typeset.protections)
+        topics += [f"{kind} of its {counted(len(typeset.inputs), 'variable')}"] * bool(typeset.inputs)
+        _fold_away(typeset, " and ".join(topics).capitalize(), f"definitions-{key}")
+
+
+def show_symbols(equation: Equation, target: str) -> None:
+    """Show it with its parameters by name."""
+    typeset = _typeset(equation, target, symbols=True)
+    _write(typeset, typeset.equation + typeset.parts)
+
+
+def show_mean(target: str, count: int) -> None:
+    """Show the target as the mean of the members f₁, f₂, …."""
+    from symlab.expression.printing.latex import escape
+
+    members = " + ".join(f"f_{{{n}}}" for n in range(1, count + 1))
+    members = members if count <= _BRIEF_LINES else rf"f_1 + \dots + f_{{{count}}}"
+    st.markdown(rf"$$\displaystyle {escape(target)} = \frac{{{members}}}{{{count}}}$$")
+
+
+def _as_printed(equation: Equation, dataset: Dataset, notation: Notation) -> tuple[Equation, int]:
+    kept, key = _PRINTED.setdefault(dataset, {}), (equation, notation.raw, notation.collected)
+    if (found := kept.get(key)) is None:
+        X = printed.rows_to_check(equation, dataset)
+        shown = printed.with_terms_collected(equation, X) if notation.collected else equation
+        found = shown, printed.digits_needed(shown.in_raw_units() if notation.raw else shown, X)
+        if len(kept) >= _MOST_KEPT:
+            kept.clear()
+        kept[key] = found
+    return equation.with_program(found[0].program), found[1]
 
 
 @st.fragment
@@ -90,26 +136,35 @@ def _fold_away(typeset: "Typeset", title: str, key: str) -> None:
     with st.expander(title, key=key, on_change="rerun", type="compact") as folded:
         if not folded.open:
             return
-        _blocks(typeset, typeset.protections)
+        _write(typeset, typeset.protections)
         half = (len(typeset.inputs) + 1) // 2
         for column, start in zip(st.columns(2), (0, half), strict=True):
             with column:
-                _blocks(typeset, typeset.inputs[start : start + half])
+                _write(typeset, typeset.inputs[start : start + half])
 
 
-@lru_cache(maxsize=256)
-def _typeset(equation: Equation, target: str, numbered: bool, raw: bool, width: int) -> "Typeset":
-    return equation.typeset(target, raw=raw, numbered=numbered, width=width)
+def _typeset(equation: Equation, target: str, **style: Any) -> "Typeset":
+    on_a_phone = "Mobi" in st.context.headers.get("User-Agent", "")
+    width = _WIDEST_TERM_ON_A_PHONE if on_a_phone else _WIDEST_TERM
+    return _kept_typeset(equation, tuple(equation.values), target, width=width, **style)
 
 
-def _blocks(typeset: "Typeset", lines: Sequence["Line"]) -> None:
-    for start in range(0, len(lines), _LINES_A_BLOCK):
-        st.latex(typeset.latex(lines[start : start + _LINES_A_BLOCK]), width="content")
+@lru_cache(maxsize=_MOST_KEPT)
+def _kept_typeset(equation: Equation, names: tuple[str, ...], target: str, **style: Any) -> "Typeset":
+    """Equal equations may differ in their parameters' `names`."""
+    return equation.typeset(target, **style)
+
+
+def _write(typeset: "Typeset", lines: Sequence["Line"]) -> None:
+    """Write a paragraph for each left side. A block of display mathematics could not wrap to the page's width."""
+    if lines:
+        pieces = (("\n\n" if line.left else " ") + f"$${typeset.inline(line)}$$" for line in lines)
+        st.markdown("".join(pieces))
 
 
 def _caption_brief(typeset: "Typeset", hidden: int, scaled: bool) -> None:
     notes = [
-        f"{hidden} more {'line is' if hidden == 1 else 'lines are'} not shown." if hidden > 0 else "",
+        "Only its beginning is shown." if hidden > 0 else "",
         "The variables are standardised." if scaled else "",
         "Functions that begin with p are protected." if typeset.protections else "",
     ]

@@ -1,10 +1,11 @@
 """A model against its rows, as every page shows it: the figure, the parameters, and their downloads."""
 
+from collections.abc import Callable, Sequence
 from functools import partial
 
 import streamlit as st
 
-from symlab.figures.fit_figure import MOST_ROWS, fit_figure, group_figure
+from symlab.figures.fit_figure import MOST_ROWS, fit_figure, group_figure, surface_figure
 from symlab.figures.parameter_table import (
     correlation_table,
     parameter_table,
@@ -12,27 +13,29 @@ from symlab.figures.parameter_table import (
     parameters_latex,
 )
 from symlab.figures.text import plain
+from symlab.model import Equation
 from symlab.study.fits.by_group import GroupParameters, group_parameters
 from symlab.study.fits.curves import fit_plot, variables_of
 from symlab.study.fits.goodness import Goodness
 from symlab.ui import charts, session
-from symlab.ui.widgets import show_table
+from symlab.ui.widgets import choose_view, show_table
 
-_ROWS_IN_VIEW = 10
+_HEIGHT = 400
+_ROWS_IN_VIEW = 8
 _MOST_CORRELATED = 30
 _MEDIA = {"pdf": "application/pdf", "svg": "image/svg+xml", "png": "image/png"}
 
 
-def show_parameters(good: Goodness, key: str) -> None:
+def show_parameters(good: Goodness, key: str, remarks: Sequence[str] = ()) -> None:
     """Show each parameter with its error, then χ², the noise and whatever else a reader should know."""
     table = parameter_table(good.model)
     if len(table):
-        with st.container(height=330 if len(table) > _ROWS_IN_VIEW else "content", border=False):
+        with st.container(height=220 if len(table) > _ROWS_IN_VIEW else "content", border=False):
             show_table(table)
     if not good.model.has_likelihood:
         return
     st.markdown(plain(good.summary()))
-    if remarks := good.remarks():
+    if remarks := remarks or good.remarks():
         st.caption(plain(" ".join(remarks)))
     with st.container(horizontal=True, gap="xsmall"):
         if 1 < len(table) <= _MOST_CORRELATED and len(correlations := correlation_table(good.model)):
@@ -43,7 +46,31 @@ def show_parameters(good: Goodness, key: str) -> None:
 
 
 @st.fragment
-def show_fit_figure(good: Goodness, key: str) -> None:
+def show_figures(
+    equations: Sequence[Equation], good: Callable[[], Goodness], parity: Callable[[], object], key: str
+) -> None:
+    """Offer the curve, the surface and the parity plot, beginning with the one that shows the most."""
+    variables = {name for equation in equations for name in equation.variables}
+    count, by_group = len(variables) - len(equations[0].levels), bool(equations[0].levels)
+    views = {"Curve": lambda: _show_curve(good(), key), "Parity": parity}
+    if count > 2:
+        views = dict(reversed(views.items()))
+    elif count == 2 and not by_group and not variables & equations[0].labels.keys():
+        views = {"Surface": lambda: _show_surface(good(), key), **views}
+    choose_view(views, f"{key}-view")()
+
+
+def _show_surface(good: Goodness, key: str) -> None:
+    if len(variables_of(good)) != 2:  # Its derived columns are made of others.
+        _show_curve(good, key)
+        return
+    charts.show(surface_figure(good, _HEIGHT), f"{key}-surface")
+    st.caption(
+        "The equation is the background. A row has the colour of its measured value, so a miss stands out."
+    )
+
+
+def _show_curve(good: Goodness, key: str) -> None:
     """Show the rows with the curve and the pulls, the switches for its axes, and its downloads for print."""
     place, variables = st.container(), variables_of(good)
     with st.container(horizontal=True, vertical_alignment="center", gap="small"):
@@ -61,7 +88,7 @@ def show_fit_figure(good: Goodness, key: str) -> None:
     with place, session.explained():
         if (log_x, log_y) != (plot.log_x, plot.log_y):
             plot = fit_plot(good, against, log_x, log_y, MOST_ROWS)
-        charts.show(fit_figure(plot), f"{key}-figure")
+        charts.show(fit_figure(plot, _HEIGHT), f"{key}-figure")
         if plot.caption():
             st.caption(plain(plot.caption()))
     for found in group_parameters(good):

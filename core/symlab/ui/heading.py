@@ -27,12 +27,13 @@ def show_heading(title: str, kind: str = "search", run_in_address: bool = True) 
     entries.setdefault(dataset_id, catalog.entry(dataset_id))
     datasets = {id: _dataset_title(entry) for id, entry in entries.items()}
     runs = {other.id: session.run_title(other) for other in session.store().runs(kind)}
-    words, left, right = st.columns([3, 4, 4], vertical_alignment="bottom")
-    words.title(title)
+    words, left, right = st.columns([3.4, 4, 4], vertical_alignment="bottom")
+    words.title(title, anchor=False)
     with left:
         _choice("Dataset", datasets, dataset_id, session.use_dataset)
     with right:
         _choice("Run", runs, run.id if run else None, session.use_run)
+    session.say_if_simulated(entries[dataset_id].kind)
     return run
 
 
@@ -62,9 +63,8 @@ def _dataset_title(entry: catalog.Entry) -> str:
     return f"{entry.name} · {size} · {datetime.fromtimestamp(entry.kept_at):%d %b %H:%M} · {entry.id[:6]}"
 
 
-def open_results(title: str) -> Results:
-    """Draw the heading and return the current run's results. Without any, lead on and stop."""
-    run = show_heading(title)
+def open_results(run: Run | None) -> Results:
+    """Return the current run's results. Without any, lead on and stop."""
     if run is None:
         other = " Or choose a run on other data above." if session.store().runs("search") else ""
         session.lead_to_search(
@@ -78,7 +78,6 @@ def open_results(title: str) -> Results:
         live.run_buttons(run)
         live.follow(run, until_first_fit=True)
         st.stop()
-    session.say_if_simulated(found.dataset)
     if run.state != "finished":
         with st.container(horizontal=True, vertical_alignment="center"):
             st.warning(f"This run is {run.state}. These are the results of what it has finished.")

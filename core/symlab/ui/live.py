@@ -13,7 +13,7 @@ from symlab.study.search import Search
 from symlab.study.storage.store import Run
 from symlab.tables.summary import counted
 from symlab.ui import session
-from symlab.ui.equation_view import show_equation
+from symlab.ui.equation_view import show_found
 from symlab.ui.live_charts import show_live
 from symlab.ui.widgets import show_warnings
 
@@ -22,17 +22,11 @@ _REFRESH_SECONDS, _LOOK_SECONDS = 1.0, 0.05
 
 def run_buttons(run: Run) -> None:
     """Draw Stop for an active run, and Resume for one that ended early."""
+    if session.read_only():
+        return
     if run.active:
-        st.button(
-            "Stop",
-            icon=":material/stop:",
-            disabled=session.read_only(),
-            on_click=control.stop,
-            args=(session.store(), run.id),
-        )
-    elif run.state != "finished" and st.button(
-        "Resume", icon=":material/play_arrow:", disabled=session.read_only()
-    ):
+        st.button("Stop", icon=":material/stop:", on_click=control.stop, args=(session.store(), run.id))
+    elif run.state != "finished" and st.button("Resume", icon=":material/play_arrow:"):
         control.launch(session.store(), run.id)
         st.rerun()
 
@@ -100,7 +94,7 @@ def _show(search: Search, state: Progress) -> None:
     figures = (
         histories(fits, "fitness", title),
         histories(fits, "nodes", "nodes of the best"),
-        front_figure(leader.front, title),
+        front_figure(search, leader.front),
     )
     for index, (column, figure) in enumerate(zip(st.columns(3), figures, strict=True)):
         with column:
@@ -109,11 +103,9 @@ def _show(search: Search, state: Progress) -> None:
         if run.active:
             st.caption("No equation does better than a constant so far.")
         return
-    so_far = " so far" if run.active else ""
-    st.caption(
-        f"Best equation{so_far} on its training rows: {fit_name(state.leader)}, {leader.equation.nodes} nodes"
-    )
-    show_equation(leader.equation, search.dataset.target, brief=True)
+    so_far, size = " so far" * run.active, counted(leader.equation.nodes, "node")
+    st.caption(f"Best equation{so_far} on its training rows: {fit_name(state.leader)}, {size}")
+    show_found(search, leader.equation, brief=True)
 
 
 def _status(search: Search, state: Progress) -> str:

@@ -3,7 +3,7 @@
 import json
 import mimetypes
 import threading
-from collections.abc import AsyncIterator, Iterable
+from collections.abc import AsyncIterator, Iterable, Mapping
 from contextlib import asynccontextmanager
 from importlib import import_module
 from pathlib import Path
@@ -11,7 +11,7 @@ from pathlib import Path
 import streamlit
 from starlette.middleware import Middleware
 from starlette.requests import Request
-from starlette.responses import HTMLResponse
+from starlette.responses import HTMLResponse, RedirectResponse
 from starlette.routing import Route
 
 from symlab.fitting.cache import is_compiled
@@ -30,6 +30,7 @@ _SLOW_TO_IMPORT = (
     "pyarrow.dataset",
     "plotly.colors",
     "symlab.ui.results.tabs",
+    "symlab.ui.search.setup",
     "symlab.ui.workbench.tabs",
     "symlab.expression.printing.typeset",
     "optuna.importance",
@@ -48,7 +49,7 @@ def middleware() -> list[Middleware]:
     return [Middleware(Prefix), Middleware(Gate)]
 
 
-def routes(pages: Iterable[str]) -> list[Route]:
+def routes(pages: Iterable[str], shortcuts: Mapping[str, str]) -> list[Route]:
     """Serve each page's link as Streamlit's own page, with our scripts and a head start on later pages' code."""
     static = Path(streamlit.__file__).with_name("static")
     found = (file for name in _SLOW_TO_LOAD for file in static.glob(f"static/js/{name}.*.js"))
@@ -64,7 +65,11 @@ def routes(pages: Iterable[str]) -> list[Route]:
     async def page(request: Request) -> HTMLResponse:
         return HTMLResponse(content, headers={"cache-control": "no-cache"})
 
-    return [Route(f"/{name}", page) for name in ("", *pages)]
+    async def shortcut(request: Request) -> RedirectResponse:
+        target = shortcuts[request.url.path.rpartition("/")[2]]
+        return RedirectResponse(f"./{target}&{request.url.query}".rstrip("&"))
+
+    return [Route(f"/{name}", shortcut if name in shortcuts else page) for name in ("", *pages, *shortcuts)]
 
 
 @asynccontextmanager

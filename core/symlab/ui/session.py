@@ -14,7 +14,7 @@ import streamlit as st
 
 from symlab import paths
 from symlab.errors import InputError
-from symlab.figures.text import plain
+from symlab.figures.text import plain, without_options
 from symlab.study.storage.store import Run, Store, UnknownRun
 from symlab.ui.access import read_only, shared
 
@@ -49,7 +49,7 @@ def _read_address() -> None:
     is_link, is_new = "data" not in address, "carried" not in state
     if is_new:
         state["carried"] = {name: address[name] for name in _CARRIED if name in address}
-    state["linked-run"] = None
+    state["linked-run"], state["arrived"] = None, is_link or is_new
     if (is_link or is_new) and (run_id := address.get("run")):
         try:
             run = store().run(run_id)
@@ -65,6 +65,11 @@ def _read_address() -> None:
 def linked_run() -> str | None:
     """Return the run that a link has just led to, as opposed to one that the tab carries along."""
     return st.session_state.get("linked-run")
+
+
+def has_arrived() -> bool:
+    """Return whether a link or a reload has just led here, as opposed to a widget on the page."""
+    return st.session_state["arrived"]
 
 
 def carried(name: str) -> str | None:
@@ -85,8 +90,9 @@ def write_address(name: str, value: str | None) -> None:
 
 
 def link(parameters: Mapping[str, str]) -> None:
-    """Make these the page's own part of the address."""
-    address = {name: value for name in _CARRIED if (value := carried(name))} | dict(parameters)
+    """Make these the page's own part of the address. The open tab stays."""
+    kept = {**{name: carried(name) for name in _CARRIED}, "tab": st.query_params.get("tab")}
+    address = {name: value for name, value in kept.items() if value} | dict(parameters)
     if st.query_params.to_dict() != address:
         st.query_params.from_dict(address)
 
@@ -97,10 +103,14 @@ def explained() -> Iterator[None]:
     try:
         yield
     except InputError as error:
-        sentence, _, excerpt = str(error).partition("\n")
-        st.error(plain(sentence), icon=":material/error:")
-        if excerpt:
-            st.code(excerpt, language=None)
+        show_error(error)
+
+
+def show_error(error: InputError) -> None:
+    sentence, _, excerpt = without_options(str(error)).partition("\n")
+    st.error(plain(sentence), icon=":material/error:")
+    if excerpt:
+        st.code(excerpt, language=None)
 
 
 def store() -> Store:
@@ -158,17 +168,19 @@ def load_kept(dataset_id: str) -> "Dataset":
     return catalog.load(dataset_id)
 
 
-def say_if_simulated(data: "Dataset") -> None:
-    if data.kind == "simulated":
+def say_if_simulated(kind: str) -> None:
+    if kind == "simulated":
         st.badge("Simulated detector, not measured data", icon=":material/science:", color="orange")
 
 
 def lead_to_search(message: str) -> None:
     """Say what is missing, and offer the ways to a first run."""
     st.info(message)
+    if read_only():
+        return
     with st.container(horizontal=True):
         st.page_link("pages/search.py", label="Go to Search", icon=":material/search:")
-        st.page_link("pages/home.py", label="Or start with the demo", icon=":material/play_arrow:")
+        st.page_link("pages/home.py", label="Or start with an example", icon=":material/play_arrow:")
 
 
 def as_it_stands(run: Run) -> Run | None:
@@ -224,8 +236,8 @@ def _results(_run: Run, version: object) -> "Results":
     return opened
 
 
-def prepare_search(dataset_id: str, settings: "Settings") -> None:
+def prepare_search(dataset_id: str, settings: "Settings", preset: str | None = None) -> None:
     """Open the Search page with this dataset and these settings filled in."""
     use_dataset(dataset_id)
-    st.session_state["prepared-settings"] = settings
-    st.switch_page("pages/search.py")
+    st.session_state["prepared-settings"] = settings, preset
+    st.switch_page("pages/search.py", query_params={"tab": "new"})

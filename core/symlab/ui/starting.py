@@ -26,17 +26,21 @@ def start_button(
     label: str,
     start: Callable[[], Started],
     then: Callable[[Started], object] = lambda _: None,
+    name: str = "",
     **options: Any,
 ) -> None:
     """Draw a button that calls `start` once however often it is clicked, hands the result to `then`, and reruns.
 
-    `start` must not use Streamlit, where a newer script could end it halfway.
+    `start` must not use Streamlit, where a newer script could end it halfway. A read-only dashboard has no
+    such button. Buttons with the same label each need a `name`.
     """
-    name = f"press-{label}"
+    if session.read_only():
+        return
+    name = f"press-{name or label}"
     press: _Press = st.session_state.setdefault(name, _Press())
-    clicked = st.button(label, key=press.key, type="primary", disabled=session.read_only(), **options)
+    clicked = st.button(label, key=press.key, **{"type": "primary", **options})
     with press.lock:
-        if clicked and not press.outcome and not session.read_only():
+        if clicked and not press.outcome:
             with st.spinner("Starting…"):
                 press.outcome.append(start())
     if press.outcome:

@@ -1,15 +1,19 @@
 """Small widgets that several pages share."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Mapping
+from typing import TypeVar
 
 import pandas as pd
 import streamlit as st
 
-from symlab.figures.score_tables import ABOUT_LIKELIHOOD, leading_figure, published_beside, without_wild_rows
-from symlab.figures.text import html_table, number, plain
+from symlab.figures.score_tables import ABOUT_LIKELIHOOD, headlines
+from symlab.figures.text import html_table, plain
 from symlab.study.results import Results
-from symlab.study.scores import METRICS, heading
 from symlab.study.storage.keys import FitKey
+from symlab.ui import session
+
+View = TypeVar("View")
 
 
 def show_table(table: pd.DataFrame) -> None:
@@ -17,10 +21,36 @@ def show_table(table: pd.DataFrame) -> None:
     st.html(html_table(table))
 
 
-def open_tab(titles: Sequence[str], key: str) -> str:
-    """Draw a row of tabs and return the open one, so that only its content is computed."""
-    tabs = st.tabs(titles, key=key, on_change="rerun")
-    return next((title for title, tab in zip(titles, tabs, strict=True) if tab.open), titles[0])
+def open_tab(views: Mapping[str, View], page: str) -> View:
+    """Draw a tab for each title, and return the open one's view, so that only its content is computed.
+
+    The address names the open tab by the first word of its title.
+    """
+    key, titles = f"{page}-tab", {_word(title): title for title in views}
+    if session.has_arrived() or st.session_state.get(key) not in views:
+        st.session_state[key] = titles.get(st.query_params.get("tab", ""), next(iter(views)))
+    st.tabs(list(views), key=key, on_change="rerun")
+    title = st.session_state[key]
+    session.write_address("tab", None if title == next(iter(views)) else _word(title))
+    return views[title]
+
+
+def _word(title: str) -> str:
+    return re.split(r"\W", title.lower())[0]
+
+
+def choose_view(views: Mapping[str, View], key: str) -> View:
+    """Draw a switch between figures, and return the chosen one's view."""
+    titles = list(views)
+    chosen = st.segmented_control(
+        "Figure",
+        titles,
+        default=titles[0],
+        required=True,
+        key=f"{key}-{titles}",
+        label_visibility="collapsed",
+    )
+    return views[chosen]
 
 
 def show_warnings(results: Results) -> None:
@@ -29,40 +59,10 @@ def show_warnings(results: Results) -> None:
         (st.error if results.failure else st.warning)(plain(" ".join(results.warnings)))
 
 
-def show_headline(results: Results) -> None:
-    """Show the model's leading figure on test and validation rows, each beside what it has to beat."""
-    unit, linear = results.dataset.unit, results.linear
-    cards = []
-    if results.test and linear.test:
-        held = results.split.held_out
-        where = f"{len(held)} unseen positions" if held and results.is_scan else results.test_label
-        cards.append((f" on {where}", results.test, linear.test, published_beside(results)[:1]))
-    cards.append((f", {results.validation_label}", results.validation, results.linear_validation, []))
-    for column, (rows, score, rival, published) in zip(
-        st.columns(len(cards), border=True), cards, strict=True
-    ):
-        (name, ours), (_, theirs) = (leading_figure(s, unit, results.by_likelihood) for s in (score, rival))
-        notes = [f"linear regression: {theirs}"]
-        if results.by_likelihood:
-            notes.append(without_wild_rows(score, unit) or f"RMSE {number(score.rmse, unit)}")
-        notes += [f"{figure.name}: {number(figure.rmse, unit)}" for figure in published]
-        notes += [f"{score.failed:,} rows not computable, scored as the mean"] if score.failed else []
-        column.metric(
-            plain(name + rows), plain(ours), help=ABOUT_LIKELIHOOD if results.by_likelihood else None
-        )
-        column.caption(plain(" · ".join(notes)))
-
-
-def show_trials(table: pd.DataFrame, unit: str) -> None:
-    """Show `tuning.trial_table`."""
-    titles = {name: f"validation {heading(name, unit)}" for name in ("nll", *METRICS)} | {
-        "noise": "± from folds"
-    }
-    config = {
-        name: st.column_config.NumberColumn(titles.get(name), format="%.4g")
-        for name in table.select_dtypes("float")
-    }
-    st.dataframe(table, hide_index=True, column_config=config)
+def show_headlines(results: Results) -> None:
+    """Say the model's scores in a sentence each, beside what they have to beat."""
+    sentences = (f"**{plain(figure)}** {plain(rest)}" for figure, rest in headlines(results))
+    st.markdown("  \n".join(sentences), help=ABOUT_LIKELIHOOD if results.by_likelihood else None)
 
 
 def link_to_workbench(results: Results, key: FitKey, nodes: int | None = None) -> None:

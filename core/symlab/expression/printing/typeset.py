@@ -72,6 +72,11 @@ class Typeset:
         block = "\\begin{aligned}\n" + " \\\\\n".join(rows) + "\n\\end{aligned}"
         return _SLOT.sub(lambda slot: escape(self.names[int(slot[1])]), block)
 
+    def inline(self, line: Line) -> str:
+        """Return one line as mathematics that may wrap, like running text."""
+        text = f"{line.left} = {line.right}" if line.left else f"{{}} {line.right}"
+        return _SLOT.sub(lambda slot: escape(self.names[int(slot[1])]), rf"\displaystyle {text}")
+
     def mathml(self, lines: Iterable[Line] | None = None) -> str:
         """Return some of its lines, or all, as a `math` element, which browsers draw unaided."""
         rows = "".join(map(_row, self.lines if lines is None else lines))

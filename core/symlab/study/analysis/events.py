@@ -49,7 +49,8 @@ class Events:
         return Event(int(row), float(self.results.dataset.y[row]), float(self.held.predicted[row]), reach)
 
     def describe(self, event: Event) -> str:
-        text = f"Row {event.row + 1:,} is one of the {self.source}."
+        place = self.results.with_table.place(event.row)
+        text = f"This event{f', {place} of its table,' if place else ''} is one of the {self.source}."
         text += " It is wild." * bool(self.results.wild[event.row])
         if event.reach is None:
             return text

@@ -32,13 +32,16 @@ def held_out(results: Results) -> HeldOut:
     if results.test:
         parts["test"] = results.rows.test
         predicted[results.rows.test] = results.predicted[results.rows.test]
+    return HeldOut(predicted, predicted - data.y, parts, *groups_shown(results))
+
+
+def groups_shown(results: Results) -> tuple[Ints | None, tuple[str, ...]]:
+    """Return each row's group, unless there are none or too many to draw, and the groups' names."""
     groups, names = results.split.groups, results.split.names
-    if groups is None and has_groups(data):
-        found = group_rows(data)
+    if groups is None and has_groups(results.dataset):
+        found = group_rows(results.dataset)
         groups, names = found.labels, tuple(found.names)
-    return HeldOut(
-        predicted, predicted - data.y, parts, groups if len(names) <= MOST_GROUPS_SHOWN else None, names
-    )
+    return groups if len(names) <= MOST_GROUPS_SHOWN else None, names
 
 
 def by_group(results: Results, held: HeldOut) -> pd.DataFrame:

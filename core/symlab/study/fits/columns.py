@@ -34,12 +34,14 @@ def check_sides(dataset: Dataset, left: str | None, used: Collection[str]) -> No
     if left and typed_column(left, list(dataset.frame)) not in (None, dataset.target):
         raise InputError(
             f'The formula gives "{left}", but the target is "{dataset.target}". '
-            "Choose that column with --target, or drop the left side."
+            "Make that column the target (--target), or drop the left side."
         )
     computed = [column.name for column in dataset.derived if dataset.target in column.sources]
     for name in {dataset.target, *computed}.intersection(used):
         how = "the target" if name == dataset.target else "computed from the target"
-        raise InputError(f'"{name}" is {how}, so the formula cannot use it. Choose another with --target.')
+        raise InputError(
+            f'"{name}" is {how}, so the formula cannot use it. Choose another target (--target).'
+        )
 
 
 def read_formula(text: str, dataset: Dataset, definitions: Sequence[Definition] = ()) -> Formula:

@@ -16,6 +16,7 @@ from symlab.tables.summary import counted
 
 LEVELS = (0.95, 0.68)
 _CURVE_POINTS = 400
+_SURFACE_POINTS = 40
 _MOST_GROUPS = 30
 # An axis is logarithmic if its values span this ratio, and crowd into this share of the range.
 _DECADES, _CROWDED = 100.0, 0.2
@@ -90,6 +91,17 @@ class FitPlot:
     def pull_reach(self) -> float:
         pulls = np.abs(np.concatenate([series.pulls[~series.wild] for series in self.series]))
         return max(3.5, 1.15 * float(pulls[np.isfinite(pulls)].max(initial=0)))
+
+
+@dataclass(frozen=True, eq=False)
+class Surface:
+    """A model's `values` over the `grids` of its two variables, a row for each of the second, and some rows."""
+
+    variables: list[str]
+    grids: list[Floats]
+    values: Floats
+    places: list[Floats]
+    measured: Floats
 
 
 def _near(y: Floats, log: bool) -> tuple[float, float]:
@@ -223,6 +235,17 @@ def fit_plot(
     return FitPlot(
         good, name, held, log_x, log_y, every, sum(len(each.x) for each in every), x[some], pull_bands
     )
+
+
+@np.errstate(all="ignore")
+def surface(good: Goodness, most_rows: int) -> Surface:
+    """Return what to draw of a model that has two variables and no parameters for each group."""
+    model, data, names = _as_named(good), good.dataset, variables_of(good)
+    rows = np.random.default_rng(0).permutation(good.rows[~good.wild])[:most_rows]
+    places = [data.numbers(name)[rows] for name in names]
+    grids = [np.linspace(place.min(), place.max(), _SURFACE_POINTS) for place in places]
+    mesh = {name: axis.ravel() for name, axis in zip(names, np.meshgrid(*grids), strict=True)}
+    return Surface(names, grids, model.predict(mesh).reshape(_SURFACE_POINTS, -1), places, data.y[rows])
 
 
 def _groups(model: Model, X: Floats) -> list[tuple[str, Ints]]:

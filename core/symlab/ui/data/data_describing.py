@@ -22,7 +22,7 @@ from symlab.tables.error_columns import ErrorColumns
 from symlab.tables.request import Description
 from symlab.tables.table import Table
 from symlab.ui import session
-from symlab.ui.data.data_views import show_bad_cells, show_error
+from symlab.ui.data.data_views import show_bad_cells
 
 _KEY = "data-draft"
 _ROLES = {
@@ -147,7 +147,7 @@ def show_problem(draft: Draft) -> None:
         dropping = replace(draft.description, drop_incomplete=True)
         st.button("Drop the incomplete rows", type="primary", on_click=draft.change_to, args=(dropping,))
     elif draft.error is not None:
-        show_error(draft.error)
+        session.show_error(draft.error)
     if isinstance(draft.error, SettingOrLabel):
         column, description = draft.error.column, draft.description
         answers = {

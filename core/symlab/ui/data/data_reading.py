@@ -16,7 +16,7 @@ from symlab.tables.request import DECIMALS, SEPARATORS, DataRequest, Reading
 from symlab.tables.summary import counted, how_read
 from symlab.tables.table import Table
 from symlab.ui import session
-from symlab.ui.data.data_views import show_error, show_preview
+from symlab.ui.data.data_views import show_preview
 
 FORMATS = "CSV or other text, xlsx, Parquet, ROOT, HEPData, HDF5, NumPy or FITS, also in a zip or gzip."
 
@@ -103,7 +103,7 @@ def uploaded_table(key: str) -> Table | None:
     outcome = files.read()
     table = outcome if isinstance(outcome, Table) else None
     if isinstance(outcome, InputError):
-        show_error(outcome)
+        session.show_error(outcome)
     name = code(files.uploads[0].name) if len(files.uploads) == 1 else f"{len(files.uploads)} files"
     detected = plain(how_read(table.detected)) if table else ""
     with st.expander(f"Reading {name}", expanded=True, icon=":material/table_view:"):

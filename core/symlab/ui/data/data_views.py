@@ -1,6 +1,5 @@
 """A dataset on screen: what was assumed, its statistics, its correlations and its rows."""
 
-import re
 import shlex
 from collections.abc import Sequence
 
@@ -8,10 +7,9 @@ import pandas as pd
 import plotly.graph_objects as go
 import streamlit as st
 
-from symlab.errors import InputError
 from symlab.figures import data_figures
 from symlab.figures.detector import detector_figure
-from symlab.figures.text import code, number, plain
+from symlab.figures.text import code, number, plain, without_options
 from symlab.tables import summary, supercdms
 from symlab.tables.csv_out import safe_csv
 from symlab.tables.dataset import Dataset
@@ -22,7 +20,6 @@ from symlab.ui import charts, session
 from symlab.ui.widgets import show_table
 
 PREVIEW_ROWS = 200
-_OPTIONS = re.compile(r" \(--[^()]*\)")
 _NAMES_SHOWN = 12
 _MOST_GROUPS_DRAWN = 60
 
@@ -30,24 +27,18 @@ _MOST_GROUPS_DRAWN = 60
 def show_remarks(dataset: Dataset) -> None:
     """Say what was assumed, left out, cut and dropped."""
     for note in dataset.notes[:_NAMES_SHOWN]:
-        st.warning(plain(note), icon=":material/info:")
+        st.warning(plain(without_options(note)), icon=":material/info:")
     said = [f"Cuts removed {summary.counted(dataset.rows_cut, 'row')}."] * bool(dataset.rows_cut)
     said += [] if dataset.rows_incomplete else ["No row is incomplete."]
     for reason, columns in summary.left_out_by_reason(dataset).items():
         more = f" and {len(columns) - _NAMES_SHOWN} more" * (len(columns) > _NAMES_SHOWN)
         said.append(
-            f"Left out {', '.join(map(code, columns[:_NAMES_SHOWN]))}{more}: {plain(_OPTIONS.sub('', reason))}."
+            f"Left out {', '.join(map(code, columns[:_NAMES_SHOWN]))}{more}: {plain(without_options(reason))}."
         )
     st.caption(" ".join(said))
     if dataset.rows_incomplete:
         with st.expander(f"Dropped {summary.counted(dataset.rows_incomplete, 'incomplete row')}"):
             show_bad_cells(dataset.bad_cells)
-
-
-def show_error(error: InputError) -> None:
-    """Show a message without the command line's options, since the page has a control for each."""
-    with session.explained():
-        raise InputError(_OPTIONS.sub("", str(error)))
 
 
 def show_bad_cells(cells: Sequence[BadCell]) -> None:

@@ -5,7 +5,7 @@ import plotly.graph_objects as go
 import streamlit as st
 
 from symlab.figures import theme
-from symlab.figures.parity import parity_figure
+from symlab.figures.parity import bulk, parity_figure
 from symlab.figures.text import code, in_figure, metric_text, number, plain
 from symlab.model import Model
 from symlab.names import with_unit
@@ -101,8 +101,6 @@ def choose_events(model: Model) -> Table | None:
         "Events", sources, default=sources[0], required=True, key="predict-source", persist_state="session"
     )
     if source == "The dataset in use":
-        dataset = session.dataset()
-        session.say_if_simulated(dataset)
         return _table_of(session.dataset_id())
     data_reading.upload_box(_UPLOAD, "A table of events")
     if data_reading.has_upload(_UPLOAD):
@@ -165,7 +163,7 @@ def show_scores(predictions: Predictions) -> None:
         column.metric(title, plain(value))
     failed = " A row without a prediction is scored as the training mean." if score.failed else ""
     st.caption(
-        f"On the {score.rows:,} rows that have {code(model.target)}. "
+        f"On the {counted(score.rows, 'row')} with {code(model.target)}. "
         f"The scores are optimistic if the model was trained on any of them.{failed}"
     )
 
@@ -196,9 +194,8 @@ def _histogram(predictions: Predictions, label: str) -> go.Figure:
     finite = values[np.isfinite(values)]
     if not len(finite):
         return figure
-    # One wild prediction would put all the others in a single bin.
-    low, high = np.percentile(finite, [1, 99], method="nearest")
-    margin = 0.25 * (high - low) or abs(high) or 1.0
+    low, high = bulk(finite)
+    margin = 0.05 * (high - low) or abs(high) or 1.0
     edges = np.linspace(low - margin, high + margin, int(np.clip(2 * np.sqrt(len(finite)), 10, _BINS)) + 1)
     for name, rows, colour in (
         ("inside the training range", ~outside, theme.BLUE),
@@ -208,7 +205,7 @@ def _histogram(predictions: Predictions, label: str) -> go.Figure:
             counts = np.histogram(values[rows & np.isfinite(values)], edges)[0]
             figure.add_bar(x=(edges[1:] + edges[:-1]) / 2, y=counts, name=name, marker_color=colour)
     if beyond := int(((finite < edges[0]) | (finite > edges[-1])).sum()):
-        note = f"{beyond:,} lie beyond the frame"
+        note = f"{counted(beyond, 'event')} beyond the frame"
         figure.add_annotation(
             text=note, xref="paper", yref="paper", x=1, y=1, showarrow=False, font_color=theme.GREY
         )

@@ -1,6 +1,7 @@
 """The tabs of the Results page."""
 
 import textwrap
+from collections.abc import Callable
 from functools import partial
 
 import pandas as pd
@@ -10,9 +11,8 @@ from symlab.figures import result_figures, score_tables
 from symlab.figures.report import html_report
 from symlab.figures.text import plain
 from symlab.study.analysis import comparison
-from symlab.study.analysis.residuals import by_group, held_out
+from symlab.study.analysis.residuals import by_group, groups_shown, held_out
 from symlab.study.analysis.stability import recurring_terms, variable_importance
-from symlab.study.analysis.tuning import trial_table
 from symlab.study.command import repeat_command, repeat_promise, repeatable
 from symlab.study.knowledge import group_columns
 from symlab.study.launching import check_search, start_search
@@ -21,17 +21,51 @@ from symlab.study.scores import METRICS, likelihood_leads
 from symlab.study.storage.records import combined_validation
 from symlab.tables.splits import Split, has_groups
 from symlab.ui import charts, live, session
+from symlab.ui.results.answer import show_answer
 from symlab.ui.starting import start_button
-from symlab.ui.widgets import show_headline, show_table, show_trials, show_warnings
+from symlab.ui.widgets import link_to_workbench, show_table
 
 _MOST_TERMS = 15
 
 
-def overview(results: Results) -> None:
-    show_warnings(results)
-    show_headline(results)
-    if results.goodness and not results.found_nothing:
-        st.caption(plain(" ".join([results.goodness.summary(), *results.remarks()])))
+def tabs_for(results: Results) -> dict[str, Callable[[Results], None]]:
+    """Return the tabs that apply to this run, by title."""
+    tabs = {"Answer": _answer, "Folds": _folds, "Residuals": _residuals}
+    data, split = results.dataset, results.split
+    if groups_shown(results)[0] is not None:
+        tabs["Positions" if data.group in (None, data.target) else "Groups"] = _positions
+    per_group = results.settings.per_group or any(equation.levels for equation in results.equations)
+    if results.test and split.kind != "blocks" and not per_group and has_groups(data):
+        tabs["Random or unseen"] = _random_or_unseen
+    return tabs | {"Stability": _stability}
+
+
+def _answer(results: Results) -> None:
+    show_answer(results)
+    with st.container(horizontal=True):
+        st.download_button(
+            "Download the report",
+            partial(html_report, results),
+            f"{results.run.id}.html",
+            "text/html",
+            help="One HTML file that opens offline: data, settings, scores, plots, equations and sources.",
+            on_click="ignore",
+            icon=":material/download:",
+        )
+        with st.popover(
+            "Repeat this run", icon=":material/replay:", key="repeat", on_change="rerun"
+        ) as repeat:
+            if repeat.open:
+                st.markdown(repeat_promise(results))
+                st.code(repeat_command(results), None, wrap_lines=True)
+                settings = repeatable(results).to_toml()
+                st.download_button(
+                    "Download the settings", settings, f"{results.run.id}.toml", on_click="ignore"
+                )
+        link_to_workbench(results, results.members[0].key)
+
+
+def _residuals(results: Results) -> None:
     held, data = held_out(results), results.dataset
     left, right = st.columns(2)
     with left:
@@ -43,9 +77,11 @@ def overview(results: Results) -> None:
     with plot:
         charts.show(result_figures.residuals(results, held, column, 360))
     show_table(score_tables.model_scores(results))
+    if results.by_likelihood:
+        st.caption(score_tables.ABOUT_LIKELIHOOD)
 
 
-def trials_and_folds(results: Results) -> None:
+def _folds(results: Results) -> None:
     trials = {
         trial.number + 1: trial for trial in (*results.ranked, *results.all_trials) if trial.scored_fits
     }
@@ -57,31 +93,25 @@ def trials_and_folds(results: Results) -> None:
         + " · validation {} {}".format(*score_tables.leading_figure(scores[n], unit, by_likelihood))
         for n, trial in trials.items()
     }
-    trial = trials[st.selectbox("Trial, best first", titles, format_func=titles.__getitem__, width=380)]
-    with st.expander(
-        "Every trial, with its hyperparameters", key="results-trials", on_change="rerun"
-    ) as table:
-        if table.open:
-            show_trials(trial_table(results.all_trials), unit)
+    trial = next(iter(trials.values()))
+    if len(trials) > 1:
+        trial = trials[st.selectbox("Trial, best first", titles, format_func=titles.__getitem__, width=380)]
     for column, metric in zip(st.columns(3), METRICS, strict=True):
         with column:
             charts.show(result_figures.fold_bars(results, trial, metric))
     for part in score_tables.PARTS:
         if getattr(trial.scored_fits[0], part):
-            st.subheader(score_tables.part_title(results, trial, part))
+            st.markdown(f"**{score_tables.part_title(results, trial, part)}**")
             show_table(score_tables.fold_scores(results, trial, part))
-    st.subheader("Length and depth")
+    st.markdown("**Length and depth**")
     show_table(score_tables.fold_sizes(trial))
     for fit in trial.fits.values():
         if fit.error:
             st.warning(plain(f"Fit {fit.key.label} failed. {fit.error}"))
 
 
-def positions(results: Results) -> None:
+def _positions(results: Results) -> None:
     held = held_out(results)
-    if held.groups is None:
-        st.info("This view needs up to 60 positions or groups. Name a group column on the Data page.")
-        return
     groups = by_group(results, held)
     st.caption(
         "Bias is the error that a position's events share, and resolution is their scatter around it. "
@@ -100,14 +130,9 @@ def positions(results: Results) -> None:
     show_table(score_tables.group_scores(results, groups))
 
 
-def random_or_unseen(results: Results) -> None:
+def _random_or_unseen(results: Results) -> None:
     if group_columns(results.knowledge, results.dataset):
         st.info("Each group has parameters of its own, so the model has no value for an unseen group.")
-        return
-    if not (has_groups(results.dataset) and results.test) or results.split.kind == "blocks":
-        st.info(
-            "This view needs data with positions or groups, and a model with test rows, random or by group."
-        )
         return
     st.markdown(
         "A random split tests on the positions it trained on, so a model scores well by **recognising** them. "
@@ -139,7 +164,7 @@ def _peer_errors(dataset_id: str, split: bytes) -> dict[str, float]:
     return comparison.peer_errors(session.load_kept(dataset_id), Split.from_bytes(split))
 
 
-def stability(results: Results) -> None:
+def _stability(results: Results) -> None:
     fits = results.best.scored_fits
     left, right = st.columns(2)
     with left:
@@ -156,20 +181,3 @@ def stability(results: Results) -> None:
             (textwrap.shorten(term, 90, placeholder=" …"), f"{count}/{len(fits)}") for term, count in terms
         ]
         show_table(pd.DataFrame(rows, columns=["term", "folds"]))
-
-
-def report_and_repeat(results: Results) -> None:
-    st.markdown(
-        "The report is one HTML file that opens offline: data, settings, scores, plots, equations and sources."
-    )
-    with st.container(horizontal=True):
-        name = results.run.id
-        report = partial(html_report, results)
-        st.download_button(
-            "Download the report", report, f"{name}.html", "text/html", type="primary", on_click="ignore"
-        )
-        st.download_button(
-            "Download the settings", repeatable(results).to_toml(), f"{name}.toml", on_click="ignore"
-        )
-    st.markdown(repeat_promise(results))
-    st.code(repeat_command(results), None, wrap_lines=True)

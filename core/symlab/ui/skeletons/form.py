@@ -12,14 +12,14 @@ from symlab.ui.starting import start_button
 
 
 def show_form() -> None:
-    locked, current = session.read_only(), session.dataset_id()
+    current = session.dataset_id()
     titles = {current: "the current dataset"}
     titles |= {name: f"{name}: y = {problem.formula}" for name, problem in problems.PROBLEMS.items()}
     with st.container(horizontal=True, vertical_alignment="bottom"):
         choice = st.selectbox(
             "Find them in", titles, format_func=titles.__getitem__, key=f"skeleton-data-{current}"
         )
-        if st.button("From a formula", disabled=locked):
+        if st.button("From a formula"):
             data_sources.generate_dialog()
         with st.popover("Options"):
             models: dict[str, str] = {"": "A neural network, trained now", **dict(saved.listed())}

@@ -18,6 +18,7 @@ from symlab.study.skeleton_study import Scores
 from symlab.study.storage.store import Run
 from symlab.study.workbench import saved
 from symlab.tables.dataset import Dataset
+from symlab.tables.summary import counted
 from symlab.ui import charts, live, session
 from symlab.ui.equation_downloads import show_downloads
 from symlab.ui.equation_view import show_equation
@@ -70,10 +71,10 @@ def show_merge(results: SkeletonResults, dataset: Dataset) -> None:
     if model:
         with st.container(border=True):
             _show_model(model, dataset, run)
-    elif run.state == "finished":
+    elif run.state == "finished" and not session.read_only():
         with st.container(horizontal=True, vertical_alignment="center"):
             label = "Merge into one equation"
-            if st.button(label, type="primary", icon=":material/merge:", disabled=session.read_only()):
+            if st.button(label, type="primary", icon=":material/merge:"):
                 start_merge(session.store(), run.id)
                 st.rerun()
             st.caption("Joins the skeletons, and fits the result on the real rows.")
@@ -81,12 +82,12 @@ def show_merge(results: SkeletonResults, dataset: Dataset) -> None:
 
 def _show_model(model: Model, dataset: Dataset, run: Run) -> None:
     (equation,) = model.equations
-    st.markdown(f"**Merged equation**, {equation.nodes} nodes")
-    show_equation(equation, model.target)
+    st.markdown(f"**Merged equation**, {counted(equation.nodes, 'node')}")
+    show_equation(equation, model.target, dataset=dataset)
     if equation.noise:
         st.caption(plain(f"Noise: {equation.noise.describe(dataset.unit)}."))
     show_table(_score_table(model.provenance["scores"], dataset.unit))
-    if st.button("Open in the workbench", icon=":material/construction:", disabled=session.read_only()):
+    if not session.read_only() and st.button("Open in the workbench", icon=":material/construction:"):
         session.use_dataset(run.dataset)
         address = {"model": saved.save(model, f"merged {run.name}"), "member": "0"}
         st.switch_page("pages/workbench.py", query_params=address)

@@ -16,12 +16,12 @@ from symlab.study.workbench import edits
 from symlab.study.workbench.bench import MOST_ROWS, Bench
 from symlab.study.workbench.simplify import TIME_LIMIT
 from symlab.study.workbench.work import Work
+from symlab.tables.splits import TEST
 from symlab.ui import charts, session
 from symlab.ui.equation_view import Notation, display_names
-from symlab.ui.fit_view import show_fit_figure
+from symlab.ui.fit_view import show_figures
 from symlab.ui.widgets import show_table
 
-_MOST_VARIABLES_FOR_A_CURVE = 2
 _FUNCTIONS = ", ".join(name for name, operator in OPERATORS.items() if not operator.symbol)
 _SYNTAX = (
     "Use `+ - * /`, `^` or `**`, numbers such as `1e-5`, `pi`, and columns by name or as `X0`, `X1`, …. "
@@ -48,8 +48,7 @@ def show_formula(work: Work, notation: Notation) -> None:
         help=_SYNTAX,
     )
     if work.problem:
-        with session.explained():
-            raise work.problem
+        session.show_error(work.problem)
 
 
 def show_options(work: Work, notation: Notation) -> None:
@@ -92,7 +91,7 @@ def show_tools(work: Work) -> None:
             ):
                 tools.append(work.refit)
             limit = f"Takes at most {TIME_LIMIT:g} s, and the result is checked on the data."
-            if st.button("Simplify", help=limit, disabled=session.read_only() or waiting):
+            if not session.read_only() and st.button("Simplify", help=limit, disabled=waiting):
                 tools.append(work.simplify)
         weigh = "Merge repeated terms, give each term a parameter, and add an intercept."
         if st.button("Weigh terms", help=weigh, disabled=waiting):
@@ -137,23 +136,17 @@ def show_scores(work: Work, bench: Bench) -> None:
 
 
 def show_figure(work: Work, bench: Bench) -> None:
-    """Show the curve through the rows or, by default for many variables, the parity plot."""
-    variables = len(work.equation.variables) - len(work.equation.levels)
-    views = ["Curve", "Parity"]
-    default = views[variables > _MOST_VARIABLES_FOR_A_CURVE]
-    if (
-        st.segmented_control("Figure", views, default=default, required=True, label_visibility="collapsed")
-        == "Curve"
-    ):
-        show_fit_figure(work.goodness(sample=True), "workbench")
-        return
     parts = {
         "training": (~bench.validating, theme.TRAINING),
         "validation": (bench.validating, theme.VALIDATION),
     }
     parts = {name: part for name, part in parts.items() if part[0].any()}
     label = bench.dataset.label(bench.dataset.target)
-    charts.show(parity_figure(label, bench.table.y, bench.predict(work.equation), parts, 380), "parity")
+
+    def parity() -> None:
+        charts.show(parity_figure(label, bench.table.y, bench.predict(work.equation), parts), "parity")
+
+    show_figures([work.equation], lambda: work.goodness(sample=True), parity, "workbench")
 
 
 def choose_rows(work: Work, bench: Bench) -> None:
@@ -163,7 +156,8 @@ def choose_rows(work: Work, bench: Bench) -> None:
         groups = bench.groups_in(fold)
         return f"Validate on fold {fold + 1}" + (f": {', '.join(groups)}" if 0 < len(groups) <= 4 else "")
 
-    folds = {"Fit every row" if fold is None else title(fold): fold for fold in work.folds()}
+    every = "Fit every row" + ", test rows too" * bool((bench.split.labels == TEST).any())
+    folds = {every if fold is None else title(fold): fold for fold in work.folds()}
     key = f"rows-{work.serial}"
     st.selectbox(
         "Rows",
@@ -172,5 +166,5 @@ def choose_rows(work: Work, bench: Bench) -> None:
         key=key,
         on_change=lambda: work.use_rows(folds[st.session_state[key]]),
         width=300,
-        help=plain(f"{bench.split.description} Every row includes any test rows."),
+        label_visibility="collapsed",
     )

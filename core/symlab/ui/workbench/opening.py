@@ -4,6 +4,7 @@ import streamlit as st
 
 from symlab.figures.text import code, metric_text
 from symlab.study.workbench import saved, sources
+from symlab.tables.summary import counted
 from symlab.ui import session
 from symlab.ui.equation_picking import Choice, model_titles, upload_model
 from symlab.ui.workbench.state import open_address
@@ -30,7 +31,7 @@ def _run() -> None:
     results = session.results(session.store().run(choice.id))
     members = [fit.key for fit in results.members]
     titles = {
-        key: f"{key.label} · {fit.nodes} nodes"
+        key: f"{key.label} · {counted(fit.nodes, 'node')}"
         + (f" · validation RMSE {metric_text('rmse', fit.validation.rmse)}" if fit.validation else "")
         + (" · in the model" if key in members else "")
         for key, fit in ((key, results.scored[key]) for key in [*members, *results.scored])
@@ -38,7 +39,11 @@ def _run() -> None:
     key = st.selectbox("Fit (trial.fold)", titles, format_func=titles.__getitem__)
     sizes = [point.equation.nodes for point in results.fit_store.fit(key).front]
     nodes = st.selectbox(
-        "Or a point of its front", sizes, None, "{} nodes".format, placeholder="The fit's own equation"
+        "Or a point of its front",
+        sizes,
+        None,
+        lambda size: counted(size, "node"),
+        placeholder="The fit's own equation",
     )
     if st.button("Open", type="primary"):
         open_address({"run": choice.id, "trial": key.trial, "fold": key.fold, "nodes": nodes})
@@ -55,7 +60,10 @@ def _model() -> None:
     with session.explained():
         model = choice.load()
     if model and len(model.equations) > 1:
-        titles = [f"{number} · {equation.nodes} nodes" for number, equation in enumerate(model.equations, 1)]
+        titles = [
+            f"{number} · {counted(equation.nodes, 'node')}"
+            for number, equation in enumerate(model.equations, 1)
+        ]
         member = st.selectbox("Equation", range(len(titles)), format_func=titles.__getitem__)
     with st.container(horizontal=True):
         if st.button("Open", type="primary", disabled=model is None):

@@ -20,6 +20,7 @@ from symlab.study.scores import heading
 from symlab.study.workbench import edits, insight, saved
 from symlab.study.workbench.bench import Bench
 from symlab.study.workbench.work import Work
+from symlab.tables.summary import counted
 from symlab.ui import charts, session
 from symlab.ui.equation_downloads import show_downloads
 from symlab.ui.equation_view import display_names
@@ -116,7 +117,7 @@ def _tree(view: OpenEquation) -> None:
     equation, formula = view.equation, view.equation.written(symbols=False)
     folded = " The deepest parts are folded." if formula.program.nodes > MOST_TREE_NODES else ""
     st.caption(
-        f"{equation.nodes} nodes, depth {equation.depth}. An operator's first argument is the upper one, "
+        f"{counted(equation.nodes, 'node')}, depth {equation.depth}. An operator's first argument is the upper one, "
         f"and protected operators are orange.{folded}"
     )
     names = [*display_names(equation, view.numbered)]
@@ -141,22 +142,24 @@ def _protections(view: OpenEquation, bench: Bench) -> None:
 
 def _save_and_export(view: OpenEquation) -> None:
     work, model = view.work, view.work.model()
-    data_split, locked = work.opened.data_split, session.read_only()
     if work.mistyped:
         st.info("Mend the formula above, or press Undo, to save or export it.")
         return
     with st.container(horizontal=True, vertical_alignment="bottom"):
         name = st.text_input("Name", "my equation", max_chars=100, width=280)
-        save = st.button("Save as a model", type="primary", disabled=locked)
-        search = data_split is not None and st.button("Start a search from it", disabled=locked)
+        save = not session.read_only() and st.button("Save as a model", type="primary")
+        if (
+            (data := work.opened.data_split)
+            and not session.read_only()
+            and st.button("Start a search from it")
+        ):
+            session.prepare_search(data.dataset_id, data.search_from(work.equation))
     if not model.has_likelihood:
         st.caption("Press Refit first, and the model will have errors and intervals.")
-    if save and not locked:
+    if save:
         link = {"model": saved.save(model, name)}
         st.success(plain(f'Saved as "{name}".'))
         st.page_link(
             "pages/predict.py", label="Predict with it", icon=":material/upload_file:", query_params=link
         )
-    if search and data_split is not None and not locked:
-        session.prepare_search(data_split.dataset_id, data_split.search_from(work.equation))
     show_downloads(model, name, "workbench")

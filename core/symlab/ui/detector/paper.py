@@ -1,6 +1,8 @@
-"""The parts of the page that reproduces the paper."""
+"""Running the paper's three cases, and our tables beside the published ones."""
 
 from collections.abc import Callable, Mapping
+from contextlib import suppress
+from functools import partial
 
 import pandas as pd
 import plotly.graph_objects as go
@@ -10,11 +12,14 @@ from symlab.figures import theme
 from symlab.figures.text import number, plain
 from symlab.study.execution import control
 from symlab.study.paper import published, reproduce
-from symlab.study.results import Results
+from symlab.study.results import NoResults, Results
+from symlab.study.settings import MAX_SEED, load_preset
 from symlab.study.storage.store import Run
+from symlab.tables import catalog, supercdms
+from symlab.tables.loading import load_dataset
 from symlab.ui import charts, session
-from symlab.ui.paper import tables
-from symlab.ui.paper.tables import UNIT, Cases
+from symlab.ui.detector import tables
+from symlab.ui.detector.tables import UNIT, Cases
 from symlab.ui.starting import start_button
 from symlab.ui.widgets import show_table
 
@@ -22,7 +27,33 @@ _FOLDS = 5
 _REFRESH_SECONDS = 1.0
 
 
-def follow(runs: Mapping[int, Run]) -> None:
+def show_cases() -> None:
+    store = session.store()
+    runs, shown, cases = reproduce.latest_cases(store), reproduce.shown_cases(store), {}
+    st.markdown(
+        f"{published.CITATION} found SuperCDMS interaction positions with gplearn, and reports three sets of "
+        "hyperparameters. Each takes five folds on a random 70:30 split, and all three a minute or two."
+    )
+    if any(run.active for run in runs.values()):
+        _follow(runs)
+    elif not session.read_only():
+        _offer_to_run(runs)
+    for case, run in shown.items():
+        with suppress(NoResults):
+            if reproduce.finished_fits(results := session.results(run)):
+                cases[case] = results
+    if earlier := [str(case) for case, run in shown.items() if run.id != runs[case].id]:
+        st.caption(f"Until its newer run has finished, an earlier one stands for Case {', '.join(earlier)}.")
+    if any(reproduce.has_other_generations(case, run) for case, run in shown.items()):
+        st.warning("These runs do not have the paper's number of generations, so they are no test of it.")
+    _summary(cases)
+    for title, show in _TABLES.items():
+        with st.expander(title, key=title, on_change="rerun") as table:
+            if table.open:
+                show(cases)
+
+
+def _follow(runs: Mapping[int, Run]) -> None:
     """Show the cases' progress. The page reruns whenever one of them ends."""
     store, active = session.store(), {run.id for run in runs.values() if run.active}
 
@@ -40,23 +71,40 @@ def follow(runs: Mapping[int, Run]) -> None:
             doing = run.message or f"{run.state}, {run.fits_done} of {_FOLDS} folds"
             column.progress(min(1.0, run.fits_done / _FOLDS), plain(f"Case {case}: {doing}"))
 
-    st.button("Stop", icon=":material/stop:", disabled=session.read_only(), on_click=stop)
+    if not session.read_only():
+        st.button("Stop", icon=":material/stop:", on_click=stop)
     refresh()
 
 
-def offer_to_resume(runs: Mapping[int, Run]) -> None:
-    """Draw Resume, for those cases that ended early."""
+def _offer_to_run(runs: Mapping[int, Run]) -> None:
+    """Draw the buttons that run the cases, and that resume those which ended early."""
+    if not reproduce.has_data():
+        st.info(
+            "This needs the real SuperCDMS table. Until then, the tables show the published figures alone."
+        )
+        st.page_link("pages/data.py", label="Get it on the Data page", icon=":material/table:")
+        return
     store, unfinished = session.store(), [run.id for run in runs.values() if run.state != "finished"]
 
     def resume() -> None:
         for run_id in unfinished:
             control.launch(store, run_id)
 
-    if unfinished:
-        start_button("Resume", resume, icon=":material/resume:")
+    with st.container(horizontal=True):
+        if unfinished:
+            start_button("Resume", resume, icon=":material/resume:")
+        button = st.container(width="content")
+        with st.popover("Options", icon=":material/tune:"):
+            seed = st.number_input("Seed", 0, MAX_SEED, reproduce.next_seed(runs))
+            generations = st.number_input("Generations", 1, 10_000, None, placeholder="as in the paper")
+        if st.button("Set up the paper's random search", icon=":material/search:"):
+            session.prepare_search(catalog.keep(load_dataset(supercdms.NAME)), load_preset("paper"), "paper")
+    with button:
+        start = partial(reproduce.start_cases, store, seed, generations)
+        start_button("Run the three cases", start, icon=":material/play_arrow:")
 
 
-def summary(cases: Cases) -> None:
+def _summary(cases: Cases) -> None:
     cards, chart = st.columns([2, 3], gap="large")
     with cards:
         for case, paper in enumerate(published.cases(), start=1):
@@ -87,7 +135,7 @@ def _verdict(case: int, paper: Mapping[str, float], results: Results | None) -> 
 
 def _errors_by_case(cases: Cases) -> go.Figure:
     figure = theme.figure(
-        y=f"test RMSE of each fold's equation [{UNIT}]", height=350, scattermode="group", scattergap=0.6
+        y=f"test RMSE of each fold's equation [{UNIT}]", height=320, scattermode="group", scattergap=0.6
     )
     theirs = [(n, rmse) for n, case in enumerate(published.cases(), start=1) for rmse in case.test["rmse"]]
     ours = [
@@ -106,29 +154,21 @@ def _errors_by_case(cases: Cases) -> go.Figure:
     return figure.update_yaxes(rangemode="tozero")
 
 
-def hyperparameters(cases: Cases) -> None:
-    show_table(tables.hyperparameters(cases))
-
-
-def fold_scores(cases: Cases) -> None:
+def _fold_scores(cases: Cases) -> None:
     st.caption(
         "As in the paper, each figure is the mean of a fold's training score and its validation score."
     )
     _for_each_case(cases, tables.fold_scores)
 
 
-def sizes(cases: Cases) -> None:
-    _for_each_case(cases, tables.sizes)
-
-
-def held_out_scores(cases: Cases) -> None:
+def _held_out_scores(cases: Cases) -> None:
     st.caption(
         "Scores on the 30% of the rows that no fit saw. The paper's random split is not the same as ours."
     )
     _for_each_case(cases, tables.held_out_scores)
 
 
-def combined_scores(cases: Cases) -> None:
+def _combined_scores(cases: Cases) -> None:
     st.caption(
         "The five best equations, each scored on the entire dataset, which includes its training rows. Both "
         "sets of scores are optimistic: the paper picked its five on test rows, and we pick on validation rows."
@@ -149,3 +189,12 @@ def _for_each_case(cases: Cases, table: Callable[[int, Results | None], pd.DataF
                     "pages/equations.py", label="Its equations", icon=":material/functions:", query_params=run
                 )
         show_table(table(case, cases.get(case)))
+
+
+_TABLES: dict[str, Callable[[Cases], None]] = {
+    "Table 4: settings": lambda cases: show_table(tables.hyperparameters(cases)),
+    "Table 5: folds": _fold_scores,
+    "Table 6: size": lambda cases: _for_each_case(cases, tables.sizes),
+    "Table 7: test rows": _held_out_scores,
+    "Table 8: best five": _combined_scores,
+}

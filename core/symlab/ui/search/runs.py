@@ -1,4 +1,4 @@
-"""The parts of the Runs page."""
+"""The tab that lists, renames, stops, resumes, deletes and compares runs."""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -16,13 +16,40 @@ from symlab.study.analysis.tuning import trial_table
 from symlab.study.execution import control
 from symlab.study.results import NoResults, Results
 from symlab.study.storage.store import Run
+from symlab.tables.summary import counted
 from symlab.ui import charts, live, session
 from symlab.ui.widgets import show_table
 
 _SCORE = "best trial's validation RMSE"
 
 
-def listing(runs: Sequence[Run]) -> None:
+def show_runs(current: Run | None) -> None:
+    runs = {run.id: run for run in session.store().runs()}
+    if not runs:
+        st.info("No run yet. Runs from the dashboard and from the command line both appear here.")
+        return
+
+    @st.fragment(run_every=2 if any(run.active for run in runs.values()) else None)
+    def refresh() -> None:
+        now = session.store().runs()
+        if [(run.id, run.state) for run in now] != [(run.id, run.state) for run in runs.values()]:
+            st.rerun()
+        _listing(now)
+
+    refresh()
+    first = [current.id] if current else list(runs)[:1]
+    key = f"runs-picked-{first[0]}"
+    st.session_state[key] = [run_id for run_id in st.session_state.get(key, first) if run_id in runs]
+    titles = {run.id: session.run_title(run) for run in runs.values()}
+    label = "Pick one run, or several to compare them"
+    picked = st.multiselect(label, titles, format_func=titles.__getitem__, key=key, max_selections=8)
+    if len(picked) == 1:
+        _manage(runs[picked[0]])
+    elif picked:
+        _compare([runs[run_id] for run_id in picked])
+
+
+def _listing(runs: Sequence[Run]) -> None:
     records = [
         {
             "name": run.name,
@@ -50,35 +77,32 @@ def listing(runs: Sequence[Run]) -> None:
     )
 
 
-def manage(run: Run) -> None:
-    store, locked = session.store(), session.read_only()
+def _manage(run: Run) -> None:
     if run.message:
         st.info(plain(run.message))
     with st.container(horizontal=True, vertical_alignment="bottom"):
-        name = st.text_input(
-            "Name", run.name, 100, key=f"name-{run.id}-{run.name}", disabled=locked, width=360
-        ).strip()
-        if name and name != run.name and not locked:
-            store.update(run.id, name=name)
-            st.rerun()
-        live.run_buttons(run)
-        with st.popover("Delete", icon=":material/delete:", disabled=locked):
-            st.markdown(f"Delete {code(run.name)} and its {run.fits_done} fits for good?")
-            if st.button("Delete this run", type="primary", disabled=locked):
-                control.delete(store, run.id)
-                st.rerun()
-        page = (
-            "pages/skeletons.py"
-            if run.kind == "skeletons"
-            else "pages/search.py"
-            if run.active
-            else "pages/results.py"
-        )
+        if not session.read_only():
+            _change(run)
         if st.button("Open", icon=":material/open_in_new:", type="primary"):
-            st.switch_page(page, query_params={"run": run.id})
+            watched = run.active and not session.read_only()
+            page = "skeletons" if run.kind == "skeletons" else "search" if watched else "results"
+            st.switch_page(f"pages/{page}.py", query_params={"run": run.id})
 
 
-def compare(runs: Sequence[Run]) -> None:
+def _change(run: Run) -> None:
+    name = st.text_input("Name", run.name, 100, key=f"name-{run.id}-{run.name}", width=360).strip()
+    if name and name != run.name:
+        session.store().update(run.id, name=name)
+        st.rerun()
+    live.run_buttons(run)
+    with st.popover("Delete", icon=":material/delete:"):
+        st.markdown(f"Delete {code(run.name)} and its {counted(run.fits_done, 'fit')} for good?")
+        if st.button("Delete this run", type="primary"):
+            control.delete(session.store(), run.id)
+            st.rerun()
+
+
+def _compare(runs: Sequence[Run]) -> None:
     found: list[Results] = []
     for run in runs:
         with suppress(NoResults):

@@ -1,4 +1,4 @@
-"""The tabs of the Tuning page."""
+"""The tab that shows what a run's trials say about the hyperparameters."""
 
 from itertools import cycle
 
@@ -12,14 +12,32 @@ from symlab.study.analysis import tuning
 from symlab.study.launching import add_trials, start_search
 from symlab.study.ranges import drawn_ranges
 from symlab.study.results import Results
-from symlab.ui import charts, session
+from symlab.study.scores import METRICS, heading
+from symlab.ui import charts, live, session
 from symlab.ui.starting import start_button
-from symlab.ui.widgets import show_trials
+from symlab.ui.widgets import choose_view
 
 _NOISE = (
     "Bars are the standard error over folds. Trials in the shaded band are within that noise of the best, "
     "so differences among them may be luck."
 )
+
+
+def show_tuning(results: Results) -> None:
+    table, varied = tuning.trial_table(results.all_trials), tuning.varied(results.settings)
+    if not session.read_only():
+        _next_steps(results)
+    if results.run.active:
+        with st.container(border=True):
+            live.follow(results.run)
+    if not varied:
+        st.info("This run has a fixed value for every hyperparameter. Give some ranges to see what they do.")
+    if len(table) > 1:
+        views = {"History": _history, "Size and time": _cost}
+        if varied:
+            views |= {"Each hyperparameter": _each_hyperparameter, "All together": _all_together}
+        choose_view(views, "tuning")(results, table)
+    _every_trial(table, results.dataset.unit)
 
 
 def _title(results: Results) -> str:
@@ -31,7 +49,7 @@ def _logarithmic(results: Results) -> dict[str, bool]:
     return {name: name in spans and spans[name].log for name in tuning.varied(results.settings)}
 
 
-def history(results: Results, table: pd.DataFrame) -> None:
+def _history(results: Results, table: pd.DataFrame) -> None:
     shares = tuning.importances(results.settings, results.all_trials)
     places = st.columns([3, 2] if shares else 1)
     with places[0]:
@@ -47,12 +65,18 @@ def history(results: Results, table: pd.DataFrame) -> None:
     st.caption(" ".join(notes))
 
 
-def every_trial(results: Results, table: pd.DataFrame) -> None:
-    st.caption("Click a heading to sort by it.")
-    show_trials(table, results.dataset.unit)
+def _every_trial(table: pd.DataFrame, unit: str) -> None:
+    titles = {name: f"validation {heading(name, unit)}" for name in ("nll", *METRICS)}
+    titles["noise"] = "± from folds"
+    config = {
+        name: st.column_config.NumberColumn(titles.get(name), format="%.4g")
+        for name in table.select_dtypes("float")
+    }
+    st.caption("Every trial. Click a heading to sort by it.")
+    st.dataframe(table, hide_index=True, column_config=config)
 
 
-def each_hyperparameter(results: Results, table: pd.DataFrame) -> None:
+def _each_hyperparameter(results: Results, table: pd.DataFrame) -> None:
     st.caption(_NOISE)
     varied = _logarithmic(results)
     for column, (name, log) in zip(cycle(st.columns(min(3, len(varied)))), varied.items()):
@@ -60,12 +84,12 @@ def each_hyperparameter(results: Results, table: pd.DataFrame) -> None:
             charts.show(tuning_figures.error_against(table, name, _title(results), log=log))
 
 
-def all_together(results: Results, table: pd.DataFrame) -> None:
+def _all_together(results: Results, table: pd.DataFrame) -> None:
     if (table["state"] == "complete").any():
         charts.show(tuning_figures.parallel_coordinates(table, _logarithmic(results)))
 
 
-def cost(results: Results, table: pd.DataFrame) -> None:
+def _cost(results: Results, table: pd.DataFrame) -> None:
     st.caption(_NOISE)
     labels = {"nodes": "mean nodes of its equations", "seconds": "seconds of fitting"}
     for column, (name, label) in zip(st.columns(2), labels.items(), strict=True):
@@ -73,21 +97,22 @@ def cost(results: Results, table: pd.DataFrame) -> None:
             charts.show(tuning_figures.error_against(table, name, _title(results), label))
 
 
-def next_steps(results: Results) -> None:
+def _next_steps(results: Results) -> None:
     run, settings = results.run, results.settings
     with st.container(horizontal=True):
         ready = len(results.ranked) >= tuning.FEWEST_TRIALS_TO_JUDGE and drawn_ranges(settings)
         text = f"Ranges around the best quarter of the trials. It needs {tuning.FEWEST_TRIALS_TO_JUDGE} complete ones."
-        if st.button("Narrow the ranges", icon=":material/compress:", disabled=not ready, help=text):
+        if not tuning.varied(settings):
+            if st.button("Set up a search over ranges", type="primary"):
+                session.prepare_search(run.dataset, tuning.over_ranges(settings))
+        elif st.button("Narrow the ranges", icon=":material/compress:", disabled=not ready, help=text):
             session.prepare_search(run.dataset, tuning.narrowed(settings, results.all_trials))
         if st.button("Clone with changes", icon=":material/content_copy:"):
             session.prepare_search(run.dataset, settings.with_changes(replay={}))
-        with st.popover("Add trials", icon=":material/add:", disabled=session.read_only() or run.active):
+        with st.popover("Add trials", icon=":material/add:", disabled=run.active):
             count = st.number_input("More trials", 1, 10_000, 5)
             start_button("Add them", lambda: add_trials(session.store(), run.id, count))
-        with st.popover(
-            "Sweep one hyperparameter", icon=":material/linear_scale:", disabled=session.read_only()
-        ):
+        with st.popover("Sweep one hyperparameter", icon=":material/linear_scale:"):
             _sweep(results)
 
 

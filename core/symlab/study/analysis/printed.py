@@ -1,0 +1,64 @@
+"""An equation as a paper prints it: like terms collected, with the digits that a copy by hand needs."""
+
+from contextlib import suppress
+from dataclasses import replace
+
+import numpy as np
+
+from symlab.arrays import Floats
+from symlab.expression.program import Program
+from symlab.expression.terms import as_program, collected, merge_constants
+from symlab.model import Derived, Equation, Scaling
+from symlab.study.fits.columns import inputs
+from symlab.study.workbench.simplify import agrees
+from symlab.tables.dataset import Dataset
+
+FEWEST_DIGITS, _EXACT_DIGITS = 5, 17
+# How far a copy may be out on any row, as a share of the spread of the equation's values.
+_COPY_TOLERANCE = 1e-3
+_MOST_ROWS = 20_000
+
+
+def rows_to_check(equation: Equation, dataset: Dataset) -> Floats:
+    """Return the equation's inputs on the dataset's rows, or on a sample of very many."""
+    count = len(dataset.y)
+    return inputs(dataset, equation.columns, equation.labels, np.arange(0, count, count // _MOST_ROWS + 1))
+
+
+def with_terms_collected(equation: Equation, X: Floats) -> Equation:
+    """Return it with like terms collected and constants folded, as far as that keeps its values on `X`."""
+    programs = [merge_constants(equation.program)]
+    with suppress(ArithmeticError):
+        programs.insert(0, as_program(collected(equation.program)))
+    return next(
+        (form for form in map(equation.with_program, programs) if agrees(equation, form, X)), equation
+    )
+
+
+@np.errstate(all="ignore")
+def digits_needed(equation: Equation, X: Floats) -> int:
+    """Return the fewest significant figures with which a copy of it gives its values on every row of `X`."""
+    exact = equation.predict(X)
+    known = np.isfinite(exact)
+    if not known.any() or not (allowed := _COPY_TOLERANCE * exact[known].std()):
+        return FEWEST_DIGITS
+    for digits in range(FEWEST_DIGITS, _EXACT_DIGITS):
+        if (np.abs(_copied(equation, digits).predict(X) - exact)[known] <= allowed).all():
+            return digits
+    return _EXACT_DIGITS
+
+
+def _copied(equation: Equation, digits: int) -> Equation:
+    def rounded(value: float) -> float:
+        return float(f"{value:.{digits}g}") if abs(value) < 1e308 else value
+
+    postfix = tuple(rounded(node) if isinstance(node, float) else node for node in equation.program.postfix)
+    scaling = equation.scaling
+    if scaling:
+        scaling = Scaling(tuple(map(rounded, scaling.center)), tuple(map(rounded, scaling.scale)))
+    return replace(equation.with_program(Program(postfix)), scaling=scaling)
+
+
+def derived_columns(equation: Equation, dataset: Dataset) -> list[Derived]:
+    """Return the derived columns that it reads."""
+    return [column for column in dataset.derived if column.name in equation.variables]

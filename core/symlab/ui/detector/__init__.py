@@ -1,0 +1,1 @@
+"""The parts of the page about SuperCDMS: the paper, and single events."""

@@ -1,0 +1,83 @@
+"""A search's answer: the equation, its scores and parameters, and the figure."""
+
+import numpy as np
+import streamlit as st
+
+from symlab.figures import result_figures
+from symlab.figures.text import code, plain
+from symlab.study.analysis.residuals import held_out
+from symlab.study.analysis.verdict import RIVALS
+from symlab.study.fits.goodness import Goodness, goodness
+from symlab.study.results import Results
+from symlab.ui import charts, session
+from symlab.ui.equation_view import Notation, show_found, show_mean, show_symbols
+from symlab.ui.fit_view import show_figures, show_parameters
+from symlab.ui.widgets import show_headlines, show_warnings
+
+# An equation of up to this many nodes stands beside the figure, in large type; a longer one stands above it.
+_SHORT = 20
+
+
+def show_answer(results: Results) -> None:
+    show_warnings(results)
+    first, *others = results.equations
+    is_short = first.nodes <= _SHORT and not others
+    above = st.container() if not (is_short or others) else None
+    words, figure = st.columns([5, 6], gap="medium")
+    if not results.found_nothing:
+        with (above or words).container(border=True, key="short-answer" if is_short else None, gap="xsmall"):
+            _show_model(results)
+    with words:
+        show_headlines(results)
+        if results.goodness and not results.found_nothing:
+            _show_fit(results, results.goodness, is_short)
+        st.caption(plain(results.split.description))
+    with figure:
+        _show_figure(results)
+    for other in session.other_targets(results.run.id):
+        with st.container(border=True):
+            link = f"Target {code(other.dataset.target)}, on the same split"
+            st.page_link("pages/results.py", label=link, query_params={"run": other.run.id})
+            show_warnings(other)
+            if not other.found_nothing:
+                _show_model(other)
+
+
+def _show_model(results: Results) -> None:
+    first, *others = results.equations
+    if not others:
+        show_found(results, first, key=results.run.id)
+        return
+    show_mean(results.dataset.target, len(results.equations))
+    show_found(results, first, member=1, brief=True)
+    label, link = f"All {len(results.equations)} equations", {"run": results.run.id}
+    st.page_link("pages/equations.py", label=label, icon=":material/functions:", query_params=link)
+
+
+def _show_fit(results: Results, good: Goodness, is_short: bool) -> None:
+    """Show the parameters, by name in the equation and then with their errors, and any rival forms."""
+    equation, target = results.equations[0], results.dataset.target
+    if equation.parameters and is_short:
+        show_symbols(equation, target)
+    elif equation.parameters:
+        with st.expander("The equation with its parameters by name", type="compact"):
+            show_symbols(equation, target)
+    show_parameters(good, "model", results.remarks())
+    if results.rivals:
+        st.markdown(RIVALS)
+    for index, rival in enumerate(results.rivals):
+        show_found(results, rival, Notation(raw=True), key=f"rival-{index}")
+
+
+def _show_figure(results: Results) -> None:
+    def parity() -> None:
+        charts.show(result_figures.parity(results, held_out(results)))
+        st.caption(result_figures.ABOUT_PARITY)
+
+    def good() -> Goodness:
+        return results.goodness or goodness(results.model, results.dataset, np.flatnonzero(results.fitted))
+
+    if results.found_nothing:
+        parity()
+    else:
+        show_figures(results.equations, good, parity, f"model-{results.run.id}")

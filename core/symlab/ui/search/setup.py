@@ -1,0 +1,98 @@
+"""The tab that sets up a search, launches it and watches it."""
+
+import streamlit as st
+
+from symlab.errors import InputError
+from symlab.figures.text import code, duration, plain
+from symlab.study.analysis.progress import estimate_seconds
+from symlab.study.launching import check_search, start_searches, with_targets
+from symlab.study.ranges import check_ranges
+from symlab.study.settings import from_toml
+from symlab.study.storage.store import Run
+from symlab.ui import live, session
+from symlab.ui.search.form import SearchForm, fill
+from symlab.ui.search.range_table import range_table
+from symlab.ui.starting import start_button
+
+
+def show_setup(run: Run | None) -> None:
+    with st.container():
+        _show_watched(run)
+    store, dataset_id = session.store(), session.dataset_id()
+    dataset = session.load_kept(dataset_id)
+    form = SearchForm(dataset, dataset_id)
+    form.essentials()
+    form.inherited()
+    verdict = st.container()
+    form.changes |= range_table(form)
+    form.knowledge()
+    with st.expander("Folds, seeds and stop rule"):
+        form.splitting()
+        form.trial_rules()
+    with st.expander("Name, workers, further targets and settings file"):
+        with st.container(horizontal=True):
+            name, workers, targets = form.run_name(), form.workers(), form.other_targets()
+            # A visitor from another machine must not make the server contact an address.
+            scheduler = not session.shared() and st.text_input(
+                "Dask scheduler", placeholder="tcp://host:8786", key="scheduler", persist_state="session"
+            )
+        _load_settings()
+        saving = st.container()
+
+    with verdict, session.explained():
+        settings = form.settings
+        form.keep_in_address()
+        saving.download_button("Save these settings", settings.to_toml(), "settings.toml", on_click="ignore")
+        split = check_search(dataset, settings)
+        seconds = estimate_seconds(store, settings, split, workers)
+
+        def start() -> str:
+            datasets = with_targets(dataset_id, dataset, targets)
+            return start_searches(store, datasets, settings, name, workers, scheduler or None)[0]
+
+        button, words = st.columns([1, 7], vertical_alignment="center")
+        wait = f"Roughly {duration(seconds)}." if seconds else "It runs until the stop rule is met."
+        wait = wait if settings.stop_r2 is None else wait.replace("Roughly", "At most about")
+        words.caption(plain(f"{split.description} {wait}"))
+        with button:
+            start_button("Launch", start, _watch, icon=":material/rocket_launch:", width="stretch")
+
+
+def _watch(run_id: str) -> None:
+    st.session_state["watched"] = st.query_params["watch"] = run_id
+    session.use_run(run_id)
+
+
+def _show_watched(run: Run | None) -> None:
+    """Show the run that this tab launched or was led to, or that is at work, unless another is being prepared."""
+    preparing = "prepared-settings" in st.session_state
+    if preparing or (linked := session.linked_run() or st.query_params.get("watch")):
+        st.session_state["watched"] = None if preparing else linked
+    if not run or not (run.id == st.session_state.get("watched") or (run.active and not preparing)):
+        return
+    _watch(run.id)
+    with st.container(border=True):
+        with st.container(horizontal=True, vertical_alignment="center"):
+            st.markdown(f"**Run** {code(run.name)}", width="stretch")
+            live.run_buttons(run)
+            if not run.active and st.button("See the results", type="primary", icon=":material/monitoring:"):
+                st.switch_page("pages/results.py")
+        live.follow(run)
+    st.subheader("Another search")
+
+
+def _load_settings() -> None:
+    """Draw a place to drop a settings file. It is emptied at once, so a refusal goes with the next click."""
+    state = st.session_state
+    serial = state.get("settings-serial", 0)
+    file = st.file_uploader("Load settings", "toml", key=f"settings-{serial}", max_upload_size=1)
+    if file:
+        try:
+            check_ranges(loaded := from_toml(file.getvalue()))
+            fill(loaded)
+        except InputError as error:
+            state["settings-refusal"] = error.with_traceback(None)
+        state["settings-serial"] = serial + 1
+        st.rerun()
+    if refusal := state.pop("settings-refusal", None):
+        session.show_error(refusal)
