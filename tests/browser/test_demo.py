@@ -1,4 +1,5 @@
 import re
+from urllib.parse import quote
 
 from playwright.sync_api import expect
 
@@ -28,22 +29,32 @@ def test_the_demo_ends_on_a_formula_and_its_errors_and_leads_on_to_every_view(re
     page.get_by_test_id("stNumberInputStepUp").click()
     expect(page.get_by_test_id("stMetricValue").first).not_to_have_text(first)
     expect(page.get_by_test_id("stMetricValue").last).to_have_text("-29.5 mm")
+    tab.sees(re.compile(r"line \d+ of its table"))
     tab.screenshot("events")
 
     tab.go("Results")
+    assert tab.tabs() == ["Answer", "Folds", "Residuals", "Positions", "Random or unseen", "Stability"]
+    tab.sees("on 3 unseen positions")
+    assert "PFstart" in tab.mathematics()
+    tab.screenshot("results")
+    tab.click("Residuals", "tab")
     tab.sees("the same positions")
     expect(page.get_by_text("Paper, Case")).to_have_count(0)
     tab.screenshot("unseen-results", 1000)
     for title, text in {
         "Positions": "no, extrapolated",
-        "Stability": "5/5",
         "Random or unseen": "extra trees",
+        "Stability": "5/5",
     }.items():
         tab.click(title, "tab")
         tab.sees(text)
         tab.screenshot(title.lower().replace(" ", "-"), 1600 if title == "Positions" else 800)
-    tab.click("Report and repeat", "tab")
-    tab.sees("symlab search supercdms")
+    tab.reload()
+    tab.sees("Additive terms")
+    tab.click("Answer", "tab")
+    tab.click("Repeat this run")
+    expect(page.get_by_text("symlab search supercdms")).to_be_visible()
+    page.keyboard.press("Escape")
     with page.expect_download() as download:
         tab.click("Download the report")
     download.value.save_as(tmp_path / "report.html")
@@ -65,3 +76,26 @@ def test_the_demo_ends_on_a_formula_and_its_errors_and_leads_on_to_every_view(re
     expect(page.locator("math").first).to_be_visible()
     expect(page.get_by_text(Store().runs()[0].id)).to_be_visible()
     tab.screenshot("report", 2600)
+
+
+def test_an_example_ends_on_its_law_with_only_the_tabs_that_apply_and_fits_a_phone(serve, visit):
+    server = serve()
+    with visit(server) as tab:
+        tab.open()
+        tab.page.get_by_role("button", name="Run").last.click()
+        tab.sees("The equation is the background")
+        assert "{v}^{3}" in tab.mathematics()
+        tab.click("All the scores", "link")
+        tab.sees("Residuals against")
+        assert tab.tabs() == ["Answer", "Folds", "Residuals", "Stability"]
+        tab.go("Search")
+        expect(tab.page.get_by_label("population_size", exact=True)).to_be_in_viewport()
+        expect(tab.page.get_by_label("shrinkage", exact=True)).to_have_count(0)
+
+        terms = " + ".join(f"{n}.5*sin({n}*x)*v" for n in range(1, 12))
+        tab.page.set_viewport_size({"width": 390, "height": 800})
+        tab.open(f"workbench?dataset={Store().runs()[0].dataset}&formula={quote(terms)}")
+        ends = tab.page.locator(".katex .base").evaluate_all(
+            "all => all.map(e => e.getBoundingClientRect().right)"
+        )
+        assert len(ends) > 11 and max(ends) < 390

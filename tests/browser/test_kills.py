@@ -78,7 +78,7 @@ def test_ten_tabs_and_the_command_line_share_the_store_and_launches_queue(serve,
             tab.open(f"equations?run={runs[index % 2].id}")
         wait_until(lambda: [run.state for run in store.active_runs()] == ["running", "queued"])
         for index, tab in enumerate(tabs):
-            tab.click("Variables", "tab")
+            tab.click("Front", "tab")
             expect(tab.page.get_by_role("combobox", name="Run")).to_have_value(
                 re.compile(f"^run {index % 2}")
             )

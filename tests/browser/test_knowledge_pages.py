@@ -20,11 +20,11 @@ def test_a_form_for_each_group_is_shown_and_can_be_searched_again_with_more_know
     settings = load_preset().with_changes(folds=2, template="A*exp(-t/tau)", per_group=True)
     run = run_inline(dataset, settings).run
 
-    tab.open(f"equations?run={run.id}")
+    tab.open(f"results?run={run.id}")
     tab.sees("A[<c>]")
     tab.select("In each group, against", "bias")
     tab.screenshot("per-group", 1500)
-    tab.go("Tuning")
+    tab.go("Search", "Tuning")
     tab.click("Clone with changes")
     tab.select("Rules", "decreasing:t")
     tab.type("Domain", "t=0:")
@@ -32,7 +32,7 @@ def test_a_form_for_each_group_is_shown_and_can_be_searched_again_with_more_know
     tab.type("Domain", "t=0:20")
     tab.sees("Rows are held out within each group")
     tab.screenshot("what-you-know", 900)
-    tab.page.get_by_text("Name, workers and settings file").click()
+    tab.unfold("settings file")
     with tab.page.expect_download() as download:
         tab.click("Save these settings")
     saved = from_toml(download.value.path().read_bytes())

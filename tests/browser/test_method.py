@@ -14,17 +14,17 @@ def test_a_physicist_loads_the_real_data_searches_and_reads_the_equations(real_d
     tab.open("data")
     tab.sees("7,151")
     tab.go("Search")
-    tab.select("Preset", "paper")
+    tab.click("The paper's search", "radio")
+    expect(page.get_by_label("p_point_replace", exact=True)).to_be_in_viewport()
     tab.type("Trials", "2")
-    page.get_by_text("Hyperparameters and functions").click()
     tab.type("generations", "500")
     tab.sees("Swap its ends")
     expect(page.get_by_role("button", name="Launch")).to_have_count(0)
     for label, value in {"generations": "8", "generations up to": "12", "init_depth_max up to": "8"}.items():
         tab.type(label, value)
     tab.screenshot("search-form", 1700)
-    tab.go("Runs")
-    tab.go("Search")
+    tab.click("Runs", "tab")
+    tab.click("New search", "tab")
     tab.click("Launch")
     tab.sees("Best equation")
     page.reload()
@@ -36,11 +36,11 @@ def test_a_physicist_loads_the_real_data_searches_and_reads_the_equations(real_d
         {"low": 8, "high": 12, "log": False},
     )
 
-    tab.click("See the results", "link")
+    tab.click("See the results")
     tab.sees("Paper, Case 2")
-    tab.sees("linear regression: 1.4")
+    tab.sees("Linear regression: 1.4")
     tab.screenshot("results", 1050)
-    tab.click("Trials and folds", "tab")
+    tab.click("Folds", "tab")
     for title in (
         "Training rows",
         "Validation rows of trial",
@@ -52,17 +52,19 @@ def test_a_physicist_loads_the_real_data_searches_and_reads_the_equations(real_d
     tab.screenshot("results-folds", 1700)
 
     tab.go("Equations")
-    tab.sees("Equation 5")
-    expect(page.locator(".katex").first).to_be_visible()
+    tab.sees("the mean of 5 equations")
+    collected = tab.mathematics()
+    assert collected.index(r"\frac{f_{1} + f_{2}") < collected.index("f_{1} =") < collected.index("f_{5} =")
+    tab.click("As evolved", "radio")
+    assert len(tab.mathematics()) > len(collected)
     tab.screenshot("equations", 1400)
     with page.expect_download() as download:
         tab.click("Download the model")
     assert len(load_model(download.value.path()).equations) == 5
     assert json.loads(download.value.path().read_text(encoding="utf-8"))["features"][0] == "PBstart"
-    tab.click("Scores", "tab")
+    tab.unfold("Scores and variables")
     tab.sees("their averaged prediction")
     tab.screenshot("equations-scores", 1000)
-    tab.click("Variables", "tab")
     tab.sees("equation 5")
     tab.click("Choose or finalise", "tab")
     page.get_by_role("combobox", name="Equations, best first").press("Backspace")
@@ -70,7 +72,7 @@ def test_a_physicist_loads_the_real_data_searches_and_reads_the_equations(real_d
     tab.settle()
     tab.click("Use these")
     tab.screenshot("equations-choose")
-    tab.click("The model", "tab")
+    tab.click("Model", "tab")
     tab.sees("the mean of 4 equations, chosen by hand")
 
 
@@ -80,7 +82,13 @@ def test_a_search_on_the_simulated_detector_can_be_stopped_resumed_and_its_setti
     tab.click("Go to Search", "link")
     tab.sees("Simulated detector")
     tab.screenshot("search")
-    page.get_by_text("Name, workers and settings file").click()
+    tab.unfold("settings file")
+    page.locator("input[type=file]").set_input_files(
+        {"name": "a.toml", "mimeType": "text/plain", "buffer": b"no = 1"}
+    )
+    tab.sees('There is no setting "no"')
+    tab.type("Workers", "1")
+    expect(page.get_by_test_id("stAlertContentError")).to_have_count(0)
     (file := tmp_path / "mine.toml").write_text(
         'method = "classic"\ntrials = 1\n[ranges]\ngenerations = 1000000\n'
     )
@@ -97,10 +105,10 @@ def test_a_search_on_the_simulated_detector_can_be_stopped_resumed_and_its_setti
     tab.screenshot("search-live")
     tab.click("Stop")
     tab.sees("Stopped after")
-    tab.click("See the results", "link")
+    tab.click("See the results")
     tab.sees("This run is stopped")
     tab.sees("Simulated detector")
-    tab.go("Runs")
+    tab.go("Search", "Runs")
     tab.click("Resume")
     tab.click("Delete")
     page.get_by_role("button", name="Delete this run").click()

@@ -53,7 +53,8 @@ def test_it_works_behind_nginx_whether_or_not_the_prefix_and_the_host_are_passed
             cookies = {cookie["name"]: cookie["path"] for cookie in tab.page.context.cookies()}
             assert cookies[f"symlab-{urlsplit(upstream).port}"] == "/lab/symlab"
             tab.open("runs/")
-            assert urlsplit(tab.page.url).path == "/lab/symlab/runs"
+            tab.sees("Pick one run")
+            assert urlsplit(tab.page.url).path == "/lab/symlab/search"
 
 
 def test_it_works_under_jupyter_server_proxy(serve, visit, tmp_path):

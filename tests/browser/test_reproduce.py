@@ -22,10 +22,10 @@ def test_one_button_lays_our_tables_beside_the_papers(real_data, tab):
     tab.screenshot("reproduce")
 
     for table, figure in (PUBLISHED | {4: "233 (symlab: 3)"}).items():
-        tab.click(f"Table {table}", role="tab")
+        tab.unfold(f"Table {table}")
         tab.sees(figure)
         ours = tab.page.get_by_role("cell", name="symlab", exact=True)
-        expect(ours).to_have_count({4: 0, 5: 9, 6: 6, 7: 9, 8: 3}[table])
+        expect(ours).to_have_count({4: 0, 5: 9, 6: 15, 7: 24, 8: 27}[table])
         tab.screenshot(f"reproduce-table-{table}")
 
     store, data = Store(), load_dataset("supercdms")
@@ -44,5 +44,5 @@ def test_without_the_real_data_it_shows_the_published_figures_and_leads_to_the_d
     tab.sees("paper: RMSE 1.55 mm, MAE 1.01 mm")
     tab.sees("Get it on the Data page")
     for table, figure in PUBLISHED.items():
-        tab.click(f"Table {table}", role="tab")
+        tab.unfold(f"Table {table}")
         tab.sees(figure)

@@ -27,7 +27,7 @@ def test_a_new_dashboard_listens_on_loopback_only_and_opens_every_page(tab):
     assert {socket.laddr.ip for socket in sockets} == {"127.0.0.1"}
     assert status(tab.server.url, headers={"Host": "rebound.example"}) == 403
     tab.open()
-    assert len(page_titles(tab)) == 12
+    assert len(page_titles(tab)) == 9
     for title in page_titles(tab)[1:]:
         tab.go(title)
         expect(tab.page.get_by_test_id("stAlertContentError")).to_have_count(0)
@@ -56,15 +56,15 @@ def test_a_shared_read_only_dashboard_needs_its_token_and_lets_an_audience_only_
         with tab.page.expect_download() as download:
             tab.click("Download the model")
         assert download.value.failure() is None and status(download.value.url) == 403
-        for title, button in {
-            "Home": "Run the demo",
-            "Tuning": "Add trials",
-            "Runs": "Delete",
-            "Search": "Launch",
-        }.items():
-            tab.go(title)
-            expect(tab.page.get_by_role("button", name=button).first).to_be_disabled()
-        expect(tab.page.get_by_label("Dask scheduler")).to_have_count(0)
+        for title, name, button in (
+            ("Home", None, "Run"),
+            ("Search", "Tuning", "Add trials"),
+            ("Search", "Runs", "Delete"),
+            ("Paper and events", None, "Run the three cases"),
+        ):
+            tab.go(title, name)
+            expect(tab.page.get_by_role("button", name=button)).to_have_count(0)
+            assert "New search" not in tab.tabs()
 
 
 def test_a_public_dashboard_opens_every_page_without_a_token_and_changes_no_file(serve, visit, home):

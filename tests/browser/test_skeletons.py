@@ -27,7 +27,7 @@ def test_a_test_problem_is_explained_merged_and_opened_in_the_workbench(tab, ser
     tab.sees("Merged equation")
     tab.open("skeletons")
     tab.sees("test rows")
-    assert "0.15" in tab.page.locator(".katex-display annotation").first.text_content()
+    assert "0.15" in tab.page.locator(".katex annotation", has_text="displaystyle").first.text_content()
     tab.screenshot("skeletons-merged", 1300)
     tab.click("Open in the workbench")
     tab.sees("merged skeletons of E3")
@@ -36,7 +36,7 @@ def test_a_test_problem_is_explained_merged_and_opened_in_the_workbench(tab, ser
         visitor.open("skeletons")
         visitor.sees("Merged equation")
         for name in ("Find skeletons", "From a formula", "Open in the workbench"):
-            expect(visitor.page.get_by_role("button", name=name)).to_be_disabled()
+            expect(visitor.page.get_by_role("button", name=name)).to_have_count(0)
 
     rng = np.random.default_rng(0)
     t, run = rng.uniform(0, 5, 240), np.arange(240) // 40

@@ -23,11 +23,10 @@ def test_a_tab_keeps_its_dataset_run_and_form_and_a_click_waits_for_what_was_typ
     run_inline(scan(), folds=2, trials=1, name="second")
     tab.open(f"tuning?run={first.id}")
     tab.click("Clone with changes")
-    page.get_by_text("Hyperparameters and functions").click()
     tab.type("generations", "7")
     tab.select("Method", "gplearn")
-    page.get_by_text("Trials, stop rule and seed").click()
-    page.get_by_text("Name, workers and settings file").click()
+    tab.unfold("Folds, seeds")
+    tab.unfold("settings file")
     tab.type("Name of the run", "third")
     tab.start_typing("Seed", "41")
     settings = saved_settings(tab)
@@ -39,7 +38,7 @@ def test_a_tab_keeps_its_dataset_run_and_form_and_a_click_waits_for_what_was_typ
     other.open("search")
     assert other.chosen("Dataset").startswith("newer") and other.chosen("Method") == "refined"
     other.page.close()
-    tab.go("Runs")
+    tab.click("Runs", "tab")
     tab.reload()
     assert tab.chosen("Dataset").startswith("scan") and tab.chosen("Run").startswith("first")
     tab.start_typing("Name", "renamed")
@@ -48,9 +47,9 @@ def test_a_tab_keeps_its_dataset_run_and_form_and_a_click_waits_for_what_was_typ
     assert Store().run(first.id).name == "renamed"
     tab.screenshot("heading")
     page.go_back()
-    expect(page.locator("h1")).to_have_text("Runs")
-    tab.go("Search")
-    page.get_by_text("Name, workers and settings file").click()
+    tab.sees("Pick one run")
+    tab.click("New search", "tab")
+    tab.unfold("settings file")
     assert saved_settings(tab) == settings
     expect(page.get_by_label("Name of the run")).to_have_value("third")
 
@@ -59,7 +58,7 @@ def test_a_tab_keeps_its_dataset_run_and_form_and_a_click_waits_for_what_was_typ
     page.get_by_text("Target, features, cuts and units").click()
     tab.start_typing("Cuts", "a > 2")
     tab.go("Search")
-    tab.sees(f"2 features in {(smooth().frame.a > 2).sum()} rows")
+    assert f"{(smooth().frame.a > 2).sum()} rows" in tab.chosen("Dataset")
     tab.screenshot("heading-search")
 
     tab.go("Workbench")

@@ -18,12 +18,11 @@ def test_trials_can_be_read_extended_swept_narrowed_and_compared(tab):
     tab.sees("importance")
     tab.screenshot("tuning", 950)
     for title, text in {
-        "Every trial": "sort by it",
         "Size and time": "seconds of fitting",
         "Each hyperparameter": "population_size",
         "All together": "best quarter",
     }.items():
-        tab.click(title, "tab")
+        tab.click(title, "radio")
         tab.sees(text)
         tab.screenshot("tuning-" + title.split()[0].lower())
 
@@ -44,10 +43,10 @@ def test_trials_can_be_read_extended_swept_narrowed_and_compared(tab):
 
     tab.open(f"tuning?run={first.run.id}")
     tab.click("Narrow the ranges")
-    page.get_by_text("Trials, stop rule and seed").click()
+    tab.unfold("Folds, seeds")
     expect(page.get_by_label("Seed", exact=True)).to_have_value("1")
 
-    tab.go("Runs")
+    tab.click("Runs", "tab")
     tab.type("Name", "renamed")
     assert store.run(first.run.id).name == "renamed"
     tab.select("Pick one run", "sweep of")
@@ -69,16 +68,15 @@ def test_awkward_names_are_shown_as_typed_on_the_pages_of_a_run(tab):
     )
     results = run_inline(data, TINY, trials=1)
     tab.open("search")
-    for text in (target, data.name):
-        tab.sees(text)
-    tab.go("Results")
+    assert all(text in tab.chosen("Dataset") for text in (target, data.name))
+    tab.go("Results", "Residuals")
     tab.sees(f"true {target}")
     tab.click("Stability", "tab")
     for name in variable_importance(results).index[:10]:
         tab.sees(f"{name} (")
     tab.go("Equations")
-    tab.click("Variables", "tab")
+    tab.unfold("Scores and variables")
     shown = tab.page.get_by_test_id("stMain").inner_text().replace("\u2060", "")
     assert [name for name in AWKWARD_NAMES if " ".join(name.split()) not in shown] == []
-    tab.go("Events")
+    tab.open("events")
     tab.sees(f"predicted {target}")

@@ -134,7 +134,7 @@ def test_a_typed_formula_is_refitted_saved_and_used_to_predict_whatever_the_colu
         events.iloc[:, ::-1].to_csv(index=False).encode(),
     )
     tab.sees("1 event could not be computed")
-    tab.sees(f"On the 20 rows that have {target}")
+    tab.sees(f"On the 20 rows with {target}")
     tab.screenshot("predict-upload", 1700)
     result = pd.read_csv(download(tab, "Download CSV"))
     np.testing.assert_allclose(result["prediction"], model.predict(events.replace("n.a.", np.nan)), 1e-12)
@@ -223,11 +223,11 @@ def test_large_equations_and_odd_names_fit_the_page_and_read_only_saves_nothing(
             widths = tab.page.locator(".katex-html .base:visible").evaluate_all(
                 "all => all.map(e => e.offsetWidth)"
             )
-            assert 500 < max(widths) < 960
+            assert 200 < max(widths) < 960
             tab.screenshot(f"workbench-large-{units}", 1000)
         tab.click("Save and export", "tab")
         for button in ("Save as a model", "Start a search from it", "Simplify"):
-            expect(tab.page.get_by_role("button", name=button).first).to_be_disabled()
+            expect(tab.page.get_by_role("button", name=button)).to_have_count(0)
         tab.open(f"workbench?model={saved.save(odd, 'odd')}")
         tab.sees("It cannot be scored here")
         assert all(

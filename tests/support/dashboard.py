@@ -91,12 +91,25 @@ class Tab:
     def reload(self):
         self.open(self.page.url.removeprefix(self.server.url + "/"))
 
-    def go(self, title):
-        """Switch page through the sidebar, which keeps the session."""
+    def go(self, title, tab=None):
+        """Switch page through the sidebar, which keeps the session, and open one of its tabs."""
         link = self.page.get_by_test_id("stSidebarNav").get_by_role("link", name=title)
         link.click()
         expect(link).to_have_attribute("aria-current", "page")
         self.settle()
+        if tab:
+            self.click(tab, "tab")
+
+    def tabs(self):
+        return self.page.get_by_role("tab").all_inner_texts()
+
+    def unfold(self, title):
+        self.page.locator("summary", has_text=title).first.click()
+        self.settle()
+
+    def mathematics(self):
+        """The LaTeX of everything that is typeset on the page."""
+        return " ".join(self.page.locator(".katex annotation").all_text_contents())
 
     def settle(self):
         """Wait for the script to end, and check that it ended well."""
@@ -152,7 +165,8 @@ class Tab:
     def screenshot(self, name, height=None):
         """Save a picture in the folder that SYMLAB_SCREENSHOTS names, if it is set."""
         if folder := os.environ.get("SYMLAB_SCREENSHOTS"):
-            self.page.set_viewport_size({"width": 1280, "height": height or 720})
+            size = self.page.viewport_size
+            self.page.set_viewport_size({"width": size["width"], "height": height or 720})
             self.page.wait_for_timeout(1000)
             self.page.screenshot(path=Path(folder) / f"{name}.png")
-            self.page.set_viewport_size({"width": 1280, "height": 720})
+            self.page.set_viewport_size(size)

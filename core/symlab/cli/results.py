@@ -17,6 +17,8 @@ if TYPE_CHECKING:
 
 _FRONT_POINTS_SHOWN = 8
 
+_DIGITS = 6
+
 
 def print_run(store: "Store", run: "Run", out: Path | None, as_json: bool) -> None:
     from symlab.study.results import open_targets, summary_of_targets
@@ -56,19 +58,23 @@ def _saving(models: Sequence["Model"], out: Path | None) -> Iterator[None]:
             errors.print(f"Saved the model as {out}", soft_wrap=True)
 
 
-def _print_equation(target: str, equation: "Equation") -> None:
+def _print_equation(target: str, equation: "Equation", digits: int = _DIGITS) -> None:
     from symlab.tables.summary import counted
 
     size = counted(equation.nodes, "node")
-    console.print(f"{equation.statement(target, digits=6)}\n  ({size})\n", soft_wrap=True)
+    console.print(f"{equation.statement(target, digits=digits)}\n  ({size})\n", soft_wrap=True)
 
 
 def _print_search(results: "Results") -> None:
+    from symlab.study.analysis import printed
+
     for warning in results.warnings:
         console.print(warning + "\n" * (not results.found_nothing), style="bold", soft_wrap=True)
     if not results.found_nothing:
         for equation in results.equations:
-            _print_equation(results.dataset.target, equation)
+            X = printed.rows_to_check(equation, results.dataset)
+            shown = printed.with_terms_collected(equation, X) if results.is_evolved else equation
+            _print_equation(results.dataset.target, shown, max(_DIGITS, printed.digits_needed(shown, X)))
         console.print(results.origin)
         _print_fit(results)
     _print_search_scores(results)
@@ -83,7 +89,7 @@ def _print_fit(results: "Results") -> None:
     if not (good := results.goodness):
         return
     if len(table := parameter_table(good.model)):
-        formula = results.equations[0].formula(digits=6, symbols=True)
+        formula = results.equations[0].formula(_DIGITS, symbols=True)
         console.print(f"\nAs {formula}, with\n{table.to_string(index=False, header=False)}", soft_wrap=True)
     console.print("", good.summary(), *results.remarks(), sep="\n", soft_wrap=True)
     if results.rivals:

@@ -45,13 +45,18 @@ def fit_figure(plot: FitPlot, height: int = 440) -> go.Figure:
             points | name | {"y": series.pulls[tame], "yaxis": "y2", "showlegend": False},
         ]
         traces += _wild(series, (low, high), reach, not any(t["name"] == "wild" for t in traces))
-    x_axis = theme.axis(axis_title(data, plot.against), showgrid=False, anchor="y2", type=_type(plot.log_x))
+    span = min(s.grid[0] for s in plot.series), max(s.grid[-1] for s in plot.series)
+    x_axis = theme.axis(
+        axis_title(data, plot.against), showgrid=False, anchor="y2", **_scale(plot.log_x, *span)
+    )
     ends = [math.log10(low), math.log10(high)] if plot.log_y else [low, high]
     return theme.figure(
         height=height,
         showlegend=len(plot.series) <= _MOST_IN_LEGEND,
         xaxis=x_axis,
-        yaxis=theme.axis(axis_title(data, data.target), domain=[0.28, 1], type=_type(plot.log_y), range=ends),
+        yaxis=theme.axis(
+            axis_title(data, data.target), domain=[0.28, 1], range=ends, **_scale(plot.log_y, low, high)
+        ),
         yaxis2=theme.axis(
             "pull", domain=[0, 0.23], range=[-reach, reach], nticks=5, zeroline=True, zerolinecolor=theme.GREY
         ),
@@ -114,8 +119,11 @@ def _outline(x: Floats, band: Interval, level: float, colour: str, floor: float)
     }
 
 
-def _type(is_log: bool) -> str:
-    return "log" if is_log else "linear"
+def _scale(is_log: bool, low: float, high: float) -> dict[str, Any]:
+    """Plotly would mark the steps within a decade with a bare 2 and 5."""
+    if not is_log:
+        return {"type": "linear"}
+    return {"type": "log", "minorloglabels": "none" if high > 100 * low else "complete"}
 
 
 def _bars(bars: Floats | None, rows: Mask, colour: str) -> dict[str, Any] | None:

@@ -55,17 +55,18 @@ def headlines(results: Results) -> list[tuple[str, str]]:
     scored, lines = [], []
     if results.test and linear.test:
         where = counted(len(held), "unseen position") if held and results.is_scan else results.test_label
-        scored.append((f"on {where}", results.test, linear.test, published_beside(results)[:1]))
-    where = "on " * (not results.validation_label.startswith("cross")) + results.validation_label
-    scored.append((where, results.validation, results.linear_validation, []))
+        scored.append((f" on {where}", results.test, linear.test, published_beside(results)[:1]))
+    where = ", " if results.validation_label.startswith("cross") else " on "
+    scored.append((where + results.validation_label, results.validation, results.linear_validation, []))
     for rows, score, rival, peers in scored:
         (name, ours), (_, theirs) = (leading_figure(s, unit, results.by_likelihood) for s in (score, rival))
-        notes = [f"linear regression: {theirs}", *(f"{p.name}: {number(p.rmse, unit)}" for p in peers)]
         if results.by_likelihood:
-            notes.append(without_wild_rows(score, unit) or f"RMSE {number(score.rmse, unit)}")
+            rows += f"; {without_wild_rows(score, unit) or f'RMSE {number(score.rmse, unit)}'}"
         if score.failed:
-            notes.append(f"{counted(score.failed, 'row')} not computable, scored as the mean")
-        lines.append((f"{name} {ours}", f"{rows} ({'; '.join(notes)})."))
+            rows += f"; {counted(score.failed, 'row')} not computable, scored as the mean"
+        rivals = [f"Linear regression: {name + ' ' if results.by_likelihood else ''}{theirs}"]
+        rivals += (f"{peer.name}: {number(peer.rmse, unit)}" for peer in peers)
+        lines.append((f"{name} {ours}", f"{rows}. {'. '.join(rivals)}."))
     return lines
 
 

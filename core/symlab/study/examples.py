@@ -15,8 +15,8 @@ from symlab.tables.describing import describe
 from symlab.tables.request import Description
 from symlab.tables.table import Table
 
-# Two folds and the final fit are enough to show the way, and take half the time of the usual five.
-_FOLDS = 2
+# Less than a search of unknown data deserves, so that each example ends within seconds.
+_FOLDS, _GENERATIONS = 2, 2
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,7 @@ class Example:
         return describe(Table(f"{self.name} (generated)", frame), self.description)
 
     def settings(self) -> Settings:
-        return load_preset().with_changes(folds=_FOLDS, **self.known)
+        return load_preset().with_changes(folds=_FOLDS, ranges={"generations": _GENERATIONS}, **self.known)
 
     def start(self, store: Store) -> str:
         run_id = start_search(store, self.dataset(), self.settings(), self.title)

@@ -17,7 +17,9 @@ from symlab.study.storage.store import Store
 from symlab.tables.splits import TEST, Split
 
 # Seconds for each program and row of a generation, until the store holds this machine's own fits.
-_FIRST_GUESS = {"refined": 7e-7, "classic": 4e-9, "gplearn": 1.4e-6}
+_FIRST_GUESS = {"refined": 3.5e-7, "classic": 4e-9, "gplearn": 1.4e-6}
+# Breeding and tidying a refined equation take as long as scoring it on this many rows.
+_ROWS_OF_OVERHEAD = 2000
 _START_SECONDS = 2.0
 _RUNS_CONSULTED = 3
 
@@ -77,7 +79,9 @@ def estimate_seconds(
 
 def _work(values: Mapping[str, Any], split: Split) -> float:
     rows = int((split.labels != TEST).sum()) * (1 - 1 / split.folds)
-    return float(values.get("population_size", 1) * min(rows, values.get("search_rows", rows)))
+    if "search_rows" in values:
+        rows = min(rows, values["search_rows"]) + _ROWS_OF_OVERHEAD
+    return float(values.get("population_size", 1) * rows)
 
 
 def _rate(store: Store, method: str) -> float:

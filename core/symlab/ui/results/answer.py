@@ -14,7 +14,7 @@ from symlab.ui.equation_view import Notation, show_found, show_mean, show_symbol
 from symlab.ui.fit_view import show_figures, show_parameters
 from symlab.ui.widgets import show_headlines, show_warnings
 
-# An equation of up to this many nodes stands beside the figure, in large type; a longer one stands above it.
+# An equation of up to this many nodes is set in large type.
 _SHORT = 20
 
 
@@ -22,10 +22,9 @@ def show_answer(results: Results) -> None:
     show_warnings(results)
     first, *others = results.equations
     is_short = first.nodes <= _SHORT and not others
-    above = st.container() if not (is_short or others) else None
-    words, figure = st.columns([5, 6], gap="medium")
+    words, figure = st.columns(2 if is_short else [4, 3], gap="medium")
     if not results.found_nothing:
-        with (above or words).container(border=True, key="short-answer" if is_short else None, gap="xsmall"):
+        with words.container(border=True, key="short-answer" if is_short else None, gap="xsmall"):
             _show_model(results)
     with words:
         show_headlines(results)

@@ -42,7 +42,7 @@ def tabs_for(results: Results) -> dict[str, Callable[[Results], None]]:
 
 def _answer(results: Results) -> None:
     show_answer(results)
-    with st.container(horizontal=True):
+    with st.container(horizontal=True, vertical_alignment="center"):
         st.download_button(
             "Download the report",
             partial(html_report, results),
