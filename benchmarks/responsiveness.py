@@ -134,6 +134,7 @@ def use_widgets(page: Page, times: Times) -> None:
     go("Data")
     times["widget: feature"].append(choose("Feature"))
     go("Results")
+    click_time(page, page.get_by_role("tab", name="Residuals"))
     times["widget: residuals against"].append(choose("Residuals against"))
     go("Workbench")
     other_units = page.get_by_role("radio", name=re.compile("Raw|Standardised"), checked=False)
@@ -141,10 +142,12 @@ def use_widgets(page: Page, times: Times) -> None:
     times["widget: edit"].append(click_time(page, page.get_by_role("button", name="Weigh terms")))
     go("Equations")
     times["widget: notation"].append(click_time(page, page.get_by_text("X0, X1, …")))
-    go("Events")
+    go("Paper and events")
+    click_time(page, page.get_by_role("tab", name="Events"))
     times["widget: next event"].append(click_time(page, page.get_by_test_id("stNumberInputStepUp")))
     go("Search")
-    times["widget: trials"].append(click_time(page, page.get_by_test_id("stNumberInputStepUp").first))
+    for preset in ("The paper's search", "Default"):
+        times["widget: preset"].append(click_time(page, page.get_by_role("radio", name=preset)))
     earlier = {run.id for run in Store().runs()}
     launch, stop = (page.get_by_role("button", name=name) for name in ("Launch", "Stop"))
     times["Launch to first progress"].append(until_visible(launch, page.get_by_text("Best equation so far")))

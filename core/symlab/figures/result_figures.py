@@ -27,7 +27,7 @@ _MOST_WILD_ROWS = 200
 
 def _part_name(results: Results, part: str) -> str:
     if results.split.grouped:
-        return {"validation": "left out in cross-validation", "test": "unseen test groups"}[part]
+        return {"validation": "left-out groups", "test": "test groups"}[part]
     return f"{part} rows"
 
 

@@ -19,9 +19,11 @@ if TYPE_CHECKING:
     from symlab.expression.printing.typeset import Line, Typeset
 
 _FEW_DEFINITIONS = 3
-_BRIEF_LINES = 6
+_BRIEF_TERMS, _MEMBERS_NAMED = 12, 6
+# KaTeX refuses a formula that takes more than 1000 macro expansions.
+_TERMS_A_RUN = 24
 # In characters. Sums wrap wherever they must, but a longer term has its parts named.
-_WIDEST_TERM, _WIDEST_TERM_ON_A_PHONE = 80, 36
+_WHOLE_PAGE, HALF_A_PAGE, _PHONE = 100, 64, 40
 _MOST_KEPT = 256
 # Each dataset's equations as they are printed, with their digits.
 _PRINTED: WeakKeyDictionary[Dataset, dict[tuple, tuple[Equation, int]]] = WeakKeyDictionary()
@@ -75,26 +77,27 @@ def show_equation(
     dataset: Dataset | None = None,
     member: int | None = None,
     brief: bool = False,
+    width: int = _WHOLE_PAGE,
     key: str = "",
 ) -> None:
     """Show `target = equation` with its named parts, derived columns, protected operators and scaling.
 
     The `dataset` decides the digits. A `member` of a mean is called f₁, f₂, …. `brief` is for a live view: a few
-    lines and no expander. Several equations on one page each need a `key`.
+    terms and no expander. Several equations on one page each need a `key`.
     """
     shown, digits = _as_printed(equation, dataset, notation) if dataset else (equation, printed.FEWEST_DIGITS)
-    typeset = _typeset(shown, target, raw=notation.raw, numbered=notation.numbered, digits=digits)
+    typeset = _typeset(shown, target, width, raw=notation.raw, numbered=notation.numbered, digits=digits)
     first, *others = typeset.equation + typeset.parts
     lines = [replace(first, left=f"f_{{{member}}}") if member else first, *others]
     if brief:
-        _write(typeset, lines[:_BRIEF_LINES])
-        _caption_brief(typeset, len(lines) - _BRIEF_LINES, scaled=bool(shown.scaling) and not notation.raw)
+        _write(typeset, lines[:_BRIEF_TERMS])
+        _caption_brief(typeset, len(lines) - _BRIEF_TERMS, scaled=bool(shown.scaling) and not notation.raw)
         return
     definitions = typeset.protections + typeset.inputs
     few = len(definitions) <= _FEW_DEFINITIONS
     _write(typeset, [*lines, *definitions * few])
     for column in printed.derived_columns(equation, dataset) if dataset else ():
-        derived = _typeset(Equation(column.program, column.sources), column.name, digits=None)
+        derived = _typeset(Equation(column.program, column.sources), column.name, width, digits=None)
         _write(derived, derived.lines)
     if not few:
         kind = "the scaling" if shown.scaling and not notation.raw else "the names"
@@ -105,7 +108,7 @@ def show_equation(
 
 def show_symbols(equation: Equation, target: str) -> None:
     """Show it with its parameters by name."""
-    typeset = _typeset(equation, target, symbols=True)
+    typeset = _typeset(equation, target, HALF_A_PAGE, symbols=True)
     _write(typeset, typeset.equation + typeset.parts)
 
 
@@ -114,7 +117,7 @@ def show_mean(target: str, count: int) -> None:
     from symlab.expression.printing.latex import escape
 
     members = " + ".join(f"f_{{{n}}}" for n in range(1, count + 1))
-    members = members if count <= _BRIEF_LINES else rf"f_1 + \dots + f_{{{count}}}"
+    members = members if count <= _MEMBERS_NAMED else rf"f_1 + \dots + f_{{{count}}}"
     st.markdown(rf"$$\displaystyle {escape(target)} = \frac{{{members}}}{{{count}}}$$")
 
 
@@ -143,23 +146,27 @@ def _fold_away(typeset: "Typeset", title: str, key: str) -> None:
                 _write(typeset, typeset.inputs[start : start + half])
 
 
-def _typeset(equation: Equation, target: str, **style: Any) -> "Typeset":
+def _typeset(equation: Equation, target: str, width: int, **style: Any) -> "Typeset":
     on_a_phone = "Mobi" in st.context.headers.get("User-Agent", "")
-    width = _WIDEST_TERM_ON_A_PHONE if on_a_phone else _WIDEST_TERM
+    width = _PHONE if on_a_phone else width
     return _kept_typeset(equation, tuple(equation.values), target, width=width, **style)
 
 
 @lru_cache(maxsize=_MOST_KEPT)
 def _kept_typeset(equation: Equation, names: tuple[str, ...], target: str, **style: Any) -> "Typeset":
     """Equal equations may differ in their parameters' `names`."""
-    return equation.typeset(target, **style)
+    return equation.typeset(target, flowing=True, **style)
 
 
 def _write(typeset: "Typeset", lines: Sequence["Line"]) -> None:
     """Write a paragraph for each left side. A block of display mathematics could not wrap to the page's width."""
-    if lines:
-        pieces = (("\n\n" if line.left else " ") + f"$${typeset.inline(line)}$$" for line in lines)
-        st.markdown("".join(pieces))
+    runs: list[list[Line]] = []
+    for line in lines:
+        if line.left or len(runs[-1]) == _TERMS_A_RUN:
+            runs.append([])
+        runs[-1].append(line)
+    if runs:
+        st.markdown("".join("\n\n" * bool(run[0].left) + f" $${typeset.inline(run)}$$" for run in runs))
 
 
 def _caption_brief(typeset: "Typeset", hidden: int, scaled: bool) -> None:

@@ -27,12 +27,14 @@ class Style:
     """`numbered` shows columns as X0, X1, …; `digits=None` is exact; `width` is in characters.
 
     `symbols` shows parameters by name, and sets simple names as a paper does: `tau0` as τ₀.
+    `flowing` gives each term a line, for `Typeset.inline`.
     """
 
     numbered: bool = False
     digits: int | None = 5
     width: int = 76
     symbols: bool = False
+    flowing: bool = False
 
     def for_centers(self, scaling: Iterable[tuple[float, float]]) -> "Style":
         """Return the style with the further figures that a center needs when it is far larger than its scale."""
@@ -72,10 +74,11 @@ class Typeset:
         block = "\\begin{aligned}\n" + " \\\\\n".join(rows) + "\n\\end{aligned}"
         return _SLOT.sub(lambda slot: escape(self.names[int(slot[1])]), block)
 
-    def inline(self, line: Line) -> str:
-        """Return one line as mathematics that may wrap, like running text."""
-        text = f"{line.left} = {line.right}" if line.left else f"{{}} {line.right}"
-        return _SLOT.sub(lambda slot: escape(self.names[int(slot[1])]), rf"\displaystyle {text}")
+    def inline(self, lines: Sequence[Line]) -> str:
+        """Return a line and those that go on from it as running mathematics, which may wrap only between them."""
+        pieces = (f"{line.left} = {line.right}" if line.left else f"{{}} {line.right}" for line in lines)
+        text = r"\allowbreak ".join(rf"{{\displaystyle {piece}}}" for piece in pieces)
+        return _SLOT.sub(lambda slot: escape(self.names[int(slot[1])]), text)
 
     def mathml(self, lines: Iterable[Line] | None = None) -> str:
         """Return some of its lines, or all, as a `math` element, which browsers draw unaided."""
@@ -145,7 +148,7 @@ def typeset(
         return 1 + 0.75 * len(columns[leaf.index]) if scaling else len(columns[leaf.index])
 
     def lines(left: str, part: Program) -> list[Line]:
-        rows = break_lines(part, leaf_width, width)
+        rows = break_lines(part, leaf_width, 0 if style.flowing else width)
         first, *rest = (to_latex(sum_of(terms), symbols, style.digits) for terms in rows)
         return [Line(left, first), *(Line("", row if row.startswith("-") else f"+ {row}") for row in rest)]
 

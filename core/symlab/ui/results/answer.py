@@ -10,7 +10,7 @@ from symlab.study.analysis.verdict import RIVALS
 from symlab.study.fits.goodness import Goodness, goodness
 from symlab.study.results import Results
 from symlab.ui import charts, session
-from symlab.ui.equation_view import Notation, show_found, show_mean, show_symbols
+from symlab.ui.equation_view import HALF_A_PAGE, Notation, show_found, show_mean, show_symbols
 from symlab.ui.fit_view import show_figures, show_parameters
 from symlab.ui.widgets import show_headlines, show_warnings
 
@@ -29,7 +29,7 @@ def show_answer(results: Results) -> None:
     with words:
         show_headlines(results)
         if results.goodness and not results.found_nothing:
-            _show_fit(results, results.goodness, is_short)
+            _show_fit(results, results.goodness)
         st.caption(plain(results.split.description))
     with figure:
         _show_figure(results)
@@ -45,27 +45,24 @@ def show_answer(results: Results) -> None:
 def _show_model(results: Results) -> None:
     first, *others = results.equations
     if not others:
-        show_found(results, first, key=results.run.id)
+        show_found(results, first, width=HALF_A_PAGE, key=results.run.id)
         return
     show_mean(results.dataset.target, len(results.equations))
-    show_found(results, first, member=1, brief=True)
+    show_found(results, first, member=1, brief=True, width=HALF_A_PAGE)
     label, link = f"All {len(results.equations)} equations", {"run": results.run.id}
     st.page_link("pages/equations.py", label=label, icon=":material/functions:", query_params=link)
 
 
-def _show_fit(results: Results, good: Goodness, is_short: bool) -> None:
+def _show_fit(results: Results, good: Goodness) -> None:
     """Show the parameters, by name in the equation and then with their errors, and any rival forms."""
     equation, target = results.equations[0], results.dataset.target
-    if equation.parameters and is_short:
+    if equation.parameters:
         show_symbols(equation, target)
-    elif equation.parameters:
-        with st.expander("The equation with its parameters by name", type="compact"):
-            show_symbols(equation, target)
     show_parameters(good, "model", results.remarks())
     if results.rivals:
         st.markdown(RIVALS)
     for index, rival in enumerate(results.rivals):
-        show_found(results, rival, Notation(raw=True), key=f"rival-{index}")
+        show_found(results, rival, Notation(raw=True), width=HALF_A_PAGE, key=f"rival-{index}")
 
 
 def _show_figure(results: Results) -> None:

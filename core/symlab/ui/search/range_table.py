@@ -60,7 +60,8 @@ def _cells(form: SearchForm, entry: Hyperparameter, key: str) -> Range | Value:
         return st.selectbox(name, entry.choices, index, width=width, **_HIDDEN, **form.kept(key))
     kind: Any = type(entry.default)
     span = given if isinstance(given, Range) else None
-    look = _HIDDEN | {"width": _NUMBER_WIDTH, "step": kind(1), "format": None if kind is int else "%g"}
+    look: dict[str, Any] = {"width": _NUMBER_WIDTH, "step": kind(1), **_HIDDEN}
+    look |= {} if kind is int else {"format": "%g"}
     low = st.number_input(
         name, value=kind(span.low if span else entry.check(given)), **look, **form.kept(f"{key}-low")
     )
