@@ -93,7 +93,7 @@ def test_a_search_on_the_simulated_detector_can_be_stopped_resumed_and_its_setti
         'method = "classic"\ntrials = 1\n[ranges]\ngenerations = 1000000\n'
     )
     page.locator("input[type=file]").set_input_files(file)
-    expect(page.get_by_role("combobox", name="Method")).to_have_value("classic")
+    expect(page.get_by_role("combobox", name="Method", exact=True)).to_have_value("classic")
     tab.settle()
     with page.expect_download() as download:
         tab.click("Save these settings")
