@@ -6,7 +6,7 @@ from symlab.expression.operators import OPERATORS
 from symlab.fitting.kernels import NAMES, OPCODES, apply
 
 # The most that a kernel may differ from NumPy, in units in the last place. The others are exact.
-ULPS = dict.fromkeys(["pow", "atan2", "asin", "acos", "atan", "sinh", "cosh", "erf"], 4)
+ULPS = dict.fromkeys(["pow", "atan2", "asin", "acos", "atan", "sinh", "cosh", "asinh", "atanh", "erf"], 4)
 ULPS |= {"exp": 2, "sin": 4, "cos": 4, "cbrt": 5, "tanh": 5, "tan": 8, "log": 4, "plog": 4}
 ULPS |= dict.fromkeys(["log2", "log10", "plog2", "plog10"], 6)
 

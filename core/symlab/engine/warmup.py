@@ -8,7 +8,6 @@ from filelock import FileLock
 from symlab.arrays import Floats
 from symlab.engine.evolve import METHODS, fit
 from symlab.engine.method import Problem
-from symlab.expression.forms import Term
 from symlab.fitting.cache import cache_folder, is_compiled, ready_marker
 
 COMPILED_METHODS = ("refined", "classic")
@@ -31,12 +30,6 @@ def call_compiled_code() -> None:
     for name in COMPILED_METHODS:
         for grouped in (False, True):
             _fit_tiny_table(name, lambda a, b: a * np.sin(5 * b), grouped, generations=3)
-    # Only some mutations screen many starts, so a short fit may not come to it.
-    from symlab.fitting.multistart import Curves
-    from symlab.fitting.tape import FormTape
-
-    tape, ones = FormTape((Term(1.0),)), np.ones((1, 1))
-    Curves(ones, ones, ones).values(tape, tape.constants[None])
 
 
 def rehearse(method: str) -> None:

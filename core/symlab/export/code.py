@@ -15,7 +15,9 @@ from symlab.expression.program import Node, Program
 from symlab.expression.subtrees import Subtree, cut, distinct_subtrees
 from symlab.model import Model
 
-CAN_GIVE_NAN = frozenset({"pow", "sqrt", "log", "log2", "log10", "asin", "acos", "exp", "sinh", "cosh"})
+CAN_GIVE_NAN = frozenset(
+    {name for name, entry in OPERATORS.items() if entry.fails} - {"div"} | {"exp", "sinh", "cosh"}
+)
 _ONE_CALL = re.compile(r"[\w.]+\([^()]*\)")
 _NODES_A_STEP = 14
 _SMALLEST_REPEAT = 3

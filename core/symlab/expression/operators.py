@@ -175,6 +175,19 @@ _TABLE = (
     _function("cosh", np.cosh, "sinh(a)", "CosH", parity=EVEN),
     _function("tanh", np.tanh, "1 - v^2", "TanH", parity=ODD),
     _function(
+        "asinh", np.arcsinh, "1/sqrt(1 + a^2)", "ASinH", r"\mathrm{{asinh}}", parity=ODD, aliases=("arcsinh",)
+    ),
+    _function(
+        "atanh",
+        np.arctanh,
+        "1/(1 - a^2)",
+        "ATanH",
+        r"\mathrm{{atanh}}",
+        parity=ODD,
+        fails=_BEYOND_ONE.format("atanh"),
+        aliases=("arctanh",),
+    ),
+    _function(
         "erf",
         _erf,
         "2/sqrt(pi)*exp(-a^2)",

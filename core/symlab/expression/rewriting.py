@@ -26,6 +26,7 @@ from symlab.expression.operators import ODD, OPERATORS
 # The search ends after this many forms without a shorter one.
 _PATIENCE = 6
 _MOST_TERMS = 8
+_OPPOSITES = {"min": "max", "max": "min"}
 
 
 def shortest(form: Sum, grammar: Grammar) -> Sum:
@@ -65,6 +66,10 @@ def _rewritings(form: Sum, grammar: Grammar) -> Iterator[Sum]:
                 yield with_sum(form, path, (*rest, factored(part, (shared, *common))))
 
 
+def _is_positive_product(form: Sum, grammar: Grammar) -> bool:
+    return len(form) == 1 and form[0].weight > 0 and all(map(grammar.is_positive, form[0].factors))
+
+
 def _inner_rewritings(function: Call, grammar: Grammar) -> Iterator[tuple[float, Sum]]:
     """Yield other arguments of a function, each with the factor that makes up for it."""
     inside = function.arguments[0]
@@ -98,7 +103,18 @@ def _term_rewritings(term: Term, grammar: Grammar) -> Iterator[Sum]:
                         (*others, call(base.name, inner, exponent=factor.exponent)),
                     ),
                 )
-            for k, other in enumerate(others if base.name in ("min", "max") and factor.exponent == 1 else ()):
+            if base.name in _OPPOSITES and all(
+                _is_positive_product(each, grammar) for each in base.arguments
+            ):
+                inverses = (
+                    (Term(1 / each[0].weight, raised(each[0].factors, -1.0)),) for each in base.arguments
+                )
+                yield (
+                    Term(
+                        weight, (*others, call(_OPPOSITES[base.name], *inverses, exponent=-factor.exponent))
+                    ),
+                )
+            for k, other in enumerate(others if base.name in _OPPOSITES and factor.exponent == 1 else ()):
                 if grammar.is_positive(other):
                     arguments = tuple(tuple(Term(w, (*f, other)) for w, f in each) for each in base.arguments)
                     yield (Term(weight, (*without(others, k), Factor(Call(base.name, arguments)))),)

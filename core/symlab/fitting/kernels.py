@@ -117,6 +117,8 @@ _KERNELS = {
     "atan": _unary(lambda a: math.atan(a)),
     "sinh": _unary(lambda a: math.sinh(a)),
     "cosh": _unary(lambda a: math.cosh(a)),
+    "asinh": _unary(lambda a: math.asinh(a)),
+    "atanh": _unary(lambda a: math.atanh(a)),
     "erf": _unary(lambda a: math.erf(a)),
     "step": _unary(lambda a: 1.0 if a > 0 else 0.0 if a < 0 else a + 0.5),
     "equal": _binary(lambda a, b: 1.0 if a == b else 0.0),

@@ -115,6 +115,7 @@ def test_a_sparse_sum_is_found_among_more_atoms_than_rows():
         ("p/(b*(p/(a*b) + 1))", "p/(b + p/a)"),
         ("a*p*(b/p - 1)", "a*(b - p)"),
         ("p*min(a/p, 1)", "min(a, p)"),
+        ("a/max(1/p, 1)", "a*min(p, 1)"),
         ("a*b + a*p", "a*(b + p)"),
         ("-p*sin(a - b)", "p*sin(b - a)"),
         ("-p*log(a^2/b^2)", "p*log((b/a)^2)"),

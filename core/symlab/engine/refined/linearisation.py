@@ -16,10 +16,9 @@ from symlab.fitting.tape import EXPONENT, INNER, OUTER, FormTape, Linearised
 _RIDGE = 1e-12
 # Single precision cannot tell a smaller share of an atom from none.
 _LEAST_NOVELTY = 3e-6
-# Halves are rarer than whole powers, so a power is taken for whole this far from one.
-_WHOLE_POWER = 0.35
-# The nodes that rounding a fitted power is taken to save: it is worth much less than its nodes.
-_ROUNDING_SAVES = 25.0
+# The nodes that a fitted power is taken to save by going to 0, to a whole number or to a half: it is worth much
+# less than its nodes, and halves are rarer than whole powers.
+_ROUNDING_SAVES = (80.0, 30.0, 8.0)
 
 
 @compiled
@@ -96,8 +95,8 @@ def _wishes(tape: FormTape, sharing: bool) -> list[tuple[int, int, float, float,
     )
     for i, (value, role, span) in enumerate(free):
         if role == EXPONENT:
-            target = round(value) if abs(value - round(value)) < _WHOLE_POWER else round(2 * value) / 2
-            wishes.append((i, i, 0.0, target, _ROUNDING_SAVES))
+            targets = 0, round(value), round(2 * value) / 2
+            wishes += [(i, i, 0.0, *pair) for pair in zip(targets, _ROUNDING_SAVES, strict=True)]
             continue
         wishes.append((i, i, 0.0, 0.0, 2 + 2 * span))
         if sharing and span and role == INNER:

@@ -7,6 +7,7 @@ then describes the rows most briefly, residuals included, becomes the one that t
 import math
 from collections.abc import Iterable
 from contextlib import suppress
+from itertools import combinations
 from weakref import WeakSet
 
 import numpy as np
@@ -26,8 +27,8 @@ _MILD_SPREAD, _MILD_TAILS = 1.6, 10.0
 # Relative noise under this share is too fine to be mere misfit.
 _FINE = 0.025
 # Residuals show a pattern if neighbours agree by this many standard errors.
-_PATTERN = 3.5
-_MOST_COLUMNS_FOR_PATTERNS = 12
+_PATTERN = 3.8
+_MOST_COLUMNS_FOR_PATTERNS, _MOST_PAIRED = 12, 5
 
 
 class NoiseSearch:
@@ -144,7 +145,7 @@ class NoiseSearch:
         return rows.take(~wild) if wild.any() else rows
 
     def _finds_pattern(self, noise: Noise) -> bool:
-        """Whether neighbouring rows, along some input or along the prediction, share their residuals, or χ² is high.
+        """Whether neighbours along some input, product, ratio or the prediction, share their residuals, or χ² is high.
 
         This is von Neumann's test of successive differences, on residuals that are clipped against wild rows.
         """
@@ -153,7 +154,9 @@ class NoiseSearch:
             return True
         pulls = np.tanh(pulls / 2)
         pulls -= pulls.mean()
-        along = np.vstack([self._rows.X.T[:_MOST_COLUMNS_FOR_PATTERNS], self._predicted])
+        X = self._rows.X.T[:_MOST_COLUMNS_FOR_PATTERNS]
+        pairs = [each for a, b in combinations(X[:_MOST_PAIRED], 2) for each in (a * b, a / b)]
+        along = np.vstack([X, *pairs, self._predicted])
         ordered = pulls[np.argsort(along, axis=1, kind="stable")]
         agreement = (ordered[:, 1:] * ordered[:, :-1]).sum(axis=1) / (pulls @ pulls + 1e-300)
         return bool(agreement.max() * math.sqrt(len(pulls)) > _PATTERN)

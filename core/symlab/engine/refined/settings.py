@@ -5,7 +5,7 @@ from symlab.engine.method import Evolution, Hyperparameter, Method, Problem, Rec
 _DEFAULT_FUNCTIONS = (
     *("add", "sub", "mul", "div", "neg", "pow", "square", "sqrt"),
     *("exp", "log", "sin", "cos", "tan", "tanh", "asin", "atan", "sinh", "cosh", "abs"),
-    *("min", "max", "step"),
+    *("asinh", "atanh", "min", "max", "step"),
 )
 _OTHER_FUNCTIONS = ("erf", "cbrt", "log2", "log10", "acos")
 

@@ -197,7 +197,7 @@ class Effort:
     least_gain: float = 2.0
     least_relative_gain: float = 0.02
     # Generations without a gain before the end: one for so many nats of formula, more if residuals show a pattern.
-    nats_a_generation: float = 9.0
+    nats_a_generation: float = 8.0
     patterned_patience: float = 3.0
     least_patience: int = 2
     most_patience: int = 12

@@ -26,7 +26,7 @@ _MOST_LOGGED_COLUMNS = 12
 _FAR = 5.0
 # The signs of some inputs give the target's if they do on this share of the rows.
 _SIGNS_AGREE = 0.9
-_BEST_SHAPES = 5
+_BEST_SHAPES, _MOST_SINGLES = 8, 5
 # A shape's power is rounded within this of a whole one, is no steeper than this, and is doubted the further from ±1.
 _NEARLY_WHOLE, _STEEPEST, _WARINESS = 0.15, 20.0, 0.1
 _SWITCH_MONOMIALS, _MOST_SWITCH_COLUMNS = 10, 4
@@ -57,6 +57,7 @@ class Regressions:
         whole, up = (monomials.exponents % 1 == 0).all(axis=1), (monomials.exponents >= 0).all(axis=1)
         self._families = [np.flatnonzero(family) for family in (whole & up, whole, np.ones_like(up))]
         self._bends = self._find_bends(self._log_y)
+        self._singles: list[Product] = [(Factor(column),) for column in self._columns[:_MOST_SINGLES]]
 
     @cached_property
     def _atoms(self) -> Floats:
@@ -80,8 +81,8 @@ class Regressions:
     def thorough(self) -> Iterator[Callable[[], Sum]]:
         """Yield the guesses that follow those."""
         plain, whole, every = self._families
-        for inner in self._bends[1:]:
-            for form in self._shaped(inner, self._log_y)[:4]:
+        for inner in dict.fromkeys([*self._bends[1:], *self._singles]):
+            for form in self._shaped(inner, self._log_y)[: 4 if inner in self._bends else 2]:
                 yield partial(tuple, form)
         for among, power in (
             (plain[:170], 1.0),
@@ -152,7 +153,9 @@ class Regressions:
         log_rest = self._log_y - np.log(np.abs(self._sample.values(piece)[self._rows]))
         if not np.isfinite(log_rest).all():
             return []
-        inners = self._find_bends(log_rest)[:2]
+        inners = self._find_bends(log_rest)[:1] + [
+            self._singles[k] for k in self._rng.permutation(len(self._singles))[:1]
+        ]
         rests = [rest for inner in inners for rest in self._shaped(inner, log_rest)[:3]]
         return [self._sized((bracket(piece), *rest[0].factors)) for rest in rests]
 
@@ -234,7 +237,8 @@ class Regressions:
         )
         if not (np.isfinite(signal.x).all() and np.ptp(signal.x) and self._shapes):
             return []
-        batches = [shape.atoms(alone(*inner), signal, self._rng) for shape in self._shapes]
+        # In single precision, cosh(u) - 1 and its kin would have no logarithm near 0.
+        batches = [shape.atoms(alone(*inner), signal, self._rng, np.float64) for shape in self._shapes]
         values = np.vstack([batch.values for batch in batches])
         logs = np.log(np.abs(values))
         left, bent = (self._unexplained(each) * self._log_weights for each in (log_y, logs))

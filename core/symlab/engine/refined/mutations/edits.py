@@ -37,6 +37,7 @@ class Edits:
             self.factorise,
             self.rebalance,
             self.complete_square,
+            self.free_powers,
         )
 
     def drop(self, form: Sum) -> Sum:
@@ -49,7 +50,7 @@ class Edits:
         return site.put(Term(site.term.weight * typical, without(site.term.factors, index)))
 
     def linearise_call(self, form: Sum) -> Sum:
-        """Replace a function by the straight line through its values."""
+        """Replace a function, or a power of one, by the straight line through its values."""
         site = self._choose.site(form)
         calls = [factor for factor in site.term.factors if isinstance(factor.base, Call)]
         if not calls:
@@ -57,9 +58,13 @@ class Edits:
         factor = self._choose.pick(calls)
         assert isinstance(factor.base, Call)
         argument = self._choose.pick(factor.base.arguments)
-        x, y = self._sample.values(argument), self._sample.values(alone(factor))
+        power = factor.exponent if self._choose.chance(0.5) else 1.0
+        x, y = (
+            self._sample.values(argument),
+            self._sample.values(alone(Factor(factor.base, factor.exponent / power))),
+        )
         slope = float((x - x.mean()) @ y / x.var() / len(x))
-        line = bracket((*scaled(argument, slope), Term(float(y.mean() - slope * x.mean()))))
+        line = bracket((*scaled(argument, slope), Term(float(y.mean() - slope * x.mean()))), power)
         return site.with_factors(tuple(line if other is factor else other for other in site.term.factors))
 
     def factorise(self, form: Sum) -> Sum:

@@ -19,19 +19,19 @@ from symlab.expression.forms import (
 )
 from symlab.expression.parser import parse
 
-# A function, a power of it, and what that equals. The first three hold only for some u.
+# A function, a power of it, and what that equals. Those that give u itself hold only for some u.
 _RULES = tuple(
     (name, power, from_program(parse(formula, ["u"])))
     for name, power, formula in (
         ("abs", 1, "u"),
-        ("sin", 1, "u"),
-        ("tanh", 1, "u"),
+        *((name, 1, "u") for name in ("sin", "tan", "sinh", "tanh", "asin", "atan", "asinh", "atanh")),
         ("sin", 2, "0.5 - 0.5*cos(2*u)"),
         ("cos", 2, "0.5 + 0.5*cos(2*u)"),
         ("sin", 2, "1 - cos(u)**2"),
         ("cos", 2, "1 - sin(u)**2"),
         ("cos", 1, "1 - 2*sin(0.5*u)**2"),
         ("tan", 2, "1/cos(u)**2 - 1"),
+        ("sinh", 2, "0.5*cosh(2*u) - 0.5"),
         ("cosh", 1, "1 + 2*sinh(0.5*u)**2"),
     )
 )

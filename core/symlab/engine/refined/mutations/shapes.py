@@ -137,7 +137,7 @@ def _from_zero(signal: Signal, rng: Generator) -> tuple[Floats, Floats]:
     """Slopes at which u is about 1 somewhere among the rows, from the largest x to the smallest."""
     sizes = np.abs(signal.x)
     low = np.partition(sizes, len(sizes) // 12)[len(sizes) // 12]
-    ratio = min(max(20 * sizes.max() / (low or math.inf), 100), 1e5)
+    ratio = 60 * (min(max(20 * sizes.max() / (low or math.inf), 60), 1e5) / 60) ** rng.random()
     slopes = 0.15 * ratio ** ((np.arange(14) + rng.random()) / 14) / sizes.max()
     return np.concatenate([slopes, -slopes]), np.zeros(28)
 
@@ -190,6 +190,7 @@ _SHAPES: tuple[tuple[str, Grid, float], ...] = (
     ("tan(u)", _from_zero, 0.4),
     ("sinh(u)", _from_zero, 0.3),
     ("cosh(u)", _from_zero, 0.3),
+    ("cosh(u) - 1", _from_zero, 0.3),
     ("1/cosh(u)", _from_zero, 0.3),
     ("asin(u)", _within_one, 0.7),
     ("acos(u)", _within_one, 0.2),
@@ -201,8 +202,8 @@ _SHAPES: tuple[tuple[str, Grid, float], ...] = (
     ("step(u)", _jumps, 0.3),
     ("log(u)", _edges, 2),
     ("log(1 + u)", _from_zero, 0.3),
-    ("log((1 + u)/(1 - u))", _within_one, 0.2),
-    ("log(u + sqrt(1 + u**2))", _from_zero, 0.2),
+    ("atanh(u)", _within_one, 0.4),
+    ("asinh(u)", _from_zero, 0.3),
     ("log(u**2)", _corners, 0.3),
     ("log2(u)", _edges, 0.2),
     ("log10(u)", _edges, 0.2),
@@ -230,12 +231,12 @@ class Shape(NamedTuple):
     form: Sum
     grid: Grid
 
-    def atoms(self, inner: Sum, signal: Signal, rng: Generator) -> Atoms:
+    def atoms(self, inner: Sum, signal: Signal, rng: Generator, precision: type = np.float32) -> Atoms:
         """Return this shape of `inner`, whose values are the signal's x, at many slopes and offsets."""
         slopes, offsets = self.grid(signal, rng)
         u = (
-            np.outer(slopes.astype(np.float32), signal.x.astype(np.float32))
-            + offsets.astype(np.float32)[:, None]
+            np.outer(slopes.astype(precision), signal.x.astype(precision))
+            + offsets.astype(precision)[:, None]
         )
 
         def atom(row: int) -> Product:
@@ -243,7 +244,7 @@ class Shape(NamedTuple):
             return (bracket(substituted(self.form, lambda _: argument)),)
 
         values = self.program.fold(
-            lambda _: u, partial(np.array, dtype=np.float32), lambda op, *a: op.numpy(*a)
+            lambda _: u, partial(np.array, dtype=precision), lambda op, *a: op.numpy(*a)
         )
         return Atoms.of(values, atom)
 
