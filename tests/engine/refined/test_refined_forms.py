@@ -5,9 +5,9 @@ import pytest
 
 from symlab.engine.refined.initializers.sparse import sparse_fit
 from symlab.engine.refined.linearisation import fold_errors
-from symlab.engine.refined.risk import Probes
 from symlab.engine.refined.sample import Loss, Sample, SampledRows
 from symlab.engine.refined.scales import Scales
+from symlab.engine.refined.selection.risk import Probes
 from symlab.expression.algebra import Grammar, expanded, simplify
 from symlab.expression.conversion import from_program, to_program
 from symlab.expression.operators import OPERATORS

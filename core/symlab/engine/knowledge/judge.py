@@ -10,10 +10,10 @@ from symlab.arrays import Floats, Ints
 from symlab.engine.knowledge.drafts import FilledTemplate
 from symlab.engine.knowledge.reading import Known
 from symlab.engine.method import Recipe
-from symlab.engine.refined.description import structure_length
 from symlab.engine.refined.linearisation import inverse_root
+from symlab.engine.refined.selection.description import structure_length
+from symlab.engine.refined.selection.writing import rounded_constants
 from symlab.engine.refined.tuning import PRIOR
-from symlab.engine.refined.writing import _rounded
 from symlab.errors import InputError
 from symlab.expression.formula import Formula, Unknown
 from symlab.expression.program import Program
@@ -181,7 +181,7 @@ class Judge:
             noise = 1.0 if found.noise.is_known else candidate.misfit / len(self.observed)
             steps = np.sqrt(12 * _NEGLIGIBLE_CHI2 * noise / tape.information(found.cost).diagonal())
             simple = frozenset(abs(n.of_group(0)) for n in candidate.draft.numbers if n.price is not None)
-            tape.parameters = _rounded(tape.parameters, steps, simple)
+            tape.parameters = rounded_constants(tape.parameters, steps, simple)
         parameters = replace(
             Parameters.unfitted(tape.program, dict(zip(names, positions, strict=True))),
             covariance=tuple(map(tuple, spread.tolist())),

@@ -7,7 +7,7 @@ import numpy as np
 
 from symlab.engine.knowledge.drafts import FilledTemplate, Number
 from symlab.engine.knowledge.judge import Candidate, Judge, digits
-from symlab.engine.refined.snapping import _simple_numbers
+from symlab.engine.refined.selection.snapping import simple_numbers
 from symlab.engine.refined.tuning import PRIOR
 from symlab.expression.forms import is_round
 from symlab.fitting.tape import FormTape
@@ -66,7 +66,7 @@ def _offers(candidate: Candidate) -> Iterator[tuple[float, int, float, float]]:
             if not number.is_free:
                 continue
             saved = float(digits(number.values, error).max())
-            simple = [(0.0, 0.0)] if number.by is not None else [*_simple_numbers(tape, index)]
+            simple = [(0.0, 0.0)] if number.by is not None else [*simple_numbers(tape, index)]
             if number.by is None and not draft.slots[place].is_power and not abs(number.values[0]) > error:
                 simple += [(1.0, 1.0), (-1.0, 1.1)]
             for value, price in simple:

@@ -14,8 +14,8 @@ from symlab.engine.refined.noise_search import NoiseSearch
 from symlab.engine.refined.population import FAILURES
 from symlab.engine.refined.restarts import LawSearches
 from symlab.engine.refined.sample import Loss
+from symlab.engine.refined.selection.writing import Criterion, finish
 from symlab.engine.refined.tuning import EFFORT, ISLANDS
-from symlab.engine.refined.writing import Criterion, finish
 from symlab.fitting.tape import FormTape
 
 # An exact form is no mere approximation if, on this share of the rows, it is this close to them.

@@ -13,7 +13,7 @@ from symlab.engine.refined.context import FitContext
 from symlab.engine.refined.noise_search import NoiseSearch
 from symlab.engine.refined.population import FAILURES, Breeding, Member, Population
 from symlab.engine.refined.sample import Loss
-from symlab.engine.refined.selection import Finalist, Selection
+from symlab.engine.refined.selection.picking import Finalist, Selection
 from symlab.engine.refined.tuning import ISLANDS
 from symlab.expression.algebra import expanded, simplify
 from symlab.fitting.tape import FormTape

@@ -9,7 +9,6 @@ from functools import cached_property, partial
 import numpy as np
 from numpy.random import Generator
 
-from symlab.engine.refined.description import description_length
 from symlab.engine.refined.initializers.sparse import sparse_fit
 from symlab.engine.refined.linearisation import shorten, validation_errors
 from symlab.engine.refined.mutations.edits import Edits
@@ -18,8 +17,9 @@ from symlab.engine.refined.mutations.identities import Identities
 from symlab.engine.refined.mutations.monomials import Monomials
 from symlab.engine.refined.mutations.sites import Chooser
 from symlab.engine.refined.mutations.switches import place_switches
-from symlab.engine.refined.risk import Probes
 from symlab.engine.refined.sample import Sample
+from symlab.engine.refined.selection.description import description_length
+from symlab.engine.refined.selection.risk import Probes
 from symlab.engine.refined.tuning import MUTATION_WEIGHTS, POPULATION
 from symlab.expression.algebra import simplify
 from symlab.expression.conversion import to_postfix

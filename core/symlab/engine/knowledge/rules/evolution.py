@@ -15,9 +15,9 @@ from symlab.engine.knowledge.rules.domain import Box
 from symlab.engine.knowledge.rules.repair import assessed, repaired, with_terms_in
 from symlab.engine.knowledge.rules.rules import FINITE, Rule, programs_by_group
 from symlab.engine.method import Evolution, Generation, Outcome, Recipe
-from symlab.engine.refined.description import structure_length
 from symlab.engine.refined.linearisation import inverse_root
 from symlab.engine.refined.population import FAILURES
+from symlab.engine.refined.selection.description import structure_length
 from symlab.errors import InputError
 from symlab.expression.algebra import Grammar
 from symlab.expression.program import Program

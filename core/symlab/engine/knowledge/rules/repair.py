@@ -8,7 +8,7 @@ import numpy as np
 
 from symlab.arrays import Floats
 from symlab.engine.knowledge.rules.rules import RuleSet
-from symlab.engine.refined.writing import _names
+from symlab.engine.refined.selection.writing import constant_names
 from symlab.expression.forms import is_round
 from symlab.expression.program import Program
 from symlab.expression.terms import scaled, sum_of
@@ -43,7 +43,7 @@ def assessed(
             if isinstance(node, float) and not (is_round(node) if after == "pow" else abs(node) == 1)
         ]
         named = Parameters.unfitted(
-            program, dict(zip(_names(len(places), equation.columns), places, strict=True))
+            program, dict(zip(constant_names(len(places), equation.columns), places, strict=True))
         )
     free, spread = _free(named), np.array(named.covariance).reshape(len(named), len(named))
     tape, scaling = ProgramTape(program, [named.positions[k] for k in free]), equation.scaling

@@ -13,14 +13,14 @@ from symlab.arrays import Floats
 from symlab.engine.method import FrontPoint, Outcome
 from symlab.engine.refined.calibration import Guide
 from symlab.engine.refined.context import FitContext
-from symlab.engine.refined.description import description_length
 from symlab.engine.refined.linearisation import validation_errors
 from symlab.engine.refined.mutations.switches import place_switches
 from symlab.engine.refined.population import FAILURES, Member, Population
 from symlab.engine.refined.sample import Loss, Sample, SampledRows
 from symlab.engine.refined.scales import Scales
+from symlab.engine.refined.selection.description import description_length
+from symlab.engine.refined.selection.writing import tidied
 from symlab.engine.refined.tuning import PRIOR
-from symlab.engine.refined.writing import tidied
 from symlab.expression.forms import Sum
 from symlab.fitting.tape import FormTape
 from symlab.model import Equation

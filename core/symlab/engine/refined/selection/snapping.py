@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from symlab.engine.refined.description import constant_lengths, power_length
 from symlab.engine.refined.linearisation import inverse_root
+from symlab.engine.refined.selection.description import constant_lengths, power_length
 from symlab.engine.refined.tuning import PRIOR
 from symlab.expression.algebra import Grammar, simplify
 from symlab.expression.forms import Sum
@@ -40,7 +40,7 @@ def snap(form: Sum, cost: Cost, grammar: Grammar, variance: Callable[[float], fl
             (length - price - distance**2 / 2, length - price, index, number)
             for index, error, length in zip(free.tolist(), errors.tolist(), lengths.tolist(), strict=True)
             if untried[index] and error < 1e100
-            for number, price in _simple_numbers(tape, index)
+            for number, price in simple_numbers(tape, index)
             if abs(distance := (number - tape.constants[index]) / error) < PRIOR.furthest_snap
         ]
         gain, saving, index, number = max(offers, default=(0, 0, 0, 0))
@@ -57,7 +57,7 @@ def snap(form: Sum, cost: Cost, grammar: Grammar, variance: Callable[[float], fl
     return Snapped(simplify(tape.form, grammar), misfit, frozenset(simple), saved)
 
 
-def _simple_numbers(tape: FormTape, index: int) -> Iterator[tuple[float, float]]:
+def simple_numbers(tape: FormTape, index: int) -> Iterator[tuple[float, float]]:
     """Yield numbers that a constant might stand for, each with the nats that it takes to say so."""
     value, role = float(tape.constants[index]), tape.roles[index]
     yield 0.0, 0.0

@@ -10,7 +10,7 @@ from symlab.arrays import Floats
 from symlab.engine.refined.context import FitContext
 from symlab.engine.refined.mutations.switches import place_switches
 from symlab.engine.refined.scales import Scales
-from symlab.engine.refined.snapping import Snapped, snap
+from symlab.engine.refined.selection.snapping import Snapped, snap
 from symlab.expression.algebra import Grammar
 from symlab.expression.conversion import to_postfix, to_program, written_out
 from symlab.expression.forms import Sum, inputs, is_round, renumbered
@@ -107,12 +107,12 @@ def finish(form: Sum, scales: Scales, context: FitContext, criterion: Criterion)
     if positions:
         variance = 1.0 if found.noise.is_known else tape.misfit(found.cost) / found.cost.rows
         steps = np.sqrt(12 * _NEGLIGIBLE_CHI2 * variance / tape.information(found.cost).diagonal())
-        tape.parameters = _rounded(tape.parameters, steps, simple)
+        tape.parameters = rounded_constants(tape.parameters, steps, simple)
     # The search's weights have a mean of 1, and the noise is stated for the user's weight of 1.
     root = math.sqrt(context.usual_weight)
     noise = replace(found.noise, scale=found.noise.scale * root, share=found.noise.share * root)
     parameters = Parameters(
-        _names(len(positions), context.columns),
+        constant_names(len(positions), context.columns),
         tuple(tape.parameters.tolist()),
         tuple(map(tuple, positions)),
         tuple(map(tuple, spread.tolist())),
@@ -123,7 +123,7 @@ def finish(form: Sum, scales: Scales, context: FitContext, criterion: Criterion)
     return replace(equation, program=program, parameters=parameters, noise=noise)
 
 
-def _rounded(values: Floats, steps: Floats, simple: frozenset[float]) -> Floats:
+def rounded_constants(values: Floats, steps: Floats, simple: frozenset[float]) -> Floats:
     """Return each value to the decimal place of its step, but with four figures at least."""
     digits = np.ceil(np.log10(np.abs(values)) + 1e-12) - np.floor(np.log10(steps))
     pairs = zip(
@@ -132,7 +132,7 @@ def _rounded(values: Floats, steps: Floats, simple: frozenset[float]) -> Floats:
     return np.array([value if abs(value) in simple else float(f"{value:.{int(n)}g}") for value, n in pairs])
 
 
-def _names(count: int, columns: tuple[str, ...]) -> tuple[str, ...]:
+def constant_names(count: int, columns: tuple[str, ...]) -> tuple[str, ...]:
     prefix, taken = "c", {column.lower() for column in columns}
     while any(f"{prefix}{k}" in taken for k in range(count)):
         prefix += "_"
