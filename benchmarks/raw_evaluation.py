@@ -16,7 +16,7 @@ from common import report, timed
 from paper_cases import CASES, case_recipe, one_fold
 from symlab.arrays import Floats
 from symlab.engine.classic.evolution import ClassicEvolution
-from symlab.engine.classic.genes import Population
+from symlab.engine.classic.genes import PackedPopulation
 from symlab.engine.classic.reference import make_regressor
 from symlab.engine.classic.scoring import Scorer
 from symlab.expression.operators import Operator
@@ -38,7 +38,7 @@ def population(case: int, generations: int) -> list[Program]:
 
 
 def with_classic(programs: Sequence[Program], X: Floats, share: bool) -> Evaluation:
-    recipe, genes = case_recipe(1, max_samples=1), Population.of(programs)
+    recipe, genes = case_recipe(1, max_samples=1), PackedPopulation.of(programs)
     scorer = Scorer(np.ascontiguousarray(X.T), np.zeros(len(X)), np.ones(len(X)), recipe, share)
     return lambda: scorer.score(genes, np.zeros(len(programs), dtype=np.int64))
 

@@ -85,6 +85,23 @@ def test_a_polynomial_far_from_zero_has_numpys_coefficients_and_errors(degree, l
 
 
 @pytest.mark.parametrize("text", ["A*exp(-x/w)", "A*exp(-(x - 12)^2/w)"])
+@pytest.mark.parametrize(
+    "read",
+    [
+        pytest.param(lambda means, rng: rng.poisson(10 * means) / 10, id="normalised"),
+        pytest.param(lambda means, rng: np.round(means * rng.normal(1, 0.03, 100), 1), id="rounded"),
+        pytest.param(lambda means, rng: (means > 0.5) * means * rng.normal(1, 0.05, 100), id="suppressed"),
+    ],
+)
+def test_many_equal_readings_do_not_make_the_others_wild(text, read):
+    x, truth = np.linspace(0, 30, 100), {"A": 40, "w": 2}
+    means = parse_formula(text, ["x"]).write_out(truth, {})[0].evaluate(x[:, None])
+    for seed in range(3):
+        equation = fit(text, x, read(means, np.random.default_rng(seed)))
+        assert equation.noise.wild < 4 and equation.values == pytest.approx(truth, rel=0.15)
+
+
+@pytest.mark.parametrize("text", ["A*exp(-x/w)", "A*exp(-(x - 12)^2/w)"])
 def test_empty_bins_leave_a_histogram_to_poissons_likelihood(text):
     x, truth = np.linspace(0, 30, 100), {"A": 40, "w": 2}
     means = parse_formula(text, ["x"]).write_out(truth, {})[0].evaluate(x[:, None])

@@ -21,7 +21,10 @@ _HABIT = 4.0
 _TO_OVERRULE_ERRORS = 8.0
 # Counts have no scale to state, which every other noise has.
 _TO_SAY_SCALE = 5.0
-_ROUNDING_OF_COUNTS = 12**-0.5
+# The RMS error of rounding to a step of 1.
+_ROUNDING_TO_ONE = 12**-0.5
+# A value is a plateau if this many times more rows have it than have any other.
+_PLATEAU = 2
 _FLOORS_TRIED = 9
 # A row is wild if Gaussian noise would put one as far out in only this share of tables.
 _WILD_CHANCE = 1e-3
@@ -52,6 +55,18 @@ class Measurements:
     def are_counts(self) -> bool:
         plain = self.errors is None and self.weights is None
         return bool(plain and self.y.min() >= 0 and self.y.max() < 2**53 and not (self.y % 1).any())
+
+    @cached_property
+    def plateau(self) -> Floats:
+        """The error of rounding on rows that share an outstandingly common value, and 0 on the others.
+
+        Empty bins, a pedestal or a full scale are known no more finely than the step to the next reading.
+        """
+        values, repeats = np.unique(self.y, return_counts=True)
+        top = repeats.argmax()
+        if self.errors is not None or len(values) < 3 or repeats[top] <= _PLATEAU * np.sort(repeats)[-2]:
+            return np.zeros(len(self.y))
+        return (self.y == values[top]) * np.abs(np.delete(values, top) - values[top]).min() * _ROUNDING_TO_ONE
 
     def errors_towards(self, predicted: Floats) -> Floats:
         """Return each row's error on the side where the prediction is, or else 1/sqrt(weight)."""
@@ -92,11 +107,13 @@ class Measurements:
             return np.zeros(len(self.y), dtype=np.bool_)
         sizes = np.abs(self.y - predicted) / self.sigma(noise, predicted)
         limit = NormalDist().inv_cdf(1 - _WILD_CHANCE / 2 / len(sizes))
-        usual = float(np.median(sizes)) / NormalDist().inv_cdf(0.75)
+        # A plateau is easily met, and says nothing of the scatter elsewhere.
+        others = sizes[self.plateau == 0]
+        usual = float(np.median(others)) / NormalDist().inv_cdf(0.75)
         # The median of few rows is a rough measure, and that of the rows within the limit a finer one.
         usual = max(
             usual,
-            math.sqrt(np.mean(sizes[sizes <= limit * usual] ** 2)),
+            math.sqrt(np.mean(others[others <= limit * usual] ** 2)),
             1 / noise.scale if noise.is_known else 0,
         )
         return sizes > limit * usual
@@ -160,8 +177,9 @@ def fit_noise(
     # Rounding has no tails and no law worth stating.
     residuals = np.maximum(np.abs(y - predicted), ROUNDING * np.abs(y)) / errors
     # A count is known only to the nearest whole number. A density would have no limit on the empty bins.
-    if measurements.are_counts and residuals.max() > _ROUNDING_OF_COUNTS:
-        residuals = np.maximum(residuals, _ROUNDING_OF_COUNTS)
+    if measurements.are_counts and residuals.max() > _ROUNDING_TO_ONE:
+        residuals = np.maximum(residuals, _ROUNDING_TO_ONE)
+    rounded = np.maximum(residuals, measurements.plateau / errors)
     if not np.isfinite(residuals).all():
         return NoiseFit(Noise("errors" if is_given else "constant"), math.inf)
     spread = measurements.errors.mean(axis=0) if is_given and measurements.errors.ndim == 2 else errors  # type: ignore[union-attr]
@@ -169,7 +187,8 @@ def fit_noise(
 
     def described(knee: float, tails: float) -> NoiseFit:
         sizes = np.ones(rows) if knee == math.inf else np.hypot(predicted, knee)
-        ratios = residuals / sizes
+        # A σ that differs by row, or has tails, could shrink onto a plateau, whose density has no limit.
+        ratios = (residuals if knee == tails == math.inf else rounded) / sizes
         unit = float(ratios.max()) or 1.0
         total, width = misfit(ratios / unit, rows, tails, 0.0)
         length = base + np.log(sizes).sum() + rows * np.log(unit * math.sqrt(max(total, 1e-300)))

@@ -20,7 +20,7 @@ _FOLDS, _GENERATIONS = 2, 2
 
 
 @dataclass(frozen=True)
-class Example:
+class Showcase:
     """`law` is what `draw` makes the rows from, in LaTeX. The search is told only what is `known`."""
 
     name: str
@@ -70,7 +70,7 @@ def _spring(rng: np.random.Generator) -> dict[str, Any]:
 
 
 EXAMPLES = (
-    Example(
+    Showcase(
         "orbits",
         "A law from nine rows",
         "Nine orbits, each timed to 3%. The error bars decide how much equation the rows can pay for.",
@@ -78,7 +78,7 @@ EXAMPLES = (
         _orbits,
         Description(target="T", errors=("dT",), unit=("a=au", "T=day")),
     ),
-    Example(
+    Showcase(
         "spectrum",
         "A line in a spectrum",
         "Counts in 80 channels. The search finds the shape of the peak, and that the noise is Poisson's.",
@@ -86,7 +86,7 @@ EXAMPLES = (
         _spectrum,
         Description(target="N", unit=("E=keV",)),
     ),
-    Example(
+    Showcase(
         "discharges",
         "A family of curves",
         "Four cells discharge. They share one form, and the search finds which parameter differs.",
@@ -95,7 +95,7 @@ EXAMPLES = (
         Description(target="U", groups="cell", unit=("t=s", "U=V")),
         {"per_group": True},
     ),
-    Example(
+    Showcase(
         "spring",
         "A template with a hole",
         "You know the spring, but not its damping. Say `-k*x + ?(v)`, and only the `?` is searched.",

@@ -7,7 +7,7 @@ import pytest
 from scipy.stats import chi2_contingency
 
 from symlab.engine.classic import breeding
-from symlab.engine.classic.genes import Population
+from symlab.engine.classic.genes import PackedPopulation
 from symlab.engine.classic.reference import make_regressor, to_program
 from symlab.engine.classic.selection import Tournaments
 from symlab.engine.classic.settings import CLASSIC
@@ -30,8 +30,8 @@ def gplearn_programs(recipe):
 
 def our_children(recipe, way, parents):
     plan = breeding.Plan(np.full(CHILDREN, way), np.zeros(CHILDREN, int), np.ones(CHILDREN, int))
-    new = Population(np.zeros(CHILDREN * recipe.values["max_nodes"], int), np.zeros(CHILDREN + 1, int))
-    old = Population.of([to_program(parent.program) for parent in parents])
+    new = PackedPopulation(np.zeros(CHILDREN * recipe.values["max_nodes"], int), np.zeros(CHILDREN + 1, int))
+    old = PackedPopulation.of([to_program(parent.program) for parent in parents])
     breeding.breed(old, plan, breeding.Rules.of(recipe, VARIABLES), 1, new)
     return [new.program(index) for index in range(CHILDREN)]
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from programs import awkward_rows, well_conditioned
 
-from symlab.engine.classic.genes import Population
+from symlab.engine.classic.genes import PackedPopulation
 from symlab.engine.classic.reference import make_regressor, to_program
 from symlab.engine.classic.scoring import Scorer
 from symlab.engine.classic.settings import CLASSIC
@@ -13,7 +13,9 @@ from symlab.expression.program import Program
 def scores(programs, X, y, weights=None, **values):
     weights = np.ones(len(y)) if weights is None else weights
     scorer = Scorer(np.ascontiguousarray(X.T), y, weights, CLASSIC.recipe(values))
-    return scorer.score(Population.of(programs), np.random.default_rng(0).integers(2**63, size=len(programs)))
+    return scorer.score(
+        PackedPopulation.of(programs), np.random.default_rng(0).integers(2**63, size=len(programs))
+    )
 
 
 def random_gplearn_programs(X, y, weights=None, **values):

@@ -38,6 +38,15 @@ def test_one_bad_cell_is_wild_and_leaves_the_law_alone(rng):
     assert np.flatnonzero(Measurements(y).wild_rows(equation.noise, equation.predict(X))).tolist() == [123]
 
 
+@pytest.mark.parametrize("pedestal", [0, 3.5])
+def test_a_peak_among_equal_readings_is_found_in_its_short_form(rng, pedestal):
+    x = np.linspace(0, 30, 100)
+    law = 40 * np.exp(-((x - 12) ** 2) / 2)
+    equation = search(x, pedestal + np.round(law * rng.normal(1, 0.03, 100), 1)).equation
+    assert equation.nodes <= 12 and not equation.noise.wild
+    assert equation.predict(x[:, None]) == pytest.approx(pedestal + law, rel=0.03, abs=0.1)
+
+
 def test_three_spikes_are_wild_and_a_narrow_peak_is_not(rng):
     x = rng.uniform(0, 6, 100)
     law = 2.5 * np.exp(-0.7 * x) + 0.5

@@ -6,7 +6,7 @@ import numpy as np
 
 from symlab.arrays import Ints
 from symlab.engine.classic.chance import below, uniform
-from symlab.engine.classic.genes import FIRST_VARIABLE, Population, arity, is_operator, to_gene
+from symlab.engine.classic.genes import FIRST_VARIABLE, PackedPopulation, arity, is_operator, to_gene
 from symlab.engine.method import Recipe
 from symlab.expression.operators import PROTECTED_FORM
 from symlab.fitting.compiled import compiled, helper
@@ -57,7 +57,7 @@ class Plan(NamedTuple):
 
 
 @compiled
-def breed(old: Population, plan: Plan, rules: Rules, seed: int, new: Population) -> None:
+def breed(old: PackedPopulation, plan: Plan, rules: Rules, seed: int, new: PackedPopulation) -> None:
     """Write the planned children into `new`, which has room for `max_nodes` genes a child."""
     state = np.empty(1, dtype=np.int64)
     state[0] = seed
@@ -68,7 +68,13 @@ def breed(old: Population, plan: Plan, rules: Rules, seed: int, new: Population)
 
 @helper(_nrt=False)
 def _breed(
-    old: Population, plan: Plan, rules: Rules, state: Ints, scratch: Ints, depths: Ints, new: Population
+    old: PackedPopulation,
+    plan: Plan,
+    rules: Rules,
+    state: Ints,
+    scratch: Ints,
+    depths: Ints,
+    new: PackedPopulation,
 ) -> None:
     for index in range(len(plan.ways)):
         way = plan.ways[index]

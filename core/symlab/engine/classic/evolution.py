@@ -4,7 +4,7 @@ import numpy as np
 
 from symlab.engine.classic.base import PaperEvolution
 from symlab.engine.classic.breeding import RANDOM, Plan, Rules, breed
-from symlab.engine.classic.genes import Population
+from symlab.engine.classic.genes import PackedPopulation
 from symlab.engine.classic.scoring import Scorer, Stakes
 from symlab.engine.classic.selection import Tournaments
 from symlab.engine.method import Generation, Problem, Recipe
@@ -31,7 +31,7 @@ class ClassicEvolution(PaperEvolution):
         self._shortcuts = shortcuts
         size = self.values["population_size"]
         self.population, self._spare = (
-            Population(
+            PackedPopulation(
                 np.empty(size * self._rules.max_nodes, dtype=np.int64), np.zeros(size + 1, dtype=np.int64)
             )
             for _ in range(2)

@@ -18,14 +18,14 @@ FIRST_VARIABLE = -1 - len(NAMES)
 _LAST_VARIABLE = -(2**32)
 
 
-class Population(NamedTuple):
+class PackedPopulation(NamedTuple):
     """Program i is `genes[starts[i]:starts[i + 1]]`."""
 
     genes: Ints
     starts: Ints
 
     @classmethod
-    def of(cls, programs: Sequence[Program]) -> "Population":
+    def of(cls, programs: Sequence[Program]) -> "PackedPopulation":
         genes = [to_gene(node) for program in programs for node in program.postfix]
         starts = np.cumsum([0, *(program.nodes for program in programs)], dtype=np.int64)
         return cls(np.array(genes, dtype=np.int64), starts)

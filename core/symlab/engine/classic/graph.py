@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from symlab.arrays import Ints
-from symlab.engine.classic.genes import Population, arity
+from symlab.engine.classic.genes import PackedPopulation, arity
 from symlab.fitting.compiled import compiled, helper
 
 # The columns of `Graph.nodes`. A missing argument is node 0, which stands for nothing.
@@ -19,7 +19,7 @@ class Graph(NamedTuple):
     roots: Ints
 
 
-def merge(population: Population, share: bool = True) -> Graph:
+def merge(population: PackedPopulation, share: bool = True) -> Graph:
     """Return the programs' graph; without `share`, one that keeps every tree apart."""
     genes = int(population.starts[-1] - population.starts[0])
     graph = Graph(
@@ -31,7 +31,7 @@ def merge(population: Population, share: bool = True) -> Graph:
 
 
 @compiled(_nrt=False)
-def _merge(population: Population, share: bool, table: Ints, stack: Ints, graph: Graph) -> int:
+def _merge(population: PackedPopulation, share: bool, table: Ints, stack: Ints, graph: Graph) -> int:
     nodes, count = graph.nodes, 1
     nodes[0, GENE] = nodes[0, LEFT] = nodes[0, RIGHT] = 0
     for program in range(len(graph.roots)):

@@ -6,7 +6,7 @@ import numpy as np
 
 from symlab.arrays import Floats, Ints
 from symlab.engine.classic.batch import Batch, Lanes, batches
-from symlab.engine.classic.genes import Population
+from symlab.engine.classic.genes import PackedPopulation
 from symlab.engine.classic.race import TILE, Rows, Tally
 from symlab.engine.method import Recipe
 from symlab.expression.program import Program
@@ -63,12 +63,12 @@ class Scorer:
         for values in (*columns, y, weights):
             values[TILE:] = values[order]
 
-    def score(self, population: Population, seeds: Ints, stakes: Stakes | None = None) -> Scores:
+    def score(self, population: PackedPopulation, seeds: Ints, stakes: Stakes | None = None) -> Scores:
         """Score each program on the sample that its seed draws. With `stakes`, give up on what cannot matter."""
         nodes = np.diff(population.starts)
         scores = Scores(nodes, *np.full((3, len(nodes)), np.inf))
         for part in batches(population.starts, len(self._rows.y)):
-            programs = Population(population.genes, population.starts[part.start : part.stop + 1])
+            programs = PackedPopulation(population.genes, population.starts[part.start : part.stop + 1])
             batch = Batch(programs, seeds[part], self._rows, self.left_out, self._lanes, self._share)
             with np.errstate(all="ignore"):
                 self._race(batch, part, scores, stakes)

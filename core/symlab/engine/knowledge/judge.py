@@ -19,7 +19,8 @@ from symlab.expression.formula import Formula, Unknown
 from symlab.expression.program import Program
 from symlab.fitting.covariance import covariance, degrees_of_freedom
 from symlab.fitting.estimation import Estimate, estimate
-from symlab.fitting.formulas.fit import MOST_PARAMETERS, fit_parameters
+from symlab.fitting.formulas.constraint import MOST_PARAMETERS
+from symlab.fitting.formulas.fit import fit_parameters
 from symlab.fitting.formulas.objective import Constraint
 from symlab.fitting.formulas.observations import Observations
 from symlab.fitting.tape import ProgramTape

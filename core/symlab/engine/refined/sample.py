@@ -12,6 +12,7 @@ from symlab.arrays import Floats, Ints
 from symlab.engine.refined.scales import Scales, coarse
 from symlab.expression.forms import Sum
 from symlab.fitting.cost import Cost
+from symlab.fitting.likelihood import Measurements
 from symlab.fitting.tape import FormTape
 from symlab.model import Equation
 
@@ -119,15 +120,20 @@ class Sample:
         error = max(error, self.exact)
         if self.loss.is_known and (chi2 := error * self._unit**2) < self.count:
             return (chi2 - self.count + self.count * math.log(self.count / self._unit**2)) / 2
-        return self.count / 2 * math.log(error)
+        return self._telling / 2 * math.log(error)
 
     def variance(self, error: float) -> float:
         """Return the variance of one row's residual."""
-        return max(error, self.exact, self.loss.is_known * self.count / self._unit**2) / self.count
+        return max(error, self.exact, self.loss.is_known * self.count / self._unit**2) / self._telling
 
     def rmse(self, error: float) -> float:
         """Return the RMSE, in the target's units, that is as likely under constant noise as this error is here."""
         return math.sqrt(error / self.count) * self._unit * self._usual_sigma
+
+    @cached_property
+    def _telling(self) -> int:
+        """The rows that tell of the scatter. Those on a plateau are met by any form that is flat there."""
+        return self.count if self.loss.is_known else int((Measurements(self.rows.y).plateau == 0).sum())
 
     @cached_property
     def _usual_sigma(self) -> float:

@@ -3,6 +3,8 @@
 import math
 from typing import NamedTuple
 
+MOST_PARAMETERS = 500
+
 
 class Constraint(NamedTuple):
     """Where a parameter starts, if that is known, and its bounds. Equal bounds fix it."""

@@ -12,14 +12,13 @@ from symlab.expression.formula import Formula
 from symlab.fitting.covariance import covariance, degrees_of_freedom, independent_shifts, polish
 from symlab.fitting.estimation import Estimate
 from symlab.fitting.formulas import starts
-from symlab.fitting.formulas.constraint import Constraint
+from symlab.fitting.formulas.constraint import MOST_PARAMETERS, Constraint
 from symlab.fitting.formulas.objective import Objective
 from symlab.fitting.formulas.observations import Observations
 from symlab.fitting.likelihood import check_noise
 from symlab.model import Equation, Parameters
 from symlab.names import quoted
 
-MOST_PARAMETERS = 500
 MOST_NODES = 2000
 _DEEPEST_GUESSED = 200
 _FEWEST_GROUPS = 3

@@ -13,7 +13,7 @@ from symlab.expression.forms import Factor, Product, Term, is_round
 from symlab.expression.formula import Formula, Levels, Unknown
 from symlab.expression.program import Program, Variable
 from symlab.expression.terms import as_program, collected, signed_summands, sum_of
-from symlab.fitting.formulas.fit import MOST_PARAMETERS
+from symlab.fitting.formulas.constraint import MOST_PARAMETERS
 from symlab.model import Equation, Parameters, Scaling
 from symlab.names import match_columns
 

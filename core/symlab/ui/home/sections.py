@@ -10,7 +10,7 @@ from symlab.figures.detector import detector_figure
 from symlab.figures.score_tables import published_beside
 from symlab.figures.text import plain
 from symlab.study.analysis.residuals import held_out
-from symlab.study.examples import Example
+from symlab.study.examples import Showcase
 from symlab.study.paper.demo import start_demo
 from symlab.study.results import Results
 from symlab.study.search import Search
@@ -54,7 +54,7 @@ def offer_demo(last: Run | None) -> None:
         charts.show(detector_figure(held_out=supercdms.HOLDOUT, height=370))
 
 
-def offer_examples(examples: Sequence[tuple[Example, Run | None]]) -> None:
+def offer_examples(examples: Sequence[tuple[Showcase, Run | None]]) -> None:
     """Draw a card for each example. A read-only dashboard has only those that have been run."""
     offered = [
         (e, run) for e, run in examples if not session.read_only() or (run and run.state == "finished")
@@ -100,7 +100,7 @@ def _show_title(title: str, run: Run, links: Mapping[str, tuple[str, str, str]])
                 st.page_link(f"pages/{page}.py", label=label, icon=f":material/{icon}:", query_params=query)
 
 
-def show_example(example: Example, run: Run) -> None:
+def show_example(example: Showcase, run: Run) -> None:
     _show_title(example.title, run, _AFTER_AN_EXAMPLE)
     st.markdown(f"{example.lesson} The rows were drawn around ${example.law}$.")
     if run.state == "finished":
