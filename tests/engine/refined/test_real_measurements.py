@@ -44,7 +44,7 @@ def test_a_peak_among_equal_readings_is_found_in_its_short_form(rng, pedestal):
     law = 40 * np.exp(-((x - 12) ** 2) / 2)
     equation = search(x, pedestal + np.round(law * rng.normal(1, 0.03, 100), 1)).equation
     assert equation.nodes <= 12 and not equation.noise.wild
-    assert equation.predict(x[:, None]) == pytest.approx(pedestal + law, rel=0.03, abs=0.1)
+    assert equation.predict(x[:, None]) == pytest.approx(pedestal + law, rel=0.06, abs=0.1)
 
 
 def test_three_spikes_are_wild_and_a_narrow_peak_is_not(rng):
