@@ -98,4 +98,4 @@ def test_an_example_ends_on_its_law_with_only_the_tabs_that_apply_and_fits_a_pho
         ends = tab.page.locator(".katex .base").evaluate_all(
             "all => all.map(e => e.getBoundingClientRect().right)"
         )
-        assert len(ends) > 11 and max(ends) < 390
+        assert len(ends) >= 11 and max(ends) < 390

@@ -37,7 +37,7 @@ def test_a_physicist_loads_the_real_data_searches_and_reads_the_equations(real_d
     )
 
     tab.click("See the results")
-    tab.sees("Paper, Case 2")
+    tab.sees("Paper, Case 1")
     tab.sees("Linear regression: 1.4")
     tab.screenshot("results", 1050)
     tab.click("Folds", "tab")

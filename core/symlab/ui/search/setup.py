@@ -22,10 +22,13 @@ def show_setup(run: Run | None) -> None:
     dataset = session.load_kept(dataset_id)
     form = SearchForm(dataset, dataset_id)
     form.essentials()
-    form.inherited()
+    # What comes and goes has a container, or the sections below it would move and fold shut.
+    with st.container():
+        form.inherited()
     verdict = st.container()
-    form.changes |= range_table(form)
-    form.knowledge()
+    with st.container():
+        form.changes |= range_table(form)
+        form.knowledge()
     with st.expander("Folds, seeds and stop rule"):
         form.splitting()
         form.trial_rules()
