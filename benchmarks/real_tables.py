@@ -1,7 +1,8 @@
-"""Test error on real tables, by `refined` with its defaults and by Operon with as much time and as many nodes.
+"""Test error on real tables, by `refined` with its defaults and by Operon with as much time and the same limit on nodes.
 
 A table is a CSV file whose last column is the target, or "diabetes" for scikit-learn's. Each seed has its own
-80:20 split. `--long` also gives Operon so many seconds.
+80:20 split. "As short" is the best of Operon's front that is no longer than our equation. `--long` also gives
+Operon so many seconds.
 """
 
 import argparse
@@ -39,13 +40,17 @@ def compare(table: np.ndarray, seed: int, long: float) -> dict[str, float]:
     seen, new = divided(table, seed)
     (ours,), seconds = timed(partial(by_default, seen, seed))
     predictions = {"refined": ours.predict(new.X), "linear": linear_regression(seen)(new.X)}
-    for name, limit in ({"Operon": seconds} | ({f"Operon, {long:g} s": long} if long else {})).items():
-        predictions[name] = peers.operon(seen, limit, _MAX_NODES, seed)[0].predict(new.X)
+    front = peers.operon(seen, seconds, _MAX_NODES, seed)
+    as_short = next((each for each in front if each.nodes <= ours.nodes), front[-1])
+    predictions |= {"Operon": front[0].predict(new.X), "Operon, as short": as_short.predict(new.X)}
+    if long:
+        predictions[f"Operon, {long:g} s"] = peers.operon(seen, long, _MAX_NODES, seed)[0].predict(new.X)
     # A row without a value counts as the training mean.
     filled = {
         name: np.where(np.isfinite(values), values, seen.y.mean()) for name, values in predictions.items()
     }
-    return {"seconds": seconds} | {name: peers.rmse(values, new.y) for name, values in filled.items()}
+    sizes = {"seconds": seconds, "nodes": ours.nodes, "Operon's nodes": front[0].nodes}
+    return sizes | {name: peers.rmse(values, new.y) for name, values in filled.items()}
 
 
 def main() -> None:
