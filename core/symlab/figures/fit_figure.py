@@ -123,7 +123,11 @@ def _scale(is_log: bool, low: float, high: float) -> dict[str, Any]:
     """Plotly would mark the steps within a decade with a bare 2 and 5."""
     if not is_log:
         return {"type": "linear"}
-    return {"type": "log", "minorloglabels": "none" if high > 100 * low else "complete"}
+    return {
+        "type": "log",
+        "minorloglabels": "none" if high > 100 * low else "complete",
+        "exponentformat": "none" if low > 1e-3 and high < 1e4 else "power",
+    }
 
 
 def _bars(bars: Floats | None, rows: Mask, colour: str) -> dict[str, Any] | None:

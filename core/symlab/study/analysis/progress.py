@@ -21,6 +21,8 @@ _FIRST_GUESS = {"refined": 3.5e-7, "classic": 4e-9, "gplearn": 1.4e-6}
 # Breeding and tidying a refined equation take as long as scoring it on this many rows.
 _ROWS_OF_OVERHEAD = 2000
 _START_SECONDS = 2.0
+# A fit that ends when it has stopped gaining runs about so many generations for each unit of patience.
+_USUAL_GENERATIONS = 10
 _RUNS_CONSULTED = 3
 
 
@@ -67,11 +69,12 @@ def _fits_done(trial: Trial) -> float:
 def estimate_seconds(
     store: Store, settings: Settings, split: Split, workers: int | None = None
 ) -> float | None:
-    """Return about how long a search will take at most, or None if only its stop rule ends it."""
+    """Return about how long a search will take, or None if only its stop rule ends it."""
     if settings.trials is None or settings.fills_time:
         return settings.time_limit
     values = middle(settings)
-    fit_seconds = _rate(store, settings.method) * _work(values, split) * int(values["generations"])
+    generations = min(values["generations"], _USUAL_GENERATIONS * values.get("patience", 0) or math.inf)
+    fit_seconds = _rate(store, settings.method) * _work(values, split) * generations
     fits = settings.trials * split.folds + (settings.final_fold is not None)
     rounds = math.ceil(fits / (workers or usable_cores()))
     return min(_START_SECONDS + rounds * fit_seconds, settings.time_limit or math.inf)

@@ -6,7 +6,7 @@ from symlab.errors import InputError
 from symlab.figures.text import code, duration, plain
 from symlab.study.analysis.progress import estimate_seconds
 from symlab.study.launching import check_search, start_searches, with_targets
-from symlab.study.ranges import check_ranges, middle
+from symlab.study.ranges import check_ranges
 from symlab.study.settings import from_toml
 from symlab.study.storage.store import Run
 from symlab.ui import live, session
@@ -54,11 +54,7 @@ def show_setup(run: Run | None) -> None:
             return start_searches(store, datasets, settings, name, workers, scheduler or None)[0]
 
         button, words = st.columns([1, 7], vertical_alignment="center")
-        bound = (
-            "Roughly"
-            if settings.stop_r2 is None and not middle(settings).get("patience")
-            else "At most about"
-        )
+        bound = "Roughly" if settings.stop_r2 is None else "At most about"
         wait = f"{bound} {duration(seconds)}." if seconds else "It runs until the stop rule is met."
         words.caption(plain(f"{split.description} {wait}"))
         with button:
