@@ -1,4 +1,4 @@
-"""Test error on real tables, by `refined` with its defaults and by Operon with as much time and the same limit on nodes.
+"""Test error on real tables, by `refined` with its defaults and by Operon in as much time and within 60 nodes.
 
 A table is a CSV file whose last column is the target, or "diabetes" for scikit-learn's. Each seed has its own
 80:20 split. "As short" is the best of Operon's front that is no longer than our equation. `--long` also gives
