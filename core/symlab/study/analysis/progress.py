@@ -73,7 +73,9 @@ def estimate_seconds(
     if settings.trials is None or settings.fills_time:
         return settings.time_limit
     values = middle(settings)
-    generations = min(values["generations"], _USUAL_GENERATIONS * values.get("patience", 0) or math.inf)
+    generations = min(
+        int(values["generations"]), _USUAL_GENERATIONS * float(values.get("patience", 0)) or math.inf
+    )
     fit_seconds = _rate(store, settings.method) * _work(values, split) * generations
     fits = settings.trials * split.folds + (settings.final_fold is not None)
     rounds = math.ceil(fits / (workers or usable_cores()))
