@@ -51,8 +51,8 @@ def after(seconds: float) -> Callable[[], bool]:
 
 
 def refined(problem: Problem, seconds: float, max_nodes: int, seed: int) -> list[Equation]:
-    """Return the one equation that the method picks, with its defaults."""
-    recipe = METHODS["refined"].recipe({"generations": ENDLESS, "max_nodes": max_nodes})
+    """Return the one equation that the method picks, as under `--time-limit`."""
+    recipe = METHODS["refined"].recipe({"generations": ENDLESS, "patience": 0, "max_nodes": max_nodes})
     return [fit(problem, recipe, seed, stop=after(seconds)).equation]
 
 
