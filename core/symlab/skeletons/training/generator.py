@@ -1,4 +1,4 @@
-"""Random forms, and sets of curves that follow them as a surrogate would."""
+"""Random forms, and sets of curves that follow them as a surrogate or a measurement would."""
 
 import random
 import zlib
@@ -24,6 +24,10 @@ _FUNCTION_ODDS = (28, 16, 13, 10, 9, 7, 15, 2)
 # By the number of functions around it: the odds of one, two or three terms, and of each kind of term.
 _TERM_COUNT_ODDS = ((62, 32, 6), (83, 16, 1), (92, 8, 0))
 _KIND_ODDS = ((24, 62, 14), (72, 26, 2), (1, 0, 0))
+# The shares of examples that are measured, not a surrogate's, and that reach further than the fits' starts do.
+_MEASURED, _FAR_REACHING = 0.2, 0.15
+# Short forms are soon learnt, so only this share of them is kept.
+_SHORT_KEPT, _LONG = 0.4, 5
 _COSINES = np.cos(np.pi * np.arange(64)[:, None] * GRID)
 
 
@@ -38,7 +42,7 @@ class Example(NamedTuple):
 def is_withheld(form: TokenTree) -> bool:
     """Return whether it is among the one in twenty of the longer forms that training never shows."""
     tokens = form.prefix()
-    return len(tokens) >= 5 and zlib.crc32(" ".join(tokens).encode()) % 20 == 0
+    return len(tokens) >= _LONG and zlib.crc32(" ".join(tokens).encode()) % 20 == 0
 
 
 class Generator:
@@ -52,14 +56,17 @@ class Generator:
         """Return an example whose form is open to training, or else one whose form is withheld from it."""
         while True:
             form = self.form()
+            if len(form.prefix()) < _LONG and self.chooser.random() > _SHORT_KEPT:
+                continue
             for _ in range(3 if is_withheld(form) == withheld else 0):
-                x = self._inputs()
-                curves = Draw(x, sets, self.rng, related=True).curves(form)
+                measured = self.chooser.random() < _MEASURED
+                x = self._inputs(measured)
+                reach = 12 ** self.chooser.random() if self.chooser.random() < _FAR_REACHING else 1.0
+                curves = Draw(x, sets, self.rng, related=True, reach=reach).curves(form)
                 curves = np.broadcast_to(curves, (sets, len(x)))
                 if _is_readable(curves):
-                    if len(x) < POINTS:
-                        curves = np.array([on_grid(x, curve) for curve in curves])
-                    return Example(form, (x[0], x[-1]), self._blur(curves))
+                    curves = self._measure(x, curves) if measured else self._blur(curves)
+                    return Example(form, (x[0], x[-1]), curves)
 
     def form(self) -> TokenTree:
         if self.chooser.random() < 0.06:
@@ -81,13 +88,23 @@ class Generator:
             return combine("mul", [self._term(depth, (3, 2, 0)), self._term(depth, (0, 1, 0))])
         return TokenTree(self.chooser.choices(FUNCTIONS, _FUNCTION_ODDS)[0], (self._sum(depth + 1),))
 
-    def _inputs(self) -> Floats:
+    def _inputs(self, measured: bool) -> Floats:
         """Return x for one example. Forms have no units, so only the place of zero matters."""
         uniform = self.chooser.uniform
         (low,) = self.chooser.choices((-1, 0, uniform(0, 0.6), uniform(-1, 0)), (50, 20, 18, 12))
-        discrete = self.chooser.random() < 0.06
-        x = low + (1 - low) * (np.linspace(0, 1, self.chooser.randint(6, 40)) if discrete else GRID)
+        steps = GRID
+        if measured:
+            count = round(8 * (POINTS / 8) ** self.chooser.random() ** 0.5)
+            even, scattered = np.linspace(0, 1, count), np.sort(self.rng.random(count))
+            (steps,) = self.chooser.choices((even, scattered, 1e-3 ** even[::-1]), (5, 3, 2 * (low >= 0)))
+        x = low + (1 - low) * steps
         return -x[::-1] if self.chooser.random() < 0.08 else x
+
+    def _measure(self, x: Floats, curves: Floats) -> Floats:
+        """Add noise, constant or in proportion to the value, and join the points up on the grid."""
+        size = np.abs(curves) if self.chooser.random() < 0.3 else curves.std(axis=1, keepdims=True)
+        noise = 10 ** self.chooser.uniform(-3.5, -1) * size * self.rng.standard_normal(curves.shape)
+        return np.array([on_grid(x, curve) for curve in curves + noise])
 
     def _blur(self, curves: Floats) -> Floats:
         """Round off sharp features, and add an error that is mostly smooth."""

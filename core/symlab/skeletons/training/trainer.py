@@ -31,11 +31,11 @@ _PADDING = -100
 class Schedule:
     """Muon moves the matrices inside blocks, and Adam the embeddings and the output."""
 
-    steps: int = 9000
+    steps: int = 18000
     seed: int = 0
-    batch: int = 96
-    muon_rate: float = 0.012
-    adam_rate: float = 0.004
+    batch: int = 128
+    muon_rate: float = 0.01
+    adam_rate: float = 0.003
     decay: float = 0.02
 
     def share(self, step: int) -> float:

@@ -20,13 +20,15 @@ _SPANS = {"sin": (1.2, 70.0), "exp": (0.7, 9.0), "tanh": (1.5, 16.0)}
 class Draw:
     """`count` draws of a form's constants at once.
 
-    With `related`, the draws are the sets of one variable, and share many of their constants.
+    With `related`, the draws are the sets of one variable, and share many of their constants. A `reach` above 1
+    allows more cycles, more decades and narrower peaks.
     """
 
     x: Floats
     count: int
     rng: np.random.Generator
     related: bool = False
+    reach: float = 1.0
 
     def curves(self, form: TokenTree) -> Floats:
         """Return the form's values, one row a draw, without the outermost offset."""
@@ -64,7 +66,7 @@ class Draw:
         total = sum((w * term for w, term in zip(weights[1:], terms[1:], strict=True)), weights[0] * terms[0])
         scale = 1 / weights[0] if parent in HOMOGENEOUS else np.ones((1, 1))
         if parent in _SPANS:
-            scale = self._log_uniform(*_SPANS[parent]) / _spread(total)
+            scale = self.reach * self._log_uniform(*_SPANS[parent]) / _spread(total)
         drawn = [each for w, inner in zip(weights, inners, strict=True) for each in (w * scale, *inner)]
         if parent in ("", "exp"):
             return total * scale, drawn
