@@ -4,13 +4,16 @@ BIN := .venv/bin
 suitable = $(shell $(1) -c 'import sys; sys.exit(sys.version_info < (3, 11))' > /dev/null 2>&1 && echo $(1))
 PYTHON ?= $(firstword $(foreach name,python3 python3.14 python3.13 python3.12 python3.11 python,$(call suitable,$(name))) python3)
 
-.PHONY: run test lint again
+.PHONY: run test test-browser lint again
 
 run: .venv/installed
 	$(BIN)/symlab
 
 test: .venv/installed-dev
-	$(BIN)/pytest --numprocesses=auto --dist=worksteal
+	$(BIN)/pytest --numprocesses=auto --dist=worksteal --ignore=tests/browser
+
+test-browser: .venv/installed-dev
+	$(BIN)/pytest --numprocesses=auto --dist=worksteal tests/browser
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .
