@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from symlab.engine.classic.genes import Population
+from symlab.engine.classic.genes import PackedPopulation
 from symlab.engine.classic.scoring import Scorer
 from symlab.engine.classic.settings import CLASSIC
 from symlab.expression.parser import parse
@@ -21,7 +21,9 @@ def test_equation_4_gives_the_papers_scores_through_both_evaluators(real_data):
 
     columns, recipe = np.ascontiguousarray(scaling.apply(data.X).T), CLASSIC.recipe({"metric": "rmse"})
     scorer = Scorer(columns, data.y.copy(), np.ones(len(data.y)), recipe)
-    assert scorer.score(Population.of([program]), np.array([0])).overall[0] == pytest.approx(1.3438, abs=5e-5)
+    assert scorer.score(PackedPopulation.of([program]), np.array([0])).overall[0] == pytest.approx(
+        1.3438, abs=5e-5
+    )
 
 
 def test_the_copied_tables_give_the_means_that_the_paper_prints():
