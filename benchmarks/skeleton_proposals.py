@@ -5,6 +5,7 @@ The formulas are drawn from `--draw`. Blind proposals are the training generator
 
 import argparse
 from collections import Counter
+from functools import partial
 from unittest import mock
 
 from threadpoolctl import threadpool_limits
@@ -21,9 +22,12 @@ from symlab.tables.describing import describe
 from symlab.tables.problems import KnownLaw
 
 
-def explained(problem: KnownLaw, noise: float) -> list[Outcome]:
-    study = SkeletonStudy(describe(problem.table(seed=0, noise=noise)))
-    return [judge_variable(study.explain(column), problem) for column in problem.columns]
+def explained(problems: list[KnownLaw], noise: float) -> list[Outcome]:
+    outcomes = []
+    for problem in problems:
+        study = SkeletonStudy(describe(problem.table(seed=0, noise=noise)))
+        outcomes += [judge_variable(study.explain(column), problem) for column in problem.columns]
+    return outcomes
 
 
 def main() -> None:
@@ -40,9 +44,8 @@ def main() -> None:
     for noise in options.noise:
         for name, proposer in proposers.items():
             with mock.patch.object(ranking, "propose", proposer):
-                found, seconds = timed(lambda noise=noise: [explained(each, noise) for each in problems])
-            right = tally([outcome for outcomes in found for outcome in outcomes])
-            rows.append({"noise": noise, "proposals": name, "right": right, "seconds": seconds})
+                found, seconds = timed(partial(explained, problems, noise))
+            rows.append({"noise": noise, "proposals": name, "right": tally(found), "seconds": seconds})
     report("skeleton_proposals", rows)
 
 
