@@ -72,9 +72,8 @@ def _print_search(results: "Results") -> None:
         console.print(warning + "\n" * (not results.found_nothing), style="bold", soft_wrap=True)
     if not results.found_nothing:
         for equation in results.equations:
-            X = printed.rows_to_check(equation, results.dataset)
-            shown = printed.with_terms_collected(equation, X) if results.is_evolved else equation
-            _print_equation(results.dataset.target, shown, max(_DIGITS, printed.digits_needed(shown, X)))
+            shown, digits = printed.as_printed(equation, results.dataset, results.is_evolved)
+            _print_equation(results.dataset.target, shown, max(_DIGITS, digits))
         console.print(results.origin)
         _print_fit(results)
     _print_search_scores(results)

@@ -106,9 +106,9 @@ def _fit(results: Results, good: Goodness) -> str:
 
 
 def _printed(results: Results, equation: Equation) -> str:
-    data, X = results.dataset, printed.rows_to_check(equation, results.dataset)
-    shown = printed.with_terms_collected(equation, X) if results.is_evolved else equation
-    typesets = [shown.typeset(data.target, digits=printed.digits_needed(shown, X))]
+    data = results.dataset
+    shown, digits = printed.as_printed(equation, data, results.is_evolved)
+    typesets = [shown.typeset(data.target, digits=digits)]
     typesets += (
         Equation(column.program, column.sources).typeset(column.name, digits=None)
         for column in printed.derived_columns(shown, data)

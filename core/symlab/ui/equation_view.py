@@ -124,9 +124,7 @@ def show_mean(target: str, count: int) -> None:
 def _as_printed(equation: Equation, dataset: Dataset, notation: Notation) -> tuple[Equation, int]:
     kept, key = _PRINTED.setdefault(dataset, {}), (equation, notation.raw, notation.collected)
     if (found := kept.get(key)) is None:
-        X = printed.rows_to_check(equation, dataset)
-        shown = printed.with_terms_collected(equation, X) if notation.collected else equation
-        found = shown, printed.digits_needed(shown.in_raw_units() if notation.raw else shown, X)
+        found = printed.as_printed(equation, dataset, notation.collected, notation.raw)
         if len(kept) >= _MOST_KEPT:
             kept.clear()
         kept[key] = found

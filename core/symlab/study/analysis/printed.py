@@ -19,6 +19,15 @@ _COPY_TOLERANCE = 1e-3
 _MOST_ROWS = 20_000
 
 
+def as_printed(
+    equation: Equation, dataset: Dataset, collect: bool, raw: bool = False
+) -> tuple[Equation, int]:
+    """Return the equation to print, and the digits that it needs, in `raw` units if it is to be shown in those."""
+    X = rows_to_check(equation, dataset)
+    shown = with_terms_collected(equation, X) if collect else equation
+    return shown, digits_needed(shown.in_raw_units() if raw else shown, X)
+
+
 def rows_to_check(equation: Equation, dataset: Dataset) -> Floats:
     """Return the equation's inputs on the dataset's rows, or on a sample of very many."""
     count = len(dataset.y)
