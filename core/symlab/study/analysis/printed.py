@@ -6,10 +6,10 @@ from dataclasses import replace
 import numpy as np
 
 from symlab.arrays import Floats
-from symlab.expression.program import Program
 from symlab.expression.terms import as_program, collected, merge_constants
 from symlab.model import Derived, Equation, Scaling
 from symlab.study.fits.columns import inputs
+from symlab.study.workbench.edits import rounded, rounded_program
 from symlab.study.workbench.simplify import agrees
 from symlab.tables.dataset import Dataset
 
@@ -58,14 +58,11 @@ def digits_needed(equation: Equation, X: Floats) -> int:
 
 
 def _copied(equation: Equation, digits: int) -> Equation:
-    def rounded(value: float) -> float:
-        return float(f"{value:.{digits}g}") if abs(value) < 1e308 else value
-
-    postfix = tuple(rounded(node) if isinstance(node, float) else node for node in equation.program.postfix)
     scaling = equation.scaling
     if scaling:
-        scaling = Scaling(tuple(map(rounded, scaling.center)), tuple(map(rounded, scaling.scale)))
-    return replace(equation.with_program(Program(postfix)), scaling=scaling)
+        center, scale = (tuple(rounded(v, digits) for v in each) for each in (scaling.center, scaling.scale))
+        scaling = Scaling(center, scale)
+    return replace(equation.with_program(rounded_program(equation.program, digits)), scaling=scaling)
 
 
 def derived_columns(equation: Equation, dataset: Dataset) -> list[Derived]:

@@ -103,19 +103,24 @@ def _lone_parameter(formula: Formula, part: Program) -> str | None:
     return name if by is None else None
 
 
+def rounded(value: float, digits: int) -> float:
+    # The largest numbers would round up to infinity.
+    return float(f"{value:.{digits}g}") if abs(value) < 1e308 else value
+
+
+def rounded_program(program: Program, digits: int) -> Program:
+    return Program(
+        tuple(rounded(node, digits) if isinstance(node, float) else node for node in program.postfix)
+    )
+
+
 def round_constants(equation: Equation, digits: int) -> Equation:
     """Return it with its parameters, or if it has none its constants, rounded to `digits` significant figures."""
-
-    def rounded(value: float) -> float:
-        # The largest numbers would round up to infinity.
-        return float(f"{value:.{digits}g}") if abs(value) < 1e308 else value
-
     if equation.parameters:
         return with_formula(
-            equation, equation.written(), {name: rounded(v) for name, v in equation.values.items()}
+            equation, equation.written(), {name: rounded(v, digits) for name, v in equation.values.items()}
         )
-    postfix = tuple(rounded(node) if isinstance(node, float) else node for node in equation.program.postfix)
-    return equation.with_program(Program(postfix))
+    return equation.with_program(rounded_program(equation.program, digits))
 
 
 def weigh_terms(equation: Equation, taken: Collection[str] = ()) -> Equation:
