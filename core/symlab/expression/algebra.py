@@ -52,7 +52,7 @@ def simplify(form: Sum, grammar: Grammar) -> Sum:
     weights: dict[Product, float] = {}
     for term in form:
         if term.weight:
-            for weight, factors in _simple_terms(term, grammar):
+            for weight, factors in (term,) if _is_monomial(term.factors) else _simple_terms(term, grammar):
                 weights[factors] = weights.get(factors, 0.0) + weight
     if not all(map(math.isfinite, weights.values())):
         raise ArithmeticError("a constant is not finite")
@@ -60,8 +60,20 @@ def simplify(form: Sum, grammar: Grammar) -> Sum:
     return _share_weights(_absorb_log_scales(terms) if () in weights else terms)
 
 
+def _is_monomial(factors: Product) -> bool:
+    """Whether they are powers of different inputs, in order. Most terms are, and need no work."""
+    previous = -1
+    for base, exponent in factors:
+        if isinstance(base, Call) or base <= previous or not exponent:
+            return False
+        previous = base
+    return True
+
+
 def _share_weights(form: Sum) -> Sum:
     """Turn k·a - k·b into k·(a - b)."""
+    if len({abs(weight) for weight, _ in form}) == len(form):
+        return form
     sharing: dict[float, list[Term]] = {}
     for index, term in enumerate(form):
         size = abs(term.weight)
@@ -92,7 +104,9 @@ def _simple_terms(term: Term, grammar: Grammar) -> Sum:
     if growth := growth and simplify(growth, grammar):
         exponents[Call("exp", (growth,))] = 1.0
     kept = [Factor(base, exponent) for base, exponent in exponents.items() if exponent]
-    kept.sort(key=lambda factor: math.inf if isinstance(factor.base, Call) else factor.base)
+    if kept[1:]:
+        kept.sort(key=lambda factor: math.inf if isinstance(factor.base, Call) else factor.base)
+        return (_without_minus(Term(weight, tuple(kept))),)
     return opened(opened((_without_minus(Term(weight, tuple(kept))),)))
 
 
@@ -100,8 +114,11 @@ def opened(form: Sum) -> Sum:
     """Return the sum with each shared weight written out for its terms."""
     terms: list[Term] = []
     for term in form:
-        inside = contents(term.factors[0]) if len(term.factors) == 1 and term.factors[0].exponent == 1 else ()
-        terms += scaled(inside, term.weight) or (term,)
+        weight, factors = term
+        if len(factors) == 1 and factors[0].exponent == 1 and (inside := contents(factors[0])):
+            terms += scaled(inside, weight)
+        else:
+            terms.append(term)
     return tuple(terms)
 
 

@@ -1,5 +1,7 @@
 """Between forms and programs. A form's nodes are those of the program written here."""
 
+from functools import cache
+
 from symlab.expression.forms import (
     BRACKET,
     Call,
@@ -16,6 +18,8 @@ from symlab.expression.operators import OPERATORS, Operator
 from symlab.expression.program import Node, Program, Variable
 
 _Postfix = list[Node]
+
+_variable = cache(Variable)
 
 
 def to_postfix(form: Sum, functions: frozenset[str]) -> _Postfix | None:
@@ -71,6 +75,8 @@ def _sum(form: Sum, functions: frozenset[str]) -> _Postfix:
 
 
 def _term(term: Term, functions: frozenset[str]) -> _Postfix:
+    if not term.factors:
+        return [term.weight]
     above, below = _powers(term, functions)
     negated = term.weight == -1 and bool(above) and "neg" in functions
     if not above or not (term.weight == 1 or negated):
@@ -86,7 +92,7 @@ def _powers(term: Term, functions: frozenset[str]) -> tuple[list[_Postfix], list
     for base, exponent in term.factors:
         divides = exponent < 0 and "div" in functions
         sides = by_power.setdefault(-exponent if divides else exponent, ([], []))
-        sides[divides].append(_call(base, functions) if isinstance(base, Call) else [Variable(base)])
+        sides[divides].append(_call(base, functions) if isinstance(base, Call) else [_variable(base)])
     above, below = by_power.pop(1.0, ([], []))
     for power, (over, under) in by_power.items():
         if over:

@@ -75,7 +75,7 @@ def scaled(form: Sum, by: float) -> Sum:
 
 def divided(form: Sum, by: float) -> Sum:
     """Return `form / by`, in which a weight equal to `by` becomes exactly 1."""
-    return tuple([Term(weight / by, factors) for weight, factors in form])
+    return form if by == 1 else tuple([Term(weight / by, factors) for weight, factors in form])
 
 
 def raised(factors: Product, power: float) -> Product:
@@ -117,10 +117,12 @@ def with_constants(form: Sum, constants: Iterator[float]) -> Sum:
     terms = []
     for term in form:
         weight, factors = next(constants), []
-        for base, _ in term.factors:
+        for factor in term.factors:
+            base = factor.base
             if isinstance(base, Call):
                 base = Call(base.name, tuple([with_constants(inner, constants) for inner in base.arguments]))
-            factors.append(Factor(base, next(constants)))
+            exponent = next(constants)
+            factors.append(factor if base is factor.base and exponent == factor.exponent else Factor(base, exponent))
         terms.append(Term(weight, tuple(factors)))
     return tuple(terms)
 

@@ -12,6 +12,7 @@ from symlab.expression.operators import OPERATORS
 from symlab.expression.program import Program, Variable
 from symlab.fitting import optimiser
 from symlab.fitting.autodiff import ADD_SCALED, INPUT, NONE, POWER, TIMES, evaluate
+from symlab.fitting.compiled import compiled
 from symlab.fitting.cost import Cost
 from symlab.fitting.kernels import OPCODES
 
@@ -68,7 +69,8 @@ class Tape:
         It ends once a round gains less than the share `tolerance`, or once it will not get under `bar`. With
         `linear_first` it begins by solving for the linear parameters, whose values then hardly matter.
         """
-        arrays = self.steps, self.constants, self.places, self.linear & linear_first, self.limits, cost.table
+        linear = self.linear if linear_first else np.zeros_like(self.linear)
+        arrays = self.steps, self.constants, self.places, linear, self.limits, cost.table
         return Descent(
             *optimiser.descend(
                 *arrays, (cost.knee, cost.tails, cost.least, float(cost.rows)), rounds, tolerance, bar
@@ -193,6 +195,10 @@ def _linear_parameters(program: Program, parameters: Sequence[Sequence[int]], pl
 class FormTape(Tape):
     """A form. Its parameters are the constants that are `free`: at first, all but round exponents."""
 
+    roles: Ints
+    spans: Ints
+    free: Mask
+
     def __init__(self, form: Sum) -> None:
         self._form = form
         self._steps: list[int] = []
@@ -201,14 +207,15 @@ class FormTape(Tape):
         self._factors = 0
         self._exact: list[float] = []
         self._sum(form, OUTER)
-        self.steps = np.array(self._steps, dtype=np.int64).reshape(-1, 4)
         self._constants += (*self._exact, 0.0, EXPONENT, 0)
-        self.constants, self.roles, self.spans = np.array(self._constants).reshape(-1, 3).T.copy()
-        self.free: Mask = (self.roles < EXPONENT) | (self.constants % 0.5 * (self.roles == EXPONENT) != 0)
+        self.steps = np.fromiter(self._steps, np.int64, len(self._steps)).reshape(-1, 4)
+        self.constants, self.roles, self.spans, self.free = _sorted_out(
+            np.fromiter(self._constants, np.float64, len(self._constants))
+        )
 
     @property
     def places(self) -> Ints:
-        return self.free.cumsum() * self.free - 1
+        return _numbered(self.free)
 
     @property
     def linear(self) -> Mask:
@@ -217,11 +224,12 @@ class FormTape(Tape):
     @property
     def form(self) -> Sum:
         """The form with the constants as they are now."""
-        return with_constants(self._form, iter(self.constants.tolist()))
+        now = self.constants.tolist()
+        return self._form if now == self._constants[::3] else with_constants(self._form, iter(now))
 
     def hold_ones(self) -> "FormTape":
         """Hold the inner weights that are ±1, which cost no node."""
-        self.free &= (self.roles != INNER) | (np.abs(self.constants) != 1)
+        _hold_ones(self.constants, self.roles, self.free)
         return self
 
     def _sum(self, form: Sum, role: int) -> int:
@@ -238,7 +246,7 @@ class FormTape(Tape):
                 elif isinstance(base.name, Defined):
                     self._defined(base.name.body, base.arguments)
                 else:
-                    a, b, *_ = *(self._sum(argument, INNER) for argument in base.arguments), NONE
+                    a, b, *_ = [self._sum(argument, INNER) for argument in base.arguments] + [NONE]
                     steps += (OPCODES[base.name], a, b, NONE)
                 if exponent != 1:
                     steps += (POWER, len(steps) // 4 - 1, NONE, len(constants) // 3)
@@ -273,3 +281,30 @@ class FormTape(Tape):
             return -1 - len(self._exact) // 3
 
         _lay_out(body, steps, variable, constant)
+
+
+# A search makes thousands of tapes a second, of so few constants that NumPy's calls would cost more than their work.
+@compiled
+def _sorted_out(triples: Floats) -> tuple[Floats, Ints, Ints, Mask]:
+    count = len(triples) // 3
+    constants, free = np.empty(count), np.empty(count, np.bool_)
+    roles, spans = np.empty(count, np.int64), np.empty(count, np.int64)
+    for i in range(count):
+        constants[i], roles[i], spans[i] = triples[3 * i], triples[3 * i + 1], triples[3 * i + 2]
+        free[i] = roles[i] < EXPONENT or (roles[i] == EXPONENT and constants[i] % 0.5 != 0)
+    return constants, roles, spans, free
+
+
+@compiled
+def _numbered(free: Mask) -> Ints:
+    places, count = np.empty(len(free), np.int64), 0
+    for i in range(len(free)):
+        places[i] = count if free[i] else NONE
+        count += free[i]
+    return places
+
+
+@compiled(_nrt=False)
+def _hold_ones(constants: Floats, roles: Ints, free: Mask) -> None:
+    for i in range(len(free)):
+        free[i] = free[i] and not (roles[i] == INNER and abs(constants[i]) == 1)

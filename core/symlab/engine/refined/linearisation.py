@@ -53,15 +53,11 @@ class Projection:
         self._basis = self._root @ slopes
         self._explained = self._basis @ residuals
         self.left, self.reach = residuals - self._explained @ self._basis, reach
-        unit = (reach / np.abs(reach).max()).astype(np.float32)
-        self._directions = np.empty((len(slopes) + 1, len(reach)), np.float32)
-        self._directions[0], self._directions[1:] = self.left / np.abs(self.left).max(), self._basis
-        self._directions *= unit
-        self._squares = unit * unit
+        self._directions = _directions(self.left, self._basis, reach)
 
     def gains(self, atoms: NDArray[np.float32], squares: NDArray[np.float32]) -> Floats:
         """Return for each atom a number in proportion to the fall in squared error that it would bring."""
-        return _gains(atoms @ self._directions.T, squares @ self._squares)
+        return _gains(atoms @ self._directions[1:].T, squares @ self._directions[0])
 
     def step(self, atom: Floats) -> tuple[float, Floats]:
         """Return the least-squares weight of an atom, and the change in the present constants."""
@@ -70,6 +66,18 @@ class Projection:
         fresh = column - overlap @ self._basis
         weight = float(fresh @ self.left / (fresh @ fresh))
         return weight, (self._explained - weight * overlap) @ self._root
+
+
+@compiled
+def _directions(left: Floats, basis: Floats, reach: Floats) -> NDArray[np.float32]:
+    """Return `reach` times itself, times `left` and times each of `basis`, at sizes that single precision holds."""
+    directions = np.empty((len(basis) + 2, len(reach)), np.float32)
+    by_reach, by_left = 1 / math.sqrt(dot(reach, reach)), 1 / math.sqrt(dot(left, left))
+    for k in range(len(directions)):
+        row, by = (reach, by_reach) if k == 0 else (left, by_left) if k == 1 else (basis[k - 2], 1.0)
+        for i in range(len(reach)):
+            directions[k, i] = reach[i] * by_reach * row[i] * by
+    return directions
 
 
 @compiled

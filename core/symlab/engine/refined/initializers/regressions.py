@@ -6,7 +6,7 @@ multiplied by a denominator.
 
 import math
 from collections.abc import Callable, Iterator
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 from itertools import product
 
 import numpy as np
@@ -237,8 +237,8 @@ class Regressions:
         )
         if not (np.isfinite(signal.x).all() and np.ptp(signal.x) and self._shapes):
             return []
-        # In single precision, cosh(u) - 1 and its kin would have no logarithm near 0.
-        batches = [shape.atoms(alone(*inner), signal, self._rng, np.float64) for shape in self._shapes]
+        points = cache(lambda grid: grid(signal, self._rng))
+        batches = [shape.atoms(alone(*inner), signal.x, *points(shape.grid)) for shape in self._shapes]
         values = np.vstack([batch.values for batch in batches])
         logs = np.log(np.abs(values))
         left, bent = (self._unexplained(each) * self._log_weights for each in (log_y, logs))

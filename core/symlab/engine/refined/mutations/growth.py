@@ -196,7 +196,7 @@ class Growth:
         chosen = chosen or list(
             {id(s): s for s in (choose.pick(self._shapes) for _ in range(self._shapes_at_once))}.values()
         )
-        return [each.atoms(inner, signal, choose.rng) for each in chosen]
+        return [each.atoms(inner, signal.x, *each.grid(signal, choose.rng)) for each in chosen]
 
     def _fill(
         self, form: Sum, inner: Sum = (), leaving: Term | None = None, shapes: Sequence[Shape] = ()

@@ -1,6 +1,8 @@
 """Atoms, the many small expressions among which a mutation looks for the one that a form lacks: the monomials."""
 
+import math
 from collections.abc import Callable
+from functools import lru_cache
 from itertools import combinations
 from typing import NamedTuple
 
@@ -10,9 +12,10 @@ from numpy.typing import NDArray
 
 from symlab.arrays import Floats, Ints
 from symlab.engine.refined.sample import Sample
-from symlab.expression.algebra import Grammar
+from symlab.engine.refined.scales import Scales
 from symlab.expression.conversion import to_program
 from symlab.expression.forms import Factor, Product, Sum, Term, alone, scaled
+from symlab.fitting.compiled import compiled
 
 # How unlikely each power of an input is; a monomial's cost is the sum over its inputs.
 _POWER_COSTS = {1.0: 1.0, -1.0: 1.2, 2.0: 1.8, -2.0: 2.1, 0.5: 2.6, -0.5: 2.8, 3.0: 2.9, -3.0: 3.3, 4.0: 3.6}
@@ -20,6 +23,8 @@ _MOST_COLUMNS = 24
 _BATCH = 256
 _ARGUMENT_CELLS = 50_000
 _STEPS = 16
+
+_PowerCosts = tuple[tuple[float, float], ...]
 
 
 class Atoms(NamedTuple):
@@ -41,17 +46,9 @@ class Monomials:
     def __init__(self, sample: Sample, count: int) -> None:
         self._table, self._ranked = sample.inputs, sample.ranked
         self.columns = self._ranked[:_MOST_COLUMNS]
-        costs, self.exponents = np.zeros(1), np.zeros((1, 0))
-        for column in self.columns:
-            powers = {0.0: 0.0} | _power_costs(
-                self._table[column], sample.scales.grammar, sample.scales.standard
-            )
-            totals = np.add.outer(costs, list(powers.values())).ravel().round(6)
-            kept = np.argsort(totals, kind="stable")[:count]
-            earlier, chosen = np.divmod(kept, len(powers))
-            costs = totals[kept]
-            self.exponents = np.column_stack([self.exponents[earlier], np.array(list(powers))[chosen]])
-        self.batches = -(-len(costs) // _BATCH)
+        costs = tuple(_power_costs(self._table[column], sample.scales) for column in self.columns)
+        self.exponents = _simplest(costs, count)
+        self.batches = -(-len(self.exponents) // _BATCH)
         self._batches: dict[int, Atoms] = {}
 
     def atom(self, index: int) -> Product:
@@ -63,12 +60,7 @@ class Monomials:
         return tuple(Term(weight, self.atom(index)) for weight, index in pairs)
 
     def values(self, start: int, stop: int, rows: Ints | slice = slice(None)) -> Floats:
-        exponents, table = self.exponents[start:stop], self._table[self.columns][:, rows]
-        values = np.ones((len(exponents), table.shape[1]))
-        for column, powers in zip(table, exponents.T, strict=True):
-            distinct, which = np.unique(powers, return_inverse=True)
-            values *= (column ** distinct[:, None])[which]
-        return values
+        return _products(np.ascontiguousarray(self._table[self.columns][:, rows]), self.exponents[start:stop])
 
     def draw_batch(self, rng: Generator) -> Atoms:
         if len(self._ranked) > _MOST_COLUMNS and rng.random() < 0.3:
@@ -107,17 +99,61 @@ class Arguments:
 
     def gains(self, residuals: Floats, reach: Floats) -> Floats:
         """Return what a step function of each would explain, where it moves the result by `reach`."""
-        shape = (len(self.forms), _STEPS, -1)
-        overlaps = (residuals * reach)[self._orders].reshape(shape).sum(axis=2)
-        lengths = (reach * reach)[self._orders].reshape(shape).sum(axis=2)
-        return (overlaps**2 / (lengths + 1e-300)).sum(axis=1)
+        return _step_gains(self._orders, residuals * reach, reach * reach)
 
 
-def _power_costs(column: Floats, grammar: Grammar, standard: bool) -> dict[float, float]:
-    costs = {}
+@compiled
+def _step_gains(orders: Ints, pulls: Floats, weights: Floats) -> Floats:
+    gains, width = np.empty(len(orders)), orders.shape[1] // _STEPS
+    for argument in range(len(orders)):
+        gains[argument] = 0.0
+        for step in range(_STEPS):
+            pull, weight = 0.0, 1e-300
+            for place in range(step * width, (step + 1) * width):
+                pull += pulls[orders[argument, place]]
+                weight += weights[orders[argument, place]]
+            gains[argument] += pull * pull / weight
+    return gains
+
+
+@compiled
+def _products(columns: Floats, exponents: Floats) -> Floats:
+    """Return a product of powers of the columns for each row of `exponents`, which are whole or half."""
+    values = np.empty((len(exponents), columns.shape[1]))
+    for atom in range(len(exponents)):
+        out = values[atom]
+        for i in range(len(out)):
+            out[i] = 1.0
+        for column in range(len(columns)):
+            x, power = columns[column], exponents[atom, column]
+            for i in range(len(out) if power != math.floor(power) else 0):
+                out[i] *= math.sqrt(x[i])
+            for _ in range(math.floor(power)):
+                for i in range(len(out)):
+                    out[i] *= x[i]
+            for _ in range(-math.floor(power)):
+                for i in range(len(out)):
+                    out[i] /= x[i]
+    return values
+
+
+@lru_cache(16)
+def _simplest(costs: tuple[_PowerCosts, ...], count: int) -> Floats:
+    """Return the exponents of the cheapest monomials, a row each, from what each input's powers cost."""
+    totals, exponents = np.zeros(1), np.zeros((1, 0))
+    for powers, prices in (np.array(column).T for column in costs):
+        every = np.add.outer(totals, prices).ravel().round(6)
+        kept = np.argsort(every, kind="stable")[:count]
+        earlier, chosen = np.divmod(kept, len(powers))
+        totals, exponents = every[kept], np.column_stack([exponents[earlier], powers[chosen]])
+    return exponents
+
+
+def _power_costs(column: Floats, scales: Scales) -> _PowerCosts:
+    costs, low, high, has_zero = [(0.0, 0.0)], column.min(), column.max(), not column.all()
     for power, cost in _POWER_COSTS.items():
-        no_root = not power.is_integer() and column.min() < 0
-        no_inverse = power < 0 and (standard or not column.all())
-        if not (no_root or no_inverse) and to_program(alone(Factor(0, power)), grammar.functions):
-            costs[power] = cost + 1.5 * (power < 0 and column.min() < 0 < column.max())
-    return costs
+        no_root = not power.is_integer() and low < 0
+        no_inverse = power < 0 and (scales.standard or has_zero)
+        if not (no_root or no_inverse) and to_program(alone(Factor(0, power)), scales.grammar.functions):
+            costs.append((power, cost + 1.5 * (power < 0 and low < 0 < high)))
+    return tuple(costs)

@@ -2,13 +2,14 @@
 
 import math
 from collections.abc import Callable
-from functools import cache, partial
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 from numpy.random import Generator
+from numpy.typing import NDArray
 
-from symlab.arrays import Floats
+from symlab.arrays import Floats, Ints
 from symlab.engine.refined.mutations.monomials import Atoms
 from symlab.expression.algebra import Grammar, simplify
 from symlab.expression.conversion import from_program, to_program
@@ -25,7 +26,9 @@ from symlab.expression.forms import (
     substituted,
 )
 from symlab.expression.parser import Definition, parse
-from symlab.expression.program import Program
+from symlab.fitting.autodiff import BLOCK, forward, work_area
+from symlab.fitting.compiled import compiled
+from symlab.fitting.tape import FormTape, Tape
 
 # The periodogram has this many bins for each distinct x, and this many frequencies for each that it can resolve.
 _BINS_A_LEVEL, _OVERSAMPLING, _MOST_BINS = 2, 4, 4096
@@ -227,34 +230,40 @@ _MOST_CONSTANT_DRAWS = 6
 
 
 class Shape(NamedTuple):
-    program: Program
+    tape: Tape
     form: Sum
     grid: Grid
 
-    def atoms(self, inner: Sum, signal: Signal, rng: Generator, precision: type = np.float32) -> Atoms:
-        """Return this shape of `inner`, whose values are the signal's x, at many slopes and offsets."""
-        slopes, offsets = self.grid(signal, rng)
-        u = (
-            np.outer(slopes.astype(precision), signal.x.astype(precision))
-            + offsets.astype(precision)[:, None]
-        )
+    def atoms(self, inner: Sum, x: Floats, slopes: Floats, offsets: Floats) -> Atoms:
+        """Return this shape of `inner`, whose values are `x`, at each point of a grid."""
 
         def atom(row: int) -> Product:
             argument = scaled(inner, float(slopes[row])) + (Term(float(offsets[row])),) * bool(offsets[row])
             return (bracket(substituted(self.form, lambda _: argument)),)
 
-        values = self.program.fold(
-            lambda _: u, partial(np.array, dtype=precision), lambda op, *a: op.numpy(*a)
-        )
-        return Atoms.of(values, atom)
+        return Atoms.of(_on_grid(self.tape.steps, self.tape.constants, x, slopes, offsets), atom)
+
+
+@compiled
+def _on_grid(tape: Ints, constants: Floats, x: Floats, slopes: Floats, offsets: Floats) -> NDArray[np.float32]:
+    values = np.empty((len(slopes), len(x)), np.float32)
+    work, u = work_area(len(tape)), np.empty((1, BLOCK))
+    for point in range(len(slopes)):
+        for start in range(0, len(x), BLOCK):
+            block, out = x[start : start + BLOCK], values[point, start : start + BLOCK]
+            for i in range(len(block)):
+                u[0, i] = slopes[point] * block[i] + offsets[point]
+            forward(tape, constants, u, np.int64(0), work)
+            for i in range(len(block)):
+                out[i] = work[len(tape) - 1, i]
+    return values
 
 
 @cache
 def shape(formula: str, grid: Grid, functions: frozenset[str]) -> Shape | None:
     """Return a formula in u as a shape, unless it needs more than `functions`."""
-    program = parse(formula, ["u"])
-    form = simplify(from_program(program), Grammar(functions, frozenset()))
-    return Shape(program, form, grid) if to_program(form, functions) else None
+    form = simplify(from_program(parse(formula, ["u"])), Grammar(functions, frozenset()))
+    return Shape(FormTape(form), form, grid) if to_program(form, functions) else None
 
 
 @cache
@@ -275,7 +284,7 @@ def _defined(definition: Definition, rng: Generator) -> list[Shape]:
         arguments: list[Sum] = [(Term(constant),) for constant in constants]
         arguments[0 if rng.random() < 0.7 else rng.integers(len(arguments))] = alone(Factor(0))
         form = alone(call(Defined(definition.name, definition.body), *arguments))
-        found.append(Shape(to_program(form, frozenset()) or Program.variable(0), form, grid))
+        found.append(Shape(FormTape(form), form, grid))
     return found
 
 

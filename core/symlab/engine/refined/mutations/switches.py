@@ -13,7 +13,7 @@ _STEP = OPCODES["step"]
 def place_switches(tape: FormTape, cost: Cost) -> bool:
     """Move each `step(u + c)` by its c, and return whether any moved. Those that switch together move together."""
     steps, moved = tape.steps, False
-    if _STEP not in steps[:, 0]:
+    if _STEP not in steps[:, 0].tolist():
         return False
     arguments = [a for a in steps[steps[:, 0] == _STEP, 1].tolist() if _offset(steps, a) != NONE]
     values = dict(

@@ -6,16 +6,17 @@ only to nine digits is as dear as it should be, and so is one that merely cancel
 
 import math
 
-import numpy as np
-
-from symlab.arrays import Floats
+from symlab.arrays import Floats, Ints
 from symlab.engine.refined.linearisation import inverse_root
 from symlab.engine.refined.sample import Sample
 from symlab.engine.refined.tuning import PRIOR
 from symlab.expression.forms import BRACKET, Call, Defined, Sum, is_round
+from symlab.fitting.compiled import compiled, helper
 from symlab.fitting.tape import EXPONENT, FormTape
 
 _LEAST_EFFECT = 1e-3
+# Compiled code reads plain numbers, not records.
+_CONSTANT, _CANCELLATION, _SMALLNESS = PRIOR.constant, PRIOR.cancellation, PRIOR.smallness
 
 
 def power_length(exponent: float) -> float:
@@ -44,33 +45,35 @@ def structure_length(form: Sum, columns: int, nested: bool = False) -> float:
                     PRIOR.functions.get(base.name, PRIOR.other_function) if is_function else PRIOR.bracket
                 )
             length += PRIOR.nested_function * (nested and is_function)
-            length += sum(structure_length(inner, columns, nested or is_function) for inner in base.arguments)
+            for inner in base.arguments:
+                length += structure_length(inner, columns, nested or is_function)
     return length
 
 
-def constant_lengths(tape: FormTape, errors: Floats) -> Floats:
-    """Return the nats for each free constant, if it is stated as precisely as these standard errors warrant."""
-    sizes = np.abs(tape.constants[tape.free])
-    sizes = np.where(tape.roles[tape.free] == EXPONENT, np.maximum(sizes, 1.0), sizes)
-    return PRIOR.constant + np.log(np.fmax(sizes / errors / math.sqrt(12), 1.0))
+@helper
+def constant_length(value: float, role: int, error: float) -> float:
+    """Return the nats for a constant, if it is stated as precisely as its standard error warrants."""
+    steps = max(abs(value), 1.0 if role == EXPONENT else 0.0) / error / math.sqrt(12)
+    return _CONSTANT + (math.log(steps) if steps > 1 else 0.0)
 
 
-@np.errstate(all="ignore")
 def description_length(tape: FormTape, sample: Sample, error: float) -> float:
     """Return the nats that it takes to state a fitted form."""
-    information = tape.information(sample.cost)
-    alone, given_earlier = information.diagonal() ** -0.5, inverse_root(information).diagonal()
-    errors = (
-        math.sqrt(sample.variance(error))
-        * alone**PRIOR.cancellation
-        * given_earlier ** (1 - PRIOR.cancellation)
-    )
-    # A switch has no slope by its place, which the rows on either side fix.
-    errors = np.where(errors < math.inf, errors, np.abs(tape.constants[tape.free]) / sample.count)
-    effects = np.clip(np.abs(tape.constants[tape.free]) / alone, _LEAST_EFFECT, 1.0)
-    digits = float(np.sum(constant_lengths(tape, errors) - PRIOR.smallness * np.log(effects)))
+    free, noise = tape.free, math.sqrt(sample.variance(error))
     return (
         structure_length(tape.form, max(len(sample.ranked), 1))
-        + digits
+        + _digits(tape.constants[free], tape.roles[free], tape.information(sample.cost), noise, sample.count)
         + PRIOR.scaling * sample.scales.standard
     )
+
+
+@compiled
+def _digits(values: Floats, roles: Ints, information: Floats, noise: float, rows: int) -> float:
+    root, total = inverse_root(information), 0.0
+    for i in range(len(values)):
+        alone, given_earlier, size = 1 / math.sqrt(information[i, i]), root[i, i], abs(values[i])
+        error = noise * alone**_CANCELLATION * given_earlier ** (1 - _CANCELLATION)
+        # A switch has no slope by its place, which the rows on either side fix.
+        total += constant_length(size, roles[i], error if error < math.inf else size / rows)
+        total -= _SMALLNESS * math.log(min(max(size / alone, _LEAST_EFFECT), 1.0))
+    return total

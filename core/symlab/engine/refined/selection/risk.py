@@ -7,7 +7,8 @@ import numpy as np
 from symlab.arrays import Floats, Ints
 from symlab.engine.refined.sample import MOST_FOLDS, Sample, extreme_rows
 from symlab.engine.refined.tuning import HAZARDS
-from symlab.fitting.autodiff import INPUT, POWER
+from symlab.fitting.autodiff import INPUT, POWER, evaluate
+from symlab.fitting.compiled import compiled, helper
 from symlab.fitting.cost import in_blocks
 from symlab.fitting.kernels import OPCODES
 from symlab.fitting.tape import FormTape
@@ -16,8 +17,12 @@ _PROBE_ROWS, _PROBED_COLUMNS = 128, 48
 # The golden section, which no whole number of waves divides.
 _PART_WAY = 0.382
 _ALIASED = 0.25
-_TAN, _WAVES = OPCODES["tan"], {OPCODES[name] for name in ("sin", "cos", "tan")}
-_WATCHED = _WAVES | {OPCODES[name] for name in ("log", "log2", "log10")}
+_FAR_FROM_EDGE = 1000.0
+_TAN, _WAVES = OPCODES["tan"], tuple(OPCODES[name] for name in ("sin", "cos", "tan"))
+_LOGS = tuple(OPCODES[name] for name in ("log", "log2", "log10"))
+# Compiled code reads plain numbers, not records.
+_TROUBLE_NEARBY, _POLE, _RIPPLE = HAZARDS.trouble_nearby, HAZARDS.pole, HAZARDS.ripple
+_RIPPLE_SIZE = HAZARDS.ripple_size
 # An input all but names the group if it has less than this share of its variance within groups.
 _WITHIN_GROUPS = 0.1
 
@@ -66,46 +71,80 @@ class Probes:
 
     def hazard(self, tape: FormTape, error: float) -> float:
         """Return the share by which the form's description lengthens, which is infinite if a measured row fails."""
-        operations, arguments, _, constants = tape.steps.T
-        kinds = [
-            (operation, argument)
-            for operation, argument, constant in zip(
-                operations.tolist(), arguments.tolist(), tape.constants[constants].tolist(), strict=True
-            )
-            if operation in _WATCHED or (operation == POWER and constant < 0)
-        ]
-        steps = np.array([len(operations) - 1, *(argument for _, argument in kinds)])
-        values = tape.step_values(self._columns, steps)[:, : 4 * self._count].reshape(len(steps), 4, -1)
-        if not np.isfinite(values[0, 0]).all():
+        knee, noise = self._sample.cost.knee, self._sample.variance(error) / self._usual_weight**2
+        return float(_hazard(tape.steps, tape.constants, self._columns, self._count, knee, noise))
+
+
+@compiled
+def _hazard(tape: Ints, constants: Floats, probes: Floats, count: int, knee: float, noise: float) -> float:
+    """The probes are `count` measured rows, and as many beyond them, next to them and between."""
+    watched, found = np.empty(len(tape) + 1, np.int64), 0
+    for step in range(len(tape)):
+        if _is_watched(tape[step, 0], constants[tape[step, 3]]):
+            watched[found], found = tape[step, 1], found + 1
+    watched[found] = len(tape) - 1
+    values = evaluate(tape, constants, probes, watched[: found + 1])
+    worst, found = _hazard_of_value(values[found], count, knee, noise), 0
+    for step in range(len(tape)):
+        if _is_watched(tape[step, 0], constants[tape[step, 3]]):
+            worst, found = max(worst, _hazard_of_argument(tape[step, 0], values[found], count)), found + 1
+    return worst
+
+
+@helper(_nrt=False)
+def _is_watched(operation: int, constant: float) -> bool:
+    return operation in _WAVES or operation in _LOGS or (operation == POWER and constant < 0)
+
+
+@helper(_nrt=False)
+def _hazard_of_value(value: Floats, count: int, knee: float, noise: float) -> float:
+    for i in range(4 * count if knee < math.inf else 0):
+        value[i] = math.copysign(math.log((abs(value[i]) + math.sqrt(value[i] ** 2 + knee**2)) / knee), value[i])
+    low, high = math.inf, -math.inf
+    ripples = steps = furthest = 0.0
+    for i in range(count):
+        measured, beyond, neighbour, between = value[i], value[count + i], value[2 * count + i], value[3 * count + i]
+        if not abs(measured) < math.inf:
             return math.inf
-        knee = self._sample.cost.knee
-        measured, beyond, neighbour, between = values[0] if knee == math.inf else np.arcsinh(values[0] / knee)
-        outside = np.fmax(np.abs(between - (measured + neighbour) / 2) - np.abs(measured - neighbour) / 2, 0)
-        usual_step = np.square(measured - neighbour)
-        noise = self._sample.variance(error) / self._usual_weight**2
-        if outside @ outside > max(HAZARDS.ripple_size**2 * np.nansum(usual_step), noise * self._count):
-            return HAZARDS.ripple
-        worst = 0.0 if np.abs(beyond - measured).max() <= 3 * np.ptp(measured) else HAZARDS.trouble_nearby
-        for (operation, _), argument in zip(kinds, values[1:], strict=True):
-            worst = max(worst, _hazard_at(operation, argument))
-        return worst
+        step = abs(measured - neighbour)
+        outside = abs(between - (measured + neighbour) / 2) - step / 2
+        ripples += outside**2 if outside > 0 else 0.0
+        steps += step**2 if step > 0 else 0.0
+        furthest = max(furthest, abs(beyond - measured)) if abs(beyond) < math.inf else math.inf
+        low, high = min(low, measured), max(high, measured)
+    if ripples > max(_RIPPLE_SIZE**2 * steps, noise * count):
+        return _RIPPLE
+    return 0.0 if furthest <= 3 * (high - low) else _TROUBLE_NEARBY
 
 
-def _hazard_at(operation: int, argument: Floats) -> float:
-    """Return the hazard of a wave, a logarithm or a divisor, from its argument on each kind of probe."""
-    measured, _, neighbour, _ = argument
-    if operation in _WAVES:
-        turns = np.abs(neighbour - measured)
-        # Beyond Nyquist's limit a wave can tell a few levels apart by its ninth digit.
-        if np.count_nonzero(turns > math.pi) > _ALIASED * np.count_nonzero(turns):
-            return HAZARDS.ripple
-        if operation != _TAN:
-            return 0.0
-        sides = np.floor(argument[:2] / math.pi + 0.5)
-    else:
-        sides = argument[:2] > (0 if operation == POWER else 1e-3 * np.median(measured))
-    return (
-        HAZARDS.pole
-        if sides[0].min() != sides[0].max()
-        else HAZARDS.trouble_nearby * (sides.min() != sides.max())
-    )
+@helper(_nrt=False)
+def _hazard_of_argument(operation: int, argument: Floats, count: int) -> float:
+    """Return the hazard of a wave, a logarithm or a divisor."""
+    moves = aliased = 0
+    for i in range(count if operation in _WAVES else 0):
+        turn = abs(argument[2 * count + i] - argument[i])
+        moves, aliased = moves + (turn != 0), aliased + (turn > math.pi)
+    # Beyond Nyquist's limit a wave can tell a few levels apart by its ninth digit.
+    if aliased > _ALIASED * moves:
+        return _RIPPLE
+    if operation in _WAVES and operation != _TAN:
+        return 0.0
+    if _meets_trouble(operation, argument, count, count):
+        return _POLE
+    return _TROUBLE_NEARBY * _meets_trouble(operation, argument, count, 2 * count)
+
+
+@helper(_nrt=False)
+def _meets_trouble(operation: int, argument: Floats, count: int, probes: int) -> bool:
+    """Whether the first probes lie on both sides of a pole, or one is far closer to a logarithm's edge than most rows."""
+    low, high, further = math.inf, -math.inf, 0
+    for i in range(probes):
+        value = -math.inf if math.isnan(argument[i]) else argument[i]
+        low, high = min(low, value), max(high, value)
+    if operation == _TAN:
+        return np.floor(low / math.pi + 0.5) != np.floor(high / math.pi + 0.5)
+    if operation == POWER:
+        return low <= 0 < high
+    for i in range(count):
+        further += argument[i] >= _FAR_FROM_EDGE * low
+    return 2 * further > count

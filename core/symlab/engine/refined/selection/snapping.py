@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from symlab.engine.refined.linearisation import inverse_root
-from symlab.engine.refined.selection.description import constant_lengths, power_length
+from symlab.engine.refined.selection.description import constant_length, power_length
 from symlab.engine.refined.tuning import PRIOR
 from symlab.expression.algebra import Grammar, simplify
 from symlab.expression.forms import Sum
@@ -35,10 +35,11 @@ def snap(form: Sum, cost: Cost, grammar: Grammar, variance: Callable[[float], fl
     noise, untried = variance(misfit), tape.free.copy()
     while untried.any() and misfit < math.inf:
         errors = np.sqrt(noise * np.square(inverse_root(tape.information(cost))).sum(axis=0))
-        lengths, free = constant_lengths(tape, errors), np.flatnonzero(tape.free)
+        free = np.flatnonzero(tape.free)
+        lengths = map(constant_length, tape.constants[free], tape.roles[free], errors)
         offers = [
             (length - price - distance**2 / 2, length - price, index, number)
-            for index, error, length in zip(free.tolist(), errors.tolist(), lengths.tolist(), strict=True)
+            for index, error, length in zip(free.tolist(), errors.tolist(), lengths, strict=True)
             if untried[index] and error < 1e100
             for number, price in simple_numbers(tape, index)
             if abs(distance := (number - tape.constants[index]) / error) < PRIOR.furthest_snap
