@@ -122,7 +122,9 @@ def with_constants(form: Sum, constants: Iterator[float]) -> Sum:
             if isinstance(base, Call):
                 base = Call(base.name, tuple([with_constants(inner, constants) for inner in base.arguments]))
             exponent = next(constants)
-            factors.append(factor if base is factor.base and exponent == factor.exponent else Factor(base, exponent))
+            factors.append(
+                factor if base is factor.base and exponent == factor.exponent else Factor(base, exponent)
+            )
         terms.append(Term(weight, tuple(factors)))
     return tuple(terms)
 

@@ -14,6 +14,8 @@ from symlab.engine.refined.noise_search import NoiseSearch
 from symlab.engine.refined.population import FAILURES
 from symlab.engine.refined.restarts import LawSearches
 from symlab.engine.refined.sample import Loss
+from symlab.engine.refined.selection.empirical import EmpiricalSelection
+from symlab.engine.refined.selection.picking import Selection
 from symlab.engine.refined.selection.writing import Criterion, finish
 from symlab.engine.refined.tuning import EFFORT, ISLANDS
 from symlab.fitting.tape import FormTape
@@ -91,11 +93,8 @@ class RefinedEvolution:
     @np.errstate(all="ignore")
     def finish(self) -> Outcome:
         """The pick has a value on every training row, those that the search left out too."""
-        context, selection = self._context, self._islands.selection
-        criterion: Criterion = (
-            "none" if self._guide else "squares" if self._noise.is_overruled else "likelihood"
-        )
-        finalists = selection.tidy(self._islands.finalists())
+        context, (selection, criterion) = self._context, self._last_selection()
+        finalists = selection.finalists(self._islands.finalists())
         while True:
             chosen = selection.pick(finalists)
             with suppress(*FAILURES):
@@ -106,6 +105,21 @@ class RefinedEvolution:
             if len(finalists) == 1:
                 return selection.outcome(finalists, chosen, chosen.equation)
             finalists.remove(chosen)
+
+    def _last_selection(self) -> tuple[Selection, Criterion]:
+        """Return what picks the equation, and what its constants then minimise.
+
+        An empirical table wants its mean predicted, which takes least squares. The search itself keeps to the
+        likelihood, since under least squares it would put a spike on each row in the tails.
+        """
+        context, noise, selection = self._context, self._noise, self._islands.selection
+        if self._guide:
+            return selection, "none"
+        if noise.is_empirical and noise.allows_squares:
+            return EmpiricalSelection(context, context.rows, Loss(), None), "squares"
+        if noise.is_empirical:
+            selection = EmpiricalSelection(context, selection.sample.rows, noise.loss, None)
+        return selection, "squares" if noise.is_overruled else "likelihood"
 
     def _begin(self) -> None:
         context = self._context
@@ -166,6 +180,8 @@ class RefinedEvolution:
     def _is_rough(self) -> bool:
         """Whether no law is within reach: the table is wide or a scan, or a long equation still leaves much."""
         _, best, island = self._islands.champion()
+        if self._noise.is_empirical and not self._noise.has_pattern:
+            return True
         is_loose = best.error > EFFORT.rough * island.constant.error or self._noise.is_coarse
         return (
             self._context.is_wide

@@ -133,8 +133,8 @@ class Islands:
             self.selection.glance(member, island) for island in self.populations for member in island.front()
         )
 
-    def finalists(self) -> Iterator[Finalist | None]:
-        """Yield, refitted, the members that more rows might put on the front, and short ones, which cost little."""
+    def finalists(self) -> Iterator[tuple[Member, Population]]:
+        """Yield the members that more rows might put on the front, and short ones, which cost little."""
         least = self.champion().score
         for island in self.populations:
             sure = [
@@ -146,4 +146,4 @@ class Islands:
                 excess = self.selection.score(member.validation, member.length, member.size) - least
                 is_close = island.sample.exact < member.fitness < ISLANDS.close_finalist * bar
                 if member in sure or is_close or excess < ISLANDS.rival_finalist:
-                    yield self.selection.refit(member, island)
+                    yield member, island

@@ -56,7 +56,7 @@ class Projection:
         self._directions = _directions(self.left, self._basis, reach)
 
     def gains(self, atoms: NDArray[np.float32], squares: NDArray[np.float32]) -> Floats:
-        """Return for each atom a number in proportion to the fall in squared error that it would bring."""
+        """Return for each atom the share of the squared error that it would remove."""
         return _gains(atoms @ self._directions[1:].T, squares @ self._directions[0])
 
     def step(self, atom: Floats) -> tuple[float, Floats]:

@@ -15,6 +15,7 @@ import numpy as np
 from symlab.engine.refined.context import FitContext
 from symlab.engine.refined.population import FAILURES, Member, Population
 from symlab.engine.refined.sample import Loss, SampledRows
+from symlab.engine.refined.selection.empirical import are_tied, leaves_much
 from symlab.engine.refined.tuning import EFFORT, LAW_SEARCH
 from symlab.fitting.likelihood import Measurements, NoiseFit, fit_noise_around_wild_rows
 from symlab.model import Equation, Noise
@@ -24,6 +25,8 @@ _MATERIAL_CHANGE = 0.3
 # Noise is mild if the logarithm of its σ varies by less than this, and the mean squared pull is
 # less than this many times the median one.
 _MILD_SPREAD, _MILD_TAILS = 1.6, 10.0
+# Least squares are ruled by a few rows if this share of them has this share of the squared error.
+_WORST_ROWS, _RULING = 0.02, 0.7
 # Relative noise under this share is too fine to be mere misfit.
 _FINE = 0.025
 # Residuals show a pattern if neighbours agree by this many standard errors.
@@ -56,6 +59,7 @@ class NoiseSearch:
         self.guesses = {"constant": [plain], "relative": [logarithmic]}.get(self._kind, [logarithmic, plain])
         self.loss = self._likeliest = self.guesses[-1]
         self.is_overruled, self._kept = False, len(rows.y)
+        self.is_empirical, self._may_be_empirical = False, not is_known and are_tied(rows.X)
         self._length, self.has_pattern, self._columns = math.inf, True, context.columns
         self._considered: WeakSet[Member] = WeakSet()
         self._reference: Equation | None = None
@@ -80,6 +84,7 @@ class NoiseSearch:
             self._length, self._found, self._reference = found.length + member.length, found, equation
             self._predicted, self._is_long = predicted, member.parameters > EFFORT.law_parameters
             self.has_pattern = self._finds_pattern(found.noise)
+            self.is_empirical = self._may_be_empirical and leaves_much(self._rows.y, predicted)
 
     def update(self) -> bool:
         """Bring `loss` up to date with the best noise, and return whether it has changed."""
@@ -120,6 +125,13 @@ class NoiseSearch:
     def is_coarse(self) -> bool:
         """Whether the rows scatter by several per cent of their values, and that is mostly misfit."""
         return self.is_overruled and self._found is not None and self._found.noise.share > _FINE
+
+    @property
+    def allows_squares(self) -> bool:
+        """Whether the user has left the noise open, and no few rows would rule a fit by least squares."""
+        squares = np.sort(((self._rows.y - self._predicted) / self._rows.sigma) ** 2)
+        worst = squares[-math.ceil(_WORST_ROWS * len(squares)) :]
+        return self._kind == "auto" and bool(worst.sum() < _RULING * squares.sum())
 
     def loss_for_laws(self) -> Loss:
         """Return the best guess, made to forgive the misses of a form that is still far from the law."""

@@ -88,6 +88,21 @@ class Prior:
 
 
 @dataclass(frozen=True)
+class EmpiricalPrior:
+    """The second price list, for tables that no law explains. There every input may matter a little."""
+
+    # To say that the equation is no law, in nats, and the share of its usual price that each part then costs.
+    entry: float = 12.0
+    share: float = 0.35
+    # What a weight times one input costs, before that share. Such a term cannot do worse than a linear regression.
+    plain_term: float = 4.0
+    # A table is empirical if its best equation leaves this share of the spread, and chance would tie its inputs
+    # so closely this seldom.
+    unexplained: float = 0.1
+    chance: float = 1e-4
+
+
+@dataclass(frozen=True)
 class Hazards:
     """By what share of its own length each hazard lengthens a description. A far better fit still wins."""
 
@@ -115,6 +130,9 @@ class PopulationTuning:
     annealed_share: float = 0.6
     temperature: float = 0.015
     most_rise: float = 1.15
+    # A new part is not fitted if it promises less than so many nats, and less than this share of the error.
+    least_promise: float = 4.0
+    promising_share: float = 0.1
     # The chance that a growing mutation first frees a term's powers.
     freed_share: float = 0.15
     # An exact law is worth following down a long valley; on many rows, more children pay better.
@@ -214,5 +232,5 @@ class Effort:
     far_from_zero: float = 30.0
 
 
-MUTATION_WEIGHTS, PRIOR, HAZARDS = MutationWeights(), Prior(), Hazards()
+MUTATION_WEIGHTS, PRIOR, EMPIRICAL, HAZARDS = MutationWeights(), Prior(), EmpiricalPrior(), Hazards()
 POPULATION, LAW_SEARCH, ISLANDS, EFFORT = PopulationTuning(), LawSearchTuning(), IslandTuning(), Effort()

@@ -22,6 +22,7 @@ from symlab.engine.refined.mutations.shapes import (
 )
 from symlab.engine.refined.mutations.sites import NUDGE, Chooser, Site
 from symlab.engine.refined.sample import Sample
+from symlab.engine.refined.tuning import POPULATION
 from symlab.expression.forms import (
     Call,
     Factor,
@@ -57,6 +58,7 @@ class Growth:
         self._shapes = shapes(self._grammar.functions, self._grammar.definitions)
         self._arguments = Arguments(monomials, sample.inputs.shape[1])
         self._shapes_at_once = _SHAPES_ON_FEW_ROWS if sample.count <= _FEW_ROWS else _SHAPES_ON_MANY_ROWS
+        self._least_share = min(2 * POPULATION.least_promise / sample.count, POPULATION.promising_share)
 
     def add_shape(self, form: Sum, chosen: Shape, inner: Sum) -> Sum:
         """Add a term that is this shape of `inner`."""
@@ -216,11 +218,13 @@ class Growth:
 
         batches = self._candidates(form, inner, projection, list(shapes))
         gains = np.concatenate([projection.gains(batch.values, batch.squares) for batch in batches])
-        row = int(gains.argmax()) if shapes else self._choose.good(gains)
+        row = best = int(gains.argmax()) if shapes else self._choose.good(gains)
         for batch in batches:
             if row < len(batch.values):
                 break
             row -= len(batch.values)
+        if not (leaving or shapes) and gains[best] < self._least_share:
+            raise ArithmeticError("no atom is worth fitting")
         atom, (weight, step) = batch.atom(row), projection.step(batch.values[row])
 
         # The step is right to first order only, and a long one may leave an operator's domain.

@@ -245,7 +245,9 @@ class Shape(NamedTuple):
 
 
 @compiled
-def _on_grid(tape: Ints, constants: Floats, x: Floats, slopes: Floats, offsets: Floats) -> NDArray[np.float32]:
+def _on_grid(
+    tape: Ints, constants: Floats, x: Floats, slopes: Floats, offsets: Floats
+) -> NDArray[np.float32]:
     values = np.empty((len(slopes), len(x)), np.float32)
     work, u = work_area(len(tape)), np.empty((1, BLOCK))
     for point in range(len(slopes)):

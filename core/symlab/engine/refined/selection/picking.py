@@ -96,18 +96,10 @@ class Selection:
         sample = self._sample(population.sample.scales)
         if sample.count == population.sample.count and not sample.rows.grouped:
             return self.glance(member, population)
-        tape = FormTape(member.form).hold_ones()
-        with suppress(*FAILURES):
-            place_switches(tape, sample.cost)
-            error = tape.descend(sample.cost, _REFIT_ROUNDS).misfit
-            folds = np.array([error])
-            if sample.rows.grouped and error > sample.exact:
-                folds = validation_errors(
-                    tape, sample.cost, sample.bounds, error
-                ) * population.probes.suspicion(tape)
-            length = population.probes.burdened(description_length(tape, sample, error), tape, error)
-            return self._finalist(tape.form, sample, error, folds, length)
-        return None
+        return self._refitted(member.form, population)
+
+    def finalists(self, members: Iterable[tuple[Member, Population]]) -> list[Finalist]:
+        return self.tidy(self.refit(*each) for each in members)
 
     def tidy(self, finalists: Iterable[Finalist | None]) -> list[Finalist]:
         """Return those that fit in `max_nodes`, the best of them in their shortest form and with snapped constants."""
@@ -159,6 +151,20 @@ class Selection:
         if scales not in self._samples:
             self._samples[scales] = self._context.sample(self._rows, scales, self._loss, precise)
         return self._samples[scales]
+
+    def _refitted(self, form: Sum, population: Population) -> Finalist | None:
+        sample, tape = self._sample(population.sample.scales), FormTape(form).hold_ones()
+        with suppress(*FAILURES):
+            place_switches(tape, sample.cost)
+            error = tape.descend(sample.cost, _REFIT_ROUNDS).misfit
+            folds = np.array([error])
+            if sample.rows.grouped and error > sample.exact:
+                folds = validation_errors(
+                    tape, sample.cost, sample.bounds, error
+                ) * population.probes.suspicion(tape)
+            length = population.probes.burdened(description_length(tape, sample, error), tape, error)
+            return self._finalist(tape.form, sample, error, folds, length)
+        return None
 
     def _finalist(
         self, form: Sum, sample: Sample, error: float, folds: Floats, length: float

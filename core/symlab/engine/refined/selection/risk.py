@@ -99,11 +99,18 @@ def _is_watched(operation: int, constant: float) -> bool:
 @helper(_nrt=False)
 def _hazard_of_value(value: Floats, count: int, knee: float, noise: float) -> float:
     for i in range(4 * count if knee < math.inf else 0):
-        value[i] = math.copysign(math.log((abs(value[i]) + math.sqrt(value[i] ** 2 + knee**2)) / knee), value[i])
+        value[i] = math.copysign(
+            math.log((abs(value[i]) + math.sqrt(value[i] ** 2 + knee**2)) / knee), value[i]
+        )
     low, high = math.inf, -math.inf
     ripples = steps = furthest = 0.0
     for i in range(count):
-        measured, beyond, neighbour, between = value[i], value[count + i], value[2 * count + i], value[3 * count + i]
+        measured, beyond, neighbour, between = (
+            value[i],
+            value[count + i],
+            value[2 * count + i],
+            value[3 * count + i],
+        )
         if not abs(measured) < math.inf:
             return math.inf
         step = abs(measured - neighbour)
