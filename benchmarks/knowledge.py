@@ -34,7 +34,7 @@ from symlab.errors import InputError
 from symlab.expression.formula import parse_formula
 from symlab.expression.parser import parse
 from symlab.model import Equation
-from symlab.study.knowledge import with_group_starts
+from symlab.study.group_starts import with_group_starts
 from textbook import Law
 
 GROUPS, ROWS_A_GROUP = 8, 50

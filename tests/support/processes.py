@@ -1,14 +1,19 @@
 """Finding the processes of a run."""
 
 from contextlib import suppress
+from pathlib import Path
 
 import psutil
 
 
 def worker_of(run_id):
     for process in psutil.process_iter(["cmdline"]):
-        if (process.info["cmdline"] or [])[-2:] == ["symlab.study.execution.worker", run_id]:
-            return process
+        if "symlab.study.execution.worker" in (process.info["cmdline"] or []):
+            with suppress(psutil.NoSuchProcess):
+                if any(
+                    Path(file.path).parts[-2:] == (run_id, "worker.lock") for file in process.open_files()
+                ):
+                    return process
     return None
 
 

@@ -130,6 +130,12 @@ def search(
 ) -> None:
     """Search for equations, as a stored run that the dashboard shows too. Options override the preset."""
     asked_at = time.monotonic()
+    base = _base_settings(preset, settings_file, method)
+    if not scheduler:
+        from symlab.study.execution.spare import SPARE
+
+        # The engine loads there while pandas and the table do here.
+        SPARE.prepare(base.method)
     from symlab.study.command import parse_domain, parse_replay
     from symlab.study.launching import start_searches
     from symlab.study.ranges import with_assignments
@@ -166,9 +172,7 @@ def search(
     changes: dict[str, Any] = {"stop_r2": None} if no_stop_r2 else {}
     changes |= {"holdout": ()} if split in UNGROUPED_SPLITS else {}
     changes |= {key: value for key, value in given.items() if value is not None}
-    settings = (
-        _base_settings(preset, settings_file, method).with_changes(**changes).with_budget(trials, time_limit)
-    )
+    settings = base.with_changes(**changes).with_budget(trials, time_limit)
     limits = [] if max_nodes is None else [f"max_nodes={max_nodes}"]
     settings = with_assignments(settings, [*(assignments or ()), *limits])
 

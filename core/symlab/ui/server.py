@@ -2,6 +2,7 @@
 
 import json
 import mimetypes
+import subprocess
 import threading
 from collections.abc import AsyncIterator, Iterable, Mapping
 from contextlib import asynccontextmanager
@@ -14,8 +15,10 @@ from starlette.requests import Request
 from starlette.responses import HTMLResponse, RedirectResponse
 from starlette.routing import Route
 
+from symlab.engine.refined.settings import REFINED
 from symlab.fitting.cache import is_compiled
 from symlab.study.execution.job import start_compiling
+from symlab.study.execution.spare import SPARE
 from symlab.study.storage.store import Store
 from symlab.ui.access import Gate, public, read_only
 from symlab.ui.confinement import PUBLIC_SECONDS, confine
@@ -75,13 +78,20 @@ def routes(pages: Iterable[str], shortcuts: Mapping[str, str]) -> list[Route]:
 @asynccontextmanager
 async def lifespan(app: object) -> AsyncIterator[None]:
     """Get the engine and the slow imports ready while the browser is still opening."""
-    if not is_compiled():
-        start_compiling()
-    threading.Thread(target=_import_ahead, daemon=True).start()
+    compiler = None if is_compiled() else start_compiling()
+    threading.Thread(target=_get_ready, args=(compiler,), daemon=True).start()
     if read_only():
         _write_what_pages_need()
         confine(PUBLIC_SECONDS if public() else None)
     yield
+
+
+def _get_ready(compiler: "subprocess.Popen[bytes] | None") -> None:
+    _import_ahead()
+    if not read_only():
+        if compiler:
+            compiler.wait()
+        SPARE.prepare(REFINED.name, renew=True)
 
 
 def _write_what_pages_need() -> None:

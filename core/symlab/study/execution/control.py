@@ -1,8 +1,6 @@
 """Starting, stopping and deleting runs of any kind."""
 
 import subprocess
-import sys
-import threading
 import time
 from collections.abc import Iterator
 from contextlib import suppress
@@ -12,16 +10,18 @@ from typing import Any
 from filelock import BaseFileLock, FileLock, Timeout
 
 from symlab.errors import InputError
+from symlab.study.execution.spare import SPARE
+from symlab.study.execution.spawning import WORKER_MODULE, start_module
 from symlab.study.storage.database import explaining_full_disk
 from symlab.study.storage.machines import queue_name
 from symlab.study.storage.store import Run, Store
 
-_POLL_SECONDS = 0.1
+_POLL_SECONDS = 0.05
 
 
 def launch(store: Store, run_id: str, **changes: Any) -> None:
     """Give a run a worker that outlives the caller, after setting the fields in `changes`."""
-    store.run(run_id)
+    run = store.run(run_id)
     with explaining_full_disk(store.folder), store.launch_lock(run_id):
         try:
             with store.worker_lock(run_id).acquire(timeout=1):
@@ -29,8 +29,11 @@ def launch(store: Store, run_id: str, **changes: Any) -> None:
                 store.update(run_id, state="queued", queued=time.time(), stop=False, message="", **changes)
         except Timeout:
             raise InputError(f"Run {run_id} is still at work. Wait for it, or stop it first.") from None
-        with (store.scratch(run_id) / "worker.log").open("wb") as log:
-            worker = start_module("symlab.study.execution.worker", run_id, stdout=subprocess.PIPE, stderr=log)
+        with store.log(run_id).open("wb") as log:
+            is_local_search = run.kind == "search" and not changes.get("scheduler", run.scheduler)
+            if is_local_search and SPARE.take_on(run_id, run.settings["method"]):
+                return
+            worker = start_module(WORKER_MODULE, run_id, stdout=subprocess.PIPE, stderr=log)
         assert worker.stdout
         with worker.stdout:
             worker.stdout.readline()  # It answers once it holds the worker's lock.
@@ -53,19 +56,6 @@ def ahead_of(store: Store, run: Run) -> list[Run]:
 def cores_lock(store: Store, queue: str) -> BaseFileLock:
     """Return the lock that the run at the head of a queue holds."""
     return FileLock(store.folder / "queues" / f"{queue}.lock")
-
-
-def start_module(module: str, *arguments: str, **streams: Any) -> "subprocess.Popen[bytes]":
-    """Run a module in a process that a Ctrl-C or a closed terminal does not reach."""
-    process = subprocess.Popen(
-        [sys.executable, "-P", "-m", module, *arguments],
-        stdin=subprocess.DEVNULL,
-        start_new_session=True,
-        creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
-        **streams,
-    )
-    threading.Thread(target=process.wait, daemon=True).start()
-    return process
 
 
 def stop(store: Store, run_id: str) -> None:

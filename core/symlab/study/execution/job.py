@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from symlab.fitting.cache import is_compiled
-from symlab.study.execution.control import start_module
+from symlab.study.execution.spawning import start_module
 from symlab.study.storage.store import Run, Store
 
 COMPILING = "Compiling the engine. This happens once and takes about half a minute."

@@ -7,13 +7,15 @@ import threading
 from collections import Counter
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from importlib import import_module
 from multiprocessing.connection import Connection, wait
 from multiprocessing.process import BaseProcess
+from pathlib import Path
 from typing import Any
 
 from symlab.errors import InputError
-from symlab.study.execution.spawning import ENGINE_MODULE
+from symlab.study.execution.spawning import ENGINE_MODULE, log_to
 from symlab.study.execution.tasks import SplitRows, Task, TaskReport, perform
 from symlab.study.storage.keys import FitKey
 
@@ -31,11 +33,11 @@ class _Slot:
 class LocalRunner:
     """A process for each slot, over plain pipes, so that one can be killed at any moment and replaced."""
 
-    def __init__(self, context: Any, slots: int) -> None:
+    def __init__(self, context: Any, slots: int, log: Path) -> None:
         """`context` comes from `spawning.prepare`."""
-        self._context, self.slots = context, slots
+        self._start, self.slots = partial(_start, context, log), slots
         # One process loads the engine while the worker loads the rows. A fork server is that one.
-        self._slots = [_start(context)] if context.get_start_method() == "spawn" else []
+        self._slots = [self._start()] if context.get_start_method() == "spawn" else []
         self._attempts: Counter[FitKey] = Counter()
         self._failed_starts = 0
 
@@ -45,7 +47,7 @@ class LocalRunner:
 
     def load(self, rows: SplitRows) -> None:
         self._rows = rows
-        self._slots += [_start(self._context) for _ in range(self.slots - len(self._slots))]
+        self._slots += [self._start() for _ in range(self.slots - len(self._slots))]
 
     def submit(self, task: Task) -> None:
         slot = next(slot for slot in self._slots if slot.ready and slot.task is None)
@@ -85,7 +87,7 @@ class LocalRunner:
         self._failed_starts = 0 if dead.ready else self._failed_starts + 1
         if self._failed_starts > _ATTEMPTS * self.slots:
             raise InputError(f"The fit processes die as they start, with exit code {dead.process.exitcode}.")
-        self._slots[index] = _start(self._context)
+        self._slots[index] = self._start()
         if dead.task is None:
             return None
         self._attempts[dead.task.key] += 1
@@ -103,9 +105,9 @@ def usable_cores() -> int:
     return int(cpu_count())
 
 
-def _start(context: Any) -> _Slot:
+def _start(context: Any, log: Path) -> _Slot:
     ours, theirs = context.Pipe()
-    process = context.Process(target=_serve, args=(theirs,), daemon=True)
+    process = context.Process(target=_serve, args=(theirs, log), daemon=True)
     try:
         process.start()
     except (EOFError, BrokenPipeError, ConnectionError) as error:
@@ -120,7 +122,8 @@ def _send(slot: _Slot, message: SplitRows | Task) -> None:
         slot.pipe.send(message)
 
 
-def _serve(pipe: Connection) -> None:
+def _serve(pipe: Connection, log: Path) -> None:
+    log_to(log)
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=_exit_with_parent, daemon=True).start()
     # Loading the engine would otherwise take the first fit's share of a time limit.

@@ -34,4 +34,4 @@ def _start_runner(job: Job) -> "Runner":
     from symlab.study.execution.local import LocalRunner, usable_cores
 
     fits = math.inf if settings["leave_one_out"] else (settings["trials"] or math.inf) * settings["folds"]
-    return LocalRunner(context, int(min(job.run.workers or usable_cores(), fits)))
+    return LocalRunner(context, int(min(job.run.workers or usable_cores(), fits)), job.store.log(job.run.id))

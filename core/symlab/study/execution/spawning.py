@@ -1,12 +1,17 @@
-"""Where fit processes come from. This imports little, so that they start to load before the worker itself has."""
+"""Where processes come from. This imports little, so that those for fits start to load before their worker has."""
 
 import multiprocessing
 import os
+import subprocess
 import sys
+import threading
 from contextlib import suppress
 from multiprocessing.context import ForkServerContext, SpawnContext
+from pathlib import Path
+from typing import Any
 
 METHOD_VARIABLE = "SYMLAB_FIT_METHOD"
+WORKER_MODULE = "symlab.study.execution.worker"
 ENGINE_MODULE = "symlab.study.execution.preload"
 
 _THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
@@ -27,3 +32,22 @@ def prepare(method: str) -> "ForkServerContext | SpawnContext":
             forkserver.ensure_running()
             return multiprocessing.get_context("forkserver")
     return multiprocessing.get_context("spawn")
+
+
+def start_module(module: str, *arguments: str, **streams: Any) -> "subprocess.Popen[bytes]":
+    """Run a module in a process that a Ctrl-C or a closed terminal does not reach."""
+    process = subprocess.Popen(
+        [sys.executable, "-P", "-m", module, *arguments],
+        start_new_session=True,
+        creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
+        **{"stdin": subprocess.DEVNULL, **streams},
+    )
+    threading.Thread(target=process.wait, daemon=True).start()
+    return process
+
+
+def log_to(file: Path) -> None:
+    """Append all that this process prints from now on to a file."""
+    with file.open("ab") as log:
+        for stream in (sys.stdout, sys.stderr):
+            os.dup2(log.fileno(), stream.fileno())

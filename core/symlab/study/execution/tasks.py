@@ -10,7 +10,7 @@ from symlab.arrays import Ints, Mask
 from symlab.engine.evolve import Fit, fit
 from symlab.engine.method import Problem, Recipe
 from symlab.errors import InputError
-from symlab.study.knowledge import with_group_starts
+from symlab.study.group_starts import with_group_starts
 from symlab.study.storage.keys import FINAL_FOLDS, FitKey
 
 

@@ -1,4 +1,7 @@
-"""The process that carries out one run: `python -P -m symlab.study.execution.worker RUN`."""
+"""The process that carries out one run: `python -P -m symlab.study.execution.worker RUN`.
+
+With `--spare METHOD` in place of the run, it loads what such a search needs and then reads the run from its input.
+"""
 
 import os
 import signal
@@ -8,18 +11,21 @@ from contextlib import AbstractContextManager, nullcontext, suppress
 from importlib import import_module
 
 from symlab.errors import InputError
+from symlab.study.execution import spawning
 from symlab.study.execution.control import ahead_of, cores_lock, queue_of
 from symlab.study.execution.job import Job, Stopped
 from symlab.study.storage.store import Store
 
 # Each has `execute(job) -> str`, which returns a closing message or raises `Stopped`.
 MODULES = {"search": "symlab.study.execution.search_run", "skeletons": "symlab.study.skeleton_run"}
+_NEEDED_BY_A_SEARCH = ("symlab.study.execution.coordinator", "joblib", "pyarrow.parquet")
 
 
 def main(run_id: str) -> None:
     store = Store()
     with store.worker_lock(run_id):
         _answer_launcher()
+        spawning.log_to(store.log(run_id))
         job = Job(store, store.run(run_id))
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, lambda *_: job.request_stop())
@@ -28,10 +34,17 @@ def main(run_id: str) -> None:
 
 
 def _answer_launcher() -> None:
-    """Send the line that the launcher waits for; later output goes to the log."""
+    """Send the line that the launcher waits for."""
     with suppress(OSError):  # It may have been killed meanwhile.
         os.write(sys.stdout.fileno(), b"\n")
-    os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
+
+
+def _wait_for_run(method: str) -> str:
+    """Return the id of the run to carry out, or nothing if the launcher has ended without one."""
+    spawning.prepare(method)
+    for module in _NEEDED_BY_A_SEARCH:
+        import_module(module)
+    return sys.stdin.readline().strip()
 
 
 def _carry_out(job: Job) -> tuple[str, str]:
@@ -59,4 +72,5 @@ def _turn(job: Job) -> AbstractContextManager[object]:
 
 
 if __name__ == "__main__":
-    main(sys.argv[1])
+    if given := _wait_for_run(sys.argv[2]) if sys.argv[1] == "--spare" else sys.argv[1]:
+        main(given)

@@ -150,6 +150,9 @@ class Store:
         """Return the folder for a run's locks and its worker's log."""
         return self.folder / "workers" / run_id
 
+    def log(self, run_id: str) -> Path:
+        return self.scratch(run_id) / "worker.log"
+
     def launch_lock(self, run_id: str) -> BaseFileLock:
         """Return the lock that a launcher holds until its worker has taken `worker_lock`."""
         return FileLock(self.scratch(run_id) / "launch.lock")

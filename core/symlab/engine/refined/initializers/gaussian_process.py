@@ -7,6 +7,7 @@ shrinks to nothing along every direction that does not matter.
 from typing import NamedTuple
 
 import numpy as np
+from scipy.linalg import lapack
 
 from symlab.arrays import Floats
 
@@ -43,7 +44,11 @@ def fit_surrogate(coordinates: Floats, logs: Floats, y: Floats, logged: bool) ->
     def cost(point: Floats) -> tuple[float, Floats]:
         """Return -2/rows times the logarithm of the likelihood, at the best amplitude, and its gradient."""
         metric, rest, kernel, noisy = process(point)
-        inverse = np.linalg.inv(noisy)
+        root, failed = lapack.dpotrf(noisy, lower=True)
+        if failed:
+            raise np.linalg.LinAlgError("the kernel is singular")
+        inverse = lapack.dpotri(root, lower=True)[0]
+        inverse += inverse.T - np.diag(inverse.diagonal())
         weights = inverse @ rest
         misfit = rest @ weights
         by_kernel = inverse / rows - np.outer(weights, weights / misfit)
@@ -51,7 +56,7 @@ def fit_surrogate(coordinates: Floats, logs: Floats, y: Floats, logged: bool) ->
         by_metric = -2 * metric @ ((z.T * pairs.sum(axis=1)) @ z - z.T @ pairs @ z)
         by_powers = -2 * (weights if logged else weights * rest) @ logs / misfit
         by_noise = 3 * by_kernel.trace() * np.exp(3 * point[-1])
-        value = np.log(misfit) + 2 * np.log(np.linalg.cholesky(noisy).diagonal()).mean()
+        value = np.log(misfit) + 2 * np.log(root.diagonal()).mean()
         return value, np.concatenate([by_metric.ravel(), by_powers, [by_noise]])
 
     start = np.concatenate([0.3 * np.eye(width).ravel(), np.linalg.lstsq(logs, log_y)[0], [-3.0]])

@@ -143,7 +143,7 @@ def _hazard_of_argument(operation: int, argument: Floats, count: int) -> float:
 
 @helper(_nrt=False)
 def _meets_trouble(operation: int, argument: Floats, count: int, probes: int) -> bool:
-    """Whether the first probes lie on both sides of a pole, or one is far closer to a logarithm's edge than most rows."""
+    """Whether the first probes lie on both sides of a pole, or one is far nearer a logarithm's edge than most."""
     low, high, further = math.inf, -math.inf, 0
     for i in range(probes):
         value = -math.inf if math.isnan(argument[i]) else argument[i]
