@@ -159,6 +159,10 @@ def _simple_call(base: Call, exponent: float, grammar: Grammar) -> Term:
             else:
                 value = values[0] if name == BRACKET else OPERATORS[name].numpy(*values)
         return Term(_power(float(value), exponent))
+    if name == "exp" and (logs := [term for term in varying if _logged(term)]):
+        rest = call(name, tuple(term for term in arguments[0] if term not in logs), exponent=exponent)
+        powers = (bracket(_logged(term), term.weight * exponent) for term in logs)
+        return _as_term(simplify(alone(rest, *powers), grammar))
     if name == "exp":
         offset = sum(term.weight for term in arguments[0] if not term.factors)
         if abs(offset * exponent) > 500:
@@ -181,6 +185,16 @@ def _simple_call(base: Call, exponent: float, grammar: Grammar) -> Term:
         sign, name, arguments = _simple_signs(name, arguments, grammar)
         multiplier *= sign
     return Term(_power(multiplier, exponent), (Factor(Call(name, arguments), exponent),))
+
+
+def _logged(term: Term) -> Sum:
+    """Return what a term is a weight times the logarithm of, or nothing for any other term."""
+    base = term.factors[0].base if len(term.factors) == 1 and term.factors[0].exponent == 1 else None
+    return base.arguments[0] if isinstance(base, Call) and base.name == "log" else ()
+
+
+def _as_term(form: Sum) -> Term:
+    return form[0] if len(form) == 1 else Term(1.0, (bracket(form),))
 
 
 def _power_of_term(term: Term, exponent: float, grammar: Grammar) -> Term:
@@ -217,11 +231,10 @@ def _absorb_log_scales(form: Sum) -> Sum:
     """Move k from each w·log(k·x) into the sum's constant."""
     shift, terms = 0.0, []
     for weight, factors in form:
-        base = factors[0].base if len(factors) == 1 and factors[0].exponent == 1 else None
-        if isinstance(base, Call) and base.name == "log":
-            scale = next(abs(term.weight) for term in base.arguments[0] if term.factors)
+        if inside := _logged(Term(weight, factors)):
+            scale = next(abs(term.weight) for term in inside if term.factors)
             shift += weight * math.log(scale)
-            factors = (call("log", divided(base.arguments[0], scale)),)
+            factors = (call("log", divided(inside, scale)),)
         terms.append(Term(weight, factors))
     return tuple([term if term.factors else Term(term.weight + shift) for term in terms]) if shift else form
 

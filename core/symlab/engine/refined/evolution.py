@@ -45,7 +45,7 @@ class RefinedEvolution:
         elif self._laws.populations:
             children, is_rough = self._values["population_size"], self._is_rough()
             for_laws = round(children * (EFFORT.law_share_if_rough if is_rough else EFFORT.law_share))
-            self._laws.step(for_laws, is_rough)
+            self._laws.step(for_laws, is_stuck=not (is_rough or self._is_settled()))
             if self._guide and self._has_a_law_beaten(self._guide):
                 self._guide = None
                 self._found_islands(self._islands)
@@ -182,11 +182,19 @@ class RefinedEvolution:
         _, best, island = self._islands.champion()
         if self._noise.is_empirical and not self._noise.has_pattern:
             return True
+        may_hide_a_law = self._noise.has_pattern and not self._noise.has_tied_inputs
         is_loose = best.error > EFFORT.rough * island.constant.error or self._noise.is_coarse
         return (
             self._context.is_wide
             or bool(self._guide)
-            or (is_loose and best.parameters > EFFORT.law_parameters)
+            or (is_loose and best.parameters > EFFORT.law_parameters and not may_hide_a_law)
+        )
+
+    def _is_settled(self) -> bool:
+        """Whether a short equation leaves nothing but noise."""
+        champion = self._islands.champion()
+        return champion.member.parameters <= EFFORT.settled_parameters and not (
+            champion.is_exact or self._noise.has_pattern
         )
 
     def _is_sure(self, champion: Leader) -> bool:

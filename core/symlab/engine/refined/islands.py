@@ -52,6 +52,7 @@ class Islands:
         ]
         self._standard, *self._raw = self.populations
         self._migrated: WeakSet[Member] = WeakSet()
+        self._converted: WeakSet[Member] = WeakSet()
 
     def settle(self, former: "Islands | None", sums: tuple[int, ...]) -> None:
         """Plant the user's starts, the best of the former islands, and sums of so many monomials."""
@@ -123,6 +124,11 @@ class Islands:
         """Look for shorter ways to write the best form."""
         champion = self.champion()
         island, size = champion.island, champion.member.size
+        if champion.member not in self._converted and (
+            champion.is_exact or size <= ISLANDS.longest_condensed
+        ):
+            self._converted.add(champion.member)
+            island.convert(champion.member)
         tries = ISLANDS.exact_rewritings if champion.is_exact else size <= ISLANDS.longest_condensed
         for _ in range(tries * size * (size > ISLANDS.shortest_condensed)):
             exact = [member for member in island.members if member.fitness <= island.sample.exact]
@@ -139,6 +145,9 @@ class Islands:
         for island in self.populations:
             sure = [
                 island.best,
+                *[member for member in island.members if member.error <= island.sample.exact][
+                    : ISLANDS.exact_finalists
+                ],
                 *(member for member in island.front() if member.size < ISLANDS.short_finalist),
             ]
             for member in island.members:

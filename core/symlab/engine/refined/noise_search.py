@@ -7,11 +7,13 @@ then describes the rows most briefly, residuals included, becomes the one that t
 import math
 from collections.abc import Iterable
 from contextlib import suppress
+from dataclasses import replace
 from itertools import combinations
 from weakref import WeakSet
 
 import numpy as np
 
+from symlab.arrays import Floats, Mask
 from symlab.engine.refined.context import FitContext
 from symlab.engine.refined.population import FAILURES, Member, Population
 from symlab.engine.refined.sample import Loss, SampledRows
@@ -29,6 +31,8 @@ _MILD_SPREAD, _MILD_TAILS = 1.6, 10.0
 _WORST_ROWS, _RULING = 0.02, 0.7
 # Relative noise under this share is too fine to be mere misfit.
 _FINE = 0.025
+# A row is met if it is missed by less than this share.
+_MET = 1e-7
 # Residuals show a pattern if neighbours agree by this many standard errors.
 _PATTERN = 3.8
 _MOST_COLUMNS_FOR_PATTERNS, _MOST_PAIRED = 12, 5
@@ -58,8 +62,8 @@ class NoiseSearch:
         logarithmic = Loss(self._least_knee, tails, relative=not is_known, is_known=is_known)
         self.guesses = {"constant": [plain], "relative": [logarithmic]}.get(self._kind, [logarithmic, plain])
         self.loss = self._likeliest = self.guesses[-1]
-        self.is_overruled, self._kept = False, len(rows.y)
-        self.is_empirical, self._may_be_empirical = False, not is_known and are_tied(rows.X)
+        self.is_overruled, self._has_peak, self._kept = False, False, len(rows.y)
+        self.is_empirical, self.has_tied_inputs = False, are_tied(rows.X)
         self._length, self.has_pattern, self._columns = math.inf, True, context.columns
         self._considered: WeakSet[Member] = WeakSet()
         self._reference: Equation | None = None
@@ -77,14 +81,26 @@ class NoiseSearch:
 
     def _consider(self, equation: Equation, member: Member) -> None:
         predicted = equation.predict(self._rows.X)
+        misses, sizes = self._rows.y - predicted, np.abs(predicted)
+        sides = np.sign(misses) * ~(np.abs(misses) < _MET * (sizes + np.median(sizes)))
+        # Without noise, long tails would let a flat line pass for exact while it misses a narrow peak.
+        if (
+            self._kind == "auto"
+            and 0 < np.mean(sides != 0) < 0.5 < _paired(self._rows.X, sides)[sides != 0].mean()
+        ):
+            self._kind, self._length, self._has_peak = "constant", math.inf, True
         found = fit_noise_around_wild_rows(
             self._measured, predicted, self._kind, member.parameters, impartial=True
         )
+        if not sides.any():
+            found = found._replace(noise=replace(found.noise, tails=None, wild=0))
         if found.length + member.length < self._length:
             self._length, self._found, self._reference = found.length + member.length, found, equation
             self._predicted, self._is_long = predicted, member.parameters > EFFORT.law_parameters
             self.has_pattern = self._finds_pattern(found.noise)
-            self.is_empirical = self._may_be_empirical and leaves_much(self._rows.y, predicted)
+            self.is_empirical = (
+                self.has_tied_inputs and not found.noise.is_known and leaves_much(self._rows.y, predicted)
+            )
 
     def update(self) -> bool:
         """Bring `loss` up to date with the best noise, and return whether it has changed."""
@@ -102,7 +118,7 @@ class NoiseSearch:
         is_mild = spread < _MILD_SPREAD and not 0 < noise.share < _FINE
         pulls = np.abs(self._measured.pulls(noise, self._predicted))
         is_mild &= not noise.is_known and np.mean(pulls**2) < _MILD_TAILS * np.median(pulls) ** 2
-        self.is_overruled = (
+        self.is_overruled = self._has_peak or (
             self._kind == "auto" and loss != Loss() and is_mild and (self._is_long or self.has_pattern)
         )
         loss = Loss() if self.is_overruled else loss
@@ -150,16 +166,14 @@ class NoiseSearch:
         noise, predicted = self._found.noise, np.nan_to_num(self._reference.predict(rows.X))
         wild = Measurements(rows.y, weights=rows.sigma**-2.0).wild_rows(noise, predicted)
         if lone:
-            sides, wild = wild * np.sign(rows.y - predicted), wild & bool(noise.wild)
-            for order in np.argsort(rows.X.T[:_MOST_COLUMNS_FOR_PATTERNS], axis=1, kind="stable"):
-                pairs = np.flatnonzero(sides[order[1:]] * sides[order[:-1]] > 0)
-                wild[order[pairs]] = wild[order[pairs + 1]] = False
+            wild = wild & bool(noise.wild) & ~_paired(rows.X, wild * np.sign(rows.y - predicted))
         return rows.take(~wild) if wild.any() else rows
 
     def _finds_pattern(self, noise: Noise) -> bool:
-        """Whether neighbours along some input, product, ratio or the prediction, share their residuals, or χ² is high.
+        """Whether neighbours along an input, a product, ratio or difference of two, or the prediction share their residuals.
 
-        This is von Neumann's test of successive differences, on residuals that are clipped against wild rows.
+        This is von Neumann's test of successive differences, on residuals that are clipped against wild rows. A high χ² counts
+        as a pattern too.
         """
         pulls = self._measured.pulls(noise, self._predicted)
         if noise.is_known and pulls @ pulls > len(pulls) + math.sqrt(len(pulls)):
@@ -167,8 +181,17 @@ class NoiseSearch:
         pulls = np.tanh(pulls / 2)
         pulls -= pulls.mean()
         X = self._rows.X.T[:_MOST_COLUMNS_FOR_PATTERNS]
-        pairs = [each for a, b in combinations(X[:_MOST_PAIRED], 2) for each in (a * b, a / b)]
+        pairs = [each for a, b in combinations(X[:_MOST_PAIRED], 2) for each in (a * b, a / b, a - b)]
         along = np.vstack([X, *pairs, self._predicted])
         ordered = pulls[np.argsort(along, axis=1, kind="stable")]
         agreement = (ordered[:, 1:] * ordered[:, :-1]).sum(axis=1) / (pulls @ pulls + 1e-300)
         return bool(agreement.max() * math.sqrt(len(pulls)) > _PATTERN)
+
+
+def _paired(X: Floats, sides: Floats) -> Mask:
+    """Return the rows whose side, 1 or -1, is also that of the next row along some input."""
+    paired = np.zeros(len(X), dtype=np.bool_)
+    for order in np.argsort(X.T[:_MOST_COLUMNS_FOR_PATTERNS], axis=1, kind="stable"):
+        pairs = np.flatnonzero(sides[order[1:]] * sides[order[:-1]] > 0)
+        paired[order[pairs]] = paired[order[pairs + 1]] = True
+    return paired

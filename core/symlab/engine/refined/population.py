@@ -31,6 +31,8 @@ FAILURES = (ArithmeticError, np.linalg.LinAlgError)
 
 _MOST_SHORTENINGS = 12
 _GUESSES_AT_A_START = 8
+# Under long tails, the squared error of an exact form may be this many times its misfit.
+_ROUNDING_UNDER_TAILS = 1e6
 # No node takes fewer nats than this to describe.
 _LEAST_NATS_A_NODE = 0.7
 
@@ -117,6 +119,11 @@ class Population:
     def is_exact(self) -> bool:
         return self.best.fitness <= self.sample.exact
 
+    @property
+    def misses_no_row(self) -> bool:
+        residuals = FormTape(self.best.form).residuals(self.sample.cost)
+        return bool(residuals @ residuals <= _ROUNDING_UNDER_TAILS * self.sample.exact)
+
     def front(self) -> list[Member]:
         """Return the members that no other beats on both size and fitness, the best first."""
         front: list[Member] = []
@@ -153,9 +160,15 @@ class Population:
     def condense(self, ranked: list[Member]) -> None:
         """Try one way to write one of the first of these members more briefly."""
         parent = self._choose.favourite(ranked)
-        shortening = (*self._edits.shortening, *Identities(self._grammar, self._choose).moves)
+        identities = Identities(self._grammar, self._choose).moves
+        shortening = (*self._edits.shortening, *identities, self.growth.replace_series)
         moves = shortening if self._choose.chance(0.75) else self._mutations
         self.attempt(partial(self._choose.pick(moves), parent.form), parent)
+
+    def convert(self, member: Member) -> None:
+        """Try every way to write one of a member's functions in terms of another."""
+        for conversion in Identities(self._grammar, self._choose).conversions(member.form):
+            self.attempt(conversion, member)
 
     def plant(self, form: Sum) -> None:
         """Develop a form whose constants may be rough, from several guesses at them."""

@@ -36,13 +36,14 @@ class LawSearches:
 
     @property
     def is_exact(self) -> bool:
-        return any(population.is_exact for population in self.populations)
+        """Whether a form meets every row. Long tails forgive some, which may be a narrow peak."""
+        return any(population.is_exact and population.misses_no_row for population in self.populations)
 
     def leaders(self) -> list[tuple[Member, Population]]:
         return [(member, search.population) for search in self._searches for member in search.leaders()]
 
-    def step(self, children: int, is_rough: bool) -> None:
-        """Make one generation's children: among the inputs, but mostly in fewer variables while a view is open."""
+    def step(self, children: int, is_stuck: bool) -> None:
+        """Make one generation's children. While a law `is_stuck`, most are made in fewer variables."""
         self._generation += 1
         if self._generation == 1:
             for search in self._searches if not self._context.is_wide else ():
@@ -55,7 +56,7 @@ class LawSearches:
             if not going:
                 with suppress(*FAILURES):
                     self._restart()
-        finds = self._look_through_views(children) if self._generation > 2 and not is_rough else None
+        finds = self._look_through_views(children) if self._generation > 2 and is_stuck else None
         share = 1.0 if finds is None else LAW_SEARCH.share_beside_a_view
         for search in self._searches:
             search.search(round(children * share / len(self._searches)))

@@ -10,9 +10,11 @@ class MutationWeights:
 
     add_term: float = 3
     add_related_term: float = 2
+    add_repeated_call: float = 1
     add_modulated_term: float = 2
     swap_factors: float = 4
     replace_call: float = 4
+    replace_series: float = 2
     wrap_in_function: float = 3
     multiply_by_correction: float = 3
     shift_factor: float = 1
@@ -163,7 +165,7 @@ class LawSearchTuning:
     # The shares of children that are regressions: of any kind, around a piece of a member, and with an angle.
     regressions: float = 0.04
     completions: float = 0.035
-    angles: float = 0.055
+    angles: float = 0.09
     # The children that stay among the inputs while a view is open, and the restarts under a first guess at the noise.
     share_beside_a_view: float = 0.25
     one_guess_in: int = 3
@@ -194,6 +196,7 @@ class IslandTuning:
     longest_condensed: int = 35
     # A finalist is under this size, within this factor of the best of its size, or within so many nats of the best.
     short_finalist: int = 30
+    exact_finalists: int = 10
     close_finalist: float = 1.02
     rival_finalist: float = 8.0
 
@@ -205,6 +208,8 @@ class Effort:
     # Few laws have more inputs, or more fitted constants, than this.
     law_columns: int = 10
     law_parameters: int = 5
+    # With no more than this many, and no pattern left, there is no need to look for a law in fewer variables.
+    settled_parameters: int = 4
     # The law search's share. A table is rough if an equation that is too long for a law leaves this share of it.
     law_share: float = 0.7
     law_share_if_rough: float = 0.1

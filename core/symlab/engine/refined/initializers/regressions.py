@@ -31,6 +31,7 @@ _BEST_SHAPES, _MOST_SINGLES = 8, 5
 _NEARLY_WHOLE, _STEEPEST, _WARINESS = 0.15, 20.0, 0.1
 _SWITCH_MONOMIALS, _MOST_SWITCH_COLUMNS = 10, 4
 _POWERS = (1.0, 1.0, 1.0, 2.0, -1.0, -2.0, 0.5, -0.5)
+_POWERS_WITH_ANGLES = (1.0, 1.0, 1.0, -1.0, 2.0, 2.0, -2.0)
 
 
 class Regressions:
@@ -120,18 +121,19 @@ class Regressions:
         return self._sum(among, prefix, _POWERS[rng.integers(len(_POWERS))])
 
     def angled(self) -> Sum:
-        """Take one input for an angle, and return a sum of monomials of the others times waves of it."""
-        rng, columns = self._rng, self._monomials.columns
-        angle = int(columns[rng.integers(len(columns))])
-        prefix = tuple(factor for factor in self._round_powers(drawn=True) if factor.base != angle)
+        """Take one input or two for angles, and return a root of a sum of monomials of the others times waves."""
+        rng = self._rng
+        angles = rng.permutation(self._monomials.columns)[: 1 + (rng.random() < 0.25)].tolist()
+        prefix = tuple(factor for factor in self._round_powers(drawn=True) if factor.base not in angles)
         spent = [factor.base for factor in prefix if rng.random() < 0.8]
-        among = self._without([angle, *spent])[rng.integers(1, 3)][: int(30 * 10 ** rng.random())]
-        slope = 0.4 * 4 ** rng.random() / float(self._X[angle].std())
-        power = (1.0, 1.0, -1.0)[rng.integers(3)]
-        argument = (Term(slope, (Factor(angle),)),)
-        waves = ((), (call("cos", argument),), (call("sin", argument),))
-        u, (target, weights) = slope * self._X[angle], self._transformed(prefix, power)
-        atoms = np.vstack([self._atoms[among] * wave for wave in (1.0, np.cos(u), np.sin(u))])
+        among = self._without([*angles, *spent])[rng.integers(1, 3)][: int(30 * 10 ** rng.random())]
+        waves: list[Product] = [()]
+        for angle in angles:
+            argument = (Term(0.4 * 4 ** rng.random() / float(self._X[angle].std()), (Factor(angle),)),)
+            waves += [(call(name, argument),) for name in ("cos", "sin")]
+        power = _POWERS_WITH_ANGLES[rng.integers(len(_POWERS_WITH_ANGLES))]
+        target, weights = self._transformed(prefix, power)
+        atoms = np.vstack([self._atoms[among] * self._sample.values(alone(*w))[self._rows] for w in waves])
         chosen, found = sparse_fit(atoms * weights, target * weights, int(rng.integers(3, 7)), most=9)
         terms = zip(self._monomials.sum(among[chosen % len(among)], found), chosen // len(among), strict=True)
         inside = tuple(Term(term.weight, term.factors + waves[kind]) for term, kind in terms)

@@ -23,7 +23,7 @@ from symlab.expression.forms import (
 from symlab.fitting.multistart import Curves
 from symlab.fitting.tape import FormTape
 
-_STARTS, _ROWS_FOR_STARTS, _MOST_INPUTS_SUBSTITUTED = 32, 128, 9
+_STARTS, _ROWS_FOR_STARTS, _MOST_INPUTS_SUBSTITUTED = 32, 128, 14
 
 
 class Edits:

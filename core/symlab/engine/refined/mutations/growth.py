@@ -19,6 +19,7 @@ from symlab.engine.refined.mutations.shapes import (
     periodogram_peaks,
     shape,
     shapes,
+    slow_waves,
 )
 from symlab.engine.refined.mutations.sites import NUDGE, Chooser, Site
 from symlab.engine.refined.sample import Sample
@@ -75,6 +76,21 @@ class Growth:
         shared = site.term.factors if self._choose.chance(0.5) else self._choose.split(site.term.factors)[0]
         return self._fill(site.put(site.term, Term(0.0, shared)))
 
+    def add_repeated_call(self, form: Sum) -> Sum:
+        """Add a term that has one more of the form's own calls than a term that is there. Laws reuse their parts."""
+        calls = [
+            base
+            for _, inside in sums(form)
+            for term in inside
+            for base, _ in term.factors
+            if isinstance(base, Call)
+        ]
+        if not calls:
+            return self.add_related_term(form)
+        site = self._choose.site(form)
+        shared = site.term.factors if self._choose.chance(0.6) else self._choose.split(site.term.factors)[0]
+        return self._fill(site.put(site.term, Term(0.0, (*shared, Factor(self._choose.pick(calls))))))
+
     def add_modulated_term(self, form: Sum) -> Sum:
         """Add a monomial times a shape, where neither would help without the other."""
         path, inside = ((), form) if self._choose.chance(0.5) else self._choose.pick(list(sums(form)))
@@ -124,6 +140,27 @@ class Growth:
         return self._fill(
             site.put(*offset, site.term, Term(0.0, kept)), inner * self._choose.chance(0.75), site.term
         )
+
+    def replace_series(self, form: Sum) -> Sum:
+        """Replace all that a sum says about one input, beside the same other factors, by one shape of it.
+
+        A few powers mimic a function too well for any one of them to be worth replacing.
+        """
+        path, inside = self._choose.pick(list(sums(form)))
+        if not (columns := inputs(inside)):
+            return form
+        column = self._choose.pick(columns)
+        series: dict[Product, list[Term]] = {}
+        for term in inside:
+            own = tuple(factor for factor in term.factors if column in inputs(alone(factor)))
+            kept = tuple(factor for factor in term.factors if factor not in own)
+            series.setdefault(kept, []).append(Term(term.weight, own))
+        kept = self._choose.pick([kept for kept, terms in series.items() if inputs(tuple(terms))])
+        leaving = Term(1.0, (*kept, bracket(tuple(series.pop(kept)))))
+        others = [Term(w, (*shared, *own)) for shared, terms in series.items() for w, own in terms]
+        opened = with_sum(form, path, (*others, Term(NUDGE, kept), leaving, Term(0.0, kept)))
+        wave = self._choose.chance(0.5) and shape("sin(u)", slow_waves, self._grammar.functions)
+        return self._fill(opened, alone(Factor(column)), leaving, [wave] if wave else [])
 
     def wrap_in_function(self, form: Sum) -> Sum:
         """Put some of a term's factors inside a function, or give their argument another function."""

@@ -1,6 +1,9 @@
 """Mutations that write an exact law in another way, which may be shorter. Refitting shows whether it still holds."""
 
 import math
+from collections.abc import Callable, Iterator
+from functools import partial
+from itertools import product
 
 from symlab.engine.refined.mutations.sites import Chooser, Site
 from symlab.expression.algebra import Grammar, contents, expanded, multiplied_out, simplify
@@ -19,12 +22,13 @@ from symlab.expression.forms import (
 )
 from symlab.expression.parser import parse
 
-# A function, a power of it, and what that equals. Those that give u itself hold only for some u.
+# A function, a power of it, and what that equals. Those that give u or a step hold only for some u.
 _RULES = tuple(
     (name, power, from_program(parse(formula, ["u"])))
     for name, power, formula in (
         ("abs", 1, "u"),
         *((name, 1, "u") for name in ("sin", "tan", "sinh", "tanh", "asin", "atan", "asinh", "atanh")),
+        ("tanh", 1, "2*step(u) - 1"),
         ("sin", 2, "0.5 - 0.5*cos(2*u)"),
         ("cos", 2, "0.5 + 0.5*cos(2*u)"),
         ("sin", 2, "1 - cos(u)**2"),
@@ -46,17 +50,23 @@ class Identities:
 
     def convert(self, form: Sum) -> Sum:
         """Write a function in terms of another."""
-        choices = [
-            (Site(form, path, without(inside, t), term), index, base.arguments[0], exponent / power, formula)
-            for path, inside in sums(form)
-            for t, term in enumerate(inside)
-            for index, (base, exponent) in enumerate(term.factors)
-            for name, power, formula in _RULES
-            if isinstance(base, Call) and base.name == name and not exponent % power
-        ]
-        if not choices:
-            return form
-        site, index, argument, exponent, formula = self._choose.pick(choices)
+        conversions = list(self.conversions(form))
+        return self._choose.pick(conversions)() if conversions else form
+
+    def conversions(self, form: Sum) -> Iterator[Callable[[], Sum]]:
+        """Yield what makes each form that `convert` can give."""
+        for path, inside in sums(form):
+            for t, term in enumerate(inside):
+                site = Site(form, path, without(inside, t), term)
+                for (index, (base, exponent)), (name, power, formula) in product(
+                    enumerate(term.factors), _RULES
+                ):
+                    if isinstance(base, Call) and base.name == name and not exponent % power:
+                        yield partial(
+                            self._converted, site, index, base.arguments[0], formula, exponent / power
+                        )
+
+    def _converted(self, site: Site, index: int, argument: Sum, formula: Sum, exponent: float) -> Sum:
         new = bracket(substituted(formula, lambda _: argument), exponent)
         term = Term(site.term.weight, replaced(site.term.factors, index, new))
         return simplify(site.put(*multiplied_out(term, index)), self._grammar)

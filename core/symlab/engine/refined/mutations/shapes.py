@@ -47,7 +47,7 @@ class Signal(NamedTuple):
 Grid = Callable[[Signal, Generator], tuple[Floats, Floats]]
 
 
-def _slow_waves(signal: Signal, rng: Generator) -> tuple[Floats, Floats]:
+def slow_waves(signal: Signal, rng: Generator) -> tuple[Floats, Floats]:
     """Waves with no phase at x = 0, close enough in slope to keep their phase at the rows."""
     x = np.abs(signal.x)
     slopes = (
@@ -172,10 +172,10 @@ def _edges(signal: Signal, rng: Generator) -> tuple[Floats, Floats]:
 
 # Formula, grid, and how often it is tried.
 _SHAPES: tuple[tuple[str, Grid, float], ...] = (
-    ("sin(u)", _slow_waves, 3),
+    ("sin(u)", slow_waves, 3),
     ("sin(u)", periodogram_peaks, 2.5),
-    ("cos(u)", _slow_waves, 0.5),
-    ("sin(u)**2", _slow_waves, 0.7),
+    ("cos(u)", slow_waves, 0.5),
+    ("sin(u)**2", slow_waves, 0.7),
     ("sin(u)**2", half_waves, 0.5),
     ("sin(u)", _from_zero, 0.1),
     ("1/sin(u)", _from_zero, 0.3),

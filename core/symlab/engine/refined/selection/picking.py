@@ -29,7 +29,7 @@ from symlab.model import Equation
 _DRIFT = 3
 _REFIT_ROUNDS = 10
 # So many of the best finalists are tidied, if they are within so many nats of the best.
-_MOST_TIDIED, _WORTH_TIDYING = 5, 12.0
+_MOST_TIDIED, _WORTH_TIDYING = 10, 16.0
 _MOST_RIVALS = 3
 _ROWS_TO_CHECK = 64
 
