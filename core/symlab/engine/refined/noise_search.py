@@ -170,10 +170,9 @@ class NoiseSearch:
         return rows.take(~wild) if wild.any() else rows
 
     def _finds_pattern(self, noise: Noise) -> bool:
-        """Whether neighbours along an input, a product, ratio or difference of two, or the prediction share their residuals.
+        """Whether χ² is high, or neighbours share their residuals: along an input, a mix of two, or the prediction.
 
-        This is von Neumann's test of successive differences, on residuals that are clipped against wild rows. A high χ² counts
-        as a pattern too.
+        This is von Neumann's test of successive differences, on residuals that are clipped against wild rows.
         """
         pulls = self._measured.pulls(noise, self._predicted)
         if noise.is_known and pulls @ pulls > len(pulls) + math.sqrt(len(pulls)):

@@ -66,8 +66,14 @@ class Probes:
         return math.exp(self._suspicion[tape.steps[tape.steps[:, 0] == INPUT, 1]].sum())
 
     def burdened(self, length: float, tape: FormTape, error: float) -> float:
-        """Return a description's length with its hazard. An equation too long for a law has no excuse for one."""
-        return length * (1 + self.hazard(tape, error) * max(1.0, length / HAZARDS.longest_excused) ** 2)
+        """Return a description's length with its hazard. An equation too long for a law has no excuse for one.
+
+        An exact one is long only by its digits, and what looks like a ripple in it is a narrow peak.
+        """
+        hazard = self.hazard(tape, error)
+        if error <= self._sample.exact and hazard < math.inf:
+            return length * (1 + min(hazard, HAZARDS.pole))
+        return length * (1 + hazard * max(1.0, length / HAZARDS.longest_excused) ** 2)
 
     def hazard(self, tape: FormTape, error: float) -> float:
         """Return the share by which the form's description lengthens, which is infinite if a measured row fails."""
