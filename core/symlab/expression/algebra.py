@@ -221,7 +221,7 @@ def _simple_signs(
             inside = simplify((*inside, Term(-quarters * math.pi / 2)), grammar)
             quarters += name == "cos"
             sign, name = (-1.0 if quarters % 4 > 1 else 1.0), ("cos" if quarters % 2 else "sin")
-    parity = ODD if name == BRACKET else 0 if isinstance(name, Defined) else OPERATORS[name].parity
+    parity = ODD if name == BRACKET else (name if isinstance(name, Defined) else OPERATORS[name]).parity
     if parity and all(term.weight < 0 for term in inside if term.factors or name == BRACKET):
         sign, inside = sign * parity, scaled(inside, -1.0)
     return sign, name, (inside, *arguments[1:])

@@ -5,8 +5,12 @@ and its exponent.
 """
 
 from collections.abc import Callable, Iterator, Mapping
+from functools import cached_property
 from typing import NamedTuple
 
+import numpy as np
+
+from symlab.expression.operators import EVEN, ODD
 from symlab.expression.program import Program
 
 BRACKET = "()"
@@ -21,6 +25,16 @@ class Defined(str):
         defined = super().__new__(cls, name)
         defined.body = body
         return defined
+
+    @cached_property
+    def parity(self) -> int:
+        """`ODD` or `EVEN` if it has one argument and its values are so, and else 0."""
+        if self.body.variables != (0,):
+            return 0
+        points = np.geomspace(0.013, 37, 16)[:, None]
+        right, left = self.body.evaluate(points), self.body.evaluate(-points)
+        alike = (sign for sign in (ODD, EVEN) if np.allclose(left, sign * right, 1e-9, 0, equal_nan=True))
+        return next(alike, 0) * bool(np.isfinite(right).any())
 
 
 class Call(NamedTuple):

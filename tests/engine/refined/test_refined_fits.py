@@ -77,7 +77,8 @@ def test_units_change_nothing_but_the_constants(inputs, target):
     rescaled = Problem(problem.X * inputs, problem.y * target, COLUMNS)
     first, second = run(problem), run(rescaled)
     assert second.history[-1].fitness / target == pytest.approx(first.history[-1].fitness, rel=1e-6)
-    assert error(second.equation, rescaled) == pytest.approx(error(first.equation, problem), rel=0.02)
+    # Only in the first units is there a 1 to snap to, by up to three standard errors: 9 in a χ² of 200.
+    assert error(second.equation, rescaled) == pytest.approx(error(first.equation, problem), rel=0.025)
 
 
 @pytest.mark.parametrize(("inputs", "target"), [(1e149, 1e149), (1e-149, 1e-149), (1e-149, 1e149)])
