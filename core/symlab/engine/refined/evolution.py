@@ -45,7 +45,11 @@ class RefinedEvolution:
         elif self._laws.populations:
             children, is_rough = self._values["population_size"], self._is_rough()
             for_laws = round(children * (EFFORT.law_share_if_rough if is_rough else EFFORT.law_share))
-            self._laws.step(for_laws, is_stuck=not (is_rough or self._is_settled()))
+            is_settled = not is_rough and self._is_settled()
+            self._laws.step(for_laws, is_stuck=not (is_rough or is_settled))
+            if is_settled and self._stale == 1:
+                _, best, island = self._islands.champion()
+                self._laws.rival(best.form, island.sample.scales)
             if self._guide and self._has_a_law_beaten(self._guide):
                 self._guide = None
                 self._found_islands(self._islands)

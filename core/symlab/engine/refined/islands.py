@@ -99,9 +99,9 @@ class Islands:
         self.take_from(self._standard)
 
     def take_from(self, source: Population) -> None:
-        """Offer the promising new members of a population's front to the raw island, or to the shifted one."""
+        """Offer a population's new front, and its leader's rivals, to the raw island or to the shifted one."""
         scales = source.sample.scales
-        for member in source.front() if self._raw else ():
+        for member in (*source.front(), *source.briefest(ISLANDS.rival_finalist)) if self._raw else ():
             is_exact = member.error <= source.sample.exact
             if member in self._migrated or (
                 scales.standard and member.size > ISLANDS.longest_migrant and not is_exact
@@ -114,9 +114,9 @@ class Islands:
     def _take(self, member: Member, source: Population, island: Population, is_exact: bool) -> None:
         scales, own = source.sample.scales, island.sample.scales
         tape = FormTape(member.form if scales is own else own.adopt(member.form, scales))
-        error = tape.descend(island.sample.cost, 2).misfit
+        error = tape.hold_ones().descend(island.sample.cost, 2).misfit
         if is_exact or error < ISLANDS.promising * island.bar(len(tape.steps) * 2 // 3):
-            island.develop(tape.form)
+            island.develop(tape.form, as_written=True)
             if scales.standard:
                 island.develop(expanded(simplify(tape.form, own.grammar), own.grammar))
 

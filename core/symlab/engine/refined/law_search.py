@@ -1,6 +1,7 @@
 """The search for a law: a small population that begins from regressions, and is given up when it is stuck."""
 
 import math
+from contextlib import suppress
 from functools import partial
 
 import numpy as np
@@ -10,9 +11,10 @@ from symlab.engine.refined.initializers.pursuit import pursue
 from symlab.engine.refined.initializers.rational import RationalGuesses
 from symlab.engine.refined.initializers.regressions import Regressions
 from symlab.engine.refined.mutations.sites import Chooser
-from symlab.engine.refined.population import Breeding, Member, Population
+from symlab.engine.refined.population import FAILURES, Breeding, Member, Population
 from symlab.engine.refined.sample import Sample
 from symlab.engine.refined.tuning import LAW_SEARCH
+from symlab.expression.forms import Sum
 
 _MOST_COLUMNS_WITH_ANGLES = 8
 
@@ -63,6 +65,12 @@ class LawSearch:
         self.population.attempt(
             self._regressions.monomial if self._choose.chance(0.3) else self._regressions.draw
         )
+
+    def rival(self, form: Sum) -> None:
+        """Try other shapes for a form that may only mimic the law."""
+        for guess in self._regressions.like(form):
+            with suppress(*FAILURES):
+                self.population.develop(guess, as_written=True)
 
     def search(self, children: int) -> None:
         population, regressions = self.population, self._regressions

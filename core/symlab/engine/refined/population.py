@@ -132,6 +132,14 @@ class Population:
                 front.append(member)
         return front
 
+    def briefest(self, within: float) -> list[Member]:
+        """Return the members that describe the rows within so many nats of the briefest, that one first."""
+        lengths = {member: self.sample.surprise(member.error) + member.length for member in self.members}
+        least = min(lengths.values())
+        return sorted(
+            (member for member in lengths if lengths[member] <= least + within), key=lengths.__getitem__
+        )
+
     def bar(self, size: int) -> float:
         """Return the best fitness within this size."""
         return self._bars[max(0, min(size, len(self._bars) - 1))]
@@ -195,17 +203,18 @@ class Population:
             pass
         return None
 
-    def develop(self, form: Sum, bar: float = math.inf) -> tuple[Sum, float] | None:
+    def develop(self, form: Sum, bar: float = math.inf, as_written: bool = False) -> tuple[Sum, float] | None:
         """Fit a form and offer it for membership; then do the same with ever shorter versions of it.
 
-        Fitting gives up early on a form that will not get under `bar`. Returns the first fit and its error.
+        Fitting gives up early on a form that will not get under `bar`. If it is meant `as_written`, the 1 in
+        `cosh(u) - 1` stays so. Returns the first fit and its error.
         """
         sample, breeding, first = self.sample, self._breeding, None
         sharing = self._standard and self._choose.chance(0.6)
         # What shortening may add to the error: from about what chance does, up to a half.
         tolerance = (1.5 / sample.count) ** self._rng.random() * max(0.5, 8 / sample.count)
         for stage in range(_MOST_SHORTENINGS):
-            tape = FormTape(form).hold_ones() if self._standard else FormTape(form)
+            tape = FormTape(form).hold_ones() if self._standard or as_written else FormTape(form)
             error = tape.descend(sample.cost, self._rounds, bar=2 * bar if stage else bar).misfit
             if error < math.inf and place_switches(tape, sample.cost):
                 error = tape.descend(sample.cost, self._rounds).misfit

@@ -15,6 +15,7 @@ from symlab.engine.refined.population import FAILURES, Member, Population
 from symlab.engine.refined.sample import Loss
 from symlab.engine.refined.scales import Scales
 from symlab.engine.refined.tuning import LAW_SEARCH
+from symlab.expression.forms import Sum
 
 
 class LawSearches:
@@ -63,6 +64,11 @@ class LawSearches:
         for population in self.populations[:1]:
             for form in finds or ():
                 population.attempt(partial(population.sample.scales.adopt, form, self._context.raw))
+
+    def rival(self, form: Sum, scales: Scales) -> None:
+        for search in self._searches[:1]:
+            with suppress(*FAILURES):
+                search.rival(search.population.sample.scales.adopt(form, scales))
 
     def _new(self, scales: Scales, loss: Loss, tame: bool) -> LawSearch:
         rows = self._noise.tame_rows(self._context.law_rows) if tame else self._context.law_rows

@@ -19,6 +19,7 @@ from symlab.engine.refined.mutations.monomials import Monomials
 from symlab.engine.refined.mutations.shapes import Shape, Signal, shapes_up_to_powers
 from symlab.engine.refined.sample import Sample
 from symlab.expression.forms import Call, Factor, Product, Sum, Term, alone, bracket, call, raised, sums
+from symlab.fitting.cost import in_blocks
 from symlab.fitting.tape import FormTape
 
 _ROWS = 192
@@ -32,6 +33,7 @@ _BEST_SHAPES, _MOST_SINGLES = 8, 5
 _ZOOMED_SHAPES, _ZOOM = 16, 1.5 ** np.linspace(-1, 1, 17)
 # A shape's power is rounded within this of a whole one, is no steeper than this, and is doubted the further from ±1.
 _NEARLY_WHOLE, _STEEPEST, _WARINESS = 0.15, 20.0, 0.1
+_NUDGE = 1e-4
 _SWITCH_MONOMIALS, _MOST_SWITCH_COLUMNS = 10, 4
 _POWERS = (1.0, 1.0, 1.0, 2.0, -1.0, -2.0, 0.5, -0.5)
 _POWERS_WITH_ANGLES = (1.0, 1.0, 1.0, -1.0, 2.0, 2.0, -2.0)
@@ -176,6 +178,21 @@ class Regressions:
         rests = [rest for inner in inners for rest in self._shaped(inner, log_rest)[:3]]
         return [self._sized((bracket(piece), *rest[0].factors)) for rest in rests]
 
+    def like(self, form: Sum) -> list[Sum]:
+        """Return shapes that follow a form's own values, which have none of the noise that hides them in the rows."""
+        tape, nudges = FormTape(form), 1 + _NUDGE * np.eye(len(self._X))[self._columns, :, None]
+        values = [tape.values(in_blocks(self._X * by))[: len(self._y)] for by in (1.0, *nudges)]
+        log_values, *nudged = logs = np.log(np.abs(values))
+        if not (nudged and np.isfinite(logs).all()):
+            return []
+        # The local powers of a monomial times a function of another vary only as the powers in that other.
+        powers = (nudged - log_values) * self._log_weights
+        powers -= np.outer(
+            powers @ self._log_weights / (self._log_weights @ self._log_weights), self._log_weights
+        )
+        inners = self._along(np.linalg.svd(powers, full_matrices=False)[0][:, 0])[:2]
+        return [guess for inner in inners for guess in self._shaped(inner, log_values, is_plain=True)]
+
     def _sized(self, factors: Product) -> Sum:
         """Return the factors with the weight that makes them as large as the target on the median row."""
         ratios = self._y / self._sample.values(alone(*factors))[self._rows]
@@ -240,31 +257,43 @@ class Regressions:
         design = np.vstack([logs[i] * logs[j], self._logs]) * self._log_weights
         curvature[i, j] = np.linalg.lstsq(design.T, log_y * self._log_weights)[0][: len(i)]
         sizes, directions = np.linalg.eigh(curvature + curvature.T)
-        direction = directions[:, np.abs(sizes).argmax()] / spreads
-        direction /= direction[np.abs(direction).argmax()]
+        return self._along(directions[:, np.abs(sizes).argmax()] / spreads)
+
+    def _along(self, direction: Floats) -> list[Product]:
+        """Return simple monomials whose powers are about in this proportion."""
+        direction = direction / direction[np.abs(direction).argmax()]
         plain, doubled = self._product(np.round(direction)), self._product(np.round(2 * direction))
         return [
             raised(monomial, sign) for monomial in dict.fromkeys((plain, doubled)) for sign in (1.0, -1.0)
         ]
 
-    def _shaped(self, inner: Product, log_y: Floats) -> list[Sum]:
-        """Return the best products of a monomial and a power of a shape of `inner`, by logarithms."""
+    def _shaped(self, inner: Product, log_y: Floats, is_plain: bool = False) -> list[Sum]:
+        """Return the best products of a monomial and a power of a shape of `inner`, by logarithms.
+
+        If it `is_plain`, that power is 1 or -1.
+        """
         signal = Signal(
             self._values(inner), self._unexplained(log_y) * self._log_weights**2, self._log_weights**2
         )
         if not (np.isfinite(signal.x).all() and np.ptp(signal.x) and self._shapes):
             return []
         points = cache(lambda grid: grid(signal, self._rng))
-        rough = self._matches(inner, signal.x, log_y, [(shape, *points(shape.grid)) for shape in self._shapes])
+        matches = partial(self._matches, inner, signal.x, log_y, is_plain)
+        rough = matches([(shape, *points(shape.grid)) for shape in self._shapes])
         # Between the points of a grid, the right shape is no closer than its mimics.
         finer = [(m.shape, m.slope * _ZOOM, m.offset * _ZOOM) for m in rough[:_ZOOMED_SHAPES]]
         return [
             self._sized(self._product(self._regression[1:] @ m.rest) + raised(m.atom(), m.power))
-            for m in self._matches(inner, signal.x, log_y, finer)[:_BEST_SHAPES]
+            for m in matches(finer)[:_BEST_SHAPES]
         ]
 
     def _matches(
-        self, inner: Product, x: Floats, log_y: Floats, grids: list[tuple[Shape, Floats, Floats]]
+        self,
+        inner: Product,
+        x: Floats,
+        log_y: Floats,
+        is_plain: bool,
+        grids: list[tuple[Shape, Floats, Floats]],
     ) -> list[_Match]:
         """Return each shape at the best of its slopes and offsets, the best shape first."""
         if not grids:
@@ -276,6 +305,7 @@ class Regressions:
         powers = bent @ left / np.einsum("ij,ij->i", bent, bent)
         is_round = (values.min(axis=1) < 0) | (np.abs(powers - powers.round()) < _NEARLY_WHOLE)
         powers = np.clip(np.where(is_round, powers.round(), powers), -_STEEPEST, _STEEPEST)
+        powers = np.sign(powers) if is_plain else powers
         # Absolute errors, since the logarithm of a wave is wild near its zeros.
         errors = np.abs(left - powers[:, None] * bent).sum(axis=1)
         errors *= 1 + _WARINESS * np.abs(np.log(np.abs(powers)))
