@@ -34,7 +34,7 @@ from symlab.errors import InputError
 from symlab.expression.formula import parse_formula
 from symlab.expression.parser import parse
 from symlab.model import Equation
-from symlab.study.group_starts import with_group_starts
+from symlab.study.starts import with_skeletons
 from textbook import Law
 
 GROUPS, ROWS_A_GROUP = 8, 50
@@ -56,7 +56,7 @@ Result = dict[str, Any]
 
 def search(problem: Problem, knowledge: Knowledge, seed: int) -> Equation:
     recipe = METHODS["refined"].recipe(knowledge=knowledge)
-    return fit(problem, with_group_starts(problem, recipe, seed), seed).equation
+    return fit(problem, with_skeletons(problem, recipe, seed), seed).equation
 
 
 def on_a_known_law(known: KnownLaw, method: str, rng: np.random.Generator, seed: int) -> Result:

@@ -26,6 +26,7 @@ from symlab.engine.method import Problem
 from symlab.engine.warmup import warm_up
 from symlab.expression.parser import parse
 from symlab.model import Equation
+from symlab.study.starts import with_skeletons
 from textbook import Law
 
 # The noise, and the share of wild rows.
@@ -34,7 +35,7 @@ Search = Callable[[Problem, int], list[Equation]]
 
 
 def by_default(problem: Problem, seed: int) -> list[Equation]:
-    return [fit(problem, METHODS["refined"].recipe(), seed).equation]
+    return [fit(problem, with_skeletons(problem, METHODS["refined"].recipe(), seed), seed).equation]
 
 
 def on_fastsrb(law: SampledLaw, condition: str, search: Search, seed: int) -> tuple[bool, list[Equation]]:

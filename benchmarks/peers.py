@@ -21,6 +21,7 @@ from symlab.fitting.tape import ProgramTape
 from symlab.model import Equation, Scaling
 from symlab.study.ranges import middle
 from symlab.study.settings import load_preset
+from symlab.study.starts import with_skeletons
 
 # Operon scores every tree on every row, so in a short time it does better with fewer.
 _ROWS_FOR_OPERON = 2048
@@ -53,7 +54,7 @@ def after(seconds: float) -> Callable[[], bool]:
 def refined(problem: Problem, seconds: float, max_nodes: int, seed: int) -> list[Equation]:
     """Return the one equation that the method picks, as under `--time-limit`."""
     recipe = METHODS["refined"].recipe({"generations": ENDLESS, "patience": 0, "max_nodes": max_nodes})
-    return [fit(problem, recipe, seed, stop=after(seconds)).equation]
+    return [fit(problem, with_skeletons(problem, recipe, seed), seed, stop=after(seconds)).equation]
 
 
 def classic(problem: Problem, seconds: float, max_nodes: int, seed: int) -> list[Equation]:

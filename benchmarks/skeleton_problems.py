@@ -22,14 +22,14 @@ _JOINS = ("{} + {}", "{} - {}", "({})*({})", "({})*({})", "({})/({})")
 _DOMAINS = (Domain(-2, 2), Domain(-3, 3), Domain(-5, 5), Domain(0, 4), Domain(0.5, 5), Domain(1, 10))
 
 
-def random_problems(count: int, seed: int) -> list[KnownLaw]:
-    """Return formulas in two to four variables, with two or three functions nested at most two deep."""
+def random_problems(count: int, seed: int, curves: bool = False) -> list[KnownLaw]:
+    """Return formulas with two or three functions nested at most two deep, in one variable if they are `curves`."""
     chooser = random.Random(seed)
     problems: list[KnownLaw] = []
     while len(problems) < count:
-        variables = chooser.randint(2, 4)
+        variables = 1 if curves else chooser.randint(2, 4)
         leaves = [f"x{number + 1}" for number in range(variables)]
-        leaves += chooser.sample(leaves, chooser.random() < 0.3)
+        leaves += chooser.sample(leaves, chooser.random() < (0.7 if curves else 0.3))
         domains = tuple(chooser.choices(_DOMAINS, k=variables))
         problem = KnownLaw(f"R{len(problems) + 1}", _formula(leaves, chooser), domains)
         if _is_fair(problem):

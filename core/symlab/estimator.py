@@ -33,7 +33,7 @@ from symlab.estimator_input import (
 from symlab.model import Equation, Model
 from symlab.model.inputs import Labels
 from symlab.names import match_columns, quoted
-from symlab.study.group_starts import with_group_starts
+from symlab.study.starts import with_skeletons
 
 _HYPERPARAMETERS = {entry.name for method in evolve.METHODS.values() for entry in method.hyperparameters}
 
@@ -160,7 +160,7 @@ class SymbolicRegressor(RegressorMixin, BaseEstimator):
         seed = self.random_state
         if not isinstance(seed, Integral) or int(seed) < 0:
             seed = check_random_state(seed).randint(2**31 - 1)
-        recipe = with_group_starts(problem, recipe, int(seed))
+        recipe = with_skeletons(problem, recipe, int(seed))
         result = evolve.fit(
             problem, recipe, int(seed), _print_progress if self.verbose else None, self._clock()
         )

@@ -7,9 +7,12 @@ from typing import Any, NamedTuple, Protocol
 
 from symlab.arrays import Floats, Ints
 from symlab.errors import InputError
+from symlab.expression.forms import Sum
 from symlab.model import Equation
 
 Value = int | float | str
+# From x, y, 1/σ and a random generator to fitted forms of input 0.
+Proposer = Callable[[Floats, Floats, Floats, Any], list[Sum]]
 
 # The `generations` of a fit that only a clock or its stopping criterion ends.
 ENDLESS = 10**9
@@ -100,7 +103,8 @@ class Recipe:
     """Everything but the data and the seed that decides a fit.
 
     `starts` are equations to begin from. A method may use up to `threads` cores, if its result stays the same.
-    `refined` keeps and returns only equations that it `admits`, or else a constant.
+    `refined` keeps and returns only equations that it `admits`, or else a constant. It turns to the `proposer` when
+    a function of one variable eludes it.
     """
 
     method: str
@@ -110,6 +114,7 @@ class Recipe:
     threads: int = 1
     knowledge: Knowledge = Knowledge()
     admits: Callable[[Equation], bool] | None = None
+    proposer: Proposer | None = None
 
 
 @dataclass(frozen=True)

@@ -9,13 +9,13 @@ from symlab.engine.evolve import find_method
 from symlab.engine.knowledge.reading import read_knowledge
 from symlab.errors import InputError
 from symlab.study.execution import control
-from symlab.study.group_starts import cells_of
 from symlab.study.knowledge import group_columns, knowledge_of, search_table
 from symlab.study.ranges import check_ranges
 from symlab.study.results import Results, choose, open_results
 from symlab.study.schedule import stop_rule_is_met
 from symlab.study.search import Search, starting_equations
 from symlab.study.settings import Settings
+from symlab.study.starts import cells_of
 from symlab.study.storage.keys import FitKey
 from symlab.study.storage.store import Store
 from symlab.study.storage.targets import link_targets

@@ -40,7 +40,7 @@ class FitContext:
         self.is_wide = len(problem.columns) > EFFORT.law_columns
         self.exact = max(recipe.values["stopping_criteria"] ** 2, _ROUNDING)
         self.usual_weight = 1.0
-        self.every_input, self._admits = problem.X, recipe.admits
+        self.every_input, self._admits, self.proposer = problem.X, recipe.admits, recipe.proposer
         self._take_rows(
             without_copies(problem, by_settings=True),
             EFFORT.judged_per_search_row * recipe.values["search_rows"],

@@ -7,16 +7,18 @@ from functools import partial
 import numpy as np
 from numpy.random import Generator
 
+from symlab.engine.method import Proposer
 from symlab.engine.refined.initializers.pursuit import pursue
 from symlab.engine.refined.initializers.rational import RationalGuesses
 from symlab.engine.refined.initializers.regressions import Regressions
 from symlab.engine.refined.mutations.sites import Chooser
 from symlab.engine.refined.population import FAILURES, Breeding, Member, Population
 from symlab.engine.refined.sample import Sample
-from symlab.engine.refined.tuning import LAW_SEARCH
-from symlab.expression.forms import Sum
+from symlab.engine.refined.tuning import EFFORT, LAW_SEARCH
+from symlab.expression.forms import Sum, renumbered
 
 _MOST_COLUMNS_WITH_ANGLES = 8
+_FEWEST_ROWS_TO_PROPOSE = 12
 
 
 class LawSearch:
@@ -65,6 +67,17 @@ class LawSearch:
         self.population.attempt(
             self._regressions.monomial if self._choose.chance(0.3) else self._regressions.draw
         )
+
+    def consult(self, proposer: Proposer | None) -> None:
+        """Try what it proposes, if there is one variable, and no short exact form of it yet."""
+        population, sample = self.population, self.population.sample
+        is_solved = population.is_exact and population.best.parameters <= EFFORT.settled_parameters
+        if not proposer or is_solved or len(sample.ranked) != 1 or sample.count < _FEWEST_ROWS_TO_PROPOSE:
+            return
+        column = int(sample.ranked[0])
+        with suppress(*FAILURES):
+            for form in proposer(sample.inputs[column, : sample.count], sample.y, sample.weights, self._rng):
+                population.attempt(partial(renumbered, form, {0: column}))
 
     def rival(self, form: Sum) -> None:
         """Try other shapes for a form that may only mimic the law."""

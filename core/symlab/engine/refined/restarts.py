@@ -17,6 +17,8 @@ from symlab.engine.refined.scales import Scales
 from symlab.engine.refined.tuning import LAW_SEARCH
 from symlab.expression.forms import Sum
 
+_CONSULTING_RESTARTS = (1, 4)
+
 
 class LawSearches:
     """Making them tries their quick guesses."""
@@ -46,17 +48,21 @@ class LawSearches:
     def step(self, children: int, is_stuck: bool) -> None:
         """Make one generation's children. While a law `is_stuck`, most are made in fewer variables."""
         self._generation += 1
+        self._searches.sort(
+            key=lambda search: search.population.sample.loss.relative != self._noise.loss.relative
+        )
         if self._generation == 1:
             for search in self._searches if not self._context.is_wide else ():
                 search.open(thorough=True)
+            for search in self._searches[:is_stuck]:
+                search.consult(self._context.proposer)
         else:
             # Of the first guesses at the noise, only that which is nearest to the truth is worth following.
             going = [search for search in self._searches if not search.is_spent]
-            going.sort(key=lambda search: search.population.sample.loss.relative != self._noise.loss.relative)
             self._searches = going[: 1 + bool(self._context.shifted)]
             if not going:
                 with suppress(*FAILURES):
-                    self._restart()
+                    self._restart(is_stuck)
         finds = self._look_through_views(children) if self._generation > 2 and is_stuck else None
         share = 1.0 if finds is None else LAW_SEARCH.share_beside_a_view
         for search in self._searches:
@@ -83,7 +89,7 @@ class LawSearches:
             for form in self._context.starts(scales):
                 search.population.plant(form)
 
-    def _restart(self) -> None:
+    def _restart(self, is_stuck: bool) -> None:
         """Begin anew: mostly under the best guess at the noise, and sometimes under one of the first."""
         self._restarts += 1
         context, guesses = self._context, self._noise.guesses
@@ -96,12 +102,14 @@ class LawSearches:
             search.open(thorough=True)
         else:
             search.guess()
+        if is_stuck and self._restarts in _CONSULTING_RESTARTS:
+            search.consult(context.proposer)
 
     def _look_through_views(self, children: int) -> Finds:
         if self._views is None:
             context, noise = self._context, self._noise
             sample = context.sample(noise.tame_rows(context.law_rows), context.raw, noise.loss_for_laws())
             self._views = Reduction(
-                sample, context.values["p_crossover"], children // 2, self._rng
+                sample, context.values["p_crossover"], children // 2, self._rng, context.proposer
             ).generations()
         return next(self._views, None)

@@ -10,7 +10,7 @@ from symlab.arrays import Ints, Mask
 from symlab.engine.evolve import Fit, fit
 from symlab.engine.method import Problem, Recipe
 from symlab.errors import InputError
-from symlab.study.group_starts import with_group_starts
+from symlab.study.starts import with_skeletons
 from symlab.study.storage.keys import FINAL_FOLDS, FitKey
 
 
@@ -107,7 +107,7 @@ def perform(
 
     try:
         problem = rows.problem(task.key.fold)
-        result = fit(problem, with_group_starts(problem, task.recipe, task.seed), task.seed, progress, stop)
+        result = fit(problem, with_skeletons(problem, task.recipe, task.seed), task.seed, progress, stop)
     except Exception as error:
         reason = str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
         return TaskReport(task.key, "failed", seconds=time.monotonic() - start, error=reason)

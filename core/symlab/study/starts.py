@@ -1,11 +1,12 @@
-"""Starts for a form that groups share. Fit processes import this, so it keeps clear of tables and settings."""
+"""What skeletons add to a fit. Fit processes import this, so the skeletons load only once they are wanted."""
 
 from dataclasses import replace
 
 import numpy as np
 
-from symlab.arrays import Ints
+from symlab.arrays import Floats, Ints
 from symlab.engine.method import Problem, Recipe
+from symlab.expression.forms import Sum
 
 
 def cells_of(table: Problem, columns: list[str]) -> Ints:
@@ -13,9 +14,9 @@ def cells_of(table: Problem, columns: list[str]) -> Ints:
     return np.unique(table.X[:, list(map(table.columns.index, columns))], axis=0, return_inverse=True)[1]
 
 
-def with_group_starts(problem: Problem, recipe: Recipe, seed: int) -> Recipe:
-    """Return a recipe for a form for each group, with the skeletons of the groups' own curves among its starts."""
-    knowledge = recipe.knowledge
+def with_skeletons(problem: Problem, recipe: Recipe, seed: int) -> Recipe:
+    """Return the recipe with the transformer to consult, and for a form for each group, their skeletons as starts."""
+    knowledge, recipe = recipe.knowledge, replace(recipe, proposer=_proposed_forms)
     if not knowledge.per_group or knowledge.template:
         return recipe
     from symlab.skeletons.merge.merging import group_starts
@@ -24,3 +25,9 @@ def with_group_starts(problem: Problem, recipe: Recipe, seed: int) -> Recipe:
     allowed = {*recipe.functions, "add", "mul"}
     usable = (e for e in found if {node for node in e.program.postfix if isinstance(node, str)} <= allowed)
     return replace(recipe, starts=(*recipe.starts, *usable))
+
+
+def _proposed_forms(x: Floats, y: Floats, weights: Floats, rng: np.random.Generator) -> list[Sum]:
+    from symlab.skeletons.proposals import proposed_forms
+
+    return proposed_forms(x, y, weights, rng)
