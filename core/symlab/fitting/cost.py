@@ -13,7 +13,9 @@ from symlab.fitting.optimiser import misfit
 def in_blocks(columns: Floats) -> Floats:
     """Return columns, a row each, with the last block filled up with repeated measurements."""
     rows = columns.shape[1]
-    return np.ascontiguousarray(columns[:, np.arange(-(-rows // BLOCK) * BLOCK) % rows], dtype=np.float64)
+    filled = np.empty((len(columns), rows + -rows % BLOCK))
+    filled[:, :rows], filled[:, rows:] = columns, columns[:, np.arange(-rows % BLOCK) % rows]
+    return filled
 
 
 @dataclass(frozen=True, eq=False)

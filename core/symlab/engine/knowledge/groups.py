@@ -105,8 +105,10 @@ def respelt(draft: FilledTemplate, by: int, groups: int) -> Iterator[FilledTempl
         for _ in range(2):
             for forms in list(found):
                 for spelling in zip(*map(_spellings, forms), strict=False):
-                    if len(found) < _MOST_SPELLINGS and len({*map(_shape, spelling)}) == 1:
-                        found.setdefault(spelling, _scatter(spelling))
+                    if len(found) == _MOST_SPELLINGS:
+                        break
+                    if spelling not in found and len({*map(_shape, spelling)}) == 1:
+                        found[spelling] = _scatter(spelling)
         better = {
             round(scatter, 6): forms
             for forms, scatter in reversed(found.items())
