@@ -78,6 +78,7 @@ def test_rewriting_never_changes_values(rewrite):
         ("sqrt(p**2)", "p"),
         ("a**2/b**2", "(a/b)**2"),
         ("exp(a)*exp(b)", "exp(a + b)"),
+        ("b*exp(2*log(p) + a)", "b*exp(a)*p**2"),
         ("sin(a + pi/2)", "cos(a)"),
         ("3*a - 3*b", "3*(a - b)"),
         ("-(a - b)*p", "p*(b - a)"),

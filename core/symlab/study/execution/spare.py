@@ -57,7 +57,8 @@ class Spare:
 
 def _circumstances(method: str) -> tuple:
     """Return what a worker keeps from the moment that it was started."""
-    return method, dict(os.environ), Path.cwd(), queue_name()
+    settings = {name: value for name, value in os.environ.items() if name.startswith("SYMLAB_")}
+    return method, settings, Path.cwd(), queue_name()
 
 
 def _dismiss(worker: "subprocess.Popen[bytes]") -> None:
