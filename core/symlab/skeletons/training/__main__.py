@@ -18,17 +18,14 @@ def main(
     checkpoint: Path = Path("skeleton-checkpoint.pt"),
     steps: int = Schedule.steps,
     seed: int = Schedule.seed,
-    start: Path | None = None,
 ) -> None:
-    """Train the skeleton model. With --start it goes on from those weights; give it a new seed, for new examples."""
+    """Train the skeleton model. The defaults are the recipe of the shipped weights."""
     torch.set_num_threads(1)
     torch.set_flush_denormal(True)
     threadpool_limits(1)
     trainer = Trainer(Schedule(steps, seed))
     if checkpoint.exists():
         trainer.resume(checkpoint)
-    elif start:
-        trainer.start_from(start)
     losses = []
     for loss in trainer.run():
         losses.append(loss)

@@ -85,12 +85,6 @@ class Trainer:
         for name, weight in self.weights.items():
             weight.data.copy_(state["weights"][name].data)
 
-    def start_from(self, path: Path) -> None:
-        """Take the weights that `export` wrote, in place of random ones."""
-        with np.load(path) as stored:
-            for name, weight in self.weights.items():
-                weight.data.copy_(torch.from_numpy(stored[name]))
-
     def export(self, path: Path) -> None:
         """Write the weights as the half-precision arrays that NumPy predicts with."""
         arrays = {name: weight.detach().half().numpy() for name, weight in self.weights.items()}
