@@ -29,6 +29,15 @@ def test_a_narrow_line_without_noise_is_not_taken_for_wild_rows(seed):
     assert equation.nodes <= 12
 
 
+def test_a_line_among_mostly_empty_bins_is_fitted_as_counts():
+    x = np.arange(200.0)
+    counts = np.random.default_rng(0).poisson(300 * np.exp(-((x - 120) ** 2) / 50)).astype(float)
+    model = SymbolicRegressor(random_state=0).fit(x[:, None], counts)
+    assert model.equation_.noise.kind == "poisson"
+    # Poisson's likelihood keeps the number of events, and least squares does not.
+    assert model.predict(x[:, None]).sum() == pytest.approx(counts.sum(), rel=1e-3)
+
+
 @pytest.mark.parametrize("seed", range(3))
 @pytest.mark.parametrize(
     ("law", "ranges"),

@@ -8,13 +8,12 @@ import math
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import replace
-from itertools import combinations
 from weakref import WeakSet
 
 import numpy as np
 
-from symlab.arrays import Floats, Mask
 from symlab.engine.refined.context import FitContext
+from symlab.engine.refined.patterns import Neighbours, paired
 from symlab.engine.refined.population import FAILURES, Member, Population
 from symlab.engine.refined.sample import Loss, SampledRows
 from symlab.engine.refined.selection.empirical import are_tied, leaves_much
@@ -33,9 +32,6 @@ _WORST_ROWS, _RULING = 0.02, 0.7
 _FINE = 0.025
 # A row is met if it is missed by less than this share.
 _MET = 1e-7
-# Residuals show a pattern if neighbours agree by this many standard errors.
-_PATTERN = 3.8
-_MOST_COLUMNS_FOR_PATTERNS, _MOST_PAIRED = 12, 5
 
 
 class NoiseSearch:
@@ -65,6 +61,7 @@ class NoiseSearch:
         self.is_overruled, self._has_peak, self._kept = False, False, len(rows.y)
         self.is_empirical, self.has_tied_inputs = False, are_tied(rows.X)
         self._length, self.has_pattern, self._columns = math.inf, True, context.columns
+        self._neighbours = Neighbours(rows.X)
         self._considered: WeakSet[Member] = WeakSet()
         self._reference: Equation | None = None
         self._found: NoiseFit | None = None
@@ -81,13 +78,11 @@ class NoiseSearch:
 
     def _consider(self, equation: Equation, member: Member) -> None:
         predicted = equation.predict(self._rows.X)
-        misses, sizes = self._rows.y - predicted, np.abs(predicted)
-        sides = np.sign(misses) * ~(np.abs(misses) < _MET * (sizes + np.median(sizes)))
-        # Without noise, long tails would let a flat line pass for exact while it misses a narrow peak.
-        if (
-            self._kind == "auto"
-            and 0 < np.mean(sides != 0) < 0.5 < _paired(self._rows.X, sides)[sides != 0].mean()
-        ):
+        misses, least = self._rows.y - predicted, _MET * (np.abs(predicted) + np.median(np.abs(predicted)))
+        sides = np.sign(misses) * ~(np.abs(misses) < least)
+        # Without noise or rounding, long tails would let a flat line pass for exact while it misses a narrow peak.
+        is_clean = 0 < np.mean(sides != 0) < 0.5 and (self._measured.plateau < least).all()
+        if self._kind == "auto" and is_clean and paired(self._rows.X, sides)[sides != 0].mean() > 0.5:
             self._kind, self._length, self._has_peak = "constant", math.inf, True
         found = fit_noise_around_wild_rows(
             self._measured, predicted, self._kind, member.parameters, impartial=True
@@ -166,31 +161,10 @@ class NoiseSearch:
         noise, predicted = self._found.noise, np.nan_to_num(self._reference.predict(rows.X))
         wild = Measurements(rows.y, weights=rows.sigma**-2.0).wild_rows(noise, predicted)
         if lone:
-            wild = wild & bool(noise.wild) & ~_paired(rows.X, wild * np.sign(rows.y - predicted))
+            wild = wild & bool(noise.wild) & ~paired(rows.X, wild * np.sign(rows.y - predicted))
         return rows.take(~wild) if wild.any() else rows
 
     def _finds_pattern(self, noise: Noise) -> bool:
-        """Whether χ² is high, or neighbours share their residuals: along an input, a mix of two, or the prediction.
-
-        This is von Neumann's test of successive differences, on residuals that are clipped against wild rows.
-        """
         pulls = self._measured.pulls(noise, self._predicted)
-        if noise.is_known and pulls @ pulls > len(pulls) + math.sqrt(len(pulls)):
-            return True
-        pulls = np.tanh(pulls / 2)
-        pulls -= pulls.mean()
-        X = self._rows.X.T[:_MOST_COLUMNS_FOR_PATTERNS]
-        pairs = [each for a, b in combinations(X[:_MOST_PAIRED], 2) for each in (a * b, a / b, a - b)]
-        along = np.vstack([X, *pairs, self._predicted])
-        ordered = pulls[np.argsort(along, axis=1, kind="stable")]
-        agreement = (ordered[:, 1:] * ordered[:, :-1]).sum(axis=1) / (pulls @ pulls + 1e-300)
-        return bool(agreement.max() * math.sqrt(len(pulls)) > _PATTERN)
-
-
-def _paired(X: Floats, sides: Floats) -> Mask:
-    """Return the rows whose side, 1 or -1, is also that of the next row along some input."""
-    paired = np.zeros(len(X), dtype=np.bool_)
-    for order in np.argsort(X.T[:_MOST_COLUMNS_FOR_PATTERNS], axis=1, kind="stable"):
-        pairs = np.flatnonzero(sides[order[1:]] * sides[order[:-1]] > 0)
-        paired[order[pairs]] = paired[order[pairs + 1]] = True
-    return paired
+        is_chi2_high = noise.is_known and pulls @ pulls > len(pulls) + math.sqrt(len(pulls))
+        return bool(is_chi2_high or self._neighbours.share(pulls, self._predicted))
