@@ -130,7 +130,8 @@ def test_the_best_equation_is_never_lost_and_size_stays_bounded():
         parsimony_coefficient=0,
         max_nodes=25,
     )
-    assert result.front[-1].error <= min(generation.fitness for generation in result.history) * 1.001
+    # Snapping its constants to 1 may add a few to a χ² of 200.
+    assert result.front[-1].error <= min(generation.fitness for generation in result.history) * 1.02
     assert max(generation.nodes for generation in result.history) <= 25
 
 

@@ -161,7 +161,7 @@ class NoiseSearch:
         noise, predicted = self._found.noise, np.nan_to_num(self._reference.predict(rows.X))
         wild = Measurements(rows.y, weights=rows.sigma**-2.0).wild_rows(noise, predicted)
         if lone:
-            wild = wild & bool(noise.wild) & ~paired(rows.X, wild * np.sign(rows.y - predicted))
+            wild = wild & bool(noise.wild) & ~paired(rows.X, np.sign(rows.y - predicted) * wild)
         return rows.take(~wild) if wild.any() else rows
 
     def _finds_pattern(self, noise: Noise) -> bool:

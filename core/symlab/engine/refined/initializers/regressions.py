@@ -6,7 +6,7 @@ multiplied by a denominator.
 
 import math
 from collections.abc import Callable, Iterator
-from functools import cache, cached_property, partial
+from functools import cached_property, partial
 from itertools import product
 from typing import NamedTuple
 
@@ -277,9 +277,11 @@ class Regressions:
         )
         if not (np.isfinite(signal.x).all() and np.ptp(signal.x) and self._shapes):
             return []
-        points = cache(lambda grid: grid(signal, self._rng))
+        points = {
+            grid: grid(signal, self._rng) for grid in dict.fromkeys(shape.grid for shape in self._shapes)
+        }
         matches = partial(self._matches, inner, signal.x, log_y, is_plain)
-        rough = matches([(shape, *points(shape.grid)) for shape in self._shapes])
+        rough = matches([(shape, *points[shape.grid]) for shape in self._shapes])
         # Between the points of a grid, the right shape is no closer than its mimics.
         finer = [(m.shape, m.slope * _ZOOM, m.offset * _ZOOM) for m in rough[:_ZOOMED_SHAPES]]
         return [

@@ -75,7 +75,8 @@ def _with_plain_terms(form: Sum, sample: Sample, most: int) -> tuple[Sum, int]:
     single, products = atoms.astype(np.float32), [(), *((Factor(column),) for column in columns)]
     tape = FormTape((*form, Term(0.0))).hold_ones()
     residuals, slopes = tape.linearise(sample.cost)
-    slopes, reach, added = slopes[:-1], slopes[-1], []
+    slopes, reach = slopes[:-1], slopes[-1]
+    added: list[Term] = []
     least_share = -math.expm1(-2 * EMPIRICAL.share * EMPIRICAL.plain_term / sample.count)
     while len(added) < most:
         gains = Projection(residuals, slopes, reach).gains(single, single * single)
