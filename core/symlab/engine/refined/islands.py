@@ -143,13 +143,9 @@ class Islands:
         """Yield the members that more rows might put on the front, and short ones, which cost little."""
         least = self.champion().score
         for island in self.populations:
-            sure = [
-                island.best,
-                *[member for member in island.members if member.error <= island.sample.exact][
-                    : ISLANDS.exact_finalists
-                ],
-                *(member for member in island.front() if member.size < ISLANDS.short_finalist),
-            ]
+            exact = [member for member in island.members if member.error <= island.sample.exact]
+            short = [member for member in island.front() if member.size < ISLANDS.short_finalist]
+            sure = [island.best, *exact[: ISLANDS.exact_finalists], *short]
             for member in island.members:
                 bar = min(other.bar(member.size) for other in self.populations)
                 excess = self.selection.score(member.validation, member.length, member.size) - least

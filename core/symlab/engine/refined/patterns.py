@@ -7,9 +7,16 @@ import numpy as np
 
 from symlab.arrays import Floats, Mask
 
-_MOST_COLUMNS, _MOST_MIXED, _MOST_NEAREST = 12, 5, 512
+_MOST_COLUMNS, _MOST_MIXED = 12, 5
+# So many rows look for their nearest neighbour, among so many.
+_MOST_ASKED, _MOST_NEAR = 512, 2048
 # Residuals show a pattern if neighbours agree by this many standard errors.
 _SIGNIFICANT = 3.8
+
+
+def ranks(columns: Floats) -> Floats:
+    """Return how many values of its row lie below each one, which no change of units alters."""
+    return np.array([np.searchsorted(np.sort(x), x) for x in columns], dtype=np.float64)
 
 
 class Neighbours:
@@ -19,12 +26,12 @@ class Neighbours:
         columns = X.T[:_MOST_COLUMNS]
         mixes = [each for a, b in combinations(columns[:_MOST_MIXED], 2) for each in (a * b, a / b, a - b)]
         self._orders = np.argsort(np.vstack([columns, *mixes]), axis=1, kind="stable")
-        # Ranks have no units.
-        points = np.array([np.searchsorted(np.sort(x), x) for x in columns], dtype=np.float64).T
-        asked = np.arange(0, len(X), -(-len(X) // _MOST_NEAREST))
+        stride = -(-len(X) // _MOST_NEAR)
+        points = ranks(columns[:, ::stride]).T
+        asked = np.arange(0, len(points), -(-len(points) // _MOST_ASKED))
         distances = (points**2).sum(axis=1) - 2 * points[asked] @ points.T
         distances[np.arange(len(asked)), asked] = np.inf
-        self._nearest = np.unique(np.sort([asked, distances.argmin(axis=1)], axis=0), axis=1)
+        self._nearest = stride * np.unique(np.sort([asked, distances.argmin(axis=1)], axis=0), axis=1)
 
     def share(self, pulls: Floats, predicted: Floats) -> bool:
         """Whether they, or those with like predictions, share their pulls.

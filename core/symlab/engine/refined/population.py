@@ -133,12 +133,10 @@ class Population:
         return front
 
     def briefest(self, within: float) -> list[Member]:
-        """Return the members that describe the rows within so many nats of the briefest, that one first."""
+        """Return the members that describe the rows within so many nats of the briefest."""
         lengths = {member: self.sample.surprise(member.error) + member.length for member in self.members}
         least = min(lengths.values())
-        return sorted(
-            (member for member in lengths if lengths[member] <= least + within), key=lengths.__getitem__
-        )
+        return sorted((m for m in lengths if lengths[m] <= least + within), key=lengths.__getitem__)
 
     def bar(self, size: int) -> float:
         """Return the best fitness within this size."""

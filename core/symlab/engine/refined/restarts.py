@@ -17,6 +17,7 @@ from symlab.engine.refined.scales import Scales
 from symlab.engine.refined.tuning import LAW_SEARCH
 from symlab.expression.forms import Sum
 
+# These restarts ask for proposals again, on rows without the wild ones and with other guesses at the constants.
 _CONSULTING_RESTARTS = (1, 4)
 
 
@@ -54,7 +55,7 @@ class LawSearches:
         if self._generation == 1:
             for search in self._searches if not self._context.is_wide else ():
                 search.open(thorough=True)
-            for search in self._searches[:is_stuck]:
+            for search in self._searches[:1] if is_stuck else ():
                 search.consult(self._context.proposer)
         else:
             # Of the first guesses at the noise, only that which is nearest to the truth is worth following.

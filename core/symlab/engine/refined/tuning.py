@@ -196,9 +196,10 @@ class IslandTuning:
     longest_condensed: int = 35
     # A finalist is under this size, within this factor of the best of its size, or within so many nats of the best.
     short_finalist: int = 30
-    exact_finalists: int = 10
     close_finalist: float = 1.02
     rival_finalist: float = 8.0
+    # So many exact members are finalists too, since a longer one may be shorter once its constants are 1.
+    exact_finalists: int = 10
 
 
 @dataclass(frozen=True)

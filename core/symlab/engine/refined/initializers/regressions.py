@@ -8,15 +8,15 @@ import math
 from collections.abc import Callable, Iterator
 from functools import cached_property, partial
 from itertools import product
-from typing import NamedTuple
 
 import numpy as np
 from numpy.random import Generator
 
 from symlab.arrays import Floats, Ints
+from symlab.engine.refined.initializers.matching import Matcher
 from symlab.engine.refined.initializers.sparse import sparse_fit
 from symlab.engine.refined.mutations.monomials import Monomials
-from symlab.engine.refined.mutations.shapes import Shape, Signal, shapes_up_to_powers
+from symlab.engine.refined.mutations.shapes import shapes_up_to_powers
 from symlab.engine.refined.sample import Sample
 from symlab.expression.forms import Call, Factor, Product, Sum, Term, alone, bracket, call, raised, sums
 from symlab.fitting.cost import in_blocks
@@ -29,26 +29,10 @@ _FAR = 5.0
 # The signs of some inputs give the target's if they do on this share of the rows.
 _SIGNS_AGREE = 0.9
 _BEST_SHAPES, _MOST_SINGLES = 8, 5
-# So many of the best shapes are tried again, at these multiples of their best slope.
-_ZOOMED_SHAPES, _ZOOM = 16, 1.5 ** np.linspace(-1, 1, 17)
-# A shape's power is rounded within this of a whole one, is no steeper than this, and is doubted the further from ±1.
-_NEARLY_WHOLE, _STEEPEST, _WARINESS = 0.15, 20.0, 0.1
 _NUDGE = 1e-4
 _SWITCH_MONOMIALS, _MOST_SWITCH_COLUMNS = 10, 4
 _POWERS = (1.0, 1.0, 1.0, 2.0, -1.0, -2.0, 0.5, -0.5)
 _POWERS_WITH_ANGLES = (1.0, 1.0, 1.0, -1.0, 2.0, 2.0, -2.0)
-
-
-class _Match(NamedTuple):
-    """A power of a shape at one point of its grid, and the `rest` of the target's logarithm."""
-
-    error: float
-    shape: Shape
-    slope: float
-    offset: float
-    power: float
-    rest: Floats
-    atom: Callable[[], Product]
 
 
 class Regressions:
@@ -272,53 +256,14 @@ class Regressions:
 
         If it `is_plain`, that power is 1 or -1.
         """
-        signal = Signal(
-            self._values(inner), self._unexplained(log_y) * self._log_weights**2, self._log_weights**2
-        )
-        if not (np.isfinite(signal.x).all() and np.ptp(signal.x) and self._shapes):
+        x = self._values(inner)
+        if not (np.isfinite(x).all() and np.ptp(x)):
             return []
-        points = {
-            grid: grid(signal, self._rng) for grid in dict.fromkeys(shape.grid for shape in self._shapes)
-        }
-        matches = partial(self._matches, inner, signal.x, log_y, is_plain)
-        rough = matches([(shape, *points[shape.grid]) for shape in self._shapes])
-        # Between the points of a grid, the right shape is no closer than its mimics.
-        finer = [(m.shape, m.slope * _ZOOM, m.offset * _ZOOM) for m in rough[:_ZOOMED_SHAPES]]
+        matcher = Matcher(alone(*inner), x, log_y, self._unexplained, self._log_weights, is_plain)
         return [
-            self._sized(self._product(self._regression[1:] @ m.rest) + raised(m.atom(), m.power))
-            for m in matches(finer)[:_BEST_SHAPES]
+            self._sized(self._product(self._regression[1:] @ match.rest) + raised(match.atom(), match.power))
+            for match in matcher.best(self._shapes, self._rng)[:_BEST_SHAPES]
         ]
-
-    def _matches(
-        self,
-        inner: Product,
-        x: Floats,
-        log_y: Floats,
-        is_plain: bool,
-        grids: list[tuple[Shape, Floats, Floats]],
-    ) -> list[_Match]:
-        """Return each shape at the best of its slopes and offsets, the best shape first."""
-        if not grids:
-            return []
-        batches = [shape.atoms(alone(*inner), x, slopes, offsets) for shape, slopes, offsets in grids]
-        values = np.vstack([batch.values for batch in batches])
-        logs = np.log(np.abs(values))
-        left, bent = (self._unexplained(each) * self._log_weights for each in (log_y, logs))
-        powers = bent @ left / np.einsum("ij,ij->i", bent, bent)
-        is_round = (values.min(axis=1) < 0) | (np.abs(powers - powers.round()) < _NEARLY_WHOLE)
-        powers = np.clip(np.where(is_round, powers.round(), powers), -_STEEPEST, _STEEPEST)
-        powers = np.sign(powers) if is_plain else powers
-        # Absolute errors, since the logarithm of a wave is wild near its zeros.
-        errors = np.abs(left - powers[:, None] * bent).sum(axis=1)
-        errors *= 1 + _WARINESS * np.abs(np.log(np.abs(powers)))
-        errors, found, start = np.nan_to_num(errors, nan=math.inf, posinf=math.inf), [], 0
-        for (shape, slopes, offsets), batch in zip(grids, batches, strict=True):
-            row = int(errors[start : start + len(slopes)].argmin())
-            error, power = float(errors[start + row]), float(powers[start + row])
-            rest, atom = log_y - power * logs[start + row], partial(batch.atom, row)
-            found += [_Match(error, shape, slopes[row], offsets[row], power, rest, atom)] * (error < math.inf)
-            start += len(slopes)
-        return sorted(found, key=lambda match: match.error)
 
     def _power_law(self) -> tuple[Floats, Floats]:
         """Return each column's exponent and its standard error."""

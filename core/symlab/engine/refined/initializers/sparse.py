@@ -22,10 +22,8 @@ def sparse_fit(
     Similar atoms mislead a greedy choice. So it takes far too many, in the hope that the right ones are
     among them, gives the weakest back, and tries once more.
     """
-    atoms, squares = (
-        np.ascontiguousarray(atoms, dtype=np.float64),
-        np.einsum("ij,ij->i", atoms, atoms, dtype=np.float64),
-    )
+    atoms = np.ascontiguousarray(atoms, dtype=np.float64)
+    squares = np.einsum("ij,ij->i", atoms, atoms)
     if not (len(atoms) and np.isfinite(target).all() and target.any()):
         raise ArithmeticError("there is nothing to fit")
     exact, most = 1e-15 * float(target @ target), max(1, min(len(target) // 2, most))

@@ -15,6 +15,7 @@ import numpy as np
 
 from symlab.arrays import Floats
 from symlab.engine.refined.linearisation import Projection
+from symlab.engine.refined.patterns import ranks
 from symlab.engine.refined.population import FAILURES, Member, Population
 from symlab.engine.refined.sample import Sample
 from symlab.engine.refined.selection.picking import Finalist, Selection
@@ -35,8 +36,7 @@ def are_tied(X: Floats) -> bool:
     X = X[:, np.ptp(X, axis=0) > 0][:, :_MOST_COLUMNS]
     if len(X) < _FEWEST_ROWS or X.shape[1] < 2:
         return False
-    ranks = [np.searchsorted(np.sort(column), column) for column in X.T]
-    links = np.abs(np.corrcoef(ranks)[np.triu_indices(len(ranks), 1)])
+    links = np.abs(np.corrcoef(ranks(X.T))[np.triu_indices(X.shape[1], 1)])
     return bool(links.max() * math.sqrt(len(X)) > -NormalDist().inv_cdf(EMPIRICAL.chance / len(links)))
 
 
