@@ -36,7 +36,7 @@ def are_tied(X: Floats) -> bool:
     X = X[:, np.ptp(X, axis=0) > 0][:, :_MOST_COLUMNS]
     if len(X) < _FEWEST_ROWS or X.shape[1] < 2:
         return False
-    links = np.abs(np.corrcoef(ranks(X.T))[np.triu_indices(X.shape[1], 1)])
+    links = np.abs(np.atleast_2d(np.corrcoef(ranks(X.T))))[np.triu_indices(X.shape[1], 1)]
     return bool(links.max() * math.sqrt(len(X)) > -NormalDist().inv_cdf(EMPIRICAL.chance / len(links)))
 
 
