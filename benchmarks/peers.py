@@ -88,7 +88,7 @@ def operon(
     )
     # Its own limit is by the wall clock, so on a busy machine it goes on until it has had its time.
     end = time.process_time() + seconds
-    while (left := end - time.process_time()) > 0.3:
+    while (left := end - time.process_time()) > 0.3 or not hasattr(regressor, "pareto_front_"):
         regressor.set_params(max_time=math.ceil(min(left, max(2, seconds / 4)))).fit(X, y)
         if min(point["mean_squared_error"] for point in regressor.pareto_front_) < 1e-12 * y.var():
             break
