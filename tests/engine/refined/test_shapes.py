@@ -29,6 +29,12 @@ def test_a_narrow_line_without_noise_is_not_taken_for_wild_rows(seed):
     assert equation.nodes <= 12
 
 
+def test_an_exponential_that_dwarfs_its_offset_on_some_rows_is_no_peak():
+    equation = found("2*(exp(3*x) - 1)", {"x": (-40, 20)}, 0)
+    x = np.linspace(-40, 20, 50)
+    assert equation.predict(x[:, None]) == pytest.approx(2 * np.expm1(3 * x), rel=1e-6)
+
+
 def test_a_line_among_mostly_empty_bins_is_fitted_as_counts():
     x = np.arange(200.0)
     counts = np.random.default_rng(0).poisson(300 * np.exp(-((x - 120) ** 2) / 50)).astype(float)

@@ -12,6 +12,7 @@ from weakref import WeakSet
 
 import numpy as np
 
+from symlab.arrays import Floats
 from symlab.engine.refined.context import FitContext
 from symlab.engine.refined.patterns import Neighbours, paired
 from symlab.engine.refined.population import FAILURES, Member, Population
@@ -32,6 +33,7 @@ _WORST_ROWS, _RULING = 0.02, 0.7
 _FINE = 0.025
 # A row is met if it is missed by less than this share.
 _MET = 1e-7
+_BACKGROUND_PARAMETERS, _PEAK_OVER_BACKGROUND = 2, 1e4
 
 
 class NoiseSearch:
@@ -78,11 +80,9 @@ class NoiseSearch:
 
     def _consider(self, equation: Equation, member: Member) -> None:
         predicted = equation.predict(self._rows.X)
-        misses, least = self._rows.y - predicted, _MET * (np.abs(predicted) + np.median(np.abs(predicted)))
-        sides = np.sign(misses) * ~(np.abs(misses) < least)
-        # Without noise or rounding, long tails would let a flat line pass for exact while it misses a narrow peak.
-        is_clean = 0 < np.mean(sides != 0) < 0.5 and (self._measured.plateau < least).all()
-        if self._kind == "auto" and is_clean and paired(self._rows.X, sides)[sides != 0].mean() > 0.5:
+        misses = self._rows.y - predicted
+        sides = np.sign(misses) * ~(np.abs(misses) < _MET * np.abs(predicted))
+        if self._kind == "auto" and member.parameters <= _BACKGROUND_PARAMETERS and self._is_a_peak(sides):
             self._kind, self._length, self._has_peak = "constant", math.inf, True
         found = fit_noise_around_wild_rows(
             self._measured, predicted, self._kind, member.parameters, impartial=True
@@ -163,6 +163,20 @@ class NoiseSearch:
         if lone:
             wild = wild & bool(noise.wild) & ~paired(rows.X, np.sign(rows.y - predicted) * wild)
         return rows.take(~wild) if wild.any() else rows
+
+    def _is_a_peak(self, sides: Floats) -> bool:
+        """Whether a background meets most rows exactly, and those that it misses, on these sides, lie together.
+
+        Long tails would let it pass for exact, unless the readings are rounded. Least squares does not, and is safe
+        for a target that keeps within a few decades.
+        """
+        sizes, missed = np.abs(self._rows.y), sides != 0
+        return bool(
+            0 < missed.mean() < 0.5
+            and sizes.max() < _PEAK_OVER_BACKGROUND * sizes[~missed].min()
+            and self._measured.plateau.max() < _MET * np.median(sizes)
+            and paired(self._rows.X, sides)[missed].mean() > 0.5
+        )
 
     def _finds_pattern(self, noise: Noise) -> bool:
         pulls = self._measured.pulls(noise, self._predicted)
