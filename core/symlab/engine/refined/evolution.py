@@ -177,6 +177,8 @@ class RefinedEvolution:
             return EFFORT.patience_if_guided
         if self._is_rough():
             return EFFORT.patience_if_rough
+        if self._noise.may_hide_a_law:
+            return EFFORT.patience_for_a_law
         patience = champion.member.length / EFFORT.nats_a_generation
         patience *= EFFORT.patterned_patience if self._noise.has_pattern else 1
         return min(max(patience, EFFORT.least_patience), EFFORT.most_patience)
@@ -186,12 +188,11 @@ class RefinedEvolution:
         _, best, island = self._islands.champion()
         if self._noise.is_empirical and not self._noise.has_pattern:
             return True
-        may_hide_a_law = self._noise.has_pattern and not self._noise.has_tied_inputs
         is_loose = best.error > EFFORT.rough * island.constant.error or self._noise.is_coarse
         return (
             self._context.is_wide
             or bool(self._guide)
-            or (is_loose and best.parameters > EFFORT.law_parameters and not may_hide_a_law)
+            or (is_loose and best.parameters > EFFORT.law_parameters and not self._noise.may_hide_a_law)
         )
 
     def _is_settled(self) -> bool:

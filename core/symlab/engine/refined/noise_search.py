@@ -61,7 +61,7 @@ class NoiseSearch:
         self.guesses = {"constant": [plain], "relative": [logarithmic]}.get(self._kind, [logarithmic, plain])
         self.loss = self._likeliest = self.guesses[-1]
         self.is_overruled, self._has_peak, self._kept = False, False, len(rows.y)
-        self.is_empirical, self.has_tied_inputs = False, are_tied(rows.X)
+        self.is_empirical, self._has_tied_inputs = False, are_tied(rows.X)
         self._length, self.has_pattern, self._columns = math.inf, True, context.columns
         self._neighbours = Neighbours(rows.X)
         self._considered: WeakSet[Member] = WeakSet()
@@ -94,7 +94,7 @@ class NoiseSearch:
             self._predicted, self._is_long = predicted, member.parameters > EFFORT.law_parameters
             self.has_pattern = self._finds_pattern(found.noise)
             self.is_empirical = (
-                self.has_tied_inputs and not found.noise.is_known and leaves_much(self._rows.y, predicted)
+                self._has_tied_inputs and not found.noise.is_known and leaves_much(self._rows.y, predicted)
             )
 
     def update(self) -> bool:
@@ -136,6 +136,11 @@ class NoiseSearch:
     def is_coarse(self) -> bool:
         """Whether the rows scatter by several per cent of their values, and that is mostly misfit."""
         return self.is_overruled and self._found is not None and self._found.noise.share > _FINE
+
+    @property
+    def may_hide_a_law(self) -> bool:
+        """Whether the inputs were set one by one, and the best equation is plainly not the whole truth."""
+        return self.has_pattern and not self._has_tied_inputs
 
     @property
     def allows_squares(self) -> bool:

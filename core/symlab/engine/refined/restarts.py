@@ -111,6 +111,6 @@ class LawSearches:
             context, noise = self._context, self._noise
             sample = context.sample(noise.tame_rows(context.law_rows), context.raw, noise.loss_for_laws())
             self._views = Reduction(
-                sample, context.values["p_crossover"], children // 2, self._rng, context.proposer
+                sample, context.values["p_crossover"], children // 2, self._rng
             ).generations()
         return next(self._views, None)

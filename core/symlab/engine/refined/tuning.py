@@ -225,6 +225,8 @@ class Effort:
     patterned_patience: float = 3.0
     least_patience: int = 2
     most_patience: int = 12
+    # A pattern among inputs that were set one by one is worth waiting for.
+    patience_for_a_law: int = 14
     # An exact form waits for a shorter one: its size squared over this, or over this if it may be an approximation.
     sure_patience: int = 200
     unsure_patience: int = 20

@@ -8,7 +8,6 @@ from itertools import count
 import numpy as np
 from numpy.random import Generator
 
-from symlab.engine.method import Proposer
 from symlab.engine.refined.initializers.symmetry import View, scalings, shifts
 from symlab.engine.refined.law_search import LawSearch
 from symlab.engine.refined.population import FAILURES, Member
@@ -27,11 +26,8 @@ Finds = list[Sum] | None
 
 
 class Reduction:
-    def __init__(
-        self, sample: Sample, p_crossover: float, children: int, rng: Generator, proposer: Proposer | None
-    ) -> None:
+    def __init__(self, sample: Sample, p_crossover: float, children: int, rng: Generator) -> None:
         self._sample, self._p_crossover, self._children, self._rng = sample, p_crossover, children, rng
-        self._proposer = proposer
 
     def generations(self) -> Iterator[Finds]:
         """Do one generation's work for each item. The more surveys have failed, the longer the rests."""
@@ -79,7 +75,6 @@ class Reduction:
         )
         search.open(thorough=False)
         search.open(thorough=True)
-        search.consult(self._proposer)
         reported: set[Member] = set()
         while not search.is_spent:
             search.search(self._children)
