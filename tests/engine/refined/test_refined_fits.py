@@ -224,7 +224,8 @@ def test_an_approximation_good_to_seven_digits_does_not_end_the_fit():
     series = "1 + a + 0.5*a**2 + 0.1667*a**3 + 0.0417*a**4 + 0.0083*a**5 + 0.0014*a**6"
     start = Equation(parse(series, COLUMNS), COLUMNS)
     result = run(table("exp(a)", 0, 0.7), ["add", "mul", "pow"], [start], generations=8, population_size=10)
-    assert error(result.equation, table("exp(a)", 0, 0.7)) < 1e-7
+    rows = table("exp(a)", 0, 0.7)
+    assert np.sqrt(np.mean((result.equation.predict(rows.X) / rows.y - 1) ** 2)) < 1e-7
     assert len(result.history) == 8
 
 
