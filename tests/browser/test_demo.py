@@ -55,6 +55,7 @@ def test_the_demo_ends_on_a_formula_and_its_errors_and_leads_on_to_every_view(re
     tab.click("Repeat this run")
     expect(page.get_by_text("symlab search supercdms")).to_be_visible()
     page.keyboard.press("Escape")
+    expect(page.get_by_text("symlab search supercdms")).to_be_hidden()
     with page.expect_download() as download:
         tab.click("Download the report")
     download.value.save_as(tmp_path / "report.html")
