@@ -27,8 +27,8 @@ from common import report
 from fastsrb import SampledLaw, read_laws
 from knowledge_problems import FAMILIES, KNOWN_LAWS, Family, KnownLaw
 from symlab.engine.evolve import METHODS, fit
-from symlab.engine.knowledge.rules.rules import programs_by_group
 from symlab.engine.method import Knowledge, Problem
+from symlab.engine.refined.constraints.rules import programs_by_group
 from symlab.engine.warmup import warm_up
 from symlab.errors import InputError
 from symlab.expression.formula import parse_formula

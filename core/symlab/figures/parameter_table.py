@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from symlab.engine.knowledge.units.inference import parameter_units
+from symlab.engine.refined.constraints.units.inference import parameter_units
 from symlab.figures.text import rounded_together
 from symlab.model import Model
 from symlab.study.fits.goodness import Goodness, chi2_text

@@ -5,8 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 from symlab.arrays import Ints
-from symlab.engine.knowledge.reading import read_template
 from symlab.engine.method import Knowledge, Problem
+from symlab.engine.refined.knowledge import read_template
 from symlab.errors import InputError
 from symlab.fitting.likelihood import Measurements, check_noise
 from symlab.study.fits.columns import check_sides, inputs, labels_of, other_columns

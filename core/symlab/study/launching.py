@@ -6,7 +6,7 @@ from dataclasses import replace
 from itertools import takewhile
 
 from symlab.engine.evolve import find_method
-from symlab.engine.knowledge.reading import read_knowledge
+from symlab.engine.refined.knowledge import read_knowledge
 from symlab.errors import InputError
 from symlab.study.execution import control
 from symlab.study.knowledge import group_columns, knowledge_of, search_table

@@ -3,9 +3,9 @@ import pytest
 from scipy import constants
 
 from symlab.engine.evolve import METHODS, fit
-from symlab.engine.knowledge.units.inference import parameter_units
-from symlab.engine.knowledge.units.quantities import read_constant
 from symlab.engine.method import Knowledge, Problem
+from symlab.engine.refined.constraints.units.inference import parameter_units
+from symlab.engine.refined.constraints.units.quantities import read_constant
 from symlab.errors import InputError
 from symlab.expression.formula import parse_formula
 from symlab.model import Equation, Parameters

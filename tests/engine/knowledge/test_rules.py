@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 
 from symlab.engine.evolve import METHODS, fit
-from symlab.engine.knowledge.rules.domain import Box
-from symlab.engine.knowledge.rules.enclosure import slope_bounds, value_bounds
-from symlab.engine.knowledge.rules.rules import nesting
 from symlab.engine.method import Knowledge, Problem
+from symlab.engine.refined.constraints.domain import Box
+from symlab.engine.refined.constraints.enclosure import slope_bounds, value_bounds
+from symlab.engine.refined.constraints.rules import nesting
 from symlab.errors import InputError
 from symlab.expression.operators import OPERATORS
 from symlab.expression.parser import parse

@@ -17,11 +17,11 @@ from symlab.engine.knowledge.drafts import FilledTemplate, Number, form_of, slot
 from symlab.engine.knowledge.groups import of_group
 from symlab.engine.knowledge.holes import Targets, admission, hole_targets
 from symlab.engine.knowledge.judge import Candidate, Judge, equivalent_rmse
-from symlab.engine.knowledge.reading import Known
 from symlab.engine.knowledge.seeds import seed_forms
 from symlab.engine.knowledge.shortlist import Shortlist
 from symlab.engine.knowledge.views import HoleView, Viewer
 from symlab.engine.method import Generation, Outcome, Problem, Recipe
+from symlab.engine.refined.knowledge import Known
 from symlab.engine.refined.population import FAILURES
 from symlab.engine.refined.tuning import EFFORT
 from symlab.errors import InputError

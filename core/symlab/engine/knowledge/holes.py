@@ -8,8 +8,8 @@ import numpy as np
 from symlab.arrays import Floats, Ints
 from symlab.engine.knowledge.drafts import FilledTemplate
 from symlab.engine.knowledge.judge import Candidate, Judge
-from symlab.engine.knowledge.reading import Known
 from symlab.engine.method import Problem
+from symlab.engine.refined.knowledge import Known
 from symlab.expression.program import Program
 from symlab.model import Equation
 

@@ -8,8 +8,8 @@ import numpy as np
 
 from symlab.arrays import Floats, Ints
 from symlab.engine.knowledge.drafts import FilledTemplate
-from symlab.engine.knowledge.reading import Known
 from symlab.engine.method import Recipe
+from symlab.engine.refined.knowledge import Known
 from symlab.engine.refined.linearisation import inverse_root
 from symlab.engine.refined.selection.description import structure_length
 from symlab.engine.refined.selection.writing import rounded_constants

@@ -4,10 +4,10 @@ import itertools
 from collections.abc import Iterator
 
 from symlab.arrays import Floats
-from symlab.engine.knowledge.reading import Known
-from symlab.engine.knowledge.units.forms import factors_of
-from symlab.engine.knowledge.units.products import simplest_product
 from symlab.engine.knowledge.views import likely_bases
+from symlab.engine.refined.constraints.units.forms import factors_of
+from symlab.engine.refined.constraints.units.products import simplest_product
+from symlab.engine.refined.knowledge import Known
 from symlab.expression.forms import Factor, Product, Sum, Term, raised
 
 _MOST_INPUTS, _MOST_INPUTS_OF_A_QUADRATIC = 8, 3

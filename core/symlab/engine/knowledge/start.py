@@ -3,10 +3,10 @@
 import numpy as np
 
 from symlab.engine.knowledge.evolution import InformedEvolution
-from symlab.engine.knowledge.reading import read_knowledge
 from symlab.engine.knowledge.rules.evolution import RuledEvolution
 from symlab.engine.method import Evolution, Problem, Recipe
 from symlab.engine.refined.evolution import RefinedEvolution
+from symlab.engine.refined.knowledge import read_knowledge
 from symlab.fitting.formulas.observations import Observations
 from symlab.fitting.likelihood import Measurements, check_noise
 

@@ -10,11 +10,11 @@ import numpy as np
 from symlab.arrays import Floats
 from symlab.engine.knowledge.drafts import form_of
 from symlab.engine.knowledge.holes import Targets
-from symlab.engine.knowledge.reading import Known
-from symlab.engine.knowledge.units.forms import Completion, factors_of, in_columns
-from symlab.engine.knowledge.units.products import Basis, Powers, bases, intricacy
 from symlab.engine.method import Outcome, Problem, Recipe
+from symlab.engine.refined.constraints.units.forms import Completion, factors_of, in_columns
+from symlab.engine.refined.constraints.units.products import Basis, Powers, bases, intricacy
 from symlab.engine.refined.evolution import RefinedEvolution
+from symlab.engine.refined.knowledge import Known
 from symlab.errors import InputError
 from symlab.expression.algebra import Grammar, simplify
 from symlab.expression.forms import Call, Factor, Sum, Term, alone

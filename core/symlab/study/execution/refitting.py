@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from symlab.engine.evolve import Fit
-from symlab.engine.knowledge.reading import read_knowledge
+from symlab.engine.refined.knowledge import read_knowledge
 from symlab.errors import InputError
 from symlab.study.search import Search
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from symlab.arrays import Floats
-from symlab.engine.knowledge.units.inference import parameter_units
+from symlab.engine.refined.constraints.units.inference import parameter_units
 from symlab.study.fits.columns import inputs, is_text
 from symlab.study.fits.goodness import Goodness
 from symlab.tables.dataset import Dataset

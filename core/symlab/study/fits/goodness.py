@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from symlab.arrays import Floats, Ints, Mask
-from symlab.engine.knowledge.units.inference import parameter_units
+from symlab.engine.refined.constraints.units.inference import parameter_units
 from symlab.errors import InputError
 from symlab.expression.formula import Formula
 from symlab.expression.printing.text import number_text

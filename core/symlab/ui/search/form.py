@@ -7,8 +7,8 @@ from typing import Any
 import streamlit as st
 
 from symlab.engine.evolve import METHODS, find_method
-from symlab.engine.knowledge.rules.rules import rule_texts
-from symlab.engine.knowledge.units.quantities import PHYSICAL_CONSTANTS
+from symlab.engine.refined.constraints.rules import rule_texts
+from symlab.engine.refined.constraints.units.quantities import PHYSICAL_CONSTANTS
 from symlab.errors import InputError
 from symlab.figures.text import code, plain
 from symlab.study.command import domain_entries, parse_domain

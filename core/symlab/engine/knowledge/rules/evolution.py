@@ -10,11 +10,11 @@ import numpy as np
 from symlab.engine.knowledge.drafts import form_of
 from symlab.engine.knowledge.judge import digits, equivalent_rmse
 from symlab.engine.knowledge.outcomes import Contender, outcome_of
-from symlab.engine.knowledge.reading import Known
-from symlab.engine.knowledge.rules.domain import Box
-from symlab.engine.knowledge.rules.repair import assessed, repaired, with_terms_in
-from symlab.engine.knowledge.rules.rules import FINITE, Rule, programs_by_group
 from symlab.engine.method import Evolution, Generation, Outcome, Recipe
+from symlab.engine.refined.constraints.domain import Box
+from symlab.engine.refined.constraints.repair import assessed, repaired, with_terms_in
+from symlab.engine.refined.constraints.rules import FINITE, Rule, programs_by_group
+from symlab.engine.refined.knowledge import Known
 from symlab.engine.refined.linearisation import inverse_root
 from symlab.engine.refined.population import FAILURES
 from symlab.engine.refined.selection.description import structure_length

@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from symlab.arrays import Floats
-from symlab.engine.knowledge.rules.rules import RuleSet
+from symlab.engine.refined.constraints.rules import RuleSet
 from symlab.engine.refined.selection.writing import constant_names
 from symlab.expression.forms import is_round
 from symlab.expression.program import Program

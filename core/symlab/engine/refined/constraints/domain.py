@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from symlab.arrays import Floats, Mask
-from symlab.engine.knowledge.rules.enclosure import slope_bounds, value_bounds
+from symlab.engine.refined.constraints.enclosure import slope_bounds, value_bounds
 from symlab.expression.operators import Operator
 from symlab.expression.program import Program
 

@@ -6,11 +6,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from symlab.arrays import Floats
-from symlab.engine.knowledge.rules.rules import Rule, RuleSet, nesting, read_domain, read_rule
-from symlab.engine.knowledge.units.inference import NEGLIGIBLE, infer
-from symlab.engine.knowledge.units.products import simplest_product
-from symlab.engine.knowledge.units.quantities import Quantity, in_units_of, quantity, read_constant
 from symlab.engine.method import Knowledge, Problem
+from symlab.engine.refined.constraints.rules import Rule, RuleSet, nesting, read_domain, read_rule
+from symlab.engine.refined.constraints.units.inference import NEGLIGIBLE, infer
+from symlab.engine.refined.constraints.units.products import simplest_product
+from symlab.engine.refined.constraints.units.quantities import Quantity, in_units_of, quantity, read_constant
 from symlab.errors import InputError
 from symlab.expression.formula import Formula, parse_formula
 from symlab.expression.operators import Operator

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from symlab.arrays import Floats
-from symlab.engine.knowledge.rules.domain import Box
+from symlab.engine.refined.constraints.domain import Box
 from symlab.errors import InputError
 from symlab.expression.operators import Operator
 from symlab.expression.program import Program

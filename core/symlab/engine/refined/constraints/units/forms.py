@@ -6,7 +6,7 @@ from math import lcm
 import numpy as np
 
 from symlab.arrays import Floats
-from symlab.engine.knowledge.units.products import Basis, Powers, simplest_product
+from symlab.engine.refined.constraints.units.products import Basis, Powers, simplest_product
 from symlab.expression.forms import (
     BRACKET,
     Call,

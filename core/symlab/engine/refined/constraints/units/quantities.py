@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from symlab.arrays import Floats
-from symlab.engine.knowledge.units.inference import PLAIN_NUMBERS
+from symlab.engine.refined.constraints.units.inference import PLAIN_NUMBERS
 from symlab.errors import InputError
 from symlab.expression.parser import operator_named
 from symlab.tables.units import read_unit, registry

@@ -1,0 +1,1 @@
+"""Constraints: rules and units, which admit, repair or refuse a candidate."""
