@@ -1,0 +1,105 @@
+"""How many generated laws a default fit recovers. With --gate it fails if that has fallen, as a step of CI.
+
+A law is recovered if 90% of 2000 new rows are within a third of the noise (a relative 1e-6 if there is none), by at
+most 1.5 times its nodes plus 4. The suite "units" fits a table twice, the second time with its columns rescaled
+and reordered, and counts how often the equation is the same.
+
+The reserved pool has other seeds, laws and kinds of term. Tune on the development pool alone.
+"""
+
+import argparse
+import sys
+import time
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from common import report
+from generated import SUITES, Case
+from symlab.engine.evolve import METHODS, fit
+from symlab.engine.method import Problem
+from symlab.engine.warmup import warm_up
+from symlab.model import Equation
+from symlab.study.starts import with_skeletons
+
+# For each suite of the gate, its problems and the fewest to recover. Another processor rounds differently and so
+# takes another path, which the margins allow for.
+GATE = {"laws": (10, 8), "idle-12": (8, 5), "copies": (8, 6), "noisy-sums": (8, 1), "crossed": (6, 1)}
+
+Search = Callable[[Problem, int], list[Equation]]
+
+
+class Attempt(NamedTuple):
+    succeeded: bool
+    equations: list[Equation]
+
+
+def by_default(problem: Problem, seed: int) -> list[Equation]:
+    return [fit(problem, with_skeletons(problem, METHODS["refined"].recipe(), seed), seed).equation]
+
+
+def recover(case: Case, search: Search, seed: int) -> Attempt:
+    equations = search(case.problem(seed), seed)
+    return Attempt(any(case.is_recovered(equation, seed) for equation in equations), equations)
+
+
+def repeat_in_other_units(case: Case, search: Search, seed: int) -> Attempt:
+    """The equations are the same if they differ by under a hundredth of the first one's error, or by rounding."""
+    problem, rng = case.problem(seed), np.random.default_rng(seed)
+    order, units = rng.permutation(len(problem.columns)), 10 ** rng.uniform(-3, 3, len(problem.columns))
+    changed = replace(problem, X=(problem.X * units)[:, order])
+    first, second = search(problem, seed)[0], search(changed, seed)[0]
+    predicted = first.predict(problem.X)
+    allowed = max(0.01 * np.std(predicted - problem.y), 1e-6 * problem.y.std())
+    return Attempt(bool(np.std(predicted - second.predict(changed.X)) < allowed), [first, second])
+
+
+def measure(suite: str, pool: str, numbers: range, search: Search, verbose: bool) -> dict[str, Any]:
+    found, seconds = 0, []
+    for number in numbers:
+        judge = repeat_in_other_units if suite == "units" else recover
+        case = SUITES["crossed" if suite == "units" else suite](pool, number)
+        start = time.process_time()
+        succeeded, equations = judge(case, search, number)
+        found += succeeded
+        seconds.append(time.process_time() - start)
+        if verbose:
+            print(
+                f"{suite} {number} {'found' if succeeded else 'MISSED'} {seconds[-1]:.1f} s: {case.law.formula}"
+            )
+            for equation in () if succeeded else equations[:2]:
+                print(f"    {equation.nodes} nodes: {equation.formula(4)}", flush=True)
+    return {"suite": suite, "pool": pool, "found": found, "of": len(numbers), "mean s": np.mean(seconds)}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("--suites", nargs="+", choices=[*SUITES, "units"], default=[*SUITES, "units"])
+    parser.add_argument("--pool", choices=["development", "reserved"], default="development")
+    parser.add_argument("--count", type=int, default=24, help="problems of each suite")
+    parser.add_argument("--first", type=int, default=0, help="the number of the first problem")
+    parser.add_argument("--verbose", action="store_true", help="show each law, and what was found instead")
+    parser.add_argument("--gate", action="store_true", help="run the gate's problems, and check their counts")
+    options = parser.parse_args()
+    warm_up()
+    counts = {suite: count for suite, (count, _) in GATE.items()}
+    if not options.gate:
+        counts = dict.fromkeys(options.suites, options.count)
+    rows = [
+        measure(suite, options.pool, range(options.first, options.first + count), by_default, options.verbose)
+        for suite, count in counts.items()
+    ]
+    report("recovery", rows)
+    for row, (_, fewest) in zip(rows, GATE.values() if options.gate else (), strict=False):
+        if row["found"] < fewest:
+            sys.exit(
+                f'Only {row["found"]} of "{row["suite"]}" were recovered, and the gate asks for {fewest}.'
+            )
+
+
+if __name__ == "__main__":
+    main()
