@@ -103,7 +103,7 @@ def law_in_parts(name: str, kinds: Sequence[str], is_product: bool) -> Law:
     """Return a sum of three terms, or a product of two sums of two, that has all of three variables."""
     rng = _generator(name)
     while True:
-        terms = [_term(kinds[rng.integers(len(kinds))], rng) for _ in range(4 if is_product else 3)]
+        terms = [_term(kinds[int(rng.integers(len(kinds)))], rng) for _ in range(4 if is_product else 3)]
         formula = "({} + {})*({} + {})".format(*terms) if is_product else " + ".join(terms)
         if len(parse(formula, _VARIABLES).variables) == len(_VARIABLES):
             span = _RANGES[rng.integers(len(_RANGES))]
