@@ -21,6 +21,7 @@ from symlab.export import export
 from symlab.figures.fit_figure import fit_figure
 from symlab.figures.text import with_error
 from symlab.study.fits.curves import fit_plot
+from symlab.study.fits.document import fit_document
 
 DECAY = "A*exp(-t/tau) + c"
 t = np.linspace(0, 6, 14)
@@ -98,7 +99,7 @@ def test_every_option_takes_a_name_without_its_unit():
     options = {"target": "V", "features": "t", "errors": "dV", "cut": "t > 0"}
     fit = fit_formula("fall(u) = exp(-u); V = A*fall(t/tau) + c", columns, **options)
     assert fit.chi2 == pytest.approx(fit_formula(DECAY, measured(), errors="dy", cut="t > 0").chi2)
-    assert repr(fit).startswith("fall(u) = exp(-u); V [mV] = A*fall(")
+    assert repr(fit).splitlines()[1].startswith("fall(u) = exp(-u); V [mV] = A*fall(")
     assert "V &= " in fit.latex() and r"\frac{t}{\tau}" in fit.latex()
 
 
@@ -135,7 +136,7 @@ def test_it_says_which_parameters_are_undetermined_or_at_a_bound():
     result = fit_formula("A*B*exp(-t/tau) + c", measured(), errors="dy", bounds={"c": (1.5, 2)})
     assert [error is None for _, error in result.parameters.values()] == [True, True, False, False]
     assert 'not determine "A", "B"' in repr(result) and 'At a bound: "c"' in repr(result)
-    assert json.dumps(result.goodness.document(), allow_nan=False).count("null") == 4
+    assert json.dumps(fit_document(result.goodness), allow_nan=False).count("null") == 4
 
 
 def test_under_groups_the_errors_are_those_of_leaving_groups_out():
@@ -215,17 +216,19 @@ def test_users_text_stays_text_in_a_notebook_in_the_figure_and_in_csv():
     assert table["value"].tolist() == list(result.parameters.numbers)
 
 
-def test_the_figure_has_logarithmic_axes_over_decades_and_marks_a_wild_row():
+def test_the_figure_has_logarithmic_axes_over_decades_and_marks_an_outlier():
     x = np.geomspace(1, 1e3, 60)
     y = 3 * x**1.5 * np.random.default_rng(4).normal(1, 0.02, 60)
     y[20] = -999
-    result = fit_formula("k*x^n", {"x": x, "y": y})
+    result = fit_formula("k*x^n", {"x": x, "y": y}, noise="robust")
     main, pulls = result.plot().axes
     assert (main.get_xscale(), main.get_yscale()) == ("log", "log") and 1 < main.get_ylim()[0] < 3
     assert result.plot(log_y=False).axes[0].get_yscale() == "linear"
     assert np.std(pulls.lines[3].get_ydata()) == pytest.approx(1, abs=0.1)
     assert [
-        list(trace.x) for trace in fit_figure(fit_plot(result.goodness)).data if trace.name == "wild"
+        list(trace.x)
+        for trace in fit_figure(fit_plot(result.goodness)).data
+        if trace.name == "outlier, set aside"
     ] == [[x[20]]] * 2
     assert fit_formula(DECAY, measured(), errors="dy").plot().axes[0].get_yscale() == "linear"
 
@@ -237,7 +240,7 @@ def test_the_commands_fit_save_and_draw_with_the_fits_own_errors_and_cuts(tmp_pa
     app(["fit", DECAY, "d.csv", *options, "--json"], standalone_mode=False)
     found = json.loads(capsys.readouterr().out)
     expected = fit_formula(DECAY, "d.csv", errors="dy", cut="t > 0", fix={"c": 1})
-    assert list(found) == ["formula", "parameters", "covariance", "chi2", "ndf", "p_value", "noise"]
+    assert (found["noise"], found["warnings"], found["wild_rows"]) == ("errors", [], [])
     assert (found["chi2"], found["ndf"]) == (pytest.approx(expected.chi2), 11)
     assert found["covariance"] == pytest.approx(expected.covariance, rel=1e-5)
     assert load_model("m.json").equations[0].parameters["tau"]._asdict() == found["parameters"]["tau"]

@@ -11,6 +11,7 @@ PACKAGE = Path(__file__).parents[1] / "core" / "symlab"
 LAYERS = [
     {"arrays", "errors", "files", "names", "paths"},
     {"expression"},
+    {"likelihoods"},
     {"model", "tables"},
     {"fitting", "export"},
     {"engine"},

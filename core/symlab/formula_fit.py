@@ -12,12 +12,14 @@ from symlab.arrays import Floats
 from symlab.expression.formula import Formula
 from symlab.expression.parser import parse_definitions
 from symlab.figures.parameter_table import parameter_table, parameters_csv, parameters_latex
-from symlab.model import Model, Noise, Parameters
+from symlab.likelihoods import Likelihood
+from symlab.model import Model, Parameters
 from symlab.study.fits.columns import read_formula
 from symlab.study.fits.curves import fit_plot
 from symlab.study.fits.fit import fit_dataset, groups_for_errors
 from symlab.study.fits.goodness import Goodness, goodness
 from symlab.study.fits.options import FitOptions, fit_record
+from symlab.study.fits.verdict import FitVerdict
 from symlab.study.provenance import data_record
 from symlab.tables.dataset import Dataset
 from symlab.tables.loading import load_dataset
@@ -38,6 +40,26 @@ class FormulaFit:
     def model(self) -> Model:
         """What predicts, gives intervals, is saved and is exported."""
         return self.goodness.model
+
+    @property
+    def verdict(self) -> str:
+        """One sentence: that the formula describes the data, or where and how it misses."""
+        return FitVerdict(self.goodness).sentence
+
+    @property
+    def warnings(self) -> list[str]:
+        """A sentence for each reason not to quote the parameters as they stand."""
+        return FitVerdict(self.goodness).warnings
+
+    @property
+    def wild_rows(self) -> list[str]:
+        """Where each outlier stands, such as "line 212"."""
+        return FitVerdict(self.goodness).outlier_places
+
+    @property
+    def nll(self) -> float | None:
+        """The negative log-likelihood of every row."""
+        return self.goodness.nll
 
     @property
     def formula(self) -> str:
@@ -75,7 +97,7 @@ class FormulaFit:
         return self.goodness.p_value
 
     @property
-    def noise(self) -> Noise:
+    def noise(self) -> Likelihood:
         return self.goodness.noise
 
     @property
@@ -113,28 +135,35 @@ class FormulaFit:
 
     def csv(self) -> str:
         """Return the table of parameters, with every digit."""
-        return parameters_csv(self.model)
+        return parameters_csv(self.goodness)
 
     def remarks(self) -> list[str]:
-        """Return a sentence for each thing to know before quoting the parameters."""
+        """Return a sentence for each thing to know before quoting the parameters, the warnings first."""
         unused = [why for why in left_out_by_reason(self.goodness.dataset).items() if "errors" in why[0]]
-        return [
-            f"Not used: {', '.join(names)}, which is {why}." for why, names in unused
-        ] + self.goodness.remarks()
+        verdict = FitVerdict(self.goodness)
+        return (
+            verdict.warnings
+            + verdict.notes
+            + [f"Not used: {', '.join(names)}, which is {why}." for why, names in unused]
+        )
+
+    def _after_the_table(self) -> list[str]:
+        return [FitVerdict(self.goodness).summary, *(said for said in self.remarks() if said != self.verdict)]
 
     def __repr__(self) -> str:
         table = (
             parameter_table(self.model).to_string(index=False) if self.parameters else "It has no parameters."
         )
         statement = self.model.equations[0].statement(self.model.target, symbols=True)
-        return "\n".join([statement, table, self.goodness.summary(), *self.remarks()])
+        return "\n".join([self.verdict, statement, table, *self._after_the_table()])
 
     def _repr_html_(self) -> str:
         typeset = self.model.equations[0].typeset(self.model.target, symbols=True, digits=None)
-        said = "".join(f"<p>{html.escape(text)}</p>" for text in (self.goodness.summary(), *self.remarks()))
+        first = f"<p><b>{html.escape(self.verdict)}</b></p>"
+        said = "".join(f"<p>{html.escape(text)}</p>" for text in self._after_the_table())
         # The classes keep Jupyter from reading dollar signs in users' names as mathematics.
         table = parameter_table(self.model).to_html(index=False, border=0)
-        return f'<div class="tex2jax_ignore mathjax_ignore">{typeset.mathml()}{table}{said}</div>'
+        return f'<div class="tex2jax_ignore mathjax_ignore">{first}{typeset.mathml()}{table}{said}</div>'
 
     def _repr_latex_(self) -> str:
         return self.latex()
@@ -160,10 +189,11 @@ def fit_formula(
         start: Starting values by name. The other parameters are guessed.
         bounds: (low, high) by name, with None for an open end.
         fix: Values by name, at which parameters are held.
-        noise: "auto", "constant" (least squares), "relative", "poisson" or "robust".
+        noise: "auto" finds it from the table. "constant" is least squares, and "errors" takes the given ones as they
+            are. The others are "scatter", "relative", "varying", "poisson", "binomial" and "robust".
         profile: Whether to add errors from the likelihood's profile, as MINOS does.
         definitions: Functions of your own, such as "gauss(u) = exp(-u^2/2)".
-        options: Those of `load_dataset`, such as `target="y"` and `errors="dy"`.
+        options: Those of `load_dataset`, such as `target="y"`, `errors="dy"` and `covariance=`.
     """
     start, bounds = start or {}, bounds or {}
 

@@ -15,7 +15,7 @@ from symlab.expression.parser import parse
 from symlab.fitting.formulas.constraint import Constraint
 from symlab.fitting.formulas.fit import fit_parameters
 from symlab.fitting.formulas.observations import Observations
-from symlab.fitting.likelihood import Measurements
+from symlab.likelihoods import Measurements
 from symlab.model import Model
 from symlab.model.file import model_from_text, model_to_text
 
@@ -65,11 +65,13 @@ def test_starts_are_found_in_any_units(text, truth, low, high, noise):
     )
 
 
-def test_a_wild_row_does_not_attract_the_peak():
+def test_an_outlier_does_not_attract_the_peak_that_is_fitted_without_it():
     rng, x = np.random.default_rng(1), np.linspace(0, 10, 200)
     y = 4 * np.exp(-((x - 3) ** 2)) + rng.normal(0, 0.1, 200)
     y[150] = 999
-    equation = fit("A*exp(-(x - m)^2/w)", x, y)
+    beside = fit("A*exp(-(x - m)^2/w)", x, y).parameters.beside["without_outliers"]
+    assert [value for value, _ in beside.values()] == pytest.approx([4, 3, 1], rel=0.05)
+    equation = fit("A*exp(-(x - m)^2/w)", x, y, noise="robust")
     assert equation.parameters.numbers == pytest.approx([4, 3, 1], rel=0.05)
     assert equation.noise.wild == 1
 

@@ -60,7 +60,7 @@ def test_an_undefined_score_is_null():
 @pytest.mark.parametrize(
     ("old", "new", "words"),
     [
-        ('"version": 1', '"version": 2', "newer symlab.*Upgrade"),
+        ('"version": 1', '"version": 99', "newer symlab.*Upgrade"),
         ('"version": 1', '"version": "1"', "not a whole number"),
         ('"symlab-model"', '"other"', "not a symlab model file"),
         ('"classic"}}\n}', "", "not JSON"),

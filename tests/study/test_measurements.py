@@ -15,14 +15,15 @@ from symlab.export import export
 from symlab.expression.parser import parse
 from symlab.figures import result_figures, score_tables
 from symlab.figures.report import html_report
-from symlab.fitting.likelihood import Measurements
-from symlab.model import Equation, Model, Noise
+from symlab.likelihoods import Measurements
+from symlab.likelihoods.constant import ConstantNoise
+from symlab.model import Equation, Model
 from symlab.model.file import load_model, load_models, save_models
-from symlab.study.analysis import verdict
 from symlab.study.analysis.events import Events
 from symlab.study.analysis.residuals import held_out
 from symlab.study.command import repeat_command
 from symlab.study.fits.goodness import goodness
+from symlab.study.fits.verdict import FitVerdict
 from symlab.study.intervals import estimate_uncertainty, widened
 from symlab.study.launching import check_search, store_searches
 from symlab.study.prediction import Predictions
@@ -88,10 +89,10 @@ def test_wild_rows_are_named_by_their_line_in_the_file_even_after_a_cut(tmp_path
     assert summary["test"]["rmse_without_wild_rows"] == pytest.approx(0.05, rel=0.25)
     assert score_tables.model_scores(results).columns[2] == "−ln L per row"
     (crosses,) = (
-        t for t in result_figures.parity(results, held_out(results)).data if "wild" in (t.name or "")
+        t for t in result_figures.parity(results, held_out(results)).data if "outlier" in (t.name or "")
     )
     assert len(crosses.x) == 3 and min(crosses.x) > 0
-    assert f"Wild among the test rows: line {wild[2] + 2}." in html_report(results)
+    assert f"Outliers among the test rows: line {wild[2] + 2}." in html_report(results)
 
 
 def test_one_wild_row_does_not_change_which_equation_ranks_first(rng):
@@ -101,11 +102,13 @@ def test_one_wild_row_does_not_change_which_equation_ranks_first(rng):
     y[7] = -999
     bent = np.where(np.arange(100) == 7, -900, truth + 0.5)
     right, wrong = (
-        with_likelihood(score(y, predicted, 3.0), Measurements(y), predicted, Noise("constant", sigma), truth)
+        with_likelihood(
+            score(y, predicted, 3.0), Measurements(y), predicted, ConstantNoise(scale=sigma), truth
+        )
         for predicted, sigma in ((truth, 0.05), (bent, 0.5))
     )
     assert right.rmse > wrong.rmse and ranks([right, wrong])[0] < ranks([right, wrong])[1]
-    usual = with_likelihood(score(clean.y, truth, 3.0), clean, truth, Noise("constant", 0.05), truth)
+    usual = with_likelihood(score(clean.y, truth, 3.0), clean, truth, ConstantNoise(scale=0.05), truth)
     assert usual.nll == pytest.approx(-stats.norm.logpdf(clean.y, truth, 0.05).mean(), abs=0.02)
     assert not usual.uneven
 
@@ -166,13 +169,15 @@ def test_a_search_that_finds_nothing_says_so_but_a_constant_target_is_no_failure
 def test_a_pattern_in_the_residuals_is_told_from_noise_and_from_copies(rng):
     def said(x, y):
         model = Model((Equation(parse("2*x", ("x",)), ("x",)),), "y")
-        return verdict.pattern(goodness(model, Dataset("d", pd.DataFrame({"x": x, "y": y}), "y", ("x",))))
+        return " ".join(
+            FitVerdict(goodness(model, Dataset("d", pd.DataFrame({"x": x, "y": y}), "y", ("x",)))).warnings
+        )
 
     for _ in range(10):
         x = rng.uniform(1, 10, 200)
         y = 2 * x + rng.normal(0, 0.1, 200)
         assert not said(x, y) and not said(np.repeat(x, 4), np.repeat(y, 4))
-        assert "clear pattern" in said(x, y + 0.2 * np.sin(3 * x))
+        assert "show a pattern" in said(x, y + 0.2 * np.sin(3 * x))
 
 
 def test_intervals_widen_only_as_far_as_left_out_rows_demand(rng):

@@ -3,18 +3,37 @@
 import errno
 import io
 import os
+import re
 import sys
 from contextlib import suppress
-from typing import NoReturn
+from difflib import get_close_matches
+from itertools import takewhile
+from typing import Any, NoReturn
 
 import typer
+import typer.core
 
 from symlab.cli import fit, inspect, models, runs, search, serve, skeletons
 from symlab.errors import InputError
 
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
-# A formula may begin with a minus sign, as -tanh(x) does, and none of its letters is an option.
 _WITH_FORMULA = {"ignore_unknown_options": True, "help_option_names": ["--help"]}
+
+
+class _FormulaCommand(typer.core.TyperCommand):
+    """A formula may begin with a minus sign, as -tanh(x) does, and none of its letters is an option.
+
+    A word that begins with two is still taken for one, so that a mistyped option is called that.
+    """
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        options = [name for option in self.get_params(ctx) for name in (*option.opts, *option.secondary_opts)]
+        for word in takewhile("--".__ne__, args):
+            if (name := word.partition("=")[0]) not in options and re.fullmatch(r"--\w[\w-]+", name):
+                guesses = "".join(f" Did you mean {close}?" for close in get_close_matches(name, options, 1))
+                raise InputError(f"symlab {self.name} has no option {name}.{guesses}")
+        return super().parse_args(ctx, args)
+
 
 app = typer.Typer(
     add_completion=False,
@@ -38,7 +57,10 @@ for command in (
     runs.resume,
     runs.delete,
 ):
-    app.command(context_settings=_WITH_FORMULA if command in (fit.fit, models.evaluate) else None)(command)
+    if command in (fit.fit, models.evaluate):
+        app.command(cls=_FormulaCommand, context_settings=_WITH_FORMULA)(command)
+    else:
+        app.command()(command)
 
 
 def main() -> None:

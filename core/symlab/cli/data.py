@@ -48,6 +48,11 @@ _DESCRIBING: dict[str, tuple[Any, str, str]] = {
         "Errors that count only above the value, such as HEPData's stat +.",
     ),
     "errors_below": (list[str], "COL,...", "Errors that count only below the value. Their sign is ignored."),
+    "covariance": (
+        str,
+        "FILE",
+        "The covariance matrix of the target's errors. Any --errors are added to it.",
+    ),
     "feature_errors": (list[str], "FEATURE=COL", "A feature's own measurement errors. Repeatable."),
     "bins": (list[str], "FEATURE=LOW,HIGH", "The columns with the edges of a feature's bins. Repeatable."),
     "cut": (list[str], "CONDITION", 'Keep only the rows that meet it, such as "energy > 15". Repeatable.'),

@@ -8,7 +8,7 @@ import typer
 
 from symlab.cli.data import say_what_was_read, takes_data
 from symlab.cli.models import ModelPath
-from symlab.cli.options import AsJson, Out
+from symlab.cli.options import NOISE_HELP, AsJson, Out
 from symlab.cli.output import console, errors, print_json
 from symlab.errors import InputError
 from symlab.tables.request import DataRequest
@@ -37,9 +37,7 @@ def fit(
     fix: Annotated[
         list[str] | None, typer.Option(metavar="NAME=VALUE", help="Hold a parameter. Repeatable.")
     ] = None,
-    noise: Annotated[
-        str, typer.Option(metavar="KIND", help="auto, constant (least squares), relative, poisson or robust.")
-    ] = "auto",
+    noise: Annotated[str, typer.Option(metavar="KIND", help=NOISE_HELP)] = "auto",
     define: Annotated[
         list[str] | None,
         typer.Option(metavar="NAME(ARGS)=FORMULA", help="A function of your own. Repeatable."),
@@ -59,7 +57,9 @@ def fit(
     from symlab.figures.parameter_table import correlation_table, parameter_table
     from symlab.formula_fit import fit_every_row
     from symlab.study.fits.columns import read_formula
+    from symlab.study.fits.document import fit_document
     from symlab.study.fits.options import FitOptions
+    from symlab.study.fits.verdict import FitVerdict
     from symlab.tables import catalog
     from symlab.tables.loading import load_dataset
 
@@ -75,18 +75,20 @@ def fit(
         result.model.save(out)
         # So that the Workbench opens the model on its own rows.
         catalog.keep(dataset)
+    verdict = FitVerdict(result.goodness)
     if as_json:
-        print_json(result.goodness.document())
+        print_json(fit_document(result.goodness))
     elif format:
         print(result.latex() if format == "latex" else result.csv(), end="")
     else:
+        console.print(verdict.sentence + "\n", style="bold", soft_wrap=True)
         console.print(result.model.equations[0].statement(dataset.target, symbols=True), soft_wrap=True)
         _print_table(parameter_table(result.model))
         if len(correlations := correlation_table(result.model)) <= _MOST_CORRELATED:
             _print_table(correlations.rename(columns={"": "correlation"}))
-        console.print(f"\n{result.goodness.summary()}", soft_wrap=True)
-    for remark in result.goodness.remarks():
-        errors.print(remark, soft_wrap=True)
+        console.print("", verdict.summary, *verdict.remarks, sep="\n", soft_wrap=True)
+    for warning in verdict.warnings if as_json or format else ():
+        errors.print(warning, soft_wrap=True)
 
 
 def _print_table(table: "pd.DataFrame") -> None:
@@ -116,13 +118,21 @@ def plot(
     from symlab.model.file import load_model
     from symlab.study.fits.curves import fit_plot
     from symlab.study.fits.goodness import goodness
-    from symlab.study.fits.reopening import dataset_for
+    from symlab.study.fits.reopening import dataset_for, description_of
+    from symlab.study.fits.verdict import FitVerdict
     from symlab.tables.loading import load_table
 
     format_of(out)
     loaded = load_model(model, data.description.target)
+    if (
+        not data.description.covariance
+        and (file := description_of(loaded).get("covariance"))
+        and Path(file).is_file()
+    ):
+        data = replace(data, description=replace(data.description, covariance=file))
     dataset = dataset_for(loaded, load_table(data), data.description)
     say_what_was_read(replace(dataset, left_out={}))  # The model has chosen its columns.
     drawn = fit_plot(goodness(loaded, dataset), against, log_x, log_y)
     print_figure(drawn, x_label, y_label).save(out)
-    errors.print(f"{drawn.goodness.summary()} {drawn.caption()}".strip(), soft_wrap=True)
+    verdict = FitVerdict(drawn.goodness)
+    errors.print(verdict.sentence, f"{verdict.summary} {drawn.caption()}".strip(), sep="\n", soft_wrap=True)

@@ -94,4 +94,6 @@ def evaluate(
         return
     console.print(f"Entire dataset, {score.rows:,} rows, including any that the formula was fitted on:")
     for name, value in score.metrics().items():
-        console.print(f"  {METRICS[name]:<5}{'undefined' if value is None else f'{value:.6g}'}")
+        console.print(
+            f"  {'weighted ' * score.is_weighted}{METRICS[name]:<5}{'undefined' if value is None else f'{value:.6g}'}"
+        )

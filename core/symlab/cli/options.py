@@ -19,6 +19,10 @@ def _check_destination(path: Path | None) -> Path | None:
     return path
 
 
+NOISE_HELP = (
+    "auto (found from the table), errors, scatter, constant (least squares), relative, varying, poisson, binomial "
+    "or robust."
+)
 AsJson = Annotated[
     bool, typer.Option("--json", help="Print one JSON document; progress goes to standard error.")
 ]

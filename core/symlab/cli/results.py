@@ -68,7 +68,7 @@ def _print_equation(target: str, equation: "Equation", digits: int = _DIGITS) ->
 def _print_search(results: "Results") -> None:
     from symlab.study.analysis import printed
 
-    for warning in results.warnings:
+    for warning in results.warnings or filter(None, [results.verdict]):
         console.print(warning + "\n" * (not results.found_nothing), style="bold", soft_wrap=True)
     if not results.found_nothing:
         for equation in results.equations:
@@ -84,13 +84,17 @@ def _print_search(results: "Results") -> None:
 def _print_fit(results: "Results") -> None:
     from symlab.figures.parameter_table import parameter_table
     from symlab.study.analysis.verdict import RIVALS
+    from symlab.study.fits.verdict import FitVerdict
 
     if not (good := results.goodness):
         return
     if len(table := parameter_table(good.model)):
         formula = results.equations[0].formula(_DIGITS, symbols=True)
-        console.print(f"\nAs {formula}, with\n{table.to_string(index=False, header=False)}", soft_wrap=True)
-    console.print("", good.summary(), *results.remarks(), sep="\n", soft_wrap=True)
+        console.print(
+            f"\nAs {formula}, with\n{table.to_string(index=False, header=len(table.columns) > 2)}",
+            soft_wrap=True,
+        )
+    console.print("", FitVerdict(good).summary, *results.remarks(), sep="\n", soft_wrap=True)
     if results.rivals:
         forms = (f"  {rival.statement(results.dataset.target, digits=4)}" for rival in results.rivals)
         console.print("", RIVALS, *forms, sep="\n", soft_wrap=True)
@@ -99,7 +103,7 @@ def _print_fit(results: "Results") -> None:
 def _print_search_scores(results: "Results") -> None:
     from rich.table import Column, Table
 
-    from symlab.figures.score_tables import ABOUT_LIKELIHOOD, without_wild_rows
+    from symlab.figures.score_tables import ABOUT_LIKELIHOOD, without_outliers
     from symlab.study.scores import METRICS, heading
 
     rows = [
@@ -109,11 +113,18 @@ def _print_search_scores(results: "Results") -> None:
     if results.test and results.linear.test:
         rows += [("model", results.test_label, results.test), ("linear", "the same", results.linear.test)]
     unit, names = results.dataset.unit, ["nll"] * results.by_likelihood + list(METRICS)
-    columns = (Column(heading(name, unit), justify="right", no_wrap=True) for name in names)
+    columns = (
+        Column(heading(name, unit, results.validation.is_weighted), justify="right", no_wrap=True)
+        for name in names
+    )
     table = Table("", "rows", *columns, box=None)
     for model, label, score in rows:
         label += f"; {score.failed} not computable" if score.failed else ""
-        label += f"; {without_wild_rows(score, unit)}" if score.wild and model == "model" else ""
+        label += (
+            f"; RMSE {score.rmse:.3g}{without_outliers(score, unit)}"
+            if score.wild and model == "model"
+            else ""
+        )
         values = (getattr(score, name) for name in names)
         table.add_row(model, label, *("undefined" if value is None else f"{value:.5g}" for value in values))
     console.print("", table)

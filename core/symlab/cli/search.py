@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 import typer
 
 from symlab.cli.data import open_datasets, takes_targets
-from symlab.cli.options import AsJson, Out, Scheduler, Workers
+from symlab.cli.options import NOISE_HELP, AsJson, Out, Scheduler, Workers
 from symlab.cli.output import errors
 from symlab.cli.runs import follow_and_report
 from symlab.errors import InputError
@@ -48,7 +48,7 @@ def search(
     ] = None,
     noise: Annotated[
         str | None,
-        _option("Method", "auto (the default), constant, relative, poisson or robust.", metavar="KIND"),
+        _option("Method", NOISE_HELP, metavar="KIND"),
     ] = None,
     max_nodes: Annotated[int | None, _option("Method", "The most nodes that an equation may have.")] = None,
     start: Annotated[

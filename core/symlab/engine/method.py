@@ -3,11 +3,13 @@
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, NamedTuple, Protocol
 
 from symlab.arrays import Floats, Ints
 from symlab.errors import InputError
 from symlab.expression.forms import Sum
+from symlab.likelihoods import Measurements
 from symlab.model import Equation
 
 Value = int | float | str
@@ -40,6 +42,14 @@ class Problem:
     weights: Floats | None = None
     errors: Floats | None = None
     labels: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    is_histogram: bool = False
+
+    @cached_property
+    def measurements(self) -> Measurements:
+        """The target with its errors or weights, and the inputs by name."""
+        inputs = dict(zip(self.columns, self.X.T, strict=True))
+        weights = self.weights if self.errors is None else None
+        return Measurements(self.y, self.errors, weights, inputs, is_histogram=self.is_histogram)
 
 
 @dataclass(frozen=True)

@@ -88,7 +88,7 @@ def exported_program(model: Model) -> Program:
     Languages disagree about those: `1/0` is an error in Python, and `sqrt(-1)` is imaginary in SymPy.
     """
     postfix: list[Node] = []
-    for node in model.raw_program().postfix:
+    for node in model.raw_program().switched().postfix:
         arguments = postfix[-OPERATORS[node].arity :] if isinstance(node, str) else []
         if arguments and all(isinstance(argument, float) for argument in arguments):
             postfix[-len(arguments) :] = Program((*arguments, node)).evaluate(np.empty((1, 0))).tolist()

@@ -62,6 +62,8 @@ def _rewrite(operator: Operator, *arguments: Program) -> Program:
     # TTree::Draw takes a/0 to be 0.
     if operator.name == "div" and not b.value:
         return Program.apply("mul", a, Program.apply("pow", b, Program.constant(-1)))
+    if operator.name == "sdiv" and not b.value:
+        return Program.apply("smul", a, Program.apply("pow", b, Program.constant(-1)))
     # TMath::Min and TMath::Max pass on a NaN in their second argument only.
     if operator.name in ("min", "max") and CAN_GIVE_NAN.intersection(a.postfix):
         if not CAN_GIVE_NAN.intersection(b.postfix):

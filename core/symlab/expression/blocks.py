@@ -14,6 +14,7 @@ _BLOCK_ROWS = 16_384
 
 def evaluate_in_blocks(program: Program, rows: int, inputs: Mapping[int, Floats]) -> Floats:
     """Return each row's value, or NaN where that or an input is not finite. Variable i is `inputs[i]`."""
+    program = program.switched()
     parts, width = [program], max(inputs, default=-1) + 1
     if rows > _BLOCK_ROWS:
         subtrees = distinct_subtrees(program)

@@ -63,6 +63,29 @@ def _extremum(name: str, numpy: Callable[..., Floats], sign: str, slopes: tuple[
     return Operator(name, numpy, slopes, spellings=spellings)
 
 
+def _switched(
+    name: str, numpy: Callable[..., Floats], slopes: tuple[str, str], sign: str, is_off: str
+) -> Operator:
+    """Return the product or quotient that is 0 wherever a factor is, even if the other has no value there."""
+
+    def switched(a: Floats, b: Floats) -> Floats:
+        return np.where((a == 0) | ((b == 0) & (name == "mul")), 0.0, numpy(a, b))
+
+    conditions = is_off.split(" || ")
+    spellings = {
+        "c": f"{is_off} ? 0.0 : {{a}} {sign} {{b}}",
+        "root": f"({is_off} ? 0.0 : {{a}} {sign} {{b}})",
+        "python": f"np.where({' | '.join(f'({each})' for each in conditions)}, 0.0, np.{numpy.__name__}({{0}}, {{1}}))",
+        "sympy": "Piecewise((0, {}), ({{a}} {} {{b}}, True))".format(
+            " | ".join(f"Eq({each.removesuffix(' == 0')}, 0)" for each in conditions), sign
+        ),
+        "latex": rf"\mathrm{{{{s{name}}}}}\left({{0}}, {{1}}\right)",
+    }
+    return Operator(
+        f"s{name}", switched, slopes, fails="a division by zero" * (name == "div"), spellings=spellings
+    )
+
+
 def _logarithms(base: str) -> tuple[Operator, Operator]:
     """Return the plain and the protected logarithm to a base, which is empty for e."""
     name, log = f"log{base}", getattr(np, f"log{base}")
@@ -106,6 +129,8 @@ _TABLE = (
     Operator("sub", np.subtract, ("1", "-1"), symbol="-"),
     Operator("mul", np.multiply, ("b", "a"), symbol="*"),
     Operator("div", np.divide, ("1/b", "-v/b"), fails="a division by zero", symbol="/"),
+    _switched("mul", np.multiply, ("b", "a"), "*", "{a} == 0 || {b} == 0"),
+    _switched("div", np.divide, ("1/b", "-v/b"), "/", "{a} == 0"),
     Operator(
         "pow",
         np.power,

@@ -95,7 +95,7 @@ class Program:
             return operator.numpy(*arguments)
 
         with np.errstate(all="ignore"):
-            values = self.fold(lambda index: X[:, index], lambda value: np.asarray(value), call)
+            values = self.switched().fold(lambda index: X[:, index], lambda value: np.asarray(value), call)
         return np.array(np.broadcast_to(values, len(X)), dtype=np.float64)
 
     def substitute(self, replacements: Sequence["Program"]) -> "Program":
@@ -103,6 +103,21 @@ class Program:
         postfix: list[Node] = []
         for node in self.postfix:
             postfix += replacements[node.index].postfix if isinstance(node, Variable) else (node,)
+        return Program(tuple(postfix))
+
+    def switched(self) -> "Program":
+        """Return the program as it is evaluated: a branch that a `step` switches off needs no value.
+
+        Each product or quotient with a step among its factors becomes one that is 0 wherever such a factor is.
+        """
+        if "step" not in self.postfix:
+            return self
+        postfix, has_step = list(self.postfix), list[bool]()
+        for place, node in enumerate(self.postfix):
+            arguments = [has_step.pop() for _ in range(OPERATORS[node].arity if isinstance(node, str) else 0)]
+            if (node == "mul" and any(arguments)) or (node == "div" and arguments[1]):
+                postfix[place] = f"s{node}"
+            has_step.append(node == "step" or any(arguments))
         return Program(tuple(postfix))
 
     def protected(self) -> "Program":

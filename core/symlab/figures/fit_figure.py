@@ -9,7 +9,7 @@ import plotly.graph_objects as go
 from symlab.arrays import Floats, Mask
 from symlab.figures import theme
 from symlab.figures.text import axis_title, in_figure
-from symlab.model.intervals import Interval
+from symlab.likelihoods import Interval
 from symlab.names import with_unit
 from symlab.study.fits.by_group import GroupParameters
 from symlab.study.fits.curves import FitPlot, Series, surface
@@ -21,7 +21,7 @@ _BAND_OPACITY = {0.95: 0.16, 0.68: 0.28}
 
 
 def fit_figure(plot: FitPlot, height: int = 440) -> go.Figure:
-    """Draw it. A wild row is a cross, which stands at the edge if it lies beyond."""
+    """Draw it. An outlier is a cross, which stands at the edge if it lies beyond."""
     data, (low, high), reach = plot.goodness.dataset, plot.y_range(), plot.pull_reach()
     traces = [
         _outline(plot.pull_grid, band, level, theme.BLUE, -np.inf) | {"yaxis": "y2", "showlegend": False}
@@ -29,22 +29,27 @@ def fit_figure(plot: FitPlot, height: int = 440) -> go.Figure:
     ]
     for number, series in enumerate(plot.series):
         colour = theme.PALETTE[number % len(theme.PALETTE)]
-        ink, tame = colour if series.label else theme.GREY, ~series.wild
+        ink, usual = colour if series.label else theme.GREY, ~series.outliers
         shared = {"type": "scatter", "legendgroup": str(number) if series.label else None}
         for level, band in series.bands.items():
             outline = _outline(series.grid, band, level, colour, low / 10 if plot.log_y else -np.inf)
-            traces.append(shared | outline | {"showlegend": not series.label, "legendrank": 4 + level})
+            traces.append(
+                shared
+                | outline
+                | {"name": plot.band_label(level), "showlegend": not series.label, "legendrank": 4 + level}
+            )
         marker = {"color": ink, "size": 6 if len(series.x) < 200 else 3.5}
-        points = shared | {"x": series.x[tame], "mode": "markers", "marker": marker}
+        points = shared | {"x": series.x[usual], "mode": "markers", "marker": marker}
         name = {"name": in_figure(series.label) or "data", "legendrank": 1}
-        bars = {"error_x": _bars(series.x_bars, tame, ink), "error_y": _bars(series.y_bars, tame, ink)}
+        bars = {"error_x": _bars(series.x_bars, usual, ink), "error_y": _bars(series.y_bars, usual, ink)}
         line = {"x": series.grid, "y": series.curve, "mode": "lines", "line": {"color": colour, "width": 2}}
         traces += [
-            points | name | bars | {"y": series.y[tame]},
+            points | name | bars | {"y": series.y[usual]},
             shared | line | {"name": "fit", "showlegend": not series.label, "legendrank": 2},
-            points | name | {"y": series.pulls[tame], "yaxis": "y2", "showlegend": False},
+            points | name | {"y": series.pulls[usual], "yaxis": "y2", "showlegend": False},
         ]
-        traces += _wild(series, (low, high), reach, not any(t["name"] == "wild" for t in traces))
+        label = plot.outlier_label.lower()
+        traces += _outliers(series, (low, high), reach, label, not any(t["name"] == label for t in traces))
     span = min(s.grid[0] for s in plot.series), max(s.grid[-1] for s in plot.series)
     x_axis = theme.axis(
         axis_title(data, plot.against), showgrid=False, anchor="y2", **_scale(plot.log_x, *span)
@@ -136,20 +141,26 @@ def _bars(bars: Floats | None, rows: Mask, colour: str) -> dict[str, Any] | None
     return {"arrayminus": bars[0, rows], "array": bars[1, rows], "color": colour, "thickness": 1, "width": 0}
 
 
-def _wild(series: Series, ends: tuple[float, float], reach: float, is_first: bool) -> list[dict[str, Any]]:
-    if not series.wild.any():
+def _outliers(
+    series: Series, ends: tuple[float, float], reach: float, label: str, is_first: bool
+) -> list[dict[str, Any]]:
+    if not series.outliers.any():
         return []
     marker = {"color": theme.RED, "symbol": "x", "size": 8}
     shared = {
         "type": "scatter",
-        "x": series.x[series.wild],
+        "x": series.x[series.outliers],
         "mode": "markers",
         "marker": marker,
-        "name": "wild",
+        "name": label,
     }
     return [
         shared
-        | {"y": np.clip(values[series.wild], *limits), "customdata": values[series.wild], "yaxis": axis}
+        | {
+            "y": np.clip(values[series.outliers], *limits),
+            "customdata": values[series.outliers],
+            "yaxis": axis,
+        }
         | {
             "hovertemplate": "(%{x}, %{customdata:.4g})",
             "cliponaxis": False,

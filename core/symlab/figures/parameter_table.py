@@ -2,6 +2,7 @@
 
 import math
 import re
+import textwrap
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -10,12 +11,21 @@ import pandas as pd
 from symlab.engine.refined.constraints.units.inference import parameter_units
 from symlab.figures.text import rounded_together
 from symlab.model import Model
-from symlab.study.fits.goodness import Goodness, chi2_text
+from symlab.study.fits.document import listed_parameters, results_beside
+from symlab.study.fits.goodness import Goodness
 from symlab.study.fits.options import fit_record
+from symlab.study.fits.verdict import FitVerdict, chi2_text
 from symlab.tables.csv_out import safe_csv
 
 # For a value that has no error to go by.
 _DIGITS = 6
+# The heading of each result that may stand beside a fit's own.
+_BESIDE = {
+    "unrounded": "unrounded",
+    "without_outliers": "without outliers",
+    "plain": "with plain errors",
+    "least_squares": "least squares",
+}
 
 
 class _ParameterRow(NamedTuple):
@@ -24,9 +34,9 @@ class _ParameterRow(NamedTuple):
     name: str
     value: float
     error: float | None
-    sides: tuple[float | None, float | None] | None
-    note: str
-    unit: str
+    sides: tuple[float | None, float | None] | None = None
+    note: str = ""
+    unit: str = ""
 
     def text(self) -> str:
         if not self.error:
@@ -66,17 +76,36 @@ def _entries(model: Model) -> Iterator[_ParameterRow]:
         dict.fromkeys(record.fixed, "fixed") | dict.fromkeys(record.at_bounds, "at a bound") if record else {}
     )
     units = parameter_units(model.equations[0], model.units, model.units.get(model.target))
-    for name, (value, error) in (model.equations[0].parameters or {}).items():
+    equation = model.equations[0]
+    notes |= dict.fromkeys(
+        (equation.parameters.beside if equation.parameters is not None else {}).get("rounded", ()), "rounded"
+    )
+    for name, (value, error) in listed_parameters(equation).items():
         note = "not determined" if error is None else "fixed" * (error == 0 and not record)
         note = notes.get(name, note * model.has_likelihood)
         sides = record.profile.get(name) if record else None
         yield _ParameterRow(name, value, error, sides, note, units.get(name, ""))
 
 
+def _beside(model: Model, name: str) -> dict[str, _ParameterRow | None]:
+    """Return the other results for one parameter by their keys, with None where one lacks it."""
+    others = results_beside(model.equations[0])
+    return {
+        key: _ParameterRow(name, *others[key][name]) if name in others[key] else None
+        for key in _BESIDE
+        if key in others
+    }
+
+
 def parameter_table(model: Model) -> pd.DataFrame:
     """Return a row of text for each parameter of a model's one equation, without the columns that are empty."""
-    records = [(row.name, row.text(), row.unit, row.profile_text(), row.note) for row in _entries(model)]
-    table = pd.DataFrame(records, columns=["parameter", "value", "unit", "profile errors", "note"])
+    records = [
+        {"parameter": row.name, "value": row.text(), "unit": row.unit, "profile errors": row.profile_text()}
+        | {_BESIDE[key]: other.text() if other else "" for key, other in _beside(model, row.name).items()}
+        | {"note": row.note}
+        for row in _entries(model)
+    ]
+    table = pd.DataFrame(records)
     return table.loc[:, (table != "").any()]
 
 
@@ -91,18 +120,27 @@ def correlation_table(model: Model) -> pd.DataFrame:
     return pd.DataFrame(cells, columns=["", *(fitted.names[k] for k in kept)])
 
 
-def parameters_csv(model: Model) -> str:
-    """Return the table as CSV. It has every digit too, since correlated parameters need more than their errors say."""
+def parameters_csv(good: Goodness) -> str:
+    """Return the table as CSV. It has every digit too, since correlated parameters need more than their errors say.
+
+    Each row carries the verdict and the remarks, so that none can be copied without them.
+    """
+    model, verdict = good.model, FitVerdict(good)
     records = [
         {"parameter": entry.name, "value": entry.value, "error": entry.error}
         | (dict(zip(("below", "above"), entry.sides, strict=True)) if entry.sides else {})
         | ({"unit": entry.unit} if model.units else {})
         | {"rounded": entry.text().replace("±", "+/-"), "note": entry.note}
+        | {
+            f"{key}_{part}": other and getattr(other, part)
+            for key, other in _beside(model, entry.name).items()
+            for part in ("value", "error")
+        }
+        | {"verdict": verdict.sentence, "remarks": " ".join(verdict.remarks)}
         for entry in _entries(model)
     ]
-    return safe_csv(
-        pd.DataFrame(records) if records else pd.DataFrame(columns=["parameter", "value", "error"])
-    )
+    empty = pd.DataFrame(columns=["parameter", "value", "error"])
+    return safe_csv(pd.DataFrame(records) if records else empty)
 
 
 def formula_latex(model: Model) -> str:
@@ -119,8 +157,22 @@ def _unit_latex(unit: str) -> str:
     return r"\," * bool(unit) + "".join(f"^{{{p}}}" if k % 2 else escape(p) for k, p in enumerate(parts) if p)
 
 
+def _paragraph_latex(sentences: list[str]) -> list[str]:
+    """Return sentences, which may hold users' text, as a paragraph. Words are escaped singly, so lines can break."""
+    from symlab.expression.printing.latex import escape
+
+    text = re.sub(r'"([^"]*)"', r"\1", " ".join(sentences)).replace("…", "...")
+    words = (
+        word if re.fullmatch("[A-Za-z0-9.,:;()']+", word) else f"${escape(word)}$" for word in text.split()
+    )
+    return [
+        r"\noindent " + textwrap.fill(" ".join(words), 110, break_long_words=False, break_on_hyphens=False),
+        "",
+    ] * bool(text)
+
+
 def parameters_latex(good: Goodness) -> str:
-    """Return the formula as an equation and the parameters as a table, which need amsmath only."""
+    """Return the formula, the verdict, the table of parameters and the remarks on it, which need amsmath only."""
     from symlab.expression.printing.latex import escape, number_latex, symbol_latex
 
     def symbol(name: str) -> str:
@@ -129,26 +181,36 @@ def parameters_latex(good: Goodness) -> str:
             rf"\left[{escape(label[:-1])}\right]" if bracket else ""
         )
 
-    rows = [
-        f"${symbol(entry.name)}$ & ${entry.latex()}{_unit_latex(entry.unit)}$"
-        + (f" ({entry.note})" if entry.note else "")
-        + r" \\"
-        for entry in _entries(good.model)
-    ]
+    def row(entry: _ParameterRow) -> str:
+        unit, note = _unit_latex(entry.unit), f" ({entry.note})" * bool(entry.note)
+        others = (
+            f"${other.latex()}{unit}$" if other else "" for other in _beside(good.model, entry.name).values()
+        )
+        return " & ".join([f"${symbol(entry.name)}$", f"${entry.latex()}{unit}${note}", *others]) + r" \\"
+
+    verdict, headings = FitVerdict(good), [_BESIDE[key].capitalize() for key in _beside(good.model, "")]
     test = [] if good.chi2 is None else [rf"$\chi^2/\mathrm{{ndf}}$ & ${chi2_text(good.chi2)}/{good.ndf}$ \\"]
-    test += [] if good.p_value is None else [rf"$p$-value & ${number_latex(good.p_value, 2)}$ \\"]
-    sections = [[r"Parameter & Value \\"], rows, test]
+    if good.p_value is not None:
+        chance = number_latex(good.p_value, 2) if good.p_value else "< 10^{-300}"
+        test.append(rf"$p$-value & ${chance}$ \\")
+    sections = [
+        [" & ".join(["Parameter", "Value", *headings]) + r" \\"],
+        list(map(row, _entries(good.model))),
+        test,
+    ]
     return "\n".join(
         [
             r"\begin{equation}",
             formula_latex(good.model),
             r"\end{equation}",
             "",
+            *_paragraph_latex([verdict.sentence]),
             r"{\renewcommand{\arraystretch}{1.25}",
-            r"\begin{tabular}{lc}",
+            rf"\begin{{tabular}}{{lc{'c' * len(headings)}}}",
             *(line for section in sections if section for line in (r"\hline", *section)),
             r"\hline",
             r"\end{tabular}}",
             "",
+            *_paragraph_latex([f"Noise: {good.noise.describe(good.dataset.unit)}.", *verdict.remarks]),
         ]
     )

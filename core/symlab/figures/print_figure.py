@@ -2,6 +2,7 @@
 
 import io
 import os
+import textwrap
 import threading
 from pathlib import Path
 from typing import Any
@@ -21,7 +22,7 @@ from symlab.figures import theme
 from symlab.files import replacing
 from symlab.names import split_name
 from symlab.study.fits.curves import FitPlot, Series
-from symlab.study.fits.goodness import chi2_text
+from symlab.study.fits.verdict import FitVerdict, chi2_text
 from symlab.tables.dataset import Dataset
 
 FORMATS = ("pdf", "svg", "png")
@@ -29,6 +30,7 @@ FORMATS = ("pdf", "svg", "png")
 _WIDTH, _HEIGHT = 3.39, 3.3
 _MOST_IN_LEGEND = 8
 _MANY_ROWS = 300
+_TITLE_WIDTH = 70
 # Up to so many, each decade has its label and its minor ticks.
 _MOST_DECADES = 11
 _BAND_OPACITY = {0.95: 0.18, 0.68: 0.32}
@@ -112,23 +114,26 @@ def print_figure(plot: FitPlot, x_label: str | None = None, y_label: str | None 
         lower.set_xlabel(x_label or _label(data, plot.against))
         main.set_ylabel(y_label or _label(data, data.target))
         _legend(main, plot)
+        _title(main, plot)
         figure.align_ylabels()
     return figure
 
 
 def _draw(main: Axes, lower: Axes, series: Series, colour: str) -> None:
-    ink, tame, many = colour if series.label else "black", ~series.wild, len(series.x) > _MANY_ROWS
+    ink, usual, many = colour if series.label else "black", ~series.outliers, len(series.x) > _MANY_ROWS
     for level, (low, high) in series.bands.items():
         main.fill_between(series.grid, low, high, color=colour, alpha=_BAND_OPACITY[level], linewidth=0)
     main.plot(series.grid, series.curve, color=colour, linewidth=0.9, zorder=4 if many else 2)
     dots: dict[str, Any] = {"marker": "o", "linestyle": "", "color": ink, "markeredgewidth": 0, "zorder": 3}
     dots |= {"markersize": 1.2, "alpha": 0.5, "rasterized": True} if many else {"markersize": 2.6}
-    x_bars, y_bars = (None if bars is None else bars[:, tame] for bars in (series.x_bars, series.y_bars))
-    main.errorbar(series.x[tame], series.y[tame], y_bars, x_bars, elinewidth=0.3 if many else 0.6, **dots)
-    lower.plot(series.x[tame], series.pulls[tame], **dots)
-    for axes, values in ((main, series.y), (lower, series.pulls)) if series.wild.any() else ():
-        at_edge = np.clip(values[series.wild], *axes.get_ylim())
-        axes.plot(series.x[series.wild], at_edge, "x", color=theme.RED, markersize=4, clip_on=False, zorder=5)
+    x_bars, y_bars = (None if bars is None else bars[:, usual] for bars in (series.x_bars, series.y_bars))
+    main.errorbar(series.x[usual], series.y[usual], y_bars, x_bars, elinewidth=0.3 if many else 0.6, **dots)
+    lower.plot(series.x[usual], series.pulls[usual], **dots)
+    for axes, values in ((main, series.y), (lower, series.pulls)) if series.outliers.any() else ():
+        at_edge = np.clip(values[series.outliers], *axes.get_ylim())
+        axes.plot(
+            series.x[series.outliers], at_edge, "x", color=theme.RED, markersize=4, clip_on=False, zorder=5
+        )
 
 
 def _legend(main: Axes, plot: FitPlot) -> None:
@@ -138,16 +143,16 @@ def _legend(main: Axes, plot: FitPlot) -> None:
         entries += [(main.containers[0], "Data"), (Line2D([], [], color=theme.BLUE, linewidth=0.9), "Fit")]
         shades = np.cumsum([_BAND_OPACITY[level] for level in first.bands])
         patches = [Patch(color=theme.BLUE, alpha=shade, linewidth=0) for shade in shades]
-        entries += [(patch, f"{level:.0%} band") for patch, level in zip(patches, first.bands, strict=True)][
-            ::-1
-        ]
+        entries += [
+            (patch, plot.band_label(level)) for patch, level in zip(patches, first.bands, strict=True)
+        ][::-1]
     elif len(plot.series) <= _MOST_IN_LEGEND:
         entries += [
             (bars, _text(each.label)) for bars, each in zip(main.containers, plot.series, strict=True)
         ]
-    if good.wild.any():
+    if good.outliers.any():
         entries.append(
-            (Line2D([], [], marker="x", linestyle="", color=theme.RED, markersize=4), "Not fitted")
+            (Line2D([], [], marker="x", linestyle="", color=theme.RED, markersize=4), plot.outlier_label)
         )
     test = None if good.chi2 is None else rf"$\chi^2/\mathrm{{ndf}} = {chi2_text(good.chi2)}/{good.ndf}$"
     if entries or test:
@@ -155,8 +160,17 @@ def _legend(main: Axes, plot: FitPlot) -> None:
         main.legend(
             handles, labels, title=test, frameon=False, handlelength=1.4, labelspacing=0.3, alignment="left"
         )
-    if plot.held:
-        main.set_title("Other variables at their medians", fontsize=8, loc="right", pad=3)
+
+
+def _title(main: Axes, plot: FitPlot) -> None:
+    """A figure travels without its table, so it carries the gravest warning itself."""
+    said = [
+        *FitVerdict(plot.goodness).warnings[:1],
+        *["Other variables are at their medians."] * bool(plot.held),
+    ]
+    if said:
+        lines = textwrap.wrap(" ".join(said), _TITLE_WIDTH, max_lines=4, placeholder=" …")
+        main.set_title("\n".join(map(_text, lines)), fontsize=6.5, loc="left", pad=3)
 
 
 def _text(text: str) -> str:

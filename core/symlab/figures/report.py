@@ -20,6 +20,7 @@ from symlab.study.analysis.verdict import RIVALS
 from symlab.study.command import repeat_command, repeat_promise
 from symlab.study.fits.curves import fit_plot
 from symlab.study.fits.goodness import Goodness
+from symlab.study.fits.verdict import FitVerdict
 from symlab.study.paper import published
 from symlab.study.results import Results
 from symlab.tables import supercdms
@@ -58,6 +59,7 @@ def html_report(results: Results) -> str:
         + _paragraph(f"Run {run.id} on {results.dataset.name}, {run.state}, by symlab {run.version}.")
         + _paragraph(results.split.description)
         + "".join(f'<p class="warning">{escape(warning)}</p>' for warning in results.warnings)
+        + _paragraph(results.verdict) * (not results.warnings)
         + f"{body}</body></html>"
     )
 
@@ -95,7 +97,7 @@ def _fit(results: Results, good: Goodness) -> str:
     if len(parameters := parameter_table(good.model)):
         symbolic = results.equations[0].typeset(results.dataset.target, symbols=True)
         parts += [f'<div class="wide">{symbolic.mathml()}</div>', html_table(parameters)]
-    parts += map(_paragraph, [good.summary(), *results.remarks()])
+    parts += map(_paragraph, [FitVerdict(good).summary, *results.remarks()])
     if not results.is_scan:
         parts.append(fit_figure(plot := fit_plot(good, most_rows=MOST_ROWS)).to_html(**_FIGURE_OPTIONS))
         parts.append(_paragraph(plot.caption()))

@@ -22,7 +22,7 @@ ABOUT_PARITY = (
     "true values repeat, a marker and a bar give the median and the central 68%."
 )
 COLOURS = {"training": theme.TRAINING, "validation": theme.VALIDATION, "test": theme.TEST}
-_MOST_WILD_ROWS = 200
+_MOST_OUTLIERS = 200
 
 
 def _part_name(results: Results, part: str) -> str:
@@ -39,7 +39,7 @@ def parity(results: Results, held: HeldOut, height: int = 400) -> go.Figure:
     data = results.dataset
     y, predicted = (np.where(results.wild, np.nan, values) for values in (data.y, held.predicted))
     figure = parity_figure(data.label(data.target), y, predicted, _parts(results, held), height)
-    return _with_wild_rows(figure, results, data.y, held.predicted)
+    return _with_outliers(figure, results, data.y, held.predicted)
 
 
 def residuals(results: Results, held: HeldOut, column: str, height: int = 400) -> go.Figure:
@@ -50,12 +50,12 @@ def residuals(results: Results, held: HeldOut, column: str, height: int = 400) -
     x, tame = results.dataset.numbers(column), np.where(results.wild, np.nan, held.residuals)
     add_clouds(figure, np.where(results.wild, np.nan, x), tame, _parts(results, held))
     frame_the_bulk(figure, tame, np.zeros(1))
-    return _with_wild_rows(figure, results, x, held.residuals)
+    return _with_outliers(figure, results, x, held.residuals)
 
 
-def _with_wild_rows(figure: go.Figure, results: Results, x: Floats, y: Floats) -> go.Figure:
-    """Mark each wild row with a cross, which stands at the edge if it lies beyond the other rows."""
-    rows, good = np.flatnonzero(results.wild)[:_MOST_WILD_ROWS], results.goodness
+def _with_outliers(figure: go.Figure, results: Results, x: Floats, y: Floats) -> go.Figure:
+    """Mark each outlier with a cross, which stands at the edge if it lies beyond the other rows."""
+    rows, good = np.flatnonzero(results.wild)[:_MOST_OUTLIERS], results.goodness
     if good and len(rows):
         others = x[~results.wild]
         figure.add_scatter(
@@ -63,7 +63,7 @@ def _with_wild_rows(figure: go.Figure, results: Results, x: Floats, y: Floats) -
             y=np.clip(y[rows], *(figure.layout.yaxis.range or (-np.inf, np.inf))),
             mode="markers",
             marker={"symbol": "x", "size": 10, "color": theme.RED},
-            name="wild, at the edge if beyond",
+            name="outlier, at the edge if beyond",
             text=[in_figure(f"{good.place(row)}: ({x[row]:.4g}, {y[row]:.4g})") for row in rows],
             hoverinfo="text",
             cliponaxis=False,
@@ -72,7 +72,9 @@ def _with_wild_rows(figure: go.Figure, results: Results, x: Floats, y: Floats) -
 
 
 def fold_bars(results: Results, trial: Trial, metric: str) -> go.Figure:
-    figure = theme.figure("fold", in_figure(heading(metric, results.dataset.unit)), 280)
+    figure = theme.figure(
+        "fold", in_figure(heading(metric, results.dataset.unit, results.validation.is_weighted)), 280
+    )
     figure.update_layout(legend_x=-0.2, margin={"l": 72, "r": 4})
     folds = [str(fit.key.fold + 1) for fit in trial.scored_fits]
     for part in PARTS:

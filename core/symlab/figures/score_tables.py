@@ -22,31 +22,31 @@ ABOUT_LIKELIHOOD = (
 )
 
 
-def metric_cells(metrics: Mapping[str, float | None], unit: str, failed: int = 0) -> dict[str, str]:
+def metric_cells(
+    metrics: Mapping[str, float | None], unit: str, failed: int = 0, weighted: bool = False
+) -> dict[str, str]:
     """Return a cell for each metric that is given, and one for the rows that failed if any did."""
-    cells = {heading(name, unit): metric_text(name, metrics[name]) for name in METRICS if name in metrics}
+    cells = {
+        heading(name, unit, weighted): metric_text(name, metrics[name]) for name in METRICS if name in metrics
+    }
     return cells | ({"rows not computable": str(failed)} if failed else {})
 
 
 def score_cells(score: Score, unit: str, by_likelihood: bool = False) -> dict[str, str]:
     first = {LIKELIHOOD: metric_text("nll", score.nll)} if by_likelihood and score.nll is not None else {}
-    return first | metric_cells(score.metrics(), unit, score.failed)
+    return first | metric_cells(score.metrics(), unit, score.failed, score.is_weighted)
 
 
 def leading_figure(score: Score, unit: str, by_likelihood: bool) -> tuple[str, str]:
     """Return the name and the value of the figure that stands first."""
     if by_likelihood and score.nll is not None:
         return LIKELIHOOD, metric_text("nll", score.nll)
-    return "RMSE", number(score.rmse, unit)
+    return heading("rmse", "", score.is_weighted), number(score.rmse, unit)
 
 
-def without_wild_rows(score: Score, unit: str) -> str:
-    """Return a few words on the RMSE, if wild rows rule it."""
-    return (
-        f"RMSE {number(score.tame_rmse, unit)} without {counted(score.wild, 'wild row')}"
-        if score.wild
-        else ""
-    )
+def without_outliers(score: Score, unit: str) -> str:
+    """Return a few words to follow the RMSE of every row, if outliers rule it."""
+    return f" ({number(score.tame_rmse, unit)} without {counted(score.wild, 'outlier')})" * bool(score.wild)
 
 
 def headlines(results: Results) -> list[tuple[str, str]]:
@@ -61,7 +61,7 @@ def headlines(results: Results) -> list[tuple[str, str]]:
     for rows, score, rival, peers in scored:
         (name, ours), (_, theirs) = (leading_figure(s, unit, results.by_likelihood) for s in (score, rival))
         if results.by_likelihood:
-            rows += f"; {without_wild_rows(score, unit) or f'RMSE {number(score.rmse, unit)}'}"
+            rows += f"; {' '.join(leading_figure(score, unit, False))}{without_outliers(score, unit)}"
         if score.failed:
             rows += f"; {counted(score.failed, 'row')} not computable, scored as the mean"
         rivals = [f"Linear regression: {name + ' ' if results.by_likelihood else ''}{theirs}"]
@@ -70,8 +70,8 @@ def headlines(results: Results) -> list[tuple[str, str]]:
     return lines
 
 
-def linear_cell(rmse: float, unit: str) -> dict[str, str]:
-    return {f"linear regression's {heading('rmse', unit)}": metric_text("rmse", rmse)}
+def linear_cell(rmse: float, unit: str, weighted: bool = False) -> dict[str, str]:
+    return {f"linear regression's {heading('rmse', unit, weighted)}": metric_text("rmse", rmse)}
 
 
 def text_table(records: Sequence[Mapping[str, str]]) -> pd.DataFrame:
@@ -114,7 +114,7 @@ def compared_scores(runs: Mapping[str, Results]) -> pd.DataFrame:
                 "run": name,
                 "its best trial, on": results.trial_label(best),
                 **score_cells(combined_validation(best.scored_fits, best.grouped), unit, by_likelihood),
-                **linear_cell(linear.rmse, unit),
+                **linear_cell(linear.rmse, unit, linear.is_weighted),
                 "nodes": ", ".join(str(fit.nodes) for fit in best.scored_fits),
             }
         )
@@ -153,7 +153,7 @@ def fold_scores(results: Results, trial: Trial, part: str) -> pd.DataFrame:
             cells["linear, pooled"] = metric_text(
                 name, getattr(results.linear.validation([fit.key.fold for fit in fits]), name)
             )
-        records.append({"": heading(name, unit), **cells})
+        records.append({"": heading(name, unit, ours[0].is_weighted), **cells})
     if any(score.failed for score in ours):
         failed = {f"fold {fit.key.fold + 1}": str(s.failed) for fit, s in zip(fits, ours, strict=True)}
         records.append({"": "rows not computable", **failed})
@@ -196,7 +196,10 @@ def member_scores(results: Results, rows: np.ndarray) -> pd.DataFrame:
     others = {"linear regression": results.linear.predicted}
     if len(scores) > 1:
         spreads = {
-            heading(n, unit): mean_and_spread(n, [getattr(score, n) for score in scores]) for n in METRICS
+            heading(n, unit, scores[0].is_weighted): mean_and_spread(
+                n, [getattr(score, n) for score in scores]
+            )
+            for n in METRICS
         }
         records.append({"equation": "mean ± σ of their scores", **spreads})
         others = {"their averaged prediction": results.predicted, **others}
@@ -215,7 +218,9 @@ def front_table(results: Results, most: int | None = None) -> pd.DataFrame:
             {
                 "": "→" * (equation == own and not results.found_nothing),
                 "nodes": str(equation.nodes),
-                f"training {heading('rmse', results.dataset.unit)}": number(rmse),
+                f"training {heading('rmse', results.dataset.unit, results.validation.is_weighted)}": number(
+                    rmse
+                ),
                 "equation": equation.formula(digits=4),
             }
             for index, (equation, rmse) in enumerate(front)

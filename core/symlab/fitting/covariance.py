@@ -1,7 +1,7 @@
 """How well the data determine a fit's parameters."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -22,39 +22,59 @@ _ROWS_AT_ONCE = 2**16
 
 
 @np.errstate(all="ignore")
-def covariance(tape: Tape, fitted: Estimate, groups: Ints | None = None) -> Floats:
+def covariance(tape: ProgramTape, fitted: Estimate, groups: Ints | None = None) -> Floats:
     """Return the parameters' covariance, with an infinite variance for each that the data do not determine.
 
     It is absolute if the noise is known, and else scaled by the residuals. Rows of one group share an offset, so
     under `groups` it is the jackknife's, from how the parameters shift as each group is left out.
     """
-    shifts, loose = independent_shifts(tape, fitted, groups)
+    return covariance_from(*independent_shifts(tape, fitted, groups))
+
+
+def covariance_from(shifts: Floats, loose: Mask) -> Floats:
+    """Return the covariance that `independent_shifts` stand for."""
     found = shifts.T @ shifts
     found[loose, loose] = math.inf
     return found
 
 
 @np.errstate(all="ignore")
-def independent_shifts(tape: Tape, fitted: Estimate, groups: Ints | None = None) -> tuple[Floats, Mask]:
+def independent_shifts(
+    tape: ProgramTape, fitted: Estimate, groups: Ints | None = None
+) -> tuple[Floats, Mask]:
     """Return rows whose outer products sum to the covariance, and which parameters are not determined."""
     if not len(tape.linear):
         return np.empty((0, 0)), np.empty(0, dtype=np.bool_)
-    to_parameters, flat, _ = _whitening(tape, fitted.cost)
-    if groups is not None and len(np.unique(groups)) >= _FEWEST_GROUPS:
+    if fitted.noise.couples_rows:
+        slopes = fitted.noise.whiten(fitted.measured, fitted.predicted, fitted.slopes(tape))
+        to_parameters, flat, _ = _whitening(slopes.T @ slopes, [slopes.T])
+    else:
+        to_parameters, flat, _ = _whitening_of(tape, fitted.cost)
+    if groups is not None and leaves_groups_out(fitted, groups):
         shifts = _shifts(tape, fitted.cost, groups, to_parameters) @ to_parameters.T
         shifts = (shifts - shifts.mean(axis=0)) * math.sqrt(1 - 1 / len(shifts))
     else:
-        shifts = to_parameters.T * np.sqrt(_variance_of_a_pull(tape, fitted, to_parameters.shape[1]))
+        shifts = to_parameters.T * np.sqrt(_variance_of_a_pull(fitted, to_parameters.shape[1], len(flat)))
     loose = flat | ~np.isfinite((shifts**2).sum(axis=0))
     return np.where(loose, 0.0, shifts), loose
 
 
-def _whitening(tape: Tape, cost: Cost) -> tuple[Floats, Mask, bool]:
+def leaves_groups_out(fitted: Estimate, groups: Ints | None) -> bool:
+    """Whether the errors come from leaving out each group. A covariance matrix already says what rows share."""
+    return groups is not None and not fitted.noise.couples_rows and len(np.unique(groups)) >= _FEWEST_GROUPS
+
+
+def _whitening_of(tape: Tape, cost: Cost) -> tuple[Floats, Mask, bool]:
+    return _whitening(tape.information(cost), (slopes for _, slopes in _in_parts(tape, cost)))
+
+
+def _whitening(information: Floats, parts: Iterable[Floats]) -> tuple[Floats, Mask, bool]:
     """Return the map to the parameters from coordinates in which the information is the identity.
 
-    Also return which parameters take part in a flat direction, and whether some direction is shallow.
+    Also return which parameters take part in a flat direction, and whether some direction is shallow. Only then
+    are the `parts` of the slopes read.
     """
-    information = np.nan_to_num(tape.information(cost), posinf=0.0, neginf=0.0)
+    information = np.nan_to_num(information, posinf=0.0, neginf=0.0)
     sizes = np.sqrt(information.diagonal())
     idle = sizes == 0
     sizes[idle] = 1.0
@@ -62,7 +82,7 @@ def _whitening(tape: Tape, cost: Cost) -> tuple[Floats, Mask, bool]:
     strengths = np.sqrt(np.maximum(squares, 0))
     if is_shallow := bool(strengths[0] <= _SHALLOW * strengths[-1]):
         triangle = np.zeros_like(information)
-        for _, slopes in _in_parts(tape, cost):
+        for slopes in parts:
             triangle = np.linalg.qr(np.vstack([triangle, slopes.T / sizes * ~idle]), "r")  # type: ignore[assignment]
         directions, strengths, _ = np.linalg.svd(triangle.T)
     firm = strengths > _FLAT * strengths.max()
@@ -83,7 +103,7 @@ def polish(tape: ProgramTape, cost: Cost) -> bool:
     """Follow directions that are too shallow for `descend`, as a polynomial far from 0 has. Return whether it moved."""
     first = least = tape.misfit(cost)
     for _ in range(_POLISHING_STEPS if len(tape.linear) else 0):
-        to_parameters, _, is_shallow = _whitening(tape, cost)
+        to_parameters, _, is_shallow = _whitening_of(tape, cost)
         if not is_shallow:
             break
         before = tape.parameters
@@ -99,18 +119,19 @@ def polish(tape: ProgramTape, cost: Cost) -> bool:
 
 def degrees_of_freedom(tape: Tape, fitted: Estimate, groups: Ints | None = None) -> int | None:
     """Return those from which the size of `covariance` is estimated, or None if it is known."""
-    if groups is not None and (count := len(np.unique(groups))) >= _FEWEST_GROUPS:
-        return count - 1
-    return None if fitted.noise.is_known else max(fitted.cost.rows - fitted.noise.wild - len(tape.linear), 1)
+    if groups is not None and leaves_groups_out(fitted, groups):
+        return len(np.unique(groups)) - 1
+    return None if fitted.noise.is_known else max(fitted.cost.rows - len(tape.linear), 1)
 
 
-def _variance_of_a_pull(tape: Tape, fitted: Estimate, parameters: int) -> float:
-    noise, cost = fitted.noise, fitted.cost
-    if noise.tails is not None:
-        # The weights of Student's fit overstate the information by this ratio.
-        return (noise.scale**2 if noise.is_known else 1.0) * (noise.tails + 3) / noise.tails
-    spare = cost.rows - noise.wild - parameters
-    return 1.0 if noise.is_known else tape.misfit(cost) / spare if spare > 0 else math.inf
+def _variance_of_a_pull(fitted: Estimate, determined: int, parameters: int) -> float:
+    """The noise was sized as if every parameter had absorbed a row, but only those that are determined have."""
+    noise, rows = fitted.noise, fitted.cost.rows
+    # The weights of Student's fit overstate the information by this ratio.
+    variance = (noise.tails + 3) / noise.tails if noise.tails else 1.0
+    if noise.is_known:
+        return variance
+    return variance * max(rows - parameters, 1) / (rows - determined) if rows > determined else math.inf
 
 
 def _shifts(tape: Tape, cost: Cost, groups: Ints, to_parameters: Floats) -> Floats:

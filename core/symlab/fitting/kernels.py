@@ -90,6 +90,8 @@ _KERNELS = {
     "sub": _binary(lambda a, b: a - b),
     "mul": _binary(lambda a, b: a * b),
     "div": _binary(lambda a, b: a / b),
+    "smul": _binary(lambda a, b: 0.0 if a == 0 or b == 0 else a * b),
+    "sdiv": _binary(lambda a, b: 0.0 if a == 0 else a / b),
     "pdiv": _binary(lambda a, b: a / b if abs(b) > THRESHOLD else 1.0),
     "min": _binary(lambda a, b: a if a != a else a if a < b else b),
     "max": _binary(lambda a, b: a if a != a else a if a > b else b),

@@ -161,7 +161,7 @@ def _lay_out(
 ) -> None:
     """Append a program's steps. `variable` appends those of a variable, and `constant` numbers that at a position."""
     stack: list[int] = []
-    for position, node in enumerate(program.postfix):
+    for position, node in enumerate(program.switched().postfix):
         if isinstance(node, Variable):
             variable(node.index)
         elif not isinstance(node, str):

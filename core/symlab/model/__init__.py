@@ -3,7 +3,6 @@
 from symlab.model.contents import Derived, GivenErrors, Uncertainty
 from symlab.model.equation import Equation, Scaling
 from symlab.model.model import Model
-from symlab.model.noise import Noise
 from symlab.model.parameters import Parameter, Parameters
 
 __all__ = [
@@ -11,7 +10,6 @@ __all__ = [
     "Equation",
     "GivenErrors",
     "Model",
-    "Noise",
     "Parameter",
     "Parameters",
     "Scaling",

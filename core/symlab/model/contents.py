@@ -91,6 +91,8 @@ class ModelContents:
     target_mean: float | None = None
     target_min: float | None = None
     given_errors: GivenErrors | None = None
+    # Other forms that fit about as well as its one equation, each with the probability that it is the true one.
+    rivals: tuple[tuple[float, Equation], ...] = ()
 
     @property
     def features(self) -> tuple[str, ...]:

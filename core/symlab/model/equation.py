@@ -1,6 +1,6 @@
 """An equation: a program that takes raw measurements."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
@@ -12,8 +12,8 @@ from symlab.expression.formula import Formula, Levels, formula_of, levels_of
 from symlab.expression.parser import Definition
 from symlab.expression.program import Program
 from symlab.expression.terms import merge_constants
+from symlab.likelihoods import Likelihood
 from symlab.model.inputs import Labels, input_columns
-from symlab.model.noise import Noise
 from symlab.model.parameters import Parameters
 
 if TYPE_CHECKING:
@@ -64,23 +64,37 @@ class Scaling:
 class Equation:
     """A program with its column names and input scaling, so that it takes raw values.
 
-    One that was fitted by likelihood also has its `parameters`, and the `noise` that was found around it.
-    `labels` are those of the columns of text that it reads, and `definitions` are shown by name.
+    One that was fitted by likelihood also has its `parameters`, and the `noise` of its rows. If some of its
+    constants were rounded to simple numbers, `unrounded` is the same fit without that. `bins` names the columns with
+    the edges of the bins over which the fit averaged it, by feature. `labels` are those of the columns of text that
+    it reads, and `definitions` are shown by name.
     """
 
     program: Program
     columns: tuple[str, ...]
     scaling: Scaling | None = None
     parameters: Parameters | None = field(default=None, compare=False)
-    noise: Noise | None = field(default=None, compare=False)
+    noise: Likelihood | None = field(default=None, compare=False)
     labels: Labels = field(default_factory=dict, compare=False)
     definitions: tuple[Definition, ...] = ()
+    unrounded: "Equation | None" = field(default=None, compare=False)
+    bins: Mapping[str, tuple[str, str]] = field(default_factory=dict, compare=False)
 
     def __post_init__(self) -> None:
         # `dataclasses.replace` would carry one program's fit over to another.
         if self.parameters and not self.parameters.belong_to(self.program):
             object.__setattr__(self, "parameters", None)
             object.__setattr__(self, "noise", None)
+        if self.parameters is None:
+            object.__setattr__(self, "unrounded", None)
+
+    def at(self, numbers: Floats) -> "Equation":
+        """Return it with other values for its parameters, and so without their errors."""
+        postfix = list(self.program.postfix)
+        for value, positions in zip(numbers.tolist(), self._positions.values(), strict=True):
+            for position in positions:
+                postfix[position] = value
+        return replace(self, program=Program(tuple(postfix)), parameters=None, noise=None)
 
     def with_program(self, program: Program) -> "Equation":
         """Return it with another program, and so without what a fit found for this one."""
@@ -171,7 +185,7 @@ class Equation:
         """Return it unevaluated, in raw values, over plain symbols that have the columns' names."""
         from symlab.expression.printing.symbolic import to_sympy
 
-        return to_sympy(self.raw_program(), self.columns)
+        return to_sympy(self.raw_program().switched(), self.columns)
 
     def typeset(self, target: str = "y", *, raw: bool = False, **style: Any) -> "Typeset":
         """Return it as lines of mathematics; `style` takes the fields of `expression.typeset.Style`."""

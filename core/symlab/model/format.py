@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from dataclasses import asdict
 from pathlib import Path
 from sys import float_info
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Self
 
 from pydantic import (
     BaseModel,
@@ -26,13 +26,13 @@ from symlab.expression.operators import OPERATORS
 from symlab.expression.parser import Definition
 from symlab.expression.program import Node, Program, Variable
 from symlab.files import replacing
+from symlab.likelihoods.kinds import likelihood_from_json
 from symlab.model.contents import Derived, GivenErrors, ModelContents, Uncertainty
 from symlab.model.equation import Equation, Scaling
-from symlab.model.noise import Noise
-from symlab.model.parameters import Parameters
+from symlab.model.parameters import Parameter, Parameters
 
 FORMAT = "symlab-model"
-VERSION = 1
+VERSION = 2
 MAX_BYTES = 20_000_000
 MAX_NODES = 500_000
 
@@ -80,12 +80,9 @@ class _Parameter(BaseModel):
     covariance: tuple[_Number | None, ...]
 
 
-class _Noise(BaseModel):
-    law: Literal["constant", "relative", "poisson", "errors"]
-    scale: _Size
-    share: _Size
-    tails: Annotated[_Number, Field(gt=0)] | None
-    wild: Annotated[int, Field(ge=0)]
+class _Result(BaseModel):
+    value: _Number
+    error: _Size | None
 
 
 class _Definition(BaseModel):
@@ -109,7 +106,11 @@ class _Equation(BaseModel):
     parameters: list[_Parameter] | None = None
     freedom: Annotated[int, Field(ge=1)] | None = None
     shifts: tuple[tuple[_Number, ...], ...] = ()
-    noise: _Noise | None = None
+    adjustments: tuple[str, ...] = ()
+    beside: dict[str, dict[str, _Result]] = {}
+    noise: Annotated[Any, PlainValidator(likelihood_from_json)] | None = None
+    unrounded: "_Equation | None" = None
+    bins: dict[str, tuple[str, str]] = {}
     labels: dict[str, tuple[str, ...]] = {}
     definitions: list[_Definition] = []
 
@@ -127,14 +128,20 @@ class _Equation(BaseModel):
                 raise ValueError("the parameters' covariance is not a square table of variances")
         if any(len(shift) != len(parameters) for shift in self.shifts):
             raise ValueError("a shift needs one number for each parameter")
+        if self.unrounded and (self.unrounded.columns != self.columns or self.unrounded.unrounded):
+            raise ValueError(
+                "the unrounded form must have the same columns, and no unrounded form of its own"
+            )
         return self
 
     def equation(self) -> Equation:
         scaling = Scaling(self.scaling.center, self.scaling.scale) if self.scaling else None
-        noise = Noise(**self.noise.model_dump()) if self.noise else None
         definitions = tuple(Definition(d.name, d.arguments, Program(tuple(d.body))) for d in self.definitions)
         program = Program(tuple(self.program))
-        return Equation(program, self.columns, scaling, self._parameters(), noise, self.labels, definitions)
+        fitted, unrounded = self._parameters(), self.unrounded.equation() if self.unrounded else None
+        return Equation(
+            program, self.columns, scaling, fitted, self.noise, self.labels, definitions, unrounded, self.bins
+        )
 
     def _parameters(self) -> Parameters | None:
         if self.parameters is None:
@@ -146,6 +153,11 @@ class _Equation(BaseModel):
             tuple(tuple(math.inf if c is None else c for c in entry.covariance) for entry in self.parameters),
             self.freedom,
             self.shifts,
+            self.adjustments,
+            {
+                key: {name: Parameter(result.value, result.error) for name, result in results.items()}
+                for key, results in self.beside.items()
+            },
         )
 
 
@@ -187,6 +199,10 @@ class _GivenErrors(BaseModel):
     typical: Annotated[tuple[tuple[_Number, Annotated[_Number, Field(gt=0)]], ...], Field(min_length=1)]
 
 
+class _Rival(_Equation):
+    probability: Annotated[_Number, Field(ge=0, le=1)]
+
+
 class _Model(BaseModel):
     target: str
     features: tuple[str, ...]
@@ -197,13 +213,16 @@ class _Model(BaseModel):
     target_mean: _Number | None = None
     target_min: _Number | None = None
     given_errors: _GivenErrors | None = None
+    rivals: list[_Rival] = []
     uncertainty: _Uncertainty | None = None
     provenance: dict[str, JsonValue] = {}
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
-        columns = self.equations[0].columns
-        if len(set(columns)) < len(columns) or any(entry.columns != columns for entry in self.equations):
+        columns, every = self.equations[0].columns, [*self.equations, *self.rivals]
+        if sum(rival.probability for rival in self.rivals) > 1:
+            raise ValueError("the rivals' probabilities add up to more than 1")
+        if len(set(columns)) < len(columns) or any(entry.columns != columns for entry in every):
             raise ValueError("every equation must list the same columns, each once")
         if self.contents().features != self.features:
             raise ValueError('"features" is not the list of raw columns that the equations take')
@@ -211,7 +230,7 @@ class _Model(BaseModel):
         sizes = {column.name: len(column.program) for column in self.derived}
         nodes = sum(
             sizes.get(columns[node.index], 1) if isinstance(node, Variable) else 1
-            for entry in self.equations
+            for entry in (*every, *(entry.unrounded for entry in every if entry.unrounded))
             for node in entry.program
         )
         if nodes > MAX_NODES:
@@ -232,6 +251,7 @@ class _Model(BaseModel):
             self.target_mean,
             self.target_min,
             GivenErrors(**self.given_errors.model_dump()) if self.given_errors else None,
+            tuple((rival.probability, rival.equation()) for rival in self.rivals),
         )
 
 
@@ -260,7 +280,15 @@ def equation_to_json(equation: Equation) -> dict[str, Any]:
         data["freedom"] = fitted.freedom
     optional = {
         "shifts": fitted and fitted.shifts,
-        "noise": equation.noise and asdict(equation.noise),
+        "adjustments": fitted is not None and fitted.adjustments,
+        "beside": fitted is not None
+        and {
+            key: {name: each._asdict() for name, each in other.items()}
+            for key, other in fitted.beside.items()
+        },
+        "noise": equation.noise and equation.noise.to_json(),
+        "unrounded": equation.unrounded and equation_to_json(equation.unrounded),
+        "bins": dict(equation.bins),
         "labels": dict(equation.labels),
         "definitions": [d._asdict() | {"body": program_to_json(d.body)} for d in equation.definitions],
     }
@@ -293,6 +321,7 @@ def model_to_text(model: ModelContents) -> str:
         "target_mean": model.target_mean,
         "target_min": model.target_min,
         "given_errors": model.given_errors and asdict(model.given_errors),
+        "rivals": [{"probability": share, **equation_to_json(rival)} for share, rival in model.rivals],
         "uncertainty": _uncertainty_to_json(model.uncertainty) if model.uncertainty else None,
         # JSON has no NaN or infinity, so an undefined score becomes null.
         "provenance": json.loads(json.dumps(dict(model.provenance)), parse_constant=lambda _: None),

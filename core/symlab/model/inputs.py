@@ -20,7 +20,7 @@ def input_columns(
     data: Any, columns: Sequence[str], used: Sequence[int], labels: Labels, *target: str
 ) -> tuple[int, dict[int, Floats]]:
     """Return the number of rows and each used column. Whatever names its columns is read by name."""
-    names = _column_names(data)
+    names = column_names(data)
     if names is None:
         X = _numbers(data, "The array")
         X = X[:, None] if X.ndim == 1 == len(columns) else X
@@ -49,7 +49,7 @@ def label_numbers(cells: Any, labels: Sequence[str]) -> Floats:
     return np.array([places.get(text, UNKNOWN_LABEL) for text in texts], dtype=np.float64)
 
 
-def _column_names(data: Any) -> list[str] | None:
+def column_names(data: Any) -> list[str] | None:
     """Return the names in a mapping, a data frame, an Arrow table or a structured array."""
     names: Any
     if hasattr(data, "keys"):

@@ -1,83 +1,49 @@
-"""Intervals row by row, from an equation's noise and its parameters' covariance."""
+"""How uncertain an equation's curve is, from its parameters' covariance and from the other forms that fit as well."""
 
-from collections.abc import Callable
-from typing import NamedTuple
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 
 from symlab.arrays import Floats
-from symlab.errors import InputError
-from symlab.expression.program import Program
 from symlab.model.equation import Equation
 
 # A difference is taken over this share of a standard error, but over enough of a parameter to outlast rounding.
 _STEP, _LEAST_STEP = 1e-4, 1e-10
 
-
-class Interval(NamedTuple):
-    lower: Floats
-    upper: Floats
-
-
-def quantile(level: float, freedom: float | None) -> float:
-    """Return how many σ either side hold the share `level`, by Student's distribution or else by Gauss's."""
-    from scipy.special import stdtrit
-
-    if not 0 < level < 1:
-        raise InputError(f"An interval holds more than 0% and less than 100%, not {100 * level:g}%.")
-    return float(stdtrit(freedom or np.inf, (1 + level) / 2))
+# From an equation to its values on some rows.
+Evaluate = Callable[[Equation], Floats]
 
 
 @np.errstate(all="ignore")
-def curve_error(equation: Equation, values: Callable[[Program], Floats]) -> tuple[Floats, Floats]:
-    """Return the equation's values and their standard errors. Parameters that are not determined add nothing."""
-    fitted, middle = equation.parameters, values(equation.program)
-    assert fitted is not None
-    numbers, error = np.array(fitted.numbers), 0 * middle
+def curve_error(
+    equation: Equation, evaluate: Evaluate, rivals: Sequence[tuple[float, Equation]] = ()
+) -> tuple[Floats, Floats]:
+    """Return the equation's values, and how far they lie from the true curve in RMS.
 
-    def moved(shift: Floats) -> Floats:
-        postfix = list(equation.program.postfix)
-        for value, positions in zip((numbers + shift).tolist(), fitted.positions, strict=True):
-            for position in positions:
-                postfix[position] = value
-        return values(Program(tuple(postfix)))
+    Each of the `rivals` comes with the probability that it is the true form. The equation has what they leave.
+    Where its constants were rounded, it is the unrounded form that may be true.
+    """
+    values = evaluate(equation)
+    own = equation.unrounded or equation
+    error = 0 * values
+    for share, form in ((1 - sum(share for share, _ in rivals), own), *rivals):
+        curve = values if form is equation else evaluate(form)
+        for change in (curve - values, *curve_shifts(form, evaluate, curve)):
+            error = np.hypot(error, share**0.5 * np.nan_to_num(change, posinf=0.0, neginf=0.0))
+    return values, error
 
+
+def curve_shifts(equation: Equation, evaluate: Evaluate, values: Floats) -> Iterator[Floats]:
+    """Yield how its `values` change for each independent shift of its parameters by one σ."""
+    if (fitted := equation.parameters) is None:
+        return
+    numbers = np.array(fitted.numbers)
     for shift in fitted.independent_shifts():
         if shift.any():
-            step = max(_STEP, _LEAST_STEP / np.nanmax(np.abs(shift / numbers)))
-            above, below = moved(step * shift) - middle, middle - moved(-step * shift)
-            # The mean cancels the curvature. At the edge of the equation's domain only one side has a value.
-            change = np.where(np.isfinite(above + below), (above + below) / 2, np.fmax(above, below))
-            error = np.hypot(error, np.nan_to_num(change) / step)
-    return middle, error
-
-
-@np.errstate(all="ignore")
-def with_noise(
-    equation: Equation, values: Floats, error: Floats, level: float, errors: Floats | None
-) -> Interval:
-    """Return the interval of a new measurement, where the curve has these `values` and this standard `error`."""
-    noise, fitted = equation.noise, equation.parameters
-    assert noise is not None and fitted is not None
-    curve = quantile(level, fitted.freedom) * error
-    if noise.law == "poisson":
-        return _of_counts(values, error, level)
-    if errors is None and noise.law == "errors":
-        raise InputError("This model was fitted with each row's error, so its intervals need those errors.")
-    sigma = noise.sigma(values, None if errors is None else np.abs(errors))
-    scatter = quantile(level, noise.tails or fitted.freedom) * sigma
-    # A measurement under the curve reaches it with its upper error.
-    below, above = np.broadcast_to(np.hypot(scatter, curve), (2, len(values)))
-    return Interval(values - above, values + below)
-
-
-def _of_counts(means: Floats, error: Floats, level: float) -> Interval:
-    """Counts around a mean that is itself uncertain follow the negative binomial distribution."""
-    from scipy.stats import nbinom
-
-    means = np.maximum(means, 1e-9)
-    size = np.minimum((means / error) ** 2, 1e9 * means)
-    lower, upper = (
-        nbinom.ppf(share, size, size / (size + means)) for share in ((1 - level) / 2, (1 + level) / 2)
-    )
-    return Interval(lower, upper)
+            with np.errstate(all="ignore"):
+                step = max(_STEP, _LEAST_STEP / np.nanmax(np.abs(shift / numbers)))
+                above = evaluate(equation.at(numbers + step * shift)) - values
+                below = values - evaluate(equation.at(numbers - step * shift))
+                # The mean cancels the curvature. At the edge of the equation's domain only one side has a value.
+                change = np.where(np.isfinite(above + below), (above + below) / 2, np.fmax(above, below))
+            yield np.nan_to_num(change) / step

@@ -1,6 +1,7 @@
 """A model: one or more equations, with all that is needed to predict from a table."""
 
 import os
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import reduce
 from typing import Any
@@ -9,11 +10,16 @@ import numpy as np
 
 from symlab.arrays import Floats
 from symlab.errors import InputError
+from symlab.expression.bins import mean_over_bins
 from symlab.expression.blocks import evaluate_in_blocks
 from symlab.expression.program import Program
+from symlab.likelihoods import Interval, Measurements
+from symlab.likelihoods.base import quantile
 from symlab.model.contents import ModelContents
-from symlab.model.inputs import Labels, input_columns
-from symlab.model.intervals import Interval, curve_error, quantile, with_noise
+from symlab.model.equation import Equation
+from symlab.model.inputs import Labels, column_names, input_columns
+from symlab.model.intervals import curve_error
+from symlab.names import find_column
 
 
 @dataclass(frozen=True)
@@ -51,14 +57,47 @@ class Model(ModelContents):
     def predict(self, data: Any) -> Floats:
         """Return a value for each row, or NaN where there is none.
 
+        A model that was fitted to bins gives its mean over each row's bin, if the table has the columns of the edges.
+
         Args:
             data: Raw values: a frame or a mapping of columns, found by name, or an array in `features` order.
         """
-        program = self.raw_program()
-        return evaluate_in_blocks(program, *self._inputs(data, program))
+        return self._evaluate(self.raw_program(), data, self._edges(data))
 
-    def _inputs(self, data: Any, program: Program) -> tuple[int, dict[int, Floats]]:
-        return input_columns(data, self.features, program.variables, self.labels, self.target)
+    @property
+    def optional_columns(self) -> tuple[str, ...]:
+        """The columns that a prediction can do without: the edges of bins, and what only its intervals depend on."""
+        first, columns = self.equations[0], self.column_programs()
+        names = {
+            *(first.noise.inputs if first.noise else ()),
+            *(n for _, rival in self.rivals for n in rival.variables),
+        }
+        read = {
+            i
+            for name, program in zip(first.columns, columns, strict=True)
+            if name in names
+            for i in program.variables
+        }
+        features = (self.features[index] for index in sorted(read - {*self.raw_program().variables}))
+        return (*features, *(edge for edges in first.bins.values() for edge in edges))
+
+    def _edges(self, data: Any) -> dict[int, list[Floats]]:
+        """Return the low and high edges of each binned feature for which the table has them."""
+        names, found = column_names(data) or [], {}
+        for feature, edges in self.equations[0].bins.items():
+            if feature in self.features and all(find_column(edge, names) for edge in edges):
+                found[self.features.index(feature)] = list(input_columns(data, edges, (0, 1), {})[1].values())
+        return found
+
+    def _evaluate(self, program: Program, data: Any, edges: dict[int, list[Floats]]) -> Floats:
+        rows, inputs = input_columns(data, self.features, program.variables, self.labels, self.target)
+        half_widths = {index: len(self.features) + index for index in edges if index in inputs}
+        for index, place in half_widths.items():
+            low, high = edges[index]
+            inputs |= {index: (low + high) / 2, place: (high - low) / 2}
+        return evaluate_in_blocks(
+            mean_over_bins(program, half_widths) if half_widths else program, rows, inputs
+        )
 
     @property
     def has_likelihood(self) -> bool:
@@ -92,7 +131,16 @@ class Model(ModelContents):
         if self.given_errors:
             typical = self.given_errors.at(values)
             errors = typical if errors is None else np.where(np.isfinite(errors), errors, typical)
-        interval = with_noise(self.equations[0], values, error, level, errors)
+        noise, fitted = self.equations[0].noise, self.equations[0].parameters
+        assert noise is not None and fitted is not None
+        if errors is None and noise.uses_errors:
+            raise InputError(
+                "This model was fitted with each row's error, so its intervals need those errors."
+            )
+        errors = None if errors is None else np.abs(errors) + np.zeros(len(values))
+        expected = Measurements(values, errors, inputs=self._inputs_of_the_noise(data))
+        with np.errstate(all="ignore"):
+            interval = noise.interval(expected, error, level, fitted.freedom)
         if self.uncertainty and (factor := self.uncertainty.widening_at(level)) > 1:
             interval = Interval(*(values + factor * (end - values) for end in interval))
         return self._not_below_zero(values, interval)
@@ -100,18 +148,35 @@ class Model(ModelContents):
     def _with_error(self, data: Any) -> tuple[Floats, Floats]:
         if not self.has_likelihood:
             raise InputError("This model does not know its parameters' errors. Fit it with symlab fit.")
-        equation, inputs = self.equations[0], self._inputs(data, self.raw_program())
+        edges, own = self._edges(data), self.equations[0]
 
-        def values(program: Program) -> Floats:
-            moved = replace(self, equations=(equation.with_program(program),))
-            return evaluate_in_blocks(moved.raw_program(), *inputs)
+        def evaluate(equation: Equation) -> Floats:
+            return self._evaluate(replace(self, equations=(equation,)).raw_program(), data, edges)
 
-        return curve_error(equation, values)
+        rivals = []
+        for share, rival in self.rivals:
+            with suppress(InputError):  # The table may lack a column that only a rival reads.
+                input_columns(
+                    data,
+                    self.features,
+                    replace(self, equations=(rival,)).raw_program().variables,
+                    self.labels,
+                )
+                rivals.append((share, rival))
+        return curve_error(own, evaluate, rivals)
+
+    def _inputs_of_the_noise(self, data: Any) -> dict[str, Floats]:
+        first, found = self.equations[0], {}
+        for name, program in zip(first.columns, self.column_programs(), strict=True):
+            if first.noise and name in first.noise.inputs:
+                with suppress(InputError):
+                    found[name] = self._evaluate(program, data, {})
+        return found
 
     def _not_below_zero(self, values: Floats, interval: Interval) -> Interval:
         """Noise that shrinks with the value leaves a target positive, unless the training rows say otherwise."""
         noise, given = self.equations[0].noise, self.given_errors
-        shrinks = (noise and noise.law in ("relative", "poisson")) or (
+        shrinks = (noise and noise.shrinks_to_zero) or (
             given and given.typical[-1][1] > 2 * given.typical[0][1]
         )
         if not shrinks or (self.target_min or 0) < 0:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
@@ -28,6 +28,9 @@ class Parameters(Mapping[str, Parameter]):
     One that the data do not determine has an infinite variance, and no covariance with the others. `freedom` is the
     degrees of freedom from which the errors' size was estimated, or None if the noise was known. Where the
     covariance `lacks_digits`, `shifts` holds the independent ones.
+
+    `adjustments` names what the errors allow for beyond the fit's own covariance, such as "correlation". `beside`
+    has the results that a reader should see next to these, by keys such as "least_squares" and "without_outliers".
     """
 
     names: tuple[str, ...]
@@ -36,6 +39,8 @@ class Parameters(Mapping[str, Parameter]):
     covariance: tuple[tuple[float, ...], ...]
     freedom: int | None = None
     shifts: tuple[tuple[float, ...], ...] = ()
+    adjustments: tuple[str, ...] = ()
+    beside: Mapping[str, Mapping[str, Parameter]] = field(default_factory=dict, compare=False)
 
     @classmethod
     def unfitted(cls, program: Program, positions: Mapping[str, tuple[int, ...]]) -> "Parameters":

@@ -5,10 +5,8 @@ from scipy.ndimage import median_filter
 
 from symlab.arrays import Floats, Ints, Mask
 from symlab.engine.method import Problem
-from symlab.fitting.likelihood import fit_noise
-from symlab.model.noise import Noise
 from symlab.skeletons.sets import EXACT, SETS, Sets
-from symlab.skeletons.surrogate.rows import measurements, subset
+from symlab.skeletons.surrogate.rows import measurements, noise_around, subset
 from symlab.skeletons.transformer.features import POINTS
 
 FEWEST_POINTS = 6
@@ -67,14 +65,13 @@ def _sigma(rows: Problem, variable: int, sweeps: list[Ints]) -> Floats:
     residuals = (y[middle] - y[before] - share * (y[after] - y[before])) / np.sqrt(
         1 + share**2 + (1 - share) ** 2
     )
-    noise = fit_noise(measurements(subset(rows, middle)), y[middle] - residuals).noise
-    noise = noise if rows.errors is None else Noise("errors")
+    noise = noise_around(measurements(subset(rows, middle)), y[middle] - residuals)
     # A point that happens to lie low must not count for more.
     sizes = np.abs(y)
     for each in sweeps:
         sizes[each] = np.convolve(np.pad(sizes[each], 1, mode="edge"), np.full(3, 1 / 3), "valid")
     sizes = np.maximum(sizes, sizes[sizes > 0].min(initial=np.abs(y).max()))
-    return np.maximum(measurements(rows).sigma(noise, sizes), EXACT * sizes.min() or 1.0)
+    return np.maximum(noise.sigma(measurements(rows), sizes), EXACT * sizes.min() or 1.0)
 
 
 def _binned(x: Floats, y: Floats, sigma: Floats) -> tuple[np.ndarray, ...]:

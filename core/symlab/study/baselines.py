@@ -8,7 +8,8 @@ import numpy as np
 
 from symlab.arrays import Floats, Mask
 from symlab.engine.method import Problem
-from symlab.model import Noise, Scaling
+from symlab.likelihoods.constant import ConstantNoise
+from symlab.model import Scaling
 from symlab.study.execution.tasks import SplitRows
 from symlab.study.scores import Score, across_folds, root_mean_square
 from symlab.study.search import Predictor, score_fit
@@ -76,7 +77,7 @@ def _scores(rows: SplitRows, fold: int, predict: Predictor, with_noise: bool) ->
     predicted, table, noise = predict(rows.table.X), rows.table, None
     if with_noise:
         pulls = (predicted - table.y) * (1.0 if table.weights is None else np.sqrt(table.weights))
-        noise = Noise("constant", root_mean_square(pulls[rows.fitted_by(fold)]))
+        noise = ConstantNoise(scale=root_mean_square(pulls[rows.fitted_by(fold)]))
     return score_fit(rows, fold, lambda _: predicted, noise)
 
 

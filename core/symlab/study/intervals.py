@@ -56,7 +56,7 @@ def widened(
 def optimism(chosen: Floats, unbiased: Floats) -> float:
     """Return how many times larger residuals typically are when their rows did not choose the equations."""
     both = np.isfinite(chosen) & np.isfinite(unbiased)
-    # Medians, so that the wild rows of an equation outside the model do not widen the model's intervals.
+    # Medians, so that the outliers of an equation outside the model do not widen the model's intervals.
     typical = float(np.median(np.abs(chosen[both]))) if both.any() else 0.0
     return max(1.0, float(np.median(np.abs(unbiased[both]))) / typical) if typical else 1.0
 
@@ -68,6 +68,7 @@ def about_intervals(model: Model, level: float) -> str:
         return interval_caveat(uncertainty)
     scatter = replace(noise, wild=0).describe(model.unit)
     said = f"Each interval is the row's noise ({scatter}) plus the equation's own uncertainty there"
+    said += ", with the disagreement of its rivals" * bool(model.rivals)
     if uncertainty is None:
         return f"{said}. It was not checked on left-out rows."
     factor = uncertainty.widening_at(level)

@@ -8,16 +8,16 @@ from symlab.arrays import Ints
 from symlab.engine.method import Knowledge, Problem
 from symlab.engine.refined.knowledge import read_template
 from symlab.errors import InputError
-from symlab.fitting.likelihood import Measurements, check_noise
-from symlab.study.fits.columns import check_sides, inputs, labels_of, other_columns
+from symlab.likelihoods.kinds import AUTO, kinds_for
+from symlab.study.fits.columns import check_sides, inputs, labels_of, measurements_of, other_columns
 from symlab.study.settings import Settings
 from symlab.tables.dataset import Dataset
 
 
 def knowledge_of(settings: Settings, dataset: Dataset) -> Knowledge:
     """Return what the settings say is known beforehand, or explain why it cannot hold for this dataset."""
-    if settings.noise != "auto":
-        check_noise(settings.noise, Measurements(dataset.y, dataset.errors, dataset.weights))
+    if settings.noise != AUTO:
+        kinds_for(settings.noise, measurements_of(dataset))
     if settings.template and settings.starts:
         raise InputError(
             "A template already says where the search begins. Drop it, or the equation to start from."
@@ -72,4 +72,13 @@ def search_table(dataset: Dataset, knowledge: Knowledge = Knowledge(), groups: I
             raise InputError(
                 f'"{name}" names no group on {lacking:,} rows. Fix the cells, or cut these rows.'
             )
-    return Problem(X, dataset.y, (*dataset.features, *others), groups, dataset.weights, errors, labels)
+    return Problem(
+        X,
+        dataset.y,
+        (*dataset.features, *others),
+        groups,
+        dataset.weights,
+        errors,
+        labels,
+        bool(dataset.bins),
+    )

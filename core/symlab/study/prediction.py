@@ -10,9 +10,9 @@ import pandas as pd
 from symlab.arrays import Floats, Ints
 from symlab.errors import InputError
 from symlab.expression.operators import Operator
+from symlab.likelihoods import Interval
 from symlab.model import Model
 from symlab.model.inputs import label_numbers
-from symlab.model.intervals import Interval
 from symlab.names import find_column, match_columns, quoted, split_name
 from symlab.study.intervals import about_intervals
 from symlab.study.scores import Score, score
@@ -118,7 +118,10 @@ class Predictions:
 
     @property
     def _rows(self) -> object:
-        return self.inputs or np.zeros((len(self.table.frame), len(self.model.features)))
+        found = {name: find_column(name, list(self._columns)) for name in self.model.optional_columns}
+        columns = {name: self._columns[match] for name, match in found.items() if match}
+        optional = {name: self._converted(c, name) for name, c in columns.items() if self.table.is_numeric(c)}
+        return optional | self.inputs or np.zeros((len(self.table.frame), len(self.model.features)))
 
     @cached_property
     def interval(self) -> Interval | None:
@@ -203,9 +206,18 @@ class Predictions:
         """Return what was assumed in reading the table, and what was converted."""
         said = list(self.table.notes)
         if (given := self.model.given_errors) and self.errors is None:
-            lacking = quoted([*given.both, *given.above, *given.below] or [given.weights or ""])
+            lacking = quoted(filter(None, [*given.both, *given.above, *given.below, given.weights]))
+            cause = (
+                f"The table lacks {lacking}" if lacking else "The model was fitted with a covariance matrix"
+            )
+            said.append(f"{cause}, so the intervals take errors like those of the training rows.")
+        for feature, edges in self.model.equations[0].bins.items():
+            has_edges = all(find_column(edge, list(self._columns)) for edge in edges)
             said.append(
-                f"The table lacks {lacking}, so the intervals take errors like those of the training rows."
+                f'Each prediction is the mean over its bin of "{feature}", as in the fit.'
+                if has_edges
+                else f'The table lacks {quoted(edges)}, so each prediction is the value at "{feature}" and not the '
+                "mean over a bin, as it was in the fit."
             )
         for feature, column in self.sources.items():
             ours, theirs = self.model.units.get(feature), self.table.unit(column)

@@ -12,15 +12,18 @@ import numpy as np
 from symlab.arrays import Floats, Ints, Mask
 from symlab.engine.evolve import Fit
 from symlab.errors import InputError
-from symlab.model import Equation, Model, Noise, Uncertainty
+from symlab.likelihoods import Likelihood
+from symlab.model import Equation, Model, Uncertainty
 from symlab.study.analysis import verdict
 from symlab.study.baselines import Baseline, linear_baseline
 from symlab.study.fits.columns import with_rows
+from symlab.study.fits.document import fit_document
 from symlab.study.fits.goodness import Goodness, goodness
+from symlab.study.fits.verdict import FitVerdict
 from symlab.study.intervals import estimate_uncertainty, optimism, widened
 from symlab.study.provenance import provenance
-from symlab.study.scores import Score, across_folds, is_even, likelihood_leads, wild_rows
-from symlab.study.search import Search, measurements, score_rows
+from symlab.study.scores import Score, across_folds, left_out_outliers, likelihood_leads
+from symlab.study.search import Search, score_rows
 from symlab.study.storage.keys import FitKey
 from symlab.study.storage.records import FitRecord, Trial, choose_fits, combined_validation, rank_trials
 from symlab.study.storage.store import Run, Store
@@ -126,14 +129,16 @@ class Results(Search):
     @cached_property
     def predicted(self) -> Floats:
         """The model's prediction for every row."""
+        if len(self.equations) == 1:
+            return self.values_of(self.equations[0])
         return Model(tuple(self.equations), self.dataset.target).predict(self.rows.table.X)
 
-    def score(self, predicted: Floats, rows: Mask, noise: Noise | None = None) -> Score | None:
+    def score(self, predicted: Floats, rows: Mask, noise: Likelihood | None = None) -> Score | None:
         """Score some rows of a prediction for every row."""
         return score_rows(self.rows, predicted, rows, self.fitted, noise)
 
     @property
-    def noise(self) -> Noise | None:
+    def noise(self) -> Likelihood | None:
         """The noise around the model, if that is one equation whose scores have a likelihood."""
         return self.noise_to_score(self.equations[0]) if len(self.equations) == 1 else None
 
@@ -143,7 +148,7 @@ class Results(Search):
         if not self._unchecked_model.has_likelihood:
             return None
         found = goodness(self._unchecked_model, self.dataset, np.flatnonzero(self.fitted))
-        if not (found.wild.any() or (self.test and self.test.wild)):
+        if not (found.outliers.any() or (self.test and self.test.wild)):
             return found
         return replace(found, dataset=self.with_table)
 
@@ -154,12 +159,14 @@ class Results(Search):
 
     @cached_property
     def wild(self) -> Mask:
-        """The rows that had no say in the fit, and the test rows that lie as far out."""
+        """The outliers, among the rows that were fitted and among the test rows."""
         wild, unseen = np.zeros_like(self.fitted), ~self.fitted
         if self.goodness:
-            wild[self.fitted] = self.goodness.wild
+            wild[self.fitted] = self.goodness.outliers
         if self.noise and self.test and self.test.wild:
-            wild[unseen] = wild_rows(measurements(self.rows)[unseen], self.predicted[unseen], self.noise)
+            wild[unseen] = left_out_outliers(
+                self.rows.table.measurements[unseen], self.predicted[unseen], self.noise
+            )
         return wild
 
     @property
@@ -186,22 +193,28 @@ class Results(Search):
     @cached_property
     def warnings(self) -> list[str]:
         """A sentence for each reason not to take the model for the law."""
-        said, split = [self.failure, self.final.error if self.final else ""], self.split
+        said = [self.failure, self.final.error if self.final else ""]
         said += self._first_fit.remarks if self.knowledge.binds_the_form else ()
         if self.goodness and not self.failure:
-            said.append(verdict.rejection(self.goodness))
-            # Along a scan, or under a drift, neighbours share their scatter whatever the equation.
-            if not (self.is_scan or split.in_blocks):
-                said.append(verdict.pattern(self.goodness, split.groups))
+            said += FitVerdict(self.goodness).warnings
         return list(filter(None, said))
 
+    @property
+    def verdict(self) -> str:
+        """The sentence that comes first: the gravest warning, or else that the equation describes the data."""
+        if self.warnings or self.goodness is None:
+            return next(iter(self.warnings), "")
+        return FitVerdict(self.goodness).sentence
+
     def remarks(self) -> list[str]:
-        """Return a sentence for each thing that a reader of the parameters should know, such as the wild rows."""
+        """Return a sentence for each thing that a reader of the parameters should know, beside the `warnings`."""
         if self.goodness is None:
             return []
         tested = np.flatnonzero(self.wild & ~self.fitted)
-        among_tested = [f"Wild among the test rows: {self.goodness.places(tested)}."] if len(tested) else []
-        return self.goodness.remarks() + among_tested
+        among_tested = (
+            [f"Outliers among the test rows: {self.goodness.places(tested)}."] if len(tested) else []
+        )
+        return FitVerdict(self.goodness).notes + among_tested
 
     @cached_property
     def _first_fit(self) -> Fit:
@@ -217,7 +230,7 @@ class Results(Search):
         """The best equation at each size, in the fit of the model's first equation."""
         rows, entries = self.rows.fitted_by(self.members[0].key.fold), list[FrontEntry]()
         for point in self._first_fit.front:
-            score = score_rows(self.rows, point.equation.predict(self.rows.table.X), rows, rows)
+            score = score_rows(self.rows, self.values_of(point.equation), rows, rows)
             assert score
             # A fit may have ranked its front on a sample of the rows.
             gains = not entries or score.rmse < entries[-1].rmse
@@ -231,7 +244,8 @@ class Results(Search):
         scores = [score for score in (self.validation, self.test) if score]
         if self.noise is None or self.validation.nll is None:
             return likelihood_leads(scores)
-        return not is_even(self.noise, self.dataset.errors) or any(score.wild for score in scores)
+        is_even = self.noise.is_even(self.rows.table.measurements) and not self.noise.tails
+        return not is_even or any(score.wild for score in scores)
 
     @property
     def _validated(self) -> list[FitRecord]:
@@ -340,11 +354,11 @@ class Results(Search):
         reach = self.reach(rows, level, self._unchecked_model)
         assert reach is not None and self.goodness
         # An interval of counts ends on a whole number, and holds whatever rounds to it.
-        return residuals / (np.where(residuals > 0, *reach) + 0.5 * (self.goodness.noise.law == "poisson"))
+        return residuals / (np.where(residuals > 0, *reach) + self.goodness.noise.spacing / 2)
 
     def reach(self, rows: Ints, level: float, model: Model | None = None) -> tuple[Floats, Floats] | None:
         """Return how far the model's interval reaches below and above its prediction on some rows, if it has one."""
-        model, data, measured = model or self.model, self.dataset, measurements(self.rows)[rows]
+        model, data, measured = model or self.model, self.dataset, self.rows.table.measurements[rows]
         if not (model.has_likelihood or (model.uncertainty and level in model.uncertainty.half_widths)):
             return None
         errors = measured.errors if measured.weights is None else measured.weights**-0.5
@@ -384,8 +398,9 @@ class Results(Search):
     def _fit_summary(self) -> dict[str, Any]:
         if good := self.goodness:
             wild = [good.place(row) for row in np.flatnonzero(self.wild).tolist()]
-            return good.document() | {
-                "noise_description": good.noise.describe(self.dataset.unit),
+            return fit_document(good) | {
+                "verdict": self.verdict,
+                "warnings": self.warnings,
                 "wild_rows": wild,
             }
         first, *others = self.equations
@@ -472,6 +487,7 @@ def _metrics(score: Score | None, label: str = "") -> dict[str, Any] | None:
         **score.metrics(),
         "rows": score.rows,
         "failed_rows": score.failed,
+        **({"weighted": True} if score.is_weighted else {}),
         **({} if score.nll is None else {"nll": score.nll}),
         **({"wild_rows": score.wild, "rmse_without_wild_rows": score.tame_rmse} if score.wild else {}),
         **({"label": label} if label else {}),

@@ -9,19 +9,19 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from symlab.arrays import Floats, Mask
+from symlab.likelihoods.outliers import outliers_around
 from symlab.names import with_unit
 
 if TYPE_CHECKING:
-    from symlab.fitting.likelihood import Measurements
-    from symlab.model import Noise
+    from symlab.likelihoods import Likelihood, Measurements
 
 METRICS = {"r2": "R²", "mae": "MAE", "rmse": "RMSE"}
 LIKELIHOOD = "−ln L per row"
 
-# The chance that a new row is wild, whatever the training rows were like.
+# The chance that a new row is an outlier, whatever the training rows were like.
 _WILD_SHARE = 0.01
-# A left-out row is wild only beyond this many σ, and only if wild rows make the RMSE so many times larger.
-_WILD_PULL, _RULING = 5.0, 1.5
+# A score is also given without its outliers if they make the RMSE so many times larger.
+_RULING = 1.5
 # The R² of a fold with fewer rows than this is mostly chance.
 _FEWEST_ROWS_FOR_R2 = 10
 
@@ -34,7 +34,7 @@ class Score:
 
     `weight`, `mean` and `spread` describe those rows' target, so that scores can be pooled without the rows.
     An equation that knows its noise also has `nll`, its negative log-likelihood per row. The score is `uneven`
-    if that noise is not constant, or if `wild` rows rule the RMSE, which without them is `tame_rmse`.
+    if that noise is not constant, or if `wild` outliers rule the RMSE, which without them is `tame_rmse`.
     """
 
     r2: float | None
@@ -51,17 +51,17 @@ class Score:
     tame_rmse: float | None = None
 
     @property
+    def is_weighted(self) -> bool:
+        """Whether rows count by their weights, or by 1/σ²."""
+        return self.weight != self.rows
+
+    @property
     def rank(self) -> Rank:
         """Sorts better first: whatever computes every row is ahead of whatever does not."""
         return self.failed > 0, self.rmse
 
     def metrics(self) -> dict[str, float | None]:
         return {name: getattr(self, name) for name in METRICS}
-
-
-def is_even(noise: "Noise", errors: Floats | None) -> bool:
-    """Whether every row has the same noise, found or given."""
-    return noise.kind == "constant" or (noise.kind == "errors" and errors is not None and not np.ptp(errors))
 
 
 def likelihood_leads(scores: Sequence[Score]) -> bool:
@@ -76,8 +76,10 @@ def ranks(scores: Sequence[Score]) -> list[Rank]:
     return [(s.failed > 0, s.nll or 0.0) for s in scores]
 
 
-def heading(metric: str, unit: str) -> str:
-    return LIKELIHOOD if metric == "nll" else with_unit(METRICS[metric], None if metric == "r2" else unit)
+def heading(metric: str, unit: str, weighted: bool = False) -> str:
+    if metric == "nll":
+        return LIKELIHOOD
+    return "weighted " * weighted + with_unit(METRICS[metric], None if metric == "r2" else unit)
 
 
 def score(y: Floats, predicted: Floats, fallback: float, weights: Floats | None = None) -> Score:
@@ -102,20 +104,22 @@ def score(y: Floats, predicted: Floats, fallback: float, weights: Floats | None 
 
 @np.errstate(all="ignore")
 def with_likelihood(
-    plain: Score, measured: "Measurements", predicted: Floats, noise: "Noise", usual: Floats
+    plain: Score, measured: "Measurements", predicted: Floats, noise: "Likelihood", usual: Floats
 ) -> Score:
     """Add to a score what the noise says of its rows. `usual` are the target's values in the training rows.
 
-    Any row may be wild, and then follows a Cauchy distribution around the usual values. So a wild row costs
+    Any row may be an outlier, and then follows a Cauchy distribution around the usual values. So an outlier costs
     every equation the same, and a row that an equation misses or cannot compute costs it as much.
     """
     centre = np.median(usual)
     width = np.median(np.abs(usual - centre)) or np.ptp(usual) or 1.0
     as_wild = np.log(_WILD_SHARE / math.pi / width) - 2 * np.log(np.hypot(1, (measured.y - centre) / width))
-    as_tame = math.log1p(-_WILD_SHARE) - measured.surprise(noise, predicted)
+    as_tame = math.log1p(-_WILD_SHARE) - noise.nll(measured, predicted)
     nll = -float(np.mean(np.logaddexp(as_wild, np.where(np.isnan(as_tame), -np.inf, as_tame))))
-    scored = replace(plain, nll=min(nll, sys.float_info.max), uneven=not is_even(noise, measured.errors))
-    wild = wild_rows(measured, predicted, noise)
+    scored = replace(
+        plain, nll=min(nll, sys.float_info.max), uneven=not noise.is_even(measured) or bool(noise.tails)
+    )
+    wild = left_out_outliers(measured, predicted, noise)
     if plain.failed or not wild.any():
         return scored
     tame = measured[~wild]
@@ -128,14 +132,9 @@ def with_likelihood(
     )
 
 
-@np.errstate(all="ignore")
-def wild_rows(measured: "Measurements", predicted: Floats, noise: "Noise") -> Mask:
-    """Return those of some left-out rows that lie far outside both the noise and the scatter of the others."""
-    wild = np.isfinite(predicted) & (np.abs(measured.pulls(noise, predicted)) > _WILD_PULL)
-    if wild.any():
-        known = np.isfinite(predicted)
-        wild[known] &= measured[known].wild_rows(replace(noise, wild=1), predicted[known])
-    return wild
+def left_out_outliers(measured: "Measurements", predicted: Floats, noise: "Likelihood") -> Mask:
+    """Return the outliers among rows that had no part in the fit."""
+    return outliers_around(noise, measured, predicted, lambda rows: np.empty((len(rows), 0)), 0)
 
 
 def pooled(scores: Sequence[Score]) -> Score:

@@ -12,9 +12,10 @@ from symlab.engine.evolve import find_method
 from symlab.engine.method import Knowledge
 from symlab.errors import InputError
 from symlab.expression.parser import parse
-from symlab.fitting.likelihood import Measurements
-from symlab.model import Equation, Noise
+from symlab.likelihoods import Likelihood
+from symlab.model import Equation
 from symlab.study.execution.tasks import SplitRows
+from symlab.study.fits.columns import mean_over_each_bin
 from symlab.study.knowledge import knowledge_of, search_table
 from symlab.study.scores import Score, score, with_likelihood
 from symlab.study.settings import Settings, read_settings
@@ -71,12 +72,20 @@ class Search:
         """Whether its equations are as evolution left them, with like terms apart: those of the paper's methods."""
         return not find_method(self.settings.method).uses_knowledge
 
-    def noise_to_score(self, equation: Equation) -> Noise | None:
+    def noise_to_score(self, equation: Equation) -> Likelihood | None:
         """Return the noise under which left-out rows judge an equation, if there is one.
 
         A scan has none: the error at an unseen position is mostly its bias, of which the noise knows nothing.
         """
         return None if self.is_scan else equation.noise
+
+    def values_of(self, equation: Equation) -> Floats:
+        """Return an equation's value on every row. One that was fitted to bins gives its mean over each."""
+        return (
+            mean_over_each_bin(equation, self.dataset)
+            if equation.bins
+            else equation.predict(self.rows.table.X)
+        )
 
     def trials(self) -> list[Trial]:
         trials = self.fit_store.trials(self.split.folds, self.split.grouped)
@@ -105,13 +114,8 @@ def starting_equations(settings: Settings, dataset: Dataset) -> list[Equation]:
     return [Equation(parse(formula, dataset.features), dataset.features) for formula in settings.starts]
 
 
-def measurements(rows: SplitRows) -> Measurements:
-    table = rows.table
-    return Measurements(table.y, table.errors, table.weights if table.errors is None else None)
-
-
 def score_rows(
-    rows: SplitRows, predicted: Floats, scored: Mask, fitted: Mask, noise: Noise | None = None
+    rows: SplitRows, predicted: Floats, scored: Mask, fitted: Mask, noise: Likelihood | None = None
 ) -> Score | None:
     """Score the `scored` rows, if any, of predictions from something that was fitted on the `fitted` rows."""
     if not scored.any():
@@ -121,10 +125,12 @@ def score_rows(
     plain = score(y[scored], predicted[scored], fallback, None if weights is None else weights[scored])
     if noise is None:
         return plain
-    return with_likelihood(plain, measurements(rows)[scored], predicted[scored], noise, y[fitted])
+    return with_likelihood(plain, rows.table.measurements[scored], predicted[scored], noise, y[fitted])
 
 
-def score_fit(rows: SplitRows, fold: int, predict: Predictor, noise: Noise | None = None) -> dict[str, Any]:
+def score_fit(
+    rows: SplitRows, fold: int, predict: Predictor, noise: Likelihood | None = None
+) -> dict[str, Any]:
     """Return a fit's training, validation and test scores. Rows that it was fitted on are only in the first."""
     predicted, fitted = predict(rows.table.X), rows.fitted_by(fold)
     left_out = {"validation": ~fitted & ~rows.test, "test": ~fitted & rows.test}

@@ -11,6 +11,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_valida
 from symlab.engine.evolve import METHODS, find_method
 from symlab.engine.method import Value
 from symlab.errors import InputError
+from symlab.likelihoods.kinds import AUTO, noise_names
 from symlab.paths import app_root
 from symlab.study.storage.keys import FINAL_FOLDS
 
@@ -62,7 +63,7 @@ class Settings(Strict):
     lag: int = Field(2, ge=1)
     prune: bool = False
     final: Literal["auto", "none", "training", "all"] = "auto"
-    noise: Literal["auto", "constant", "relative", "poisson", "robust"] = "auto"
+    noise: Literal[noise_names()] = AUTO  # type: ignore[valid-type]
     # What is known beforehand, as for `Knowledge`. The groups of `per_group` are the dataset's.
     template: str | None = None
     definitions: tuple[str, ...] = ()

@@ -46,6 +46,8 @@ class Dataset:
     table: Table | None = None
     # Each row's place in that table, if any were cut or dropped.
     table_rows: Ints | None = None
+    # The covariance of the target's errors as it was given, for these rows, without the columns of errors.
+    given_covariance: Floats | None = None
 
     @cached_property
     def X(self) -> Floats:
@@ -58,7 +60,16 @@ class Dataset:
     @cached_property
     def error_bars(self) -> tuple[Floats, Floats] | None:
         """The target's error below and above each row's value. Both are positive."""
+        if self.covariance is not None:
+            return (np.sqrt(self.covariance.diagonal()),) * 2
         return self.error_columns.sigmas(self.numbers) if self.error_columns.of_target else None
+
+    @cached_property
+    def covariance(self) -> Floats | None:
+        """The covariance of the target's errors, if one was given, with any columns of errors added to its diagonal."""
+        if self.given_covariance is None or not self.error_columns.of_target:
+            return self.given_covariance
+        return self.given_covariance + np.diag(np.mean(self.error_columns.sigmas(self.numbers), axis=0) ** 2)
 
     @cached_property
     def errors(self) -> Floats | None:

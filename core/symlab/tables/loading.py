@@ -14,6 +14,7 @@ import pandas as pd
 
 from symlab.errors import InputError
 from symlab.tables import simulated, supercdms
+from symlab.tables.covariance import read_covariance, with_covariance
 from symlab.tables.dataset import Dataset
 from symlab.tables.describing import describe
 from symlab.tables.problems import PROBLEMS
@@ -25,7 +26,7 @@ from symlab.tables.table import Table
 
 BUILT_IN = (supercdms.NAME, simulated.NAME, *PROBLEMS)
 _MOST_MEMBERS_TRIED, _MOST_BYTES_TRIED = 30, 2**23
-_GIVEN_ERRORS = "given errors"
+_GIVEN_ERRORS, _GIVEN_COVARIANCE = "given errors", "the given matrix"
 
 Source = str | os.PathLike[str] | Sequence[str | os.PathLike[str]] | DataRequest
 
@@ -43,6 +44,7 @@ def load_dataset(source: Source | pd.DataFrame | Mapping[str, Any], **options: A
         groups: The column that marks rows which are held out together.
         errors, errors_above, errors_below: Columns of the target's absolute σ, added in quadrature.
             With columns in memory, `errors` may also be one number, or one for each row.
+        covariance: The covariance matrix of the target's errors, or a file with it. Any `errors` are added to it.
         feature_errors, bins: Such as "x=dx" and "x=low,high".
         weights: The column of row weights.
         cut, derive, unit: Such as "energy > 15", "ratio = a/b" and "t=ms" or {"t": "ms"}.
@@ -54,10 +56,21 @@ def load_dataset(source: Source | pd.DataFrame | Mapping[str, Any], **options: A
     Raises:
         InputError: With the cause, and the line and column where there is one.
     """
+    matrix = options.get("covariance")
+    is_matrix = not isinstance(matrix, str | os.PathLike | None)
+    if matrix is not None:
+        options |= {"covariance": None if is_matrix else os.fspath(matrix)}
     if isinstance(source, pd.DataFrame | Mapping):
-        return _from_columns(source, options)
-    request = _request(source, options)
-    return describe(load_table(request), request.description)
+        table, description = _from_columns(source, options)
+    else:
+        request = _request(source, options)
+        table, description = load_table(request), request.description
+    if is_matrix:
+        table, description = (
+            with_covariance(table, matrix),
+            replace(description, covariance=_GIVEN_COVARIANCE),
+        )
+    return describe(table, description)
 
 
 def load_targets(source: Source, targets: Sequence[str], **options: Any) -> list[Dataset]:
@@ -70,7 +83,7 @@ def describe_targets(table: Table, shared: Description, targets: Sequence[str]) 
     """As `load_targets`, for a table that has been read."""
     if len(targets) < 2:
         return [describe(table, replace(shared, target=next(iter(targets), shared.target)))]
-    if shared.errors or shared.errors_above or shared.errors_below:
+    if shared.errors or shared.covariance or shared.errors_above or shared.errors_below:
         raise InputError("Errors belong to one target, but several were given. Search for each on its own.")
     if both := [target for target in targets if target in ",".join(shared.features).split(",")]:
         raise InputError(f'"{both[0]}" is a target, so it is no feature. Leave it out of one of the two.')
@@ -100,12 +113,12 @@ def load_table(source: Source, **options: Any) -> Table:
     request = _request(source, options)
     name = _built_in_name(request)
     if name is None:
-        return _read(_distinct_paths(request.sources), request)
+        return _with_its_covariance(_read(_distinct_paths(request.sources), request), request)
     if name == supercdms.NAME:
         table = replace(_read([supercdms.fetch()], DataRequest()), name=supercdms.TITLE)
     else:
         table = simulated.simulate() if name == simulated.NAME else PROBLEMS[name].table()
-    return replace(table, request=DataRequest((name,)))
+    return _with_its_covariance(replace(table, request=DataRequest((name,))), request)
 
 
 def read_uploads(uploads: Sequence[Upload], request: DataRequest) -> Table:
@@ -113,7 +126,9 @@ def read_uploads(uploads: Sequence[Upload], request: DataRequest) -> Table:
     return _read(uploads, replace(request, sources=tuple(upload.name for upload in uploads)))
 
 
-def _from_columns(columns: pd.DataFrame | Mapping[str, Any], options: dict[str, Any]) -> Dataset:
+def _from_columns(
+    columns: pd.DataFrame | Mapping[str, Any], options: dict[str, Any]
+) -> tuple[Table, Description]:
     errors = np.asarray(options.get("errors"))
     try:
         frame = pd.DataFrame(columns).rename(columns=str).reset_index(drop=True)
@@ -128,7 +143,12 @@ def _from_columns(columns: pd.DataFrame | Mapping[str, Any], options: dict[str, 
     numeric = frame.select_dtypes(["number", "bool"], exclude=["complex", "timedelta"]).columns
     frame = frame.astype({name: np.float64 if name in numeric else "str" for name in frame})
     request = DataRequest.from_fields(options)
-    return describe(Table("the table", frame), request.description)
+    return _with_its_covariance(Table("the table", frame), request), request.description
+
+
+def _with_its_covariance(table: Table, request: DataRequest) -> Table:
+    file = request.description.covariance
+    return read_covariance(Path(file).expanduser(), table) if file else table
 
 
 def _distinct_paths(sources: Sequence[str]) -> list[Path]:

@@ -38,6 +38,7 @@ class Description:
     errors: tuple[str, ...] = ()  # sources of the target's σ, to be added in quadrature
     errors_above: tuple[str, ...] = ()  # sources that count on one side only
     errors_below: tuple[str, ...] = ()
+    covariance: str | None = None  # the name of a file with the covariance matrix of the target's errors
     feature_errors: tuple[str, ...] = ()  # each "feature=column"
     bins: tuple[str, ...] = ()  # each "feature=low,high"
     cut: tuple[str, ...] = ()  # conditions that a row must all meet

@@ -5,11 +5,13 @@ what is needed besides to describe its table anew: each row's line, the bad cell
 dropped, all the rows and which were kept. The folder's name is a hash of the rows and their roles, which is
 checked on reading.
 
-Format 1 knew one column of errors, `error_column`. Format 2 adds `error_columns` for anything more.
+Format 1 knew one column of errors, `error_column`. Format 2 adds `error_columns` for anything more, and format 3
+the covariance matrices of the rows and of their table.
 """
 
 import hashlib
 import json
+import math
 import shlex
 import time
 from dataclasses import asdict, replace
@@ -20,6 +22,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from symlab.arrays import Floats
 from symlab.errors import InputError
 from symlab.expression.program import Program, Variable
 from symlab.files import replacing
@@ -29,10 +32,11 @@ from symlab.tables.error_columns import ErrorColumns
 from symlab.tables.request import DataRequest
 from symlab.tables.table import BadCell, Table
 
-FORMAT = 2
+FORMAT = 3
 _RECORD, _ROWS = "dataset.json", "rows.parquet"
 _SOURCE, _SOURCE_ROWS, _SOURCE_LINES = "source.json", "source.rows.parquet", "source.lines.parquet"
 _SOURCE_KEPT = "source.kept.parquet"
+_COVARIANCE, _SOURCE_COVARIANCE = "covariance.parquet", "source.covariance.parquet"
 _LISTED = {"name", "kind", "rows", "target", "features", "kept_at", "listed"}
 _DAMAGE = (OSError, ValueError, LookupError, TypeError, AttributeError, SyntaxError, pa.ArrowException)
 _MAX_UNREAD = 1_000  # cells of a column whose text is kept
@@ -72,6 +76,8 @@ def content_id(dataset: Dataset, nan: float = np.nan) -> str:
             )
         else:
             digest.update(json.dumps(column.fillna("").tolist(), default=str).encode())
+    if dataset.given_covariance is not None:
+        digest.update(np.ascontiguousarray(dataset.given_covariance, dtype="<f8").data)
     return digest.hexdigest()[:16]
 
 
@@ -79,6 +85,7 @@ def write(dataset: Dataset, draft: Path, folder: Path) -> None:
     """Write a dataset to `draft` and move it to `folder`, so that it appears there only when it is whole."""
     draft.mkdir()
     _write_frame(dataset.frame, draft / _ROWS)
+    _write_matrix(dataset.given_covariance, draft / _COVARIANCE)
     if dataset.table is not None:
         _write_source(draft, dataset.table, with_rows=len(dataset.table.frame) > len(dataset.frame))
     if dataset.table_rows is not None:
@@ -116,6 +123,7 @@ def _dataset(folder: Path, record: dict[str, Any]) -> Dataset:
         bad_cells=tuple(BadCell(*cell) for cell in record["bad_cells"]),
         request=DataRequest.from_fields(record["request"]),
         table_rows=_read_frame(kept)["row"].to_numpy() if was_cut and kept.exists() else None,
+        given_covariance=_read_matrix(folder / _COVARIANCE),
     )
 
 
@@ -144,6 +152,7 @@ def _source(folder: Path, table: Table) -> Table:
         kind=source["kind"],
         notes=tuple(source["notes"]),
         roles=DataRequest.from_fields(source.get("roles", {})).description,
+        covariance=_read_matrix(folder / _SOURCE_COVARIANCE),
     )
 
 
@@ -206,6 +215,7 @@ def _read_derived(column: dict[str, Any]) -> Derived:
 def _write_source(folder: Path, table: Table, with_rows: bool) -> None:
     if with_rows:
         _write_frame(table.frame, folder / _SOURCE_ROWS)
+    _write_matrix(table.covariance, folder / _SOURCE_COVARIANCE)
     if table.lines is not None:
         _write_frame(pd.DataFrame({"line": table.lines}), folder / _SOURCE_LINES)
     bad = {
@@ -215,6 +225,18 @@ def _write_source(folder: Path, table: Table, with_rows: bool) -> None:
     about = {"files": table.files, "units": dict(table.units), "kind": table.kind, "notes": table.notes}
     parts = {"has_rows": with_rows, "has_lines": table.lines is not None, "roles": vars(table.roles)}
     _write_json(folder / _SOURCE, about | parts | {"unread": unread, "spoilt": list(table.spoilt.items())})
+
+
+def _write_matrix(matrix: Floats | None, path: Path) -> None:
+    if matrix is not None:
+        _write_frame(pd.DataFrame({"entry": matrix.ravel()}), path)
+
+
+def _read_matrix(path: Path) -> Floats | None:
+    if not path.exists():
+        return None
+    entries = _read_frame(path)["entry"].to_numpy()
+    return entries.reshape(math.isqrt(len(entries)), -1)
 
 
 def _read_frame(path: Path) -> pd.DataFrame:

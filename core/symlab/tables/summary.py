@@ -82,6 +82,7 @@ def overview(dataset: Dataset) -> str:
     parts += [f'errors on "{feature}"' for feature in errors.features]
     parts += [f'bins of "{feature}"' for feature in errors.bins]
     parts += [f"errors from {quoted(errors.of_target, 6)}"] * bool(errors.of_target)
+    parts += ["a covariance matrix"] * (dataset.given_covariance is not None)
     return f"{dataset.name}: {', '.join(parts)}."
 
 

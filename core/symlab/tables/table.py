@@ -54,6 +54,8 @@ class Table:
     notes: tuple[str, ...] = ()
     # The target, errors and bins, where the format says which columns those are.
     roles: Description = field(default_factory=Description)
+    # A matrix with a row and a column for each of the frame's rows. A description says whether it is used.
+    covariance: Floats | None = None
 
     @property
     def columns(self) -> list[str]:

@@ -17,6 +17,7 @@ from symlab.model import Equation
 from symlab.study.fits.by_group import GroupParameters, group_parameters
 from symlab.study.fits.curves import fit_plot, variables_of
 from symlab.study.fits.goodness import Goodness
+from symlab.study.fits.verdict import FitVerdict
 from symlab.ui import charts, session
 from symlab.ui.widgets import choose_view, show_table
 
@@ -26,23 +27,31 @@ _MOST_CORRELATED = 30
 _MEDIA = {"pdf": "application/pdf", "svg": "image/svg+xml", "png": "image/png"}
 
 
-def show_parameters(good: Goodness, key: str, remarks: Sequence[str] = ()) -> None:
-    """Show each parameter with its error, then χ², the noise and whatever else a reader should know."""
-    table = parameter_table(good.model)
+def show_parameters(good: Goodness, key: str, remarks: Sequence[str] | None = None) -> None:
+    """Show the verdict, each parameter with its error, then χ², the noise and whatever else a reader should know.
+
+    A page that has shown the warnings itself gives the `remarks` that are left.
+    """
+    table, verdict = parameter_table(good.model), FitVerdict(good)
+    if remarks is None and good.model.has_likelihood:
+        for warning in verdict.warnings:
+            st.warning(plain(warning), icon=":material/warning:")
+        if not verdict.warnings:
+            st.success(plain(verdict.sentence), icon=":material/check:")
     if len(table):
         with st.container(height=220 if len(table) > _ROWS_IN_VIEW else "content", border=False):
             show_table(table)
     if not good.model.has_likelihood:
         return
-    st.markdown(plain(good.summary()))
-    if remarks := remarks or good.remarks():
+    st.markdown(plain(verdict.summary))
+    if remarks := verdict.notes if remarks is None else remarks:
         st.caption(plain(" ".join(remarks)))
     with st.container(horizontal=True, gap="xsmall"):
         if 1 < len(table) <= _MOST_CORRELATED and len(correlations := correlation_table(good.model)):
             with st.popover("Correlations"):
                 show_table(correlations)
         _download("LaTeX", partial(parameters_latex, good), "parameters.tex", "text/x-tex", key)
-        _download("CSV", partial(parameters_csv, good.model), "parameters.csv", "text/csv", key)
+        _download("CSV", partial(parameters_csv, good), "parameters.csv", "text/csv", key)
 
 
 @st.fragment

@@ -7,9 +7,9 @@ import pytest
 from symlab.engine.evolve import fit
 from symlab.engine.method import Knowledge, Problem
 from symlab.engine.refined.settings import REFINED
+from symlab.engine.refined.weighing import Readings as Measurements
 from symlab.errors import InputError
 from symlab.expression.parser import parse
-from symlab.fitting.likelihood import Measurements
 
 
 def search(X, y, errors=None, noise="auto", **values):

@@ -10,6 +10,7 @@ import numpy as np
 from symlab.arrays import Floats
 from symlab.engine.knowledge.drafts import FilledTemplate, Number, slots
 from symlab.engine.knowledge.judge import Candidate, Judge
+from symlab.engine.refined.weighing import readings
 from symlab.expression.algebra import completed_square, contents, opened
 from symlab.expression.forms import (
     Sum,
@@ -59,7 +60,7 @@ def for_each_group(judge: Judge, draft: FilledTemplate, leader: Candidate | None
     sigma = observed.measurements.errors_towards(y)
     bars = np.full(len(rows), math.inf)
     if leader:
-        sigma = observed.measurements.sigma(leader.fitted.noise, leader.fitted.predicted)
+        sigma = readings(observed).sigma(leader.fitted.noise, leader.fitted.predicted)
         bars = np.array([np.mean(((y - leader.fitted.predicted) / sigma)[each] ** 2) for each in rows])
     tails = 4.0 if leader and leader.fitted.noise.kind == "robust" else math.inf
     costs = [Cost.of(observed.X[each], y[each], sigma[each], tails=tails) for each in rows]

@@ -10,6 +10,7 @@ from symlab.engine.knowledge.drafts import FilledTemplate
 from symlab.engine.knowledge.judge import Candidate, Judge
 from symlab.engine.method import Problem
 from symlab.engine.refined.knowledge import Known
+from symlab.engine.refined.weighing import readings
 from symlab.expression.program import Program
 from symlab.model import Equation
 
@@ -94,7 +95,7 @@ def hole_targets(judge: Judge, candidate: Candidate, hole: int, rows: Ints, solv
             damping = np.where(gains, np.minimum(2 * damping, 1), damping / 4)
         is_solved = np.abs(miss) <= _SOLVED * np.abs(y - predicted)
         values, slopes = np.where(is_solved, solved, values), np.where(is_solved, slope(solved), slopes)
-    sigma = observed.measurements.sigma(fitted.noise, predicted) / np.abs(slopes)
+    sigma = readings(observed).sigma(fitted.noise, predicted) / np.abs(slopes)
     groups = None if judge.levels else observed.groups
     return Targets(
         observed.X, values, sigma, present, fitted.noise.is_known and fitted.noise.scale == 1, groups

@@ -14,13 +14,13 @@ from symlab.engine.refined.linearisation import inverse_root
 from symlab.engine.refined.selection.description import structure_length
 from symlab.engine.refined.selection.writing import rounded_constants
 from symlab.engine.refined.tuning import PRIOR
+from symlab.engine.refined.weighing import RoughFit, estimate, readings
 from symlab.errors import InputError
 from symlab.expression.formula import Formula, Unknown
 from symlab.expression.program import Program
-from symlab.fitting.covariance import covariance, degrees_of_freedom
-from symlab.fitting.estimation import Estimate, estimate
 from symlab.fitting.formulas.constraint import MOST_PARAMETERS
 from symlab.fitting.formulas.fit import fit_parameters
+from symlab.fitting.formulas.found import with_errors
 from symlab.fitting.formulas.objective import Constraint
 from symlab.fitting.formulas.observations import Observations
 from symlab.fitting.tape import ProgramTape
@@ -55,7 +55,7 @@ class Candidate:
     """
 
     draft: FilledTemplate
-    fitted: Estimate
+    fitted: RoughFit
     misfit: float
     surprise: float
     length: float
@@ -113,7 +113,7 @@ class Judge:
             return None
         effort = (_FINAL_ROUNDS, _FINAL_TOLERANCE) if precisely else (_ROUNDS, _TOLERANCE)
         found = estimate(
-            tape, self.observed.X, self.observed.measurements, self._recipe.knowledge.noise, *effort
+            tape, self.observed.X, readings(self.observed), self._recipe.knowledge.noise, *effort
         )
         return self._candidate(draft, tape, owners, found, tape.misfit(found.cost), found.length)
 
@@ -175,9 +175,7 @@ class Judge:
         assert bare.parameters is not None
         names, positions = bare.parameters.names, bare.parameters.positions
         fitted = [k for k, name in enumerate(names) if name not in self.known.constants]
-        tape, spread = ProgramTape(bare.program, [positions[k] for k in fitted]), np.zeros((len(names),) * 2)
-        groups = None if self.levels else self.observed.groups
-        spread[np.ix_(fitted, fitted)] = covariance(tape, found, groups)
+        tape = ProgramTape(bare.program, [positions[k] for k in fitted])
         if fitted:
             noise = 1.0 if found.noise.is_known else candidate.misfit / len(self.observed)
             steps = np.sqrt(12 * _NEGLIGIBLE_CHI2 * noise / tape.information(found.cost).diagonal())
@@ -185,10 +183,13 @@ class Judge:
             tape.parameters = rounded_constants(tape.parameters, steps, simple)
         parameters = replace(
             Parameters.unfitted(tape.program, dict(zip(names, positions, strict=True))),
-            covariance=tuple(map(tuple, spread.tolist())),
-            freedom=degrees_of_freedom(tape, found, groups),
+            covariance=tuple(map(tuple, np.diag([1.0 * (k in fitted) for k in range(len(names))]).tolist())),
         )
-        return replace(bare, program=tape.program, parameters=parameters, noise=found.noise)
+        return with_errors(
+            replace(bare, program=tape.program, parameters=parameters),
+            self.observed,
+            self._recipe.knowledge.noise,
+        )
 
     def _values(self, draft: FilledTemplate) -> dict[str, float]:
         formula, places, signs, _ = draft.written
@@ -205,7 +206,7 @@ class Judge:
         draft: FilledTemplate,
         tape: ProgramTape,
         owners: Ints,
-        found: Estimate,
+        found: RoughFit,
         misfit: float,
         surprise: float,
     ) -> Candidate | None:

@@ -8,12 +8,13 @@ from symlab.engine.method import Evolution, Problem, Recipe
 from symlab.engine.refined.evolution import RefinedEvolution
 from symlab.engine.refined.knowledge import read_knowledge
 from symlab.fitting.formulas.observations import Observations
-from symlab.fitting.likelihood import Measurements, check_noise
+from symlab.likelihoods import Measurements
+from symlab.likelihoods.kinds import kinds_for
 
 
 def start_informed(problem: Problem, recipe: Recipe, seed: int) -> Evolution:
     known, observed = read_knowledge(problem, recipe.knowledge), _observations(problem)
-    check_noise(recipe.knowledge.noise, observed.measurements)
+    kinds_for(recipe.knowledge.noise, observed.measurements)
     is_free = not (recipe.knowledge.template or recipe.knowledge.per_group) and known.dimensions is None
 
     def start(recipe: Recipe) -> Evolution:

@@ -13,12 +13,14 @@ from symlab.engine.method import Problem, Recipe
 from symlab.engine.refined.sample import MOST_FOLDS, Loss, Sample, SampledRows
 from symlab.engine.refined.scales import Scales, check_size, magnitude, origins
 from symlab.engine.refined.tuning import EFFORT, LAW_SEARCH
+from symlab.engine.refined.weighing import Readings
 from symlab.errors import InputError
 from symlab.expression.algebra import Grammar
 from symlab.expression.conversion import from_program
 from symlab.expression.forms import Factor, Sum, alone, substituted
 from symlab.expression.parser import parse_definitions
-from symlab.fitting.likelihood import Measurements, check_noise
+from symlab.likelihoods import Measurements
+from symlab.likelihoods.kinds import kinds_for
 from symlab.model import Equation
 from symlab.names import quoted
 
@@ -39,14 +41,19 @@ class FitContext:
         self.columns, self.values, self.noise_kind = problem.columns, recipe.values, recipe.knowledge.noise
         self.is_wide = len(problem.columns) > EFFORT.law_columns
         self.exact = max(recipe.values["stopping_criteria"] ** 2, _ROUNDING)
-        self.usual_weight = 1.0
+        self.usual_weight, self.is_histogram = 1.0, problem.is_histogram
         self.every_input, self._admits, self.proposer = problem.X, recipe.admits, recipe.proposer
         self._take_rows(
             without_copies(problem, by_settings=True),
             EFFORT.judged_per_search_row * recipe.values["search_rows"],
             rng,
         )
-        check_noise(self.noise_kind, self.measured)
+        kinds_for(
+            self.noise_kind,
+            Measurements(
+                self.measured.y, self.measured.errors, self.measured.weights, problem.measurements.inputs
+            ),
+        )
         check_size(self.rows.y, "the target")
         for name, column in zip(self.columns, self.rows.X.T, strict=True):
             check_size(column, quoted([name]))
@@ -90,7 +97,7 @@ class FitContext:
     def _take_rows(self, problem: Problem, count: int, rng: Generator) -> None:
         self.X, self.measured, self.all_groups = (
             problem.X,
-            Measurements(problem.y, problem.errors),
+            Readings(problem.y, problem.errors),
             problem.groups,
         )
         if problem.weights is not None and problem.errors is None:
@@ -100,7 +107,7 @@ class FitContext:
                 problem.X[kept],
                 None if problem.groups is None else problem.groups[kept],
             )
-            self.measured = Measurements(problem.y[kept], weights=shares[kept] / shares[kept].mean())
+            self.measured = Readings(problem.y[kept], weights=shares[kept] / shares[kept].mean())
             self.usual_weight = float(problem.weights.max() * shares[kept].mean())
         y, errors = self.measured.y, self.measured.errors
         sigma = self.measured.errors_towards(y) if errors is None else np.atleast_2d(errors).mean(axis=0)

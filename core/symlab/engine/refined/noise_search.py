@@ -19,8 +19,8 @@ from symlab.engine.refined.population import FAILURES, Member, Population
 from symlab.engine.refined.sample import Loss, SampledRows
 from symlab.engine.refined.selection.empirical import are_tied, leaves_much
 from symlab.engine.refined.tuning import EFFORT, LAW_SEARCH
-from symlab.fitting.likelihood import Measurements, NoiseFit, fit_noise_around_wild_rows
-from symlab.model import Equation, Noise
+from symlab.engine.refined.weighing import Noise, NoiseFit, Readings, fit_noise_around_wild_rows
+from symlab.model import Equation
 
 # The search changes its loss once the rows' weights would change by this much, as the RMS of their logarithms.
 _MATERIAL_CHANGE = 0.3
@@ -48,9 +48,9 @@ class NoiseSearch:
         self._kind, self._rows = context.noise_kind, context.search_rows
         rows, is_known = self._rows, context.measured.errors is not None
         weights = None if is_known or context.measured.weights is None else rows.sigma**-2.0
-        self._measured = Measurements(rows.y, rows.sigma if is_known else None, weights)
+        self._measured = Readings(rows.y, rows.sigma if is_known else None, weights)
         if self._kind == "auto" and not context.measured.are_counts and self._measured.are_counts:
-            self._measured = Measurements(rows.y, weights=np.ones(len(rows.y)))
+            self._measured = Readings(rows.y, weights=np.ones(len(rows.y)))
         sizes = np.abs(rows.y[rows.y != 0]) if rows.y.any() else np.ones(1)
         self._least_knee = float(np.quantile(sizes, LAW_SEARCH.knee_quantile, method="lower"))
         # A target of one sign has no zero to cross, so it can be taken in logarithms to its very end.
@@ -164,7 +164,7 @@ class NoiseSearch:
         if self._found is None or self._reference is None or self._found.noise.kind != "robust":
             return rows
         noise, predicted = self._found.noise, np.nan_to_num(self._reference.predict(rows.X))
-        wild = Measurements(rows.y, weights=rows.sigma**-2.0).wild_rows(noise, predicted)
+        wild = Readings(rows.y, weights=rows.sigma**-2.0).wild_rows(noise, predicted)
         if lone:
             wild = wild & bool(noise.wild) & ~paired(rows.X, np.sign(rows.y - predicted) * wild)
         return rows.take(~wild) if wild.any() else rows

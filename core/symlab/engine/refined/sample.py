@@ -10,9 +10,9 @@ from numpy.random import Generator
 
 from symlab.arrays import Floats, Ints
 from symlab.engine.refined.scales import Scales, coarse
+from symlab.engine.refined.weighing import Readings
 from symlab.expression.forms import Sum
 from symlab.fitting.cost import Cost
-from symlab.fitting.likelihood import Measurements
 from symlab.fitting.tape import FormTape
 from symlab.model import Equation
 
@@ -133,7 +133,7 @@ class Sample:
     @cached_property
     def _telling(self) -> int:
         """The rows that tell of the scatter. Those on a plateau are met by any form that is flat there."""
-        return self.count if self.loss.is_known else int((Measurements(self.rows.y).plateau == 0).sum())
+        return self.count if self.loss.is_known else int((Readings(self.rows.y).plateau == 0).sum())
 
     @cached_property
     def _usual_sigma(self) -> float:

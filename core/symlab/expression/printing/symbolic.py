@@ -51,6 +51,8 @@ psqrt = _named("psqrt", lambda a: sympy.sqrt(abs(a)))
 plog = _named("plog", partial(_protected_log, sympy.E))
 plog2 = _named("plog2", partial(_protected_log, 2))
 plog10 = _named("plog10", partial(_protected_log, 10))
+smul = _named("smul", lambda a, b: sympy.Piecewise((0, sympy.Eq(a, 0) | sympy.Eq(b, 0)), (a * b, True)))
+sdiv = _named("sdiv", lambda a, b: sympy.Piecewise((0, sympy.Eq(a, 0)), (a / b, True)))
 step = _named("step", sympy.Heaviside)
 equal = _named("equal", lambda a, b: sympy.Piecewise((1, sympy.Eq(a - b, 0)), (0, True)))
 real_cbrt = _named("cbrt", lambda a: sympy.Piecewise((-sympy.cbrt(-a), a < 0), (sympy.cbrt(a), True)))
@@ -71,6 +73,8 @@ _FUNCTIONS: dict[str, Any] = {
     "step": step,
     "equal": equal,
     "cbrt": real_cbrt,
+    "smul": smul,
+    "sdiv": sdiv,
     "pdiv": pdiv,
     "psqrt": psqrt,
     "plog": plog,

@@ -1,164 +1,190 @@
-"""Fitting a formula's parameters."""
+"""Fitting a formula's parameters: the noise from the table, then the lowest valley, then errors that cover."""
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from symlab.arrays import Floats
+from symlab.arrays import Floats, Mask
 from symlab.errors import InputError
 from symlab.expression.formula import Formula
-from symlab.fitting.covariance import covariance, degrees_of_freedom, independent_shifts, polish
+from symlab.fitting.covariance import covariance_from
 from symlab.fitting.estimation import Estimate
-from symlab.fitting.formulas import starts
 from symlab.fitting.formulas.constraint import MOST_PARAMETERS, Constraint
+from symlab.fitting.formulas.equivalents import plainest_equivalent
+from symlab.fitting.formulas.errors import Errors, covering_errors, plain_errors, with_bias
 from symlab.fitting.formulas.objective import Objective
 from symlab.fitting.formulas.observations import Observations
-from symlab.fitting.likelihood import check_noise
-from symlab.model import Equation, Parameters
+from symlab.fitting.formulas.review import Review, Reviewer
+from symlab.fitting.formulas.valleys import Valleys
+from symlab.likelihoods import Likelihood
+from symlab.likelihoods.choice import NoiseSurvey, survey_noise
+from symlab.likelihoods.constant import ConstantNoise
+from symlab.likelihoods.kinds import AUTO, ROBUST, kinds_for
+from symlab.model import Equation, Parameter, Parameters
 from symlab.names import quoted
 
 MOST_NODES = 2000
-_DEEPEST_GUESSED = 200
-_FEWEST_GROUPS = 3
-# Rival valleys are compared on this many rows, and the first wins unless another is shorter by so many nats.
-_ROWS_FOR_RIVALS, _CLEARLY_SHORTER = 4096, 0.05
 
 
 @dataclass(frozen=True, eq=False)
 class Optimum:
-    """The best fit. `estimate.length` is the nats that state its noise and residuals, without the formula's own."""
+    """The best fit. `estimate` is on the rows that count, which are all but those that were `set_aside`."""
 
     equation: Equation
     estimate: Estimate
     objective: Objective
-    # The groups that were left out in turn to judge the errors, if any.
-    groups: int | None
+    review: Review
+    set_aside: Mask
+
+    @property
+    def groups(self) -> int | None:
+        """How many groups were left out in turn to judge the errors, if any were."""
+        fitted = self.equation.parameters
+        return (fitted.freedom or 0) + 1 if fitted and "groups" in fitted.adjustments else None
 
     @property
     def at_bounds(self) -> list[str]:
-        free, values = self.objective.free, self.objective.values()
-        return [name for name in free if values[name] in self.objective.constraints[name][1:]]
+        values, limits = self.equation.values, self.objective.constraints
+        return [name for name in self.objective.free if values[name] in limits[name][1:]]
 
 
 @np.errstate(all="ignore")
 def fit_parameters(
     formula: Formula,
     observed: Observations,
-    noise: str = "auto",
+    noise: str = AUTO,
     constraints: Mapping[str, Constraint] | None = None,
     effort: float = 1.0,
     present: Mapping[str, float] | None = None,
     guess: bool = True,
+    sets_aside: bool = False,
+    given: Likelihood | None = None,
 ) -> Optimum:
-    """Return the formula's best fit under this kind of noise. It has no holes.
+    """Return the best fit of a formula that has no holes.
 
-    Parameters without a start are guessed, from a number of tries in proportion to `effort`. Their `present` values
-    are tried first. Without `guess`, nothing else is tried unless those lead nowhere.
+    Args:
+        noise: What `--noise` takes.
+        effort: Parameters without a start are guessed, from a number of tries in proportion to this.
+        present: Values that are tried first. Without `guess`, nothing else is tried unless those lead nowhere.
+        sets_aside: Whether outliers have no say in the fit, as after a search. Otherwise they are only named.
+        given: The noise to fit under, if it has been found already.
     """
     observed = observed.only_for(formula)
     _check(formula, observed, noise, constraints or {})
-    objective = Objective(formula, observed, constraints or {})
-    tape, guessed = objective.tape, np.isnan(objective.starts)
-    some = observed[starts.some_rows(observed, max(_ROWS_FOR_RIVALS, 16 * len(guessed)))]
-    can_guess = formula.program.depth <= _DEEPEST_GUESSED
-    hinted = np.clip(
-        [(present or {}).get(name, np.nan) for name in objective.free], objective.low, objective.high
-    )
-    hinted = np.where(guessed, hinted, objective.starts)
-    if np.isnan(hinted).any() and not can_guess:
-        raise InputError("This formula is nested too deeply to guess its parameters. Give each a start.")
-    best = None
-    tried: list[Floats] = []
-    for known, is_wanted in ((hinted, True), (objective.starts, guess), (hinted * np.nan, False)):
-        is_new = not any(np.array_equal(known, other, equal_nan=True) for other in tried)
-        if is_new and (is_wanted or best is None or _leads_nowhere(objective, *best)):
-            tried.append(known)
-            if not np.isnan(known).any():
-                best = _shortest(
-                    objective, some, noise, starts.from_starts(objective, known, some, noise), best
-                )
-            elif can_guess:
-                best = _shortest(
-                    objective, some, noise, starts.from_guesses(objective, known, noise, effort), best
-                )
-    if best is None:
+    objective, measured = Objective(formula, observed, constraints or {}), observed.measurements
+    if given is None:
+        survey = survey_noise(measured, noise)
+    else:
+        survey = NoiseSurvey(
+            given, measured.y, np.zeros(len(measured), dtype=np.bool_), given.tails, is_given=True
+        )
+    valleys = Valleys(objective, survey.noise)
+    valleys.explore(present or {}, guess, effort)
+    if valleys.best is None:
         raise InputError(_without_value(objective))
-    values, fitted = best
-    tidy = starts.tidied(objective, values, guessed if guess else np.isnan(hinted))
-    if len(some) < len(observed) or (tidy != values).any():
-        fitted = _settled(objective, tidy, noise, observed)
-        values = tape.parameters
-    tape.parameters = values
-    if fitted.length == math.inf:
+    fitted = objective.settle(valleys.best[0], survey.noise, observed)
+    if fitted.nll == math.inf:
         raise InputError(_without_value(objective))
-    return _optimum(objective, fitted)
-
-
-def _shortest(
-    objective: Objective,
-    observed: Observations,
-    noise: str,
-    candidates: Iterable[Floats],
-    best: tuple[Floats, Estimate] | None = None,
-) -> tuple[Floats, Estimate] | None:
-    """Return the values and the estimate with the shortest description, of `best` and of where the candidates lead."""
-    tried: list[Floats] = []
-    for start in candidates:
-        if any(np.allclose(start, other, 1e-4, 0) for other in tried):
-            continue
-        fitted = _settled(objective, starts.steps_placed(objective, start, observed), noise, observed)
-        tried += [start, objective.tape.parameters]
-        if fitted.length < (best[1].length - _CLEARLY_SHORTER if best else math.inf):
-            best = objective.tape.parameters, fitted
-    return best
-
-
-def _settled(objective: Objective, start: Floats, noise: str, observed: Observations) -> Estimate:
-    fitted = objective.settle(start, noise, observed)[0]
-    if fitted.length < math.inf and polish(objective.tape, fitted.cost):
-        return objective.settle(objective.tape.parameters, noise, observed)[0]
-    return fitted
-
-
-def _leads_nowhere(objective: Objective, values: Floats, fitted: Estimate) -> bool:
-    """Whether a descent never ended, or ended where some parameter has no effect, as a peak far from the data has."""
-    objective.tape.parameters = values
-    effects = np.sqrt(objective.tape.information(fitted.cost).diagonal()) * np.where(
-        values, np.abs(values), 1
+    sets_aside = noise == ROBUST or (sets_aside and noise == AUTO)
+    review = Reviewer(valleys, survey, noise, sets_aside).review(objective.tape.parameters, fitted)
+    guessed = np.isnan(objective.starts) & (
+        guess | np.array([name not in (present or {}) for name in objective.free], bool)
     )
-    return not fitted.converged or not (effects > 1e-9 * effects.max(initial=0)).all()
-
-
-def _optimum(objective: Objective, fitted: Estimate) -> Optimum:
-    formula, observed, values = objective.formula, objective.observed, objective.values()
-    program, positions = formula.write_out(values, objective.levels)
-    names, groups = tuple(positions), 0 if observed.groups is None else len(np.unique(observed.groups))
-    spread, free = np.zeros((len(names), len(names))), [names.index(name) for name in objective.free]
-    spread[np.ix_(free, free)] = covariance(objective.tape, fitted, observed.groups)
-    parameters = Parameters(
-        names,
-        tuple(values[name] for name in names),
-        tuple(positions.values()),
-        tuple(map(tuple, spread.tolist())),
-        degrees_of_freedom(objective.tape, fitted, observed.groups),
+    return _Conclusion(valleys, _in_plainest_form(objective, review, guessed), guessed).optimum(
+        noise, sets_aside
     )
-    if parameters.lacks_digits:
-        of_free, _ = independent_shifts(objective.tape, fitted, observed.groups)
-        shifts = np.linalg.qr(of_free, "r") @ np.eye(len(names))[free]
-        parameters = replace(parameters, shifts=tuple(map(tuple, shifts.tolist())))
-    labels = {
-        formula.columns[i]: tuple(observed.labels[i]) for i in formula.used_columns if i in observed.labels
-    }
-    equation = Equation(program, formula.columns, None, parameters, fitted.noise, labels, formula.definitions)
-    return Optimum(equation, fitted, objective, groups if groups >= _FEWEST_GROUPS else None)
+
+
+def _in_plainest_form(objective: Objective, review: Review, guessed: Mask) -> Review:
+    values = plainest_equivalent(objective, review.values, guessed)
+    if np.array_equal(values, review.values):
+        return review
+    fitted = objective.settle(values, review.fitted.noise, objective.observed[~review.outliers], resize=False)
+    return replace(review, values=objective.tape.parameters, fitted=fitted)
+
+
+class _Conclusion:
+    """Turns a reviewed fit into an equation, with the results that a reader should see beside its own."""
+
+    def __init__(self, valleys: Valleys, review: Review, guessed: Mask) -> None:
+        self._valleys, self._objective, self._review, self._guessed = (
+            valleys,
+            valleys.objective,
+            review,
+            guessed,
+        )
+
+    def optimum(self, name: str, sets_aside: bool) -> Optimum:
+        objective, review, beside = self._objective, self._review, {}
+        is_open, has_outliers = name in (AUTO, ROBUST), bool(review.outliers.any())
+        plain = plain_errors(objective, review)
+        final, errors = review, covering_errors(objective, review, plain) if is_open else plain
+        if has_outliers and not sets_aside:
+            beside["without_outliers"] = self._named(review.values, errors)
+            final = self._of_every_row(replace(review.fitted.noise, for_new_rows=()))
+            plain = plain_errors(objective, final)
+            errors = with_bias(errors, final.values - review.values) if is_open else plain
+        noise = review.fitted.noise if is_open else final.fitted.noise
+        noise = replace(noise, wild=int(review.outliers.sum()) * sets_aside)
+        measured = objective.observed.measurements
+        least_squares = kinds_for(ConstantNoise.law, measured)[0]()
+        is_least_squares = type(noise) is type(least_squares) and not (noise.wild or noise.tails)
+        if is_open and not is_least_squares:
+            other = self._of_every_row(least_squares)
+            beside["least_squares"] = self._named(other.values, plain_errors(objective, other))
+        elif is_open and least_squares.is_known and not noise.is_known:
+            plain = plain._replace(shifts=plain.shifts / noise.scale)
+        if not np.array_equal(errors.sizes, plain.sizes):
+            beside["plain"] = self._named(final.values, plain)
+        equation = replace(self._equation(final.values, errors, beside), noise=noise)
+        return Optimum(equation, final.fitted, objective, review, review.outliers & sets_aside)
+
+    def _of_every_row(self, noise: Likelihood) -> Review:
+        objective, review = self._objective, self._review
+        values, fitted = self._valleys.under(noise, objective.observed, review.values)
+        every_row = replace(review, outliers=np.zeros_like(review.outliers), values=values, fitted=fitted)
+        return _in_plainest_form(objective, every_row, self._guessed)
+
+    def _named(self, values: Floats, errors: Errors) -> dict[str, Parameter]:
+        rows = zip(self._objective.free, values.tolist(), errors.sizes.tolist(), errors.loose, strict=True)
+        return {name: Parameter(value, None if is_loose else size) for name, value, size, is_loose in rows}
+
+    def _equation(
+        self, free_values: Floats, errors: Errors, beside: dict[str, dict[str, Parameter]]
+    ) -> Equation:
+        objective = self._objective
+        objective.tape.parameters = free_values
+        formula, observed, values = objective.formula, objective.observed, objective.values()
+        program, positions = formula.write_out(values, objective.levels)
+        names = tuple(positions)
+        free, spread = [names.index(name) for name in objective.free], np.zeros((len(names), len(names)))
+        spread[np.ix_(free, free)] = covariance_from(errors.shifts, errors.loose)
+        parameters = Parameters(
+            names,
+            tuple(values[name] for name in names),
+            tuple(positions.values()),
+            tuple(map(tuple, spread.tolist())),
+            errors.freedom,
+            adjustments=errors.adjustments,
+            beside=beside,
+        )
+        if parameters.lacks_digits:
+            shifts = np.linalg.qr(errors.shifts, "r") @ np.eye(len(names))[free]
+            parameters = replace(parameters, shifts=tuple(map(tuple, shifts.tolist())))
+        labels = {
+            formula.columns[i]: tuple(observed.labels[i])
+            for i in formula.used_columns
+            if i in observed.labels
+        }
+        return Equation(program, formula.columns, None, parameters, None, labels, formula.definitions)
 
 
 def _check(
     formula: Formula, observed: Observations, noise: str, constraints: Mapping[str, Constraint]
 ) -> None:
-    check_noise(noise, observed.measurements)
+    kinds_for(noise, observed.measurements)
     levels = observed.levels(formula)
     members = {name: unknown.name for unknown in formula.unknowns for name in unknown.members(levels)}
     if len(members) > MOST_PARAMETERS or formula.program.nodes > MOST_NODES:
@@ -184,6 +210,10 @@ def _check(
     if observed.input_errors and observed.measurements.errors is None:
         raise InputError(
             "Errors on a feature can be weighed only against errors on the target. Give those too."
+        )
+    if observed.input_errors and observed.measurements.covariance is not None:
+        raise InputError(
+            "Errors on a feature cannot be combined with a covariance matrix. Drop one of the two."
         )
 
 

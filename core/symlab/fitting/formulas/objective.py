@@ -1,16 +1,19 @@
 """A formula on its rows, laid out for the optimiser."""
 
+import math
 from collections.abc import Mapping
 
 import numpy as np
 
 from symlab.arrays import Floats
 from symlab.expression.formula import Formula
+from symlab.fitting.cost import in_blocks
+from symlab.fitting.covariance import polish
 from symlab.fitting.estimation import Estimate, estimate
 from symlab.fitting.formulas.constraint import Constraint
 from symlab.fitting.formulas.observations import Observations
-from symlab.fitting.likelihood import Measurements
 from symlab.fitting.tape import ProgramTape
+from symlab.likelihoods import Likelihood
 
 # A descent may take this many steps times rows, and always between so many rounds.
 _WORK_OF_A_DESCENT, _ROUNDS = 1e8, (100, 5000)
@@ -54,19 +57,28 @@ class Objective:
         """Return every parameter as it is now."""
         return self.fixed | dict(zip(self.free, self.tape.parameters.tolist(), strict=True))
 
-    def settle(self, start: Floats, noise: str, observed: Observations) -> tuple[Estimate, Measurements]:
-        """Fit the tape from `start`. Return the estimate, and the measurements as errors on the inputs leave them."""
+    def settle(
+        self, start: Floats, noise: Likelihood, observed: Observations, resize: bool = True
+    ) -> Estimate:
+        """Fit the tape from `start` to some of its rows. `resize` is as for `estimate`."""
         self.tape.parameters = start
-        inputs, rounds = observed.inputs(), self.rounds(len(observed))
-        if not observed.input_errors:
-            return estimate(self.tape, inputs, observed.measurements, noise, rounds), observed.measurements
-        for _ in range(_MOST_STRAIGHTENINGS):
+        inputs, measured, rounds = observed.inputs(), observed.measurements, self.rounds(len(observed))
+        for _ in range(_MOST_STRAIGHTENINGS if observed.input_errors else 1):
             before = inputs
-            inputs, measurements = observed.straightened(self.tape.program, before)
-            found = estimate(self.tape, inputs, measurements, noise, rounds)
-            moves = np.abs(inputs - before)
-            if all(
-                (moves[:, index] <= _STILL * errors).all() for index, errors in observed.input_errors.items()
-            ):
+            if observed.input_errors:
+                inputs, measured = observed.straightened(self.tape.program, before)
+            found = estimate(self.tape, inputs, measured, noise, rounds, resize=resize)
+            moves = (
+                np.abs(inputs - before)[:, i] <= _STILL * errors
+                for i, errors in observed.input_errors.items()
+            )
+            if all(still.all() for still in moves):
                 break
-        return found, measurements
+        if found.nll < math.inf and not noise.couples_rows and polish(self.tape, found.cost):
+            return estimate(self.tape, inputs, measured, noise, rounds, resize=resize)
+        return found
+
+    def curve(self, values: Floats, observed: Observations) -> Floats:
+        """Return the formula's value on some of its rows, with these values of the free parameters."""
+        self.tape.parameters = values
+        return self.tape.values(in_blocks(observed.inputs().T))[: len(observed)]

@@ -1,21 +1,17 @@
 """The rows that a formula is fitted to, with all that is known of their errors."""
 
-import itertools
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from symlab.arrays import Floats, Ints
+from symlab.expression.bins import mean_over_bins
 from symlab.expression.formula import Formula, Levels
 from symlab.expression.printing.text import number_text
 from symlab.expression.program import Program
-from symlab.expression.terms import sum_of
-from symlab.fitting.likelihood import Measurements
+from symlab.likelihoods import Measurements
 
-# Gauss-Legendre points in a bin, by the number of binned inputs. Seven average a fall of e¹⁰ to five figures.
-_POINTS_IN_A_BIN = {1: 7, 2: 4}
-_FEWEST_POINTS = 2
 # An input's slope is taken over this share of its error.
 _SLOPE_STEP = 1e-3
 
@@ -48,15 +44,27 @@ class Observations:
             {index: (low[rows], high[rows]) for index, (low, high) in self.bins.items()},
         )
 
+    def sample(self, count: int) -> "Observations":
+        """Return about so many rows, in their order. The target's extremes are among them, and so is a narrow peak."""
+        y, striking = self.measurements.y, count // 16
+        if len(y) <= count:
+            return self
+        extremes = np.argpartition(-np.abs(y - np.median(y)), striking)[:striking]
+        return self[
+            np.union1d(np.random.default_rng(0).choice(len(y), count - striking, replace=False), extremes)
+        ]
+
     def only_for(self, formula: Formula) -> "Observations":
         """Return them without the errors and bins of columns that are not among the formula's variables."""
         used = formula.program.variables
         errors = {index: errors for index, errors in self.input_errors.items() if index in used}
         bins = {index: edges for index, edges in self.bins.items() if index in used}
+        measured = self.measurements
+        if not measured.inputs:
+            measured = replace(measured, inputs=dict(zip(formula.columns, self.X.T, strict=False)))
         # A group's own parameter cannot be judged with that group left out.
-        return replace(
-            self, input_errors=errors, bins=bins, groups=None if formula.group_columns else self.groups
-        )
+        groups = None if formula.group_columns else self.groups
+        return replace(self, measurements=measured, input_errors=errors, bins=bins, groups=groups)
 
     def levels(self, formula: Formula) -> Levels:
         """Return the groups that occur in each column by which the formula has parameters."""
@@ -84,15 +92,9 @@ class Observations:
             return formula
         count, extra = len(formula.columns), len(self.bins)
         places = [*range(count), *range(count + extra, count + extra + len(formula.unknowns))]
-        rule = np.polynomial.legendre.leggauss(_POINTS_IN_A_BIN.get(extra, _FEWEST_POINTS))
-        terms = []
-        for points in itertools.product(np.transpose(rule).tolist(), repeat=extra):
-            leaves, weight = list(map(Program.variable, places)), 1.0
-            for half_width, (index, (offset, share)) in enumerate(zip(self.bins, points, strict=True), count):
-                shift = Program.apply("mul", Program.constant(offset), Program.variable(half_width))
-                leaves[index], weight = Program.apply("add", leaves[index], shift), weight * share / 2
-            terms.append(Program.apply("mul", Program.constant(weight), formula.program.substitute(leaves)))
-        return replace(formula, program=sum_of(terms), columns=(*formula.columns, *("",) * extra))
+        program = formula.program.substitute(list(map(Program.variable, places)))
+        program = mean_over_bins(program, {index: count + place for place, index in enumerate(self.bins)})
+        return replace(formula, program=program, columns=(*formula.columns, *("",) * extra))
 
     @np.errstate(all="ignore")
     def straightened(self, program: Program, inputs: Floats) -> tuple[Floats, Measurements]:
@@ -112,7 +114,7 @@ class Observations:
                 rises[index] = np.nan_to_num(change / (2 * _SLOPE_STEP), posinf=0.0, neginf=0.0)
                 y = y - rises[index] * np.nan_to_num((stated[:, index] - at[:, index]) / error)
                 errors = np.hypot(errors, rises[index])  # type: ignore[arg-type]
-            return rises, Measurements(y, errors)
+            return rises, replace(self.measurements, y=y, errors=errors)
 
         (rises, moved), predicted, likelier = tangent(inputs), program.evaluate(inputs), stated.copy()
         pull = (moved.y - predicted) / moved.errors_towards(predicted) ** 2

@@ -10,10 +10,11 @@ from symlab.arrays import Floats
 from symlab.fitting.formulas.constraint import Constraint
 from symlab.fitting.formulas.fit import Optimum
 from symlab.fitting.formulas.objective import Objective
-from symlab.model import Noise
 
-# A parameter is followed outward in steps that double, to this many times its standard error.
+# A parameter is followed outward to this many times its standard error.
 _FURTHEST = 2.0**12
+# In standard errors: a value this near to 0 cannot be told from its mirror image, and so small a rise is none.
+_NEAR_ZERO, _NO_RISE = 0.3, 0.05
 
 
 @np.errstate(all="ignore")
@@ -30,28 +31,22 @@ def profile_errors(optimum: Optimum) -> dict[str, tuple[float | None, float | No
     for place, name in enumerate(objective.free):
         (value, error), (_, low, high) = fitted[name], objective.constraints[name]
         step = error or 0.1 * abs(value) or 1.0
-        found[name] = (
-            _reach(_rise(optimum, best, least, place, -1), step, value - low),
-            _reach(_rise(optimum, best, least, place, 1), step, high - value),
-        )
+        reaches = []
+        for sign, room in ((-1, value - low), (1, high - value)):
+            rise = _rise(optimum, best, least, place, sign)
+            reach = _reach(rise, step, room)
+            passes_zero = sign * value < -_NEAR_ZERO * step and (reach or math.inf) > 2 * abs(value)
+            # A width fits as well with either sign. What lies beyond 0 is then only the mirror image of this side.
+            reaches.append(abs(value) if passes_zero and rise(2 * abs(value)) < _NO_RISE - 1 else reach)
+        found[name] = (reaches[0], reaches[1])
     return found
 
 
 def _chi2(optimum: Optimum, objective: Objective, start: Floats) -> float:
     """Fit from `start` under the optimum's own noise, and return χ² but for a constant."""
-    fitted, observed = optimum.estimate, objective.observed[~optimum.estimate.wild]
-    noise, rows = fitted.noise, len(observed)
-    if noise.law == "poisson" or observed.input_errors:
-        again, measured = objective.settle(
-            start, "poisson" if noise.law == "poisson" else "constant", observed
-        )
-        return float((measured.pulls(Noise(noise.law), again.predicted) ** 2).sum())
-    objective.tape.parameters = start
-    misfit = objective.tape.descend(fitted.cost, objective.rounds(rows), 1e-10, linear_first=False).misfit
-    if noise.tails:
-        return rows * float(np.log(misfit))
-    # The cost's σ are the given errors, or else those that make χ² equal to its degrees of freedom.
-    return misfit
+    noise = optimum.estimate.noise
+    fitted = objective.settle(start, noise, objective.observed[~optimum.set_aside], resize=False)
+    return noise.deviance(fitted.measured, fitted.predicted)
 
 
 def _rise(optimum: Optimum, best: Floats, least: float, place: int, sign: int) -> Callable[[float], float]:
@@ -72,11 +67,12 @@ def _rise(optimum: Optimum, best: Floats, least: float, place: int, sign: int) -
 
 
 def _reach(rise: Callable[[float], float], step: float, room: float) -> float | None:
+    """Return the first distance at which χ² has risen by 1. Long strides could cross a ridge into another valley."""
     from scipy.optimize import brentq
 
-    near, far = 0.0, min(step / 2, room)
+    near, far = 0.0, min(step / 4, room)
     while rise(far) < 0:
         if far == room or far > _FURTHEST * step:
             return room if far == room else None
-        near, far = far, min(2 * far, room)
+        near, far = far, min(far + step / 4 if far < 2 * step else 2 * far, room)
     return float(brentq(rise, near, far, rtol=1e-4, xtol=1e-9 * far)) if rise(near) < 0 else near

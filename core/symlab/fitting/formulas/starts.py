@@ -7,16 +7,17 @@ from dataclasses import replace
 
 import numpy as np
 
-from symlab.arrays import Floats, Ints, Mask
+from symlab.arrays import Floats
 from symlab.expression.formula import Unknown
-from symlab.fitting.cost import Cost, in_blocks
+from symlab.fitting.cost import Cost
 from symlab.fitting.formulas.constraint import Constraint
 from symlab.fitting.formulas.draws import draw_starts
+from symlab.fitting.formulas.equivalents import plainest_equivalent
 from symlab.fitting.formulas.objective import Objective
 from symlab.fitting.formulas.observations import Observations
+from symlab.likelihoods import Likelihood
 
-# Guesses are tried on this many rows, of which this share are the most striking, so that a narrow peak is among them.
-_ROWS_FOR_GUESSES, _STRIKING = 384, 1 / 16
+_ROWS_FOR_GUESSES = 384
 # The guesses in a batch, for each parameter that is not linear and at most; and a batch's most steps times rows.
 _GUESSES_EACH, _MOST_GUESSES, _FEWEST_GUESSES, _WORK_OF_A_BATCH = 200, 600, 8, 6e6
 # Every guess gets a few rounds, and the best of them many.
@@ -25,36 +26,37 @@ _FIRST_ROUNDS, _FINALISTS, _FINAL_ROUNDS = 4, 8, 80
 _REDRAWN, _PATIENCE, _MOST_BATCHES = 0.45, 3, 12
 # A target whose large values are this many times its small ones is also fitted in logarithms.
 _WIDE_RANGE = 20.0
-_TAILS = 2.0
-_MOST_PARAMETERS_TIDIED = 16
+_TAILS, _FEW_COUNTS = 2.0, 5
 # A step's place is tried at these offsets, in units that shrink from its column's range by halves.
 _OFFSETS, _HALVINGS = (-0.5, -0.25, 0.25, 0.5), 16
 
 
-def some_rows(observed: Observations, count: int) -> Ints | slice:
-    """Return about so many rows, in their order, with the target's extremes among them."""
-    y = observed.measurements.y
-    if len(y) <= count:
-        return slice(None)
-    striking = np.argpartition(-np.abs(y - np.median(y)), int(count * _STRIKING))[: int(count * _STRIKING)]
-    return np.union1d(np.random.default_rng(0).choice(len(y), count - len(striking), replace=False), striking)
-
-
-def costs(observed: Observations, noise: str) -> Iterator[Cost]:
-    """Yield the ways to count a miss that might lead to the best fit under this noise, the plainest first."""
+def costs(observed: Observations, noise: Likelihood) -> Iterator[Cost]:
+    """Yield ways to count a miss that might lead to the best fit: the noise's own, in logarithms, and a robust one."""
     X, measured = observed.inputs(), observed.measurements
-    y, sigma = measured.y, measured.errors_towards(measured.y)
-    if noise in ("auto", "poisson") and measured.are_counts:
-        sigma = np.sqrt(y + 1)
-    yield Cost.of(X, y, sigma)
+    y = measured.y
     small, large = np.quantile(np.abs(y[y != 0]), [0.05, 0.95]) if y.any() else (0, 0)
-    if large > _WIDE_RANGE * small or (noise == "relative" and small):
-        yield Cost.of(X, y, np.hypot(y, small), knee=small)
-    if noise in ("auto", "robust"):
-        yield Cost.of(X, y, sigma, tails=_TAILS)
+    is_relative = noise.knee < math.inf and small > 0
+    # Before there is a curve, an empty bin weighs as one that has a count.
+    sigma = measured.errors_towards(y) if is_relative else np.hypot(noise.sigma(measured, y), noise.spacing)
+    sigma = sigma / np.median(sigma)
+    yield Cost.of(X, y, sigma)
+    if noise.spacing and np.median(y) < _FEW_COUNTS * noise.spacing:
+        # Weights that come from so few counts pull a curve towards the empty bins.
+        yield Cost.of(X, y)
+    if is_relative or large > _WIDE_RANGE * small:
+        knee = max(small, noise.knee) if is_relative else small
+        yield Cost.of(X, y, np.hypot(y, knee), knee=knee)
+        if is_relative or measured.errors is None:
+            yield Cost.of(X, y, np.hypot(y, knee), knee=knee, tails=_TAILS)
+        if is_relative:
+            return
+    yield Cost.of(X, y, sigma, tails=_TAILS)
 
 
-def from_starts(objective: Objective, starts: Floats, observed: Observations, noise: str) -> Iterator[Floats]:
+def from_starts(
+    objective: Objective, starts: Floats, observed: Observations, noise: Likelihood
+) -> Iterator[Floats]:
     """Yield where the given starts lead, with the linear parameters solved for first and without."""
     tape, rounds = objective.tape, objective.rounds(len(observed))
     for cost in costs(observed, noise):
@@ -66,11 +68,11 @@ def from_starts(objective: Objective, starts: Floats, observed: Observations, no
                 yield tape.parameters
 
 
-def from_guesses(objective: Objective, starts: Floats, noise: str, effort: float) -> Iterator[Floats]:
+def from_guesses(objective: Objective, starts: Floats, noise: Likelihood, effort: float) -> Iterator[Floats]:
     """Yield the best guess under each cost. Those `starts` that are not NaN are part of every guess."""
     observed, rng = objective.observed, np.random.default_rng(0)
     groups = max(map(len, objective.levels.values()), default=1)
-    observed = observed[some_rows(observed, max(_ROWS_FOR_GUESSES, 8 * len(starts), 48 * groups))]
+    observed = observed.sample(max(_ROWS_FOR_GUESSES, 8 * len(starts), 48 * groups))
     hard = len(np.unique(objective.unknown_of[np.isnan(starts) & ~objective.tape.linear]))
     count = min(
         _GUESSES_EACH * hard, _MOST_GUESSES, _WORK_OF_A_BATCH / len(objective.tape.steps) / len(observed)
@@ -129,7 +131,9 @@ def _best_of(objective: Objective, cost: Cost, guesses: Floats) -> tuple[float, 
     return float(misfits.min()), guesses[misfits.argmin()]
 
 
-def _group_by_group(objective: Objective, starts: Floats, noise: str, effort: float) -> Iterator[Floats]:
+def _group_by_group(
+    objective: Objective, starts: Floats, noise: Likelihood, effort: float
+) -> Iterator[Floats]:
     """Yield starts from fitting each group alone, if groups differ in a parameter that is not linear."""
     formula, observed = objective.formula, objective.observed
     grouped = np.array([formula.unknowns[number].by is not None for number in objective.unknown_of])
@@ -155,16 +159,16 @@ def _group_by_group(objective: Objective, starts: Floats, noise: str, effort: fl
         alone = Objective(plain, observed[cell_of == cell], constraints)
         if (best := next(from_guesses(alone, alone.starts, noise, effort / 2), None)) is not None:
             places = [objective.free.index(names[name]) for name in alone.free]
-            found[cell, places] = tidied(alone, best, np.isnan(alone.starts))
+            found[cell, places] = plainest_equivalent(alone, best, np.isnan(alone.starts))
     if np.isfinite(found).any(axis=0).all():
         yield np.nanmedian(found, axis=0)
 
 
-def steps_placed(objective: Objective, values: Floats, observed: Observations) -> Floats:
+def steps_placed(objective: Objective, values: Floats, observed: Observations, noise: Likelihood) -> Floats:
     """Return the values with each parameter that only places a `step` moved by trial, since no slope can lead it."""
     if "step" not in objective.formula.program.postfix:
         return values
-    tape, cost = objective.tape, next(costs(observed, "constant"))
+    tape, cost = objective.tape, next(costs(observed, noise))
     tape.parameters = values
     flat, least = np.flatnonzero(tape.information(cost).diagonal() == 0), tape.misfit(cost)
     widest = np.ptp(observed.X[:, objective.formula.used_columns], axis=0).max(initial=0)
@@ -174,50 +178,4 @@ def steps_placed(objective: Objective, values: Floats, observed: Observations) -
         tape.parameters = np.clip(tried, objective.low, objective.high)
         if (misfit := tape.descend(cost, _FIRST_ROUNDS).misfit) < least:
             least, values = misfit, tape.parameters
-    return values
-
-
-def tidied(objective: Objective, values: Floats, guessed: Mask) -> Floats:
-    """Return values for the same curve with fewer minus signs, and with phases within ±π. Only the `guessed` move."""
-    tape, observed = objective.tape, objective.observed
-    columns = in_blocks(observed[some_rows(observed, max(_ROWS_FOR_GUESSES, 8 * len(values)))].inputs().T)
-    tape.parameters = values
-    curve = tape.values(columns)
-    waves = not {"sin", "cos", "tan"}.isdisjoint(objective.formula.program.postfix)
-
-    def same(tried: Floats) -> bool:
-        tape.parameters = tried
-        inside = ((objective.low <= tried) & (tried <= objective.high)).all()
-        return bool(
-            inside
-            and (np.abs(tape.values(columns) - curve) <= 1e-9 * (np.abs(curve) + 1e-3 * np.ptp(curve))).all()
-        )
-
-    def changed(flipped: tuple[int, ...], phase: int | None = None, turn: float = 0.0) -> Floats:
-        tried = values.copy()
-        tried[list(flipped)] *= -1
-        if phase is not None:
-            tried[phase] = math.remainder(tried[phase] + turn, 2 * math.pi)
-        return tried
-
-    movable = np.flatnonzero(guessed).tolist()
-    phases = []
-    for k in movable if waves else ():
-        if same(values + 2 * math.pi * (np.arange(len(values)) == k)) and not same(
-            values + (np.arange(len(values)) == k)
-        ):
-            phases.append(k)
-            values = changed((), k)
-    signed = [k for k in movable if k not in phases]
-    for k in sorted(signed, key=lambda k: bool(tape.linear[k])):
-        if values[k] >= 0:
-            continue
-        # A linear parameter may turn negative to let a width or a frequency turn positive.
-        partners = [j for j in signed if j != k and (values[j] < 0 or tape.linear[j] > tape.linear[k])]
-        flips = [(k,), *((k, j) for j in partners if len(values) <= _MOST_PARAMETERS_TIDIED)]
-        tries = [changed(flip) for flip in flips]
-        tries += [
-            changed((k, *also), p, turn) for p in phases for also in ((), (p,)) for turn in (0.0, math.pi)
-        ]
-        values = next(filter(same, tries), values)
     return values

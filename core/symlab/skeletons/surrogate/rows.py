@@ -5,7 +5,9 @@ from scipy.spatial import KDTree
 
 from symlab.arrays import Floats, Ints, Mask
 from symlab.engine.method import Problem
-from symlab.fitting.likelihood import Measurements, fit_noise
+from symlab.likelihoods import Likelihood, Measurements
+from symlab.likelihoods.choice import survey_around
+from symlab.likelihoods.outliers import far_rows
 from symlab.model import Scaling
 
 # A wild row's pull is this many times that of three in four of its neighbours.
@@ -33,16 +35,21 @@ def measurements(rows: Problem) -> Measurements:
     return Measurements(rows.y, rows.errors, rows.weights if rows.errors is None else None)
 
 
+def noise_around(measured: Measurements, predicted: Floats) -> Likelihood:
+    """Return the noise around some smooth values. It is a function of those alone, since `measured` has no inputs."""
+    return survey_around(measured, predicted).noise
+
+
 def wild_rows(rows: Problem, predicted: Floats) -> Mask:
     """Return the rows that lie far outside the noise, each by itself.
 
     Where neighbours are far off too, as on a peak or near a pole, the fault is the prediction's.
     """
     measured = measurements(rows)
-    noise = fit_noise(measured, predicted).noise
-    wild = measured.wild_rows(noise, predicted)
+    pulls = np.abs(noise_around(measured, predicted).pulls(measured, predicted))
+    wild = far_rows(measured, pulls)[0]
     if wild.any():
-        pulls, Z = np.abs(measured.pulls(noise, predicted)), Scaling.standard(rows.X).apply(rows.X)
+        Z = Scaling.standard(rows.X).apply(rows.X)
         nearest = KDTree(Z).query(Z[wild], min(_NEIGHBOURS + 1, len(Z)))[1]
         wild[wild] = pulls[wild] > _ISOLATION * np.quantile(pulls[nearest], 0.75, axis=1, method="lower")
     return wild

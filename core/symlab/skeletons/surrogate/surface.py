@@ -8,11 +8,11 @@ from scipy.spatial.distance import cdist
 from symlab.arrays import Floats, Mask
 from symlab.engine.method import Problem
 from symlab.errors import InputError
-from symlab.fitting.likelihood import Measurements, fit_noise
+from symlab.likelihoods import Measurements
 from symlab.model import Scaling
 from symlab.skeletons.sets import SETS, Sets
 from symlab.skeletons.surrogate.dependence import tied_variables
-from symlab.skeletons.surrogate.rows import stacked, subset, wild_rows
+from symlab.skeletons.surrogate.rows import noise_around, stacked, subset, wild_rows
 from symlab.skeletons.transformer.features import GRID, POINTS
 
 # How many rows stand for the table: in all, as neighbours, and where a rough figure will do.
@@ -49,7 +49,7 @@ class ResponseSurface:
         self.rows = subset(rows, ~wild[: len(rows.y)])
         self.validation = subset(validation, ~wild[len(rows.y) :] | wild[len(rows.y) :].all())
         self.wild, self.X = int(wild.sum()), self.rows.X
-        self.noise = fit_noise(Measurements(both.y[~wild]), predicted[~wild]).noise
+        self.noise = noise_around(Measurements(both.y[~wild]), predicted[~wild])
         self._least_size = np.quantile(np.abs(both.y[both.y != 0]), _TAIL) if both.y.any() else 1.0
         self._usual_scatter = 1.0
         self._usual_scatter = float(np.median(self.scatter(predicted)))
@@ -133,9 +133,11 @@ class ResponseSurface:
 
     def scatter(self, predicted: Floats) -> Floats:
         """Return the noise at these values, beside the median."""
-        if not self.noise.scale + self.noise.share:
-            return np.ones_like(predicted)
-        return self.noise.sigma(np.fmax(np.abs(predicted), self._least_size)) / self._usual_scatter
+        sizes = np.fmax(np.abs(predicted), self._least_size)
+        return (
+            np.hypot(self.noise.sigma(Measurements(sizes), sizes), self.noise.spacing / 2)
+            / self._usual_scatter
+        )
 
     def _whiten(self, X: Floats) -> Floats:
         return self.scaling.apply(X) @ np.linalg.cholesky(self.precision)

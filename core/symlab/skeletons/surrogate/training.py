@@ -9,7 +9,7 @@ import numpy as np
 
 from symlab.arrays import Floats
 from symlab.engine.method import Problem
-from symlab.fitting.likelihood import fit_noise
+from symlab.likelihoods.choice import survey_around
 from symlab.skeletons.surrogate.network import Architecture, SurrogateNetwork, transformed
 from symlab.skeletons.surrogate.rows import measurements, subset, wild_rows
 from symlab.skeletons.surrogate.soap import Soap
@@ -73,9 +73,10 @@ def train_surrogate(
         return best[1]
 
     pilots = [trained(replace(rows, y=_fenced(rows.y, knee)), _SMOOTH, knee) for knee in _knees(rows.y)]
-    smooth = min(
-        pilots, key=lambda each: fit_noise(measurements(validation), each.predict(validation.X)).length
-    )
+    measured, curves = measurements(validation), [pilot.predict(validation.X) for pilot in pilots]
+    smooth = pilots[
+        np.argmin([survey_around(measured, curve).description_length(measured, curve) for curve in curves])
+    ]
     if (wild := wild_rows(rows, smooth.predict(rows.X))).any():
         rows = subset(rows, ~wild)
         smooth = trained(rows, _SMOOTH, smooth.knee)

@@ -51,7 +51,7 @@ class Events:
     def describe(self, event: Event) -> str:
         place = self.results.with_table.place(event.row)
         text = f"This event{f', {place} of its table,' if place else ''} is one of the {self.source}."
-        text += " It is wild." * bool(self.results.wild[event.row])
+        text += " It is an outlier." * bool(self.results.wild[event.row])
         if event.reach is None:
             return text
         reach = "" if self.results.split.grouped else ", under the conditions seen in training only"

@@ -149,12 +149,8 @@ class Coordinator:
         record = _as_record(report)
         if report.fit:
             equation = report.fit.equation
-            record = replace(
-                record,
-                **score_fit(
-                    self.search.rows, report.key.fold, equation.predict, self.search.noise_to_score(equation)
-                ),
-            )
+            values, noise = self.search.values_of(equation), self.search.noise_to_score(equation)
+            record = replace(record, **score_fit(self.search.rows, report.key.fold, lambda _: values, noise))
         self.search.fit_store.save_fit(record, report.fit)
         del self.busy[report.key]
         self.trials[report.key.trial].fits[report.key.fold] = record
@@ -169,7 +165,8 @@ class Coordinator:
             return replace(report, fit=with_bins_and_feature_errors(self.search, report.key.fold, fit))
         except InputError as error:
             return replace(
-                report, error=f"It is fitted at the rows' centres, without bins or errors on x. {error}"
+                report,
+                error=f"It is fitted at the rows' centres, without bins, errors on x or correlations. {error}",
             )
 
     def _closing_message(self) -> str:

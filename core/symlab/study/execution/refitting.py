@@ -1,4 +1,4 @@
-"""Fitting a final equation to what the search cannot see: the widths of bins, and errors on the features."""
+"""Fitting a final equation to what the search cannot see: bins, errors on the features, and correlated errors."""
 
 from dataclasses import replace
 
@@ -18,7 +18,7 @@ def with_bins_and_feature_errors(search: Search, fold: int, fit: Fit) -> Fit:
         data = replace(data, error_columns=replace(data.error_columns, features={}))
     sources = {column.name: column.sources for column in data.derived}
     used = {source for name in found.variables for source in (name, *sources.get(name, ()))}
-    if not (found.parameters and used & {*data.bins, *data.feature_errors}):
+    if not (found.parameters and (used & {*data.bins, *data.feature_errors} or data.covariance is not None)):
         return fit
     from symlab.study.fits.fit import fit_dataset
     from symlab.study.fits.options import FitOptions
@@ -30,7 +30,15 @@ def with_bins_and_feature_errors(search: Search, fold: int, fit: Fit) -> Fit:
         FitOptions(noise=search.settings.noise, fix=constants),
     )
     (equation,) = fit_dataset(
-        found.written(), data, options, rows, search.rows.groups_for_fits, found.values, False, found.scaling
+        found.written(),
+        data,
+        options,
+        rows,
+        search.rows.groups_for_fits,
+        found.values,
+        False,
+        found.scaling,
+        True,
     ).equations
     if known.rules and (broken := known.rules.broken(equation)):
         raise InputError(f'With them it would break the rule "{broken.text}".')

@@ -3,7 +3,7 @@
 import math
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Protocol
 
 from symlab.arrays import Ints, Mask
@@ -42,7 +42,7 @@ class SplitRows:
         groups = None if every_group is None else every_group[seen]
         weights = None if table.weights is None else table.weights[seen]
         errors = None if table.errors is None else table.errors[..., seen]
-        return Problem(table.X[seen], table.y[seen], table.columns, groups, weights, errors, table.labels)
+        return replace(table, X=table.X[seen], y=table.y[seen], groups=groups, weights=weights, errors=errors)
 
 
 @dataclass(frozen=True)

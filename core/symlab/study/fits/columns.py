@@ -12,8 +12,8 @@ from symlab.expression.formula import Formula, Unknown, parse_formula
 from symlab.expression.parser import Definition
 from symlab.expression.program import Program
 from symlab.fitting.formulas.observations import Observations
-from symlab.fitting.likelihood import Measurements
-from symlab.model import GivenErrors, Model
+from symlab.likelihoods import Measurements
+from symlab.model import Equation, GivenErrors, Model
 from symlab.model.inputs import Labels, label_numbers
 from symlab.names import quoted, typed_column
 from symlab.tables.dataset import Dataset
@@ -93,22 +93,40 @@ def inputs(dataset: Dataset, columns: Sequence[str], labels: Labels, rows: Rows 
     return X
 
 
-def observe(
-    dataset: Dataset, columns: Sequence[str], labels: Labels, groups: Ints | None = None
-) -> Observations:
-    """Return every row of these columns, with the target and all their errors."""
+def measurements_of(dataset: Dataset, named: Sequence[str] = ()) -> Measurements:
+    """Return the target with all that is known of its errors. Its inputs are the features and the `named` columns."""
     errors = dataset.errors
     if dataset.error_bars is not None and not np.array_equal(*dataset.error_bars):
         errors = np.array(dataset.error_bars)
+    names = [name for name in dict.fromkeys([*dataset.features, *named]) if name in dataset.frame]
+    columns = dict(zip(names, inputs(dataset, names, labels_of(dataset, names)).T, strict=True))
+    weights = dataset.weights if errors is None else None
+    return Measurements(dataset.y, errors, weights, columns, dataset.covariance, bool(dataset.bins))
+
+
+def observe(
+    dataset: Dataset,
+    columns: Sequence[str],
+    labels: Labels,
+    groups: Ints | None = None,
+    named: Sequence[str] | None = None,
+) -> Observations:
+    """Return every row of these columns, with the target and all their errors. `named` is as for `measurements_of`."""
     places = {name: index for index, name in enumerate(columns)}
     return Observations(
         inputs(dataset, columns, labels),
-        Measurements(dataset.y, errors, dataset.weights if errors is None else None),
+        measurements_of(dataset, columns if named is None else named),
         groups,
         {places[name]: texts for name, texts in labels.items() if name in places},
         {places[name]: sigma for name, sigma in dataset.feature_errors.items() if name in places},
         {places[name]: edges for name, edges in dataset.bins.items() if name in places},
     )
+
+
+def mean_over_each_bin(equation: Equation, dataset: Dataset, rows: Rows = EVERY_ROW) -> Floats:
+    """Return the equation's value on some rows as a fit sees it, which is its mean where the dataset has bins."""
+    binned = replace(equation, bins=dataset.error_columns.bins)
+    return Model((binned,), dataset.target, dataset.derived).predict(dataset.frame.iloc[rows])
 
 
 def with_rows(model: Model, dataset: Dataset, rows: Rows = EVERY_ROW) -> Model:
@@ -118,5 +136,7 @@ def with_rows(model: Model, dataset: Dataset, rows: Rows = EVERY_ROW) -> Model:
     if dataset.weights is None or not model.has_likelihood:
         return model
     typical = GivenErrors.typical_of(model.predict(frame), dataset.weights[rows] ** -0.5)
-    given = GivenErrors(columns.both, columns.above, columns.below, dataset.weight_column, typical)
+    # Beside a covariance, the columns hold only a part of each row's error.
+    sources = (columns.both, columns.above, columns.below) if dataset.covariance is None else ((), (), ())
+    given = GivenErrors(*sources, dataset.weight_column, typical)
     return replace(model, given_errors=given if typical else None)

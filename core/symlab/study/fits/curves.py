@@ -7,11 +7,12 @@ import numpy as np
 from symlab.arrays import Floats, Ints, Mask
 from symlab.errors import InputError
 from symlab.expression.printing.text import number_text
+from symlab.likelihoods import Interval
 from symlab.model import Model
-from symlab.model.intervals import Interval
 from symlab.names import quoted, typed_column
 from symlab.study.fits.columns import inputs
 from symlab.study.fits.goodness import Goodness
+from symlab.study.fits.verdict import FitVerdict
 from symlab.tables.summary import counted
 
 LEVELS = (0.95, 0.68)
@@ -23,7 +24,6 @@ _DECADES, _CROWDED = 100.0, 0.2
 # Beside a logarithmic y this ratio is enough for x, so that a power law is straight.
 _DECADES_BESIDE_LOG = 10.0
 _LEAST_POSITIVE = 0.7
-_ONE_SIGMA = 0.15865525393145707
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,7 +36,7 @@ class Series:
     x_bars: Floats | None
     y_bars: Floats | None
     pulls: Floats
-    wild: Mask
+    outliers: Mask
     grid: Floats
     curve: Floats
     bands: dict[float, Interval]
@@ -58,6 +58,13 @@ class FitPlot:
     pull_grid: Floats
     pull_bands: dict[float, Interval]
 
+    @property
+    def outlier_label(self) -> str:
+        return "Outlier, set aside" if self.goodness.sets_outliers_aside else "Outlier, fitted"
+
+    def band_label(self, level: float) -> str:
+        return f"{level:.0%} band" + ", enlarged" * FitVerdict(self.goodness).has_enlarged_errors
+
     def caption(self) -> str:
         """Return what the picture itself does not show, if anything."""
         total, said = len(self.goodness.rows), []
@@ -72,11 +79,11 @@ class FitPlot:
         return " ".join(said)
 
     def y_range(self) -> tuple[float, float]:
-        """Return the ends of an axis that holds the rows and their bars. Wild rows may lie beyond them."""
+        """Return the ends of an axis that holds the rows and their bars. Outliers may lie beyond them."""
         ends = [np.empty(0)]
         for series in self.series:
-            y = series.y[~series.wild]
-            bars = np.zeros((2, len(y))) if series.y_bars is None else series.y_bars[:, ~series.wild]
+            y = series.y[~series.outliers]
+            bars = np.zeros((2, len(y))) if series.y_bars is None else series.y_bars[:, ~series.outliers]
             ends += [y, y + bars[1], np.maximum(y - bars[0], y / 10) if self.log_y else y - bars[0]]
             # A pole must not flatten the rows.
             ends.append(np.clip(np.interp(series.x, series.grid, series.curve), *_near(y, self.log_y)))
@@ -89,7 +96,7 @@ class FitPlot:
         return (10**low, 10**high) if self.log_y else (low, high)
 
     def pull_reach(self) -> float:
-        pulls = np.abs(np.concatenate([series.pulls[~series.wild] for series in self.series]))
+        pulls = np.abs(np.concatenate([series.pulls[~series.outliers] for series in self.series]))
         return max(3.5, 1.15 * float(pulls[np.isfinite(pulls)].max(initial=0)))
 
 
@@ -170,14 +177,14 @@ def fit_plot(
     X, y = inputs(data, model.features, model.labels, good.rows), data.y[good.rows]
     x, held = data.numbers(name)[good.rows], tuple(other for other in variables if other != name)
     if log_y is None:
-        log_y = spans_decades(y[~good.wild])
+        log_y = spans_decades(y[~good.outliers])
     if log_x is None:
         log_x = bool(x.min() > 0) and spans_decades(x, _DECADES_BESIDE_LOG if log_y else _DECADES)
     for is_log, values, column in ((log_x, x, name), (log_y, y, data.target)):
         if is_log and not (values > 0).any():
             raise InputError(f'"{column}" has no positive value, so its axis cannot be logarithmic.')
-    x_bars, y_bars = _x_bars(good, name, x), _y_bars(good, y)
-    drawn = good.wild | (np.random.default_rng(0).permutation(len(y)) < most_rows)
+    x_bars, y_bars = _x_bars(good, name, x), good.noise.error_bars(good.observed.measurements)
+    drawn = good.outliers | (np.random.default_rng(0).permutation(len(y)) < most_rows)
     index = model.features.index(name) if name in model.features else None
 
     def series(label: str, members: Ints) -> Series:
@@ -217,7 +224,7 @@ def fit_plot(
             moved,
             *bars,
             good.pulls[some],
-            good.wild[some],
+            good.outliers[some],
             grid,
             model.predict(at(grid)),
             bands,
@@ -241,7 +248,7 @@ def fit_plot(
 def surface(good: Goodness, most_rows: int) -> Surface:
     """Return what to draw of a model that has two variables and no parameters for each group."""
     model, data, names = _as_named(good), good.dataset, variables_of(good)
-    rows = np.random.default_rng(0).permutation(good.rows[~good.wild])[:most_rows]
+    rows = np.random.default_rng(0).permutation(good.rows[~good.outliers])[:most_rows]
     places = [data.numbers(name)[rows] for name in names]
     grids = [np.linspace(place.min(), place.max(), _SURFACE_POINTS) for place in places]
     mesh = {name: axis.ravel() for name, axis in zip(names, np.meshgrid(*grids), strict=True)}
@@ -272,14 +279,3 @@ def _x_bars(good: Goodness, name: str, x: Floats) -> Floats | None:
         low, high = (edge[good.rows] for edge in data.bins[name])
         return np.maximum([x - low, high - x], 0)
     return np.tile(data.feature_errors[name][good.rows], (2, 1)) if name in data.feature_errors else None
-
-
-def _y_bars(good: Goodness, y: Floats) -> Floats | None:
-    """Return the given errors, or for counts Garwood's interval (Biometrika 28, 1936). Other rows have no bars."""
-    from scipy.special import gammaincinv
-
-    if good.dataset.error_bars is not None:
-        return np.array(good.dataset.error_bars)[:, good.rows]
-    if good.noise.law != "poisson":
-        return None
-    return np.array([y - np.nan_to_num(gammaincinv(y, _ONE_SIGMA)), gammaincinv(y + 1, 1 - _ONE_SIGMA) - y])

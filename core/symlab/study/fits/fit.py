@@ -33,17 +33,20 @@ def fit_dataset(
     present: Mapping[str, float] | None = None,
     guess: bool = True,
     scaling: Scaling | None = None,
+    sets_aside: bool = False,
 ) -> Model:
     """Return the model that a formula becomes on some rows. `groups` has a label for every row of the dataset.
 
     `present` values of the parameters are tried first, and without `guess` they are all that is tried. With a
-    `scaling`, the formula's names stand for scaled columns.
+    `scaling`, the formula's names stand for scaled columns. With `sets_aside`, outliers have no say.
     """
     typed = formula
     formula = _with_sources(
         replace(typed, program=scaling.written_into(typed.program)) if scaling else typed, dataset
     )
-    observed = observe(dataset, formula.columns, labels_of(dataset, formula.columns), groups)[rows]
+    observed = observe(dataset, formula.columns, labels_of(dataset, formula.columns), groups, typed.columns)[
+        rows
+    ]
     for index in formula.used_columns:
         cells = observed.X[:, index]
         if lacking := np.count_nonzero(cells < 0 if index in observed.labels else ~np.isfinite(cells)):
@@ -51,7 +54,9 @@ def fit_dataset(
                 f'"{formula.columns[index]}" has no value on {lacking:,} of {len(cells):,} rows. Fix the cells, '
                 "or cut these rows."
             )
-    optimum = fit_parameters(formula, observed, options.noise, options.constraints(), 1.0, present, guess)
+    optimum = fit_parameters(
+        formula, observed, options.noise, options.constraints(), 1.0, present, guess, sets_aside
+    )
     record = FormulaRecord(
         options=options,
         description=dataset.request.description.given(),
@@ -63,7 +68,11 @@ def fit_dataset(
         profile=profile_errors(optimum) if options.profile else {},
     )
     derived = tuple(column for column in dataset.derived if column.name in typed.columns)
-    equation = optimum.equation.rewritten(typed, scaling)
+    bins = {
+        formula.columns[i]: dataset.error_columns.bins[formula.columns[i]]
+        for i in optimum.objective.observed.bins
+    }
+    equation = replace(optimum.equation.rewritten(typed, scaling), bins=bins)
     provenance = {"version": __version__, "fit": record.model_dump(mode="json")}
     return with_rows(Model((equation,), dataset.target, derived, dataset.units, provenance), dataset, rows)
 

@@ -1,123 +1,169 @@
-"""How well a model describes some rows: pulls, wild rows and χ²."""
+"""How well a model describes some rows: its pulls, its outliers, χ² and the tests of its residuals."""
 
 import math
 from dataclasses import dataclass, replace
-from typing import Any
+from functools import cached_property
 
 import numpy as np
 
 from symlab.arrays import Floats, Ints, Mask
-from symlab.engine.refined.constraints.units.inference import parameter_units
 from symlab.errors import InputError
 from symlab.expression.formula import Formula
 from symlab.expression.printing.text import number_text
-from symlab.fitting.likelihood import Measurements, fit_noise
-from symlab.model import Model, Noise
+from symlab.fitting.formulas.observations import Observations
+from symlab.likelihoods import Likelihood, Measurements
+from symlab.likelihoods.choice import survey_around, survey_noise
+from symlab.likelihoods.constant import ConstantNoise
+from symlab.likelihoods.diagnosis import MOST_SLOPES, Diagnosis, diagnose, rows_to_test
+from symlab.likelihoods.outliers import far_rows, outliers_around
+from symlab.model import Equation, Model
+from symlab.model.intervals import curve_shifts
 from symlab.names import quoted
 from symlab.study.fits.columns import EVERY_ROW, Rows, observe
 from symlab.study.fits.options import fit_record
 from symlab.tables.dataset import Dataset
-from symlab.tables.summary import counted
+from symlab.tables.groups import group_rows
+from symlab.tables.splits import has_groups
 
 _STRAIGHTENINGS = 20
-_ROWS_FOR_NOISE = 20_000
-# A p-value under this is worth a remark.
-_UNLIKELY = 1e-3
 _MOST_LISTED = 10
 
 
 @dataclass(frozen=True, eq=False)
 class Goodness:
-    """A value for each of the dataset's `rows`. `predicted` is averaged over bins, and NaN where there is none."""
+    """A model against the dataset's `rows`. Each figure is computed on first use.
+
+    `predicted` is averaged over bins, and NaN where there is no value. `measured` and the inputs `X` are as errors on
+    the features leave them.
+    """
 
     model: Model
     dataset: Dataset
     rows: Ints
-    noise: Noise
+    noise: Likelihood
+    observed: Observations
+    X: Floats
+    measured: Measurements
     predicted: Floats
-    sigma: Floats
-    pulls: Floats
-    wild: Mask
+
+    @cached_property
+    def sigma(self) -> Floats:
+        """Each row's σ. Given errors count as they were given, here and in the pulls and χ²."""
+        return self.noise.as_stated.sigma(self.measured, self.predicted)
+
+    @cached_property
+    def pulls(self) -> Floats:
+        with np.errstate(all="ignore"):
+            return self.noise.as_stated.pulls(self.measured, self.predicted)
 
     @property
-    def counted_rows(self) -> Mask:
-        return np.isfinite(self.pulls) & ~self.wild
+    def has_value(self) -> Mask:
+        return np.isfinite(self.predicted)
+
+    @cached_property
+    def parameter_count(self) -> int:
+        """How many numbers were fitted. A search's equation has no record, and its physical constants no error."""
+        fitted, record = dict(self.model.equations[0].parameters or {}), fit_record(self.model)
+        return len(fitted) - len(record.fixed if record else [n for n in fitted if fitted[n].error == 0])
 
     @property
     def ndf(self) -> int:
-        """The rows that count, less the parameters that were fitted."""
-        fitted, record = self.model.equations[0].parameters, fit_record(self.model)
-        # A search's equation has no record. Its physical constants have no error.
-        fixed = (
-            record.fixed if record else [name for name, (_, error) in (fitted or {}).items() if error == 0]
-        )
-        free = len(fitted or ()) - len(fixed)
-        return max(int(self.counted_rows.sum()) - free, 0)
+        """The rows, less the parameters that were fitted."""
+        return max(int(self.has_value.sum()) - self.parameter_count, 0)
 
     @property
     def chi2(self) -> float | None:
-        """The sum of the squared pulls, without wild rows, if the noise is known and not taken from them."""
-        total = float((self.pulls[self.counted_rows] ** 2).sum())
-        return total if self.noise.is_known and math.isfinite(total) else None
+        """χ² of every row, if the noise is known and not taken from the residuals."""
+        return self._test_of_every_row[0]
 
     @property
     def p_value(self) -> float | None:
-        if self.chi2 is None or not self.ndf:
+        return self._test_of_every_row[1]
+
+    @property
+    def nll(self) -> float | None:
+        """The negative log-likelihood of every row."""
+        with np.errstate(all="ignore"):
+            total = float(self.noise.nll(self.measured, self.predicted).sum())
+        return total if math.isfinite(total) else None
+
+    @cached_property
+    def _test_of_every_row(self) -> tuple[float | None, float | None]:
+        return self._test(self.has_value, self.predicted)
+
+    @cached_property
+    def test_without_outliers(self) -> tuple[float | None, float | None]:
+        """χ² and the p-value of the other rows, around the curve that was fitted to those."""
+        return self._test(self.has_value & ~self.outliers, self._undragged[1])
+
+    @np.errstate(all="ignore")
+    def _test(self, rows: Mask, curve: Floats) -> tuple[float | None, float | None]:
+        noise, freedom = replace(self.noise.as_stated, tails=None), int(rows.sum()) - self.parameter_count
+        measured, curve = (self.measured, curve) if rows.all() else (self.measured[rows], curve[rows])
+        if not (noise.is_known and rows.any() and math.isfinite(chi2 := noise.deviance(measured, curve))):
+            return None, None
+        return chi2, noise.p_value(measured, curve, freedom) if freedom > 0 else None
+
+    @property
+    def sets_outliers_aside(self) -> bool:
+        """Whether the outliers had no say in the fit."""
+        return bool(self.noise.wild)
+
+    @cached_property
+    def outliers(self) -> Mask:
+        """The rows that the fit set aside, or else those that it names as suspect."""
+        (equation, curve), noise, count = self._undragged, self.noise, self.parameter_count
+        found = outliers_around(
+            noise, self.measured, curve, lambda rows: self._slopes(equation, curve, rows), count
+        )
+        if not noise.wild or found.sum() == noise.wild:
+            return found
+        record = fit_record(self.model)
+        if record and record.rows != len(found):
+            return far_rows(self.measured, self.pulls, count, noise.is_known)[0]
+        found[:] = False
+        found[np.argsort(-np.nan_to_num(np.abs(self.pulls)))[: noise.wild]] = True
+        return found
+
+    @cached_property
+    def diagnosis(self) -> Diagnosis | None:
+        """The tests of the residuals without the outliers, unless no row has a value."""
+        (equation, curve), kept = self._undragged, self.has_value & ~self.outliers
+        if not (kept := kept & np.isfinite(curve)).any():
             return None
-        from scipy.special import chdtrc
+        rows, fitted = rows_to_test(self.measured, kept), self.model.equations[0].parameters
+        # Rows of one group share an offset, unless the equation gives each group parameters of its own.
+        by_groups = has_groups(self.dataset) and not self.model.equations[0].levels
+        return diagnose(
+            self.noise,
+            self.measured if len(rows) == len(kept) else self.measured[rows],
+            curve[rows],
+            self._slopes(equation, curve, rows) if fitted and self.parameter_count <= MOST_SLOPES else None,
+            self.parameter_count,
+            group_rows(self.dataset).labels[self.rows[rows]] if by_groups else None,
+        )
 
-        return float(chdtrc(self.ndf, self.chi2))
+    @cached_property
+    def _undragged(self) -> tuple[Equation, Floats]:
+        """The equation as it is without the outliers, and its values."""
+        equation = self.model.equations[0]
+        if not (equation.parameters and (without := equation.parameters.beside.get("without_outliers"))):
+            return equation, self.predicted
+        numbers = tuple(without.get(name, own).value for name, own in equation.parameters.items())
+        program = equation.at(np.array(numbers)).program
+        equation = replace(
+            equation, program=program, parameters=replace(equation.parameters, numbers=numbers)
+        )
+        return equation, self._values(equation, self.X)
 
-    def summary(self) -> str:
-        """Return χ² or else the degrees of freedom, and the noise, in a sentence each."""
-        freedom = f"{counted(self.ndf, 'degree')} of freedom"
-        if self.chi2 is None:
-            test = f"; {freedom}" * (self.ndf < len(self.rows))
-        else:
-            test = f"; χ² = {chi2_text(self.chi2)} on {freedom}"
-            test += "" if self.p_value is None else f", p = {self.p_value:.2g}"
-        return f"{counted(len(self.rows), 'row')}{test}. Noise: {self.noise.describe(self.dataset.unit)}."
+    def _values(self, equation: Equation, X: Floats) -> Floats:
+        program = replace(self.model, equations=(equation,)).raw_program()
+        return self.observed.averaged(Formula(program, self.model.features)).program.evaluate(X)
 
-    def remarks(self) -> list[str]:
-        """Return a sentence for each thing that a reader of the parameters should know."""
-        record, equation, said = fit_record(self.model), self.model.equations[0], []
-        if record and not record.converged:
-            said.append("The fit had not settled. Give starts nearer to the answer, or fix a parameter.")
-        fitted = equation.parameters if self.model.has_likelihood else None
-        if loose := [name for name, (_, error) in (fitted or {}).items() if error is None]:
-            said.append(
-                f"The data do not determine {quoted(loose)}, so the bands leave that out. Fix or drop one."
-            )
-        if record and record.at_bounds:
-            said.append(f"At a bound: {quoted(record.at_bounds)}. An error there is only a guide.")
-        spellings = {
-            str(name).casefold(): name for name in self.dataset.frame if name not in equation.variables
-        }
-        for name in fitted or ():
-            if len(name) > 1 and name.casefold() in spellings:
-                said.append(
-                    f'"{name}" is a parameter here, and not the column "{spellings[name.casefold()]}".'
-                )
-        if fitted and (groups := record.groups if record else self.model.provenance.get("error_groups")):
-            profile = " Profile errors take the rows as independent." * bool(record and record.profile)
-            said.append(f"The errors are from leaving out each of the {groups} groups in turn.{profile}")
-        elif fitted and not self.noise.is_known:
-            said.append("The rows have no known errors, so the parameters' are scaled by the residuals.")
-        if record and record.options.noise == "auto" and self.noise.kind in ("relative", "robust"):
-            said.append(
-                "That noise was chosen from the residuals. For plain least squares, ask for constant noise."
-            )
-        if self.p_value is not None and self.p_value < _UNLIKELY:
-            said.append(
-                "χ² is too large for chance: the formula misses something, or the errors are too small."
-            )
-        if failed := int(np.isnan(self.predicted).sum()):
-            said.append(f"The equation has no value on {counted(failed, 'row')}.")
-        if self.wild.any():
-            said.append(
-                f"Wild, and so without a say in the fit or in χ²: {self.places(self.rows[self.wild])}."
-            )
-        return said
+    def _slopes(self, equation: Equation, curve: Floats, rows: Ints) -> Floats:
+        X = self.X[rows]
+        shifts = curve_shifts(equation, lambda moved: self._values(moved, X), curve[rows])
+        return np.column_stack([np.zeros(len(rows)), *shifts])
 
     def places(self, rows: Ints) -> str:
         """Return where the first few of some rows of the dataset stand in its file."""
@@ -134,71 +180,33 @@ class Goodness:
             for name, cell in cells.items()
         )
 
-    def document(self) -> dict[str, Any]:
-        """Return the fit of a model's one equation as plain data, with None for whatever is not known."""
-        equation, record = self.model.equations[0], fit_record(self.model)
-        fitted, profile = equation.parameters, record.profile if record else {}
-        units = parameter_units(equation, self.model.units, self.model.units.get(self.model.target))
-        parameters = {
-            name: entry._asdict()
-            | (dict(zip(("below", "above"), profile[name], strict=True)) if name in profile else {})
-            | ({"unit": units[name]} if units.get(name) else {})
-            for name, entry in (fitted or {}).items()
-        }
-        return {
-            "formula": equation.formula(symbols=True),
-            "parameters": parameters,
-            "covariance": [
-                [c if math.isfinite(c) else None for c in row]
-                for row in (fitted.covariance if fitted else ())
-            ],
-            "chi2": self.chi2,
-            "ndf": self.ndf,
-            "p_value": self.p_value,
-            "noise": self.noise.kind,
-        }
-
-
-def chi2_text(chi2: float) -> str:
-    return f"{chi2:.1f}" if chi2 < 1e6 else f"{chi2:.3g}"
-
 
 @np.errstate(all="ignore")
 def goodness(model: Model, dataset: Dataset, rows: Rows = EVERY_ROW) -> Goodness:
-    """Compare a model with some rows. A model that does not know its noise gets the one that they suggest."""
+    """Compare a model with some rows. A model that does not know its noise gets the one that the table shows."""
     program = model.raw_program()
     if missing := [model.features[i] for i in program.variables if model.features[i] not in dataset.frame]:
         raise InputError(f"{dataset.name} lacks {quoted(missing)}, which the model needs.")
     formula = Formula(program, model.features)
-    observed = observe(dataset, model.features, model.labels)[rows].only_for(formula)
+    observed = observe(dataset, model.features, model.labels, named=model.equations[0].columns)[rows]
+    observed = observed.only_for(formula)
     program, X, measured = observed.averaged(formula).program, observed.inputs(), observed.measurements
     for _ in range(_STRAIGHTENINGS if observed.input_errors and measured.errors is not None else 0):
         X, measured = observed.straightened(program, X)
     predicted = program.evaluate(X)
     predicted[~np.isfinite(predicted)] = np.nan
-    known = ~np.isnan(predicted)
     noise = model.equations[0].noise if model.has_likelihood else None
-    if noise and noise.law == "errors" and measured.errors is None and model.given_errors:
+    if noise and noise.uses_errors and measured.errors is None and model.given_errors:
         # Errors that are only typical of such rows are no test of the model.
-        measured = Measurements(measured.y, weights=model.given_errors.at(predicted) ** -2)
-        noise = replace(noise, law="constant")
-    if not known.any():
-        noise = noise or Noise("constant")
-    elif not (noise and _suits(noise, measured)):
-        some = np.random.default_rng(0).permutation(np.flatnonzero(known))[:_ROWS_FOR_NOISE]
-        noise = fit_noise(measured[some], predicted[some]).noise
-    pulls, wild = measured.pulls(noise, predicted), np.zeros(len(known), dtype=np.bool_)
-    record = fit_record(model)
-    if noise.wild and record and record.rows == len(known):
-        wild[np.argsort(-np.nan_to_num(np.abs(pulls)))[: noise.wild]] = True
-    elif noise.wild and known.any():
-        wild[known] = measured[known].wild_rows(noise, predicted[known])
-    sigma = measured.sigma(replace(noise, scale=1.0) if noise.law == "errors" else noise, predicted)
+        typical = noise.sigma(replace(measured, errors=model.given_errors.at(predicted)), predicted)
+        measured, noise = replace(measured, weights=typical**-2), ConstantNoise()
+    if noise is None or noise.refusal(measured):
+        noise = _noise_of_the_table(measured, predicted)
     places = np.arange(len(dataset.y))[rows]
-    return Goodness(model, dataset, places, noise, predicted, sigma, pulls, wild)
+    return Goodness(model, dataset, places, noise, observed, X, measured, predicted)
 
 
-def _suits(noise: Noise, measured: Measurements) -> bool:
-    return (noise.law == "errors") == (measured.errors is not None) and (
-        noise.law != "poisson" or measured.are_counts
-    )
+def _noise_of_the_table(measured: Measurements, predicted: Floats) -> Likelihood:
+    known, survey = np.isfinite(predicted), survey_noise(measured)
+    noise = (survey if survey.is_settled else survey_around(measured, predicted)).noise
+    return noise.sized_to(measured[known], predicted[known], known.sum()) if known.any() else noise

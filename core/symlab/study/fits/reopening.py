@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from dataclasses import replace
+from typing import Any
 
 from symlab.errors import InputError
 from symlab.model import Model
@@ -14,6 +15,13 @@ from symlab.tables.request import DataRequest, Description
 from symlab.tables.table import Table
 
 _ERRORS = ("errors", "errors_above", "errors_below", "weights")
+
+
+def description_of(model: Model) -> dict[str, Any]:
+    """Return the roles and cuts of the table that a model was fitted to, as far as it remembers them."""
+    record = fit_record(model)
+    earlier = record.description if record else data_of(model.provenance).get("description")
+    return earlier if isinstance(earlier, dict) else {}
 
 
 def dataset_for(model: Model, table: Table, typed: Description) -> Dataset:
@@ -32,7 +40,7 @@ def dataset_for(model: Model, table: Table, typed: Description) -> Dataset:
     features = tuple(model.features[index] for index in used if model.features[index] not in model.labels)
     needed = {"target": model.target, "features": features}
     given = typed.given()
-    record, errors = fit_record(model), model.given_errors
+    errors = model.given_errors
     own = (
         dict(zip(_ERRORS, (errors.both, errors.above, errors.below, errors.weights), strict=True))
         if errors
@@ -41,8 +49,14 @@ def dataset_for(model: Model, table: Table, typed: Description) -> Dataset:
     if given.keys() & _ERRORS:
         own = dict.fromkeys(_ERRORS)
     # The table may lack the columns of the fit's cuts and bins, or even of its errors.
-    earlier = record.description if record else data_of(model.provenance).get("description")
-    for remembered in (earlier | own if isinstance(earlier, dict) else own, own):
+    earlier = description_of(model)
+    if earlier.get("covariance") and table.covariance is not None:
+        own = {name: earlier.get(name) for name in _ERRORS} if not given.keys() & _ERRORS else own
+    elif earlier.get("covariance"):
+        raise InputError(
+            f'The model was fitted with the covariance "{earlier["covariance"]}". Give it (--covariance).'
+        )
+    for remembered in (earlier | own, own):
         with suppress(InputError, TypeError, AttributeError):
             return describe(table, DataRequest.from_fields(needed | remembered | given).description)
     return describe(table, DataRequest.from_fields(needed | given).description)

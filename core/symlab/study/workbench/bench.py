@@ -11,7 +11,7 @@ from symlab.engine.method import Problem
 from symlab.expression.formula import Formula
 from symlab.model import Equation, Model, Scaling
 from symlab.study.baselines import linear_regression
-from symlab.study.fits.columns import inputs, with_rows
+from symlab.study.fits.columns import inputs, mean_over_each_bin, with_rows
 from symlab.study.fits.fit import fit_dataset
 from symlab.study.fits.options import FitOptions
 from symlab.study.scores import Score, score
@@ -79,6 +79,8 @@ class Bench:
         return inputs(self.dataset, equation.columns, equation.labels, self.rows)
 
     def predict(self, equation: Equation) -> Floats:
+        if self.dataset.bins and set(equation.variables) <= set(self.dataset.frame):
+            return mean_over_each_bin(equation, self.dataset, self.rows)
         return equation.predict(self.inputs(equation))
 
     def groups_in(self, fold: int) -> list[str]:

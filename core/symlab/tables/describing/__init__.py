@@ -5,11 +5,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from symlab.arrays import Mask
+from symlab.arrays import Floats, Mask
 from symlab.errors import InputError
 from symlab.expression.parser import FormulaError
 from symlab.model import Derived
 from symlab.tables import supercdms
+from symlab.tables.covariance import check_positive
 from symlab.tables.dataset import Dataset
 from symlab.tables.describing import defaults
 from symlab.tables.describing.cuts import apply_cut
@@ -53,7 +54,7 @@ def describe(source: Table, description: Description | None = None) -> Dataset:
     check_values(table, roles, kept)
     frame = table.frame if kept.all() else table.frame[kept].reset_index(drop=True)
     published = kept.all() and roles.target == supercdms.TARGET
-    return Dataset(
+    dataset = Dataset(
         name=table.name,
         frame=frame,
         target=roles.target,
@@ -72,7 +73,23 @@ def describe(source: Table, description: Description | None = None) -> Dataset:
         request=replace(table.request, description=description),
         table=source,
         table_rows=None if kept.all() else np.flatnonzero(kept),
+        given_covariance=_covariance(source, description, kept),
     )
+    if dataset.covariance is not None:
+        check_positive(dataset.covariance)
+    return dataset
+
+
+def _covariance(table: Table, description: Description, kept: Mask) -> Floats | None:
+    if not description.covariance:
+        return None
+    if description.weights:
+        raise InputError("Give weights or a covariance matrix, not both.")
+    if table.covariance is None:
+        raise InputError(
+            f'The covariance "{description.covariance}" was not read with {table.name}. Give it again.'
+        )
+    return table.covariance[kept][:, kept]
 
 
 def _for_features(roles: Roles, features: Sequence[str], table: Table, description: Description) -> Roles:

@@ -56,6 +56,8 @@ def _show_model(results: Results) -> None:
 def _show_fit(results: Results, good: Goodness) -> None:
     """Show the parameters, by name in the equation and then with their errors, and any rival forms."""
     equation, target = results.equations[0], results.dataset.target
+    if not results.warnings:
+        st.markdown(plain(results.verdict))
     if equation.parameters:
         show_symbols(equation, target)
     show_parameters(good, "model", results.remarks())

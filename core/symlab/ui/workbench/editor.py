@@ -10,7 +10,7 @@ from symlab.figures import theme
 from symlab.figures.parity import parity_figure
 from symlab.figures.score_tables import NOT_SHOWN, score_cells, text_table
 from symlab.figures.text import plain
-from symlab.model.noise import NOISE_KINDS
+from symlab.likelihoods.kinds import noise_names
 from symlab.study.fits.options import FitOptions
 from symlab.study.workbench import edits
 from symlab.study.workbench.bench import MOST_ROWS, Bench
@@ -72,8 +72,8 @@ def show_options(work: Work, notation: Notation) -> None:
         )
         fixed.text_input("Fixed", ", ".join(asked.fix), key=keys["fix"], on_change=apply, placeholder="c=0")
         with st.container(horizontal=True, vertical_alignment="bottom"):
-            chosen = NOISE_KINDS.index(asked.noise) if asked.noise in NOISE_KINDS else 0
-            st.selectbox("Noise", NOISE_KINDS, chosen, key=keys["noise"], on_change=apply, width=160)
+            chosen = noise_names().index(asked.noise) if asked.noise in noise_names() else 0
+            st.selectbox("Noise", noise_names(), chosen, key=keys["noise"], on_change=apply, width=160)
             st.toggle("Profile errors", asked.profile, key=keys["profile"], on_change=apply)
 
 

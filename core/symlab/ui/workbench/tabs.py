@@ -80,7 +80,8 @@ def _terms(view: OpenEquation, bench: Bench) -> None:
                 0.0 if abs(entry.mean) < _ROUNDING * entry.spread else entry.mean
             ),
             **{
-                f"{part} {heading('rmse', unit)}": number(score.rmse) for part, score in entry.without.items()
+                f"{part} {heading('rmse', unit, score.is_weighted)}": number(score.rmse)
+                for part, score in entry.without.items()
             },
         }
         for title, entry in zip(titles, found, strict=True)

@@ -9,11 +9,11 @@ import numpy as np
 from symlab.arrays import Floats
 from symlab.engine.refined.constraints.rules import RuleSet
 from symlab.engine.refined.selection.writing import constant_names
+from symlab.engine.refined.weighing import RoughFit, estimate, readings
 from symlab.expression.forms import is_round
 from symlab.expression.program import Program
 from symlab.expression.terms import scaled, sum_of
-from symlab.fitting.covariance import covariance, degrees_of_freedom
-from symlab.fitting.estimation import Estimate, estimate
+from symlab.fitting.formulas.found import with_errors
 from symlab.fitting.formulas.observations import Observations
 from symlab.fitting.tape import ProgramTape
 from symlab.model import Equation, Parameters
@@ -28,7 +28,7 @@ _SLIGHT = 1e-3
 
 def assessed(
     equation: Equation, observed: Observations, noise: str
-) -> tuple[Equation, ProgramTape, Estimate]:
+) -> tuple[Equation, ProgramTape, RoughFit]:
     """Return an equation with the noise around it and its parameters' errors, and the tape of those that are free.
 
     Its values stay as they are. If it has no parameters, its constants other than ±1 and round powers become such.
@@ -45,18 +45,11 @@ def assessed(
         named = Parameters.unfitted(
             program, dict(zip(constant_names(len(places), equation.columns), places, strict=True))
         )
-    free, spread = _free(named), np.array(named.covariance).reshape(len(named), len(named))
-    tape, scaling = ProgramTape(program, [named.positions[k] for k in free]), equation.scaling
+    tape, scaling = ProgramTape(program, [named.positions[k] for k in _free(named)]), equation.scaling
     X = observed.X if scaling is None else (observed.X - scaling.center) / scaling.scale
-    found, groups = (
-        estimate(tape, X, observed.measurements, noise, 0),
-        None if equation.levels else observed.groups,
-    )
+    found = estimate(tape, X, readings(observed), noise, 0)
     if equation.noise is None:
-        spread[np.ix_(free, free)] = covariance(tape, found, groups)
-        freedom = degrees_of_freedom(tape, found, groups)
-        named = replace(named, covariance=tuple(map(tuple, spread.tolist())), freedom=freedom)
-        equation = replace(equation, parameters=named, noise=found.noise)
+        equation = with_errors(replace(equation, parameters=named), observed, noise)
     return equation, tape, found
 
 
@@ -112,7 +105,7 @@ class _Walk:
         self,
         equation: Equation,
         positions: list[tuple[int, ...]],
-        found: Estimate,
+        found: RoughFit,
         own: np.ndarray,
         side: float,
     ) -> None:

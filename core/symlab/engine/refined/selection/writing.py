@@ -11,16 +11,18 @@ from symlab.engine.refined.context import FitContext
 from symlab.engine.refined.mutations.switches import place_switches
 from symlab.engine.refined.scales import Scales
 from symlab.engine.refined.selection.snapping import Snapped, snap
+from symlab.engine.refined.weighing import ROUNDING, RoughFit, estimate
+from symlab.errors import InputError
 from symlab.expression.algebra import Grammar
 from symlab.expression.conversion import to_postfix, to_program, written_out
 from symlab.expression.forms import Sum, inputs, is_round, renumbered
 from symlab.expression.program import Program
 from symlab.expression.rewriting import shortest
 from symlab.fitting.cost import Cost
-from symlab.fitting.covariance import covariance, degrees_of_freedom
-from symlab.fitting.estimation import Estimate, estimate
-from symlab.fitting.likelihood import ROUNDING
+from symlab.fitting.formulas.found import fit_found, with_errors
+from symlab.fitting.formulas.observations import Observations
 from symlab.fitting.tape import FormTape, ProgramTape
+from symlab.likelihoods import Measurements
 from symlab.model import Equation, Parameters
 
 # A constant keeps the digits that change χ² by more than this.
@@ -82,7 +84,7 @@ def finish(form: Sum, scales: Scales, context: FitContext, criterion: Criterion)
     )
     form = renumbered(form, {column: k for k, column in enumerate(used)})
 
-    def fitted(form: Sum) -> tuple[Program, Estimate]:
+    def fitted(form: Sum) -> tuple[Program, RoughFit]:
         program = written_out(to_postfix(form, grammar.functions) or [0.0])[0]
         held = {*simple, *(-size for size in simple)}
         tape = ProgramTape(
@@ -99,28 +101,22 @@ def finish(form: Sum, scales: Scales, context: FitContext, criterion: Criterion)
         found, switched = fitted(form)[1], FormTape(form)
         place_switches(switched, found.cost)
         form, _, simple, _ = tidied(switched.form, found.cost, grammar, float(found.noise.is_known))
-    (program, found), positions = fitted(form), _parameter_positions(form, grammar)
-    tape = ProgramTape(program, positions)
-    if kind != context.noise_kind:
-        found = estimate(tape, X, context.measured, context.noise_kind, 0, impartial=True)
-    spread = covariance(tape, found, context.all_groups)
-    if positions:
-        variance = 1.0 if found.noise.is_known else tape.misfit(found.cost) / found.cost.rows
-        steps = np.sqrt(12 * _NEGLIGIBLE_CHI2 * variance / tape.information(found.cost).diagonal())
-        tape.parameters = rounded_constants(tape.parameters, steps, simple)
-    # The search's weights have a mean of 1, and the noise is stated for the user's weight of 1.
-    root = math.sqrt(context.usual_weight)
-    noise = replace(found.noise, scale=found.noise.scale * root, share=found.noise.share * root)
-    parameters = Parameters(
-        constant_names(len(positions), context.columns),
-        tuple(tape.parameters.tolist()),
-        tuple(map(tuple, positions)),
-        tuple(map(tuple, spread.tolist())),
-        degrees_of_freedom(tape, found, context.all_groups),
-    )
+    program, positions = fitted(form)[0], _parameter_positions(form, grammar)
+    names = constant_names(len(positions), context.columns)
+    program = program.substitute([Program.variable(column) for column in used])
+    parameters = Parameters.unfitted(program, dict(zip(names, map(tuple, positions), strict=True)))
     equation = scales.equation(renumbered(form, dict(enumerate(used))), context.columns)
-    program = tape.program.substitute([Program.variable(column) for column in used])
-    return replace(equation, program=program, parameters=parameters, noise=noise)
+    equation, measured = replace(equation, program=program, parameters=parameters), context.measured
+    weights = None if measured.weights is None else measured.weights * context.usual_weight
+    measurements = Measurements(measured.y, measured.errors, weights, is_histogram=context.is_histogram)
+    observed = Observations(context.X, measurements, context.all_groups)
+    if criterion != "likelihood":
+        return with_errors(equation, observed, context.noise_kind)
+    rounded = [name for name, value in equation.values.items() if abs(value) in simple]
+    try:
+        return fit_found(equation, observed, context.noise_kind, rounded)
+    except InputError as error:
+        raise ArithmeticError from error
 
 
 def rounded_constants(values: Floats, steps: Floats, simple: frozenset[float]) -> Floats:

@@ -98,11 +98,15 @@ def _histogram(name: str, histogram: Any) -> Table:
         usual, how = spread / np.sqrt(np.where(kept, entries, 1)), "what the other bins' spread implies"
     else:
         usual, how = np.sum(errors**2) / (np.abs(values).sum() or 1), "that of one entry"
+    is_even = np.ptp(sizes) <= 1e-6 * sizes.max()
+    if is_even and not is_profile and not (values % 1).any() and np.allclose(errors**2, values):
+        # The root of a count is no error of its own. Left without one, counts get Poisson's likelihood.
+        errors = 0 * errors
     if errors.any() and (lacking := kept & (errors == 0)).any():
         errors = np.where(lacking, usual, errors)
         notes.append(f"{lacking.sum():,} bins have an error of 0, and are given {how}.")
     units = _units(histogram, axes + content)
-    if not is_profile and np.ptp(sizes) > 1e-6 * sizes.max():
+    if not (is_profile or is_even):
         values, errors = values / sizes, errors / sizes
         units.pop(content, None)
         notes.append("The bins differ in size, so their contents and errors are divided by it.")

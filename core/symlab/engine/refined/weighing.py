@@ -1,16 +1,74 @@
-"""The likelihood of measurements under each kind of noise, and the choice of a kind by description length."""
+"""The noise around a candidate, as the search's own loop weighs rows by it."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from statistics import NormalDist
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
 from symlab.arrays import Floats, Mask
-from symlab.errors import InputError
-from symlab.model.noise import NOISE_KINDS, Noise
+from symlab.fitting.cost import Cost, in_blocks
+from symlab.fitting.formulas.observations import Observations
+from symlab.fitting.tape import ProgramTape
+
+
+@dataclass(frozen=True)
+class Noise:
+    """A row's σ, given the equation's value f there.
+
+    | `law` | σ |
+    |---|---|
+    | constant | `scale` |
+    | relative | sqrt(`scale`² + (`share`·f)²) |
+    | poisson | sqrt(f) |
+    | errors | the row's own error times `scale`, which is 1 unless the scatter is clearly larger than the errors |
+
+    Under weights, these hold for a row of weight 1. With `tails`, σ is the scale of Student's distribution with
+    so many degrees of freedom. `wild` of the fitted rows lay so far out that they had no say.
+    """
+
+    law: Literal["constant", "relative", "poisson", "errors"]
+    scale: float = 1.0
+    share: float = 0.0
+    tails: float | None = None
+    wild: int = 0
+
+    @property
+    def kind(self) -> str:
+        """Its name in `--noise`, or "errors" if the rows' own errors say it all."""
+        return "robust" if self.tails or self.wild else self.law
+
+    @property
+    def is_known(self) -> bool:
+        """Whether σ does not come from the residuals, so that χ² is a test of the fit."""
+        return self.law in ("poisson", "errors")
+
+    def sigma(self, predicted: Floats, errors: Floats | None = None) -> Floats:
+        """Return each row's σ. `errors` are the rows' own, or else 1/sqrt(weight)."""
+        if self.law == "poisson":
+            return np.sqrt(np.maximum(predicted, 0.0))
+        return np.hypot(self.scale, self.share * predicted) * (1.0 if errors is None else errors)
+
+    def describe(self, unit: str = "") -> str:
+        """Return it in a few words, such as "about 1% of the value; 3 wild rows"."""
+        floor, share = f"{self.scale:.2g} {unit}".strip(), f"{100 * self.share:.2g}% of the value"
+        text = {
+            "constant": f"about {floor}",
+            "relative": f"about {share}" + f", and at least {floor}" * bool(self.scale),
+            "poisson": "that of counts",
+            "errors": "the given errors"
+            if math.isclose(self.scale, 1)
+            else f"{self.scale:.2g} times the given errors",
+        }[self.law]
+        if self.law == "relative" and self.share < 1e-11:
+            text = "none beyond rounding"
+        if self.wild:
+            return f"{text}; {self.wild} wild row{'s' * (self.wild > 1)}"
+        return text if self.tails is None else f"{text}, with long tails"
+
 
 _TAILS = (1.0, 2.0, 4.0, 8.0)
 # What it costs to say, in nats, that the noise grows with the value, that it has a floor besides, that it has long
@@ -37,7 +95,7 @@ ROUNDING = 1e-14
 
 
 @dataclass(frozen=True, eq=False)
-class Measurements:
+class Readings:
     """The target's values. `errors` are absolute; `weights` only say that a row's variance is 1/weight of the usual.
 
     `errors` has a value for each row, or two rows: the errors below and above each measurement.
@@ -47,9 +105,9 @@ class Measurements:
     errors: Floats | None = None
     weights: Floats | None = None
 
-    def __getitem__(self, rows: np.ndarray | slice) -> "Measurements":
+    def __getitem__(self, rows: np.ndarray | slice) -> "Readings":
         errors = None if self.errors is None else self.errors[..., rows]
-        return Measurements(self.y[rows], errors, None if self.weights is None else self.weights[rows])
+        return Readings(self.y[rows], errors, None if self.weights is None else self.weights[rows])
 
     @cached_property
     def are_counts(self) -> bool:
@@ -145,21 +203,9 @@ class NoiseFit(NamedTuple):
     length: float
 
 
-def check_noise(kind: str, measurements: Measurements) -> None:
-    """Refuse a kind of noise that does not exist, or that these measurements cannot have."""
-    if kind not in NOISE_KINDS:
-        raise InputError(f'There is no noise "{kind}". Choose from: {", ".join(NOISE_KINDS)}.')
-    if measurements.errors is not None and kind in ("relative", "poisson"):
-        raise InputError(
-            f"The rows have their own errors, so their noise cannot be {kind}. Drop one of the two."
-        )
-    if kind == "poisson" and not measurements.are_counts:
-        raise InputError("Poisson noise needs counts: a target of whole numbers from 0 up, without weights.")
-
-
 @np.errstate(all="ignore")
 def fit_noise(
-    measurements: Measurements,
+    measurements: Readings,
     predicted: Floats,
     kind: str = "auto",
     parameters: int = 0,
@@ -172,6 +218,9 @@ def fit_noise(
     # Whoever only scores a fit should not wait for Numba to load.
     from symlab.fitting.optimiser import misfit
 
+    kind = {"errors": "constant", "scatter": "constant", "varying": "auto", "binomial": "auto"}.get(
+        kind, kind
+    )
     y, errors = measurements.y, measurements.errors_towards(predicted)
     rows, is_given = len(y), measurements.errors is not None
     # Rounding has no tails and no law worth stating.
@@ -231,7 +280,7 @@ def fit_noise(
 
 
 def fit_noise_around_wild_rows(
-    measurements: Measurements,
+    measurements: Readings,
     predicted: Floats,
     kind: str = "auto",
     parameters: int = 0,
@@ -261,8 +310,70 @@ def _knees(predicted: Floats) -> list[float]:
     return [0.0] * (len(sizes) == len(predicted)) + [float(sizes.min()), *between.tolist()]
 
 
-def _known(measurements: Measurements, predicted: Floats, noise: Noise) -> NoiseFit:
+def _known(measurements: Readings, predicted: Floats, noise: Noise) -> NoiseFit:
     length = measurements.surprise(noise, predicted).sum() + (_TO_SAY_TAILS + _TO_OVERRULE_ERRORS) * (
         noise.tails is not None
     )
     return NoiseFit(noise, float(length))
+
+
+_REWEIGHTINGS = 25
+# The kind of noise is chosen on at most this many rows.
+_ROWS_FOR_NOISE = 20_000
+
+
+@dataclass(frozen=True, eq=False)
+class RoughFit:
+    """The state of a fit. `cost` weighs each row by its σ under `noise`, and `length` is as for `NoiseFit`."""
+
+    noise: Noise
+    length: float
+    cost: Cost
+    predicted: Floats
+    wild: Mask
+    converged: bool
+
+
+@np.errstate(all="ignore")
+def estimate(
+    tape: ProgramTape,
+    X: Floats,
+    measured: Readings | Callable[[], Readings],
+    kind: str = "auto",
+    rounds: int = 200,
+    tolerance: float = 1e-13,
+    impartial: bool = False,
+) -> RoughFit:
+    """Fit the tape's parameters in place, from values that are already near, together with the noise of this `kind`.
+
+    Each pass takes every row's σ from the last one's values. That is iteratively reweighted least squares, which
+    for counts ends at Poisson's maximum likelihood. `measured` may be a function, if the errors depend on the
+    parameters. Wild rows are left out of the last passes, so that the others count in full. `impartial` is
+    as for `fit_noise`.
+    """
+    columns, rows, count = in_blocks(X.T), len(X), len(tape.linear)
+    some = (
+        slice(None)
+        if rows <= _ROWS_FOR_NOISE
+        else np.random.default_rng(0).permutation(rows)[:_ROWS_FOR_NOISE]
+    )
+    before, converged = None, False
+    for done in range(_REWEIGHTINGS + 1):
+        measurements, predicted = measured() if callable(measured) else measured, tape.values(columns)[:rows]
+        found = fit_noise_around_wild_rows(measurements[some], predicted[some], kind, count, impartial)
+        wild = measurements.wild_rows(found.noise, predicted) & bool(found.noise.wild)
+        noise = replace(found.noise, wild=int(wild.sum()))
+        sigma = measurements.sigma(replace(noise, scale=1.0) if noise.law == "errors" else noise, predicted)
+        sigma = np.where(wild, math.inf, sigma)
+        cost = Cost.of(X, measurements.y, sigma, tails=noise.tails or math.inf)
+        # The σ matter only up to a common factor.
+        shape = np.nan_to_num(np.log(sigma / sigma.min()), posinf=-1.0), noise.tails
+        if before and before[1] == shape[1] and np.abs(before[0] - shape[0]).max() < math.sqrt(tolerance):
+            break
+        if done < _REWEIGHTINGS and found.length < math.inf:
+            before, converged = shape, tape.descend(cost, rounds, tolerance, linear_first=False).converged
+    return RoughFit(noise, found.length * rows / len(predicted[some]), cost, predicted, wild, converged)
+
+
+def readings(observed: Observations) -> Readings:
+    return Readings(observed.measurements.y, observed.measurements.errors, observed.measurements.weights)

@@ -1,0 +1,237 @@
+"""Noise that comes from counting: events in a bin, or successes out of trials."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cache
+from typing import TYPE_CHECKING, Annotated, Any
+
+import numpy as np
+from annotated_types import Ge
+
+from symlab.arrays import Floats
+from symlab.likelihoods.base import HALF_LOG_2PI, Interval, Likelihood, Scatter
+from symlab.likelihoods.measurements import Measurements
+
+if TYPE_CHECKING:
+    from numpy.random import Generator
+
+# Whole numbers are likelier to be counts than readings by these odds, as a logarithm. The odds grow with each e-fold
+# that the values span, and where they come near to 0, since an instrument's range is seldom set so coarsely.
+_FOR_COUNTS, _FOR_EACH_E_FOLD, _FOR_FEW_COUNTS, _FEW_COUNTS = 1.5, 2.5, 4.0, 10
+_LEAST_MEAN = 1e-9
+_ONE_SIGMA = 0.15865525393145707
+# χ²'s own distribution serves while the deviance's true mean is within this many standard deviations of its own.
+_NEGLIGIBLE_SHIFT = 0.25
+_MOST_TRIALS, _FRACTIONS_LOOKED_AT = 10_000, 48
+
+
+@dataclass(frozen=True, kw_only=True)
+class CountingNoise(Likelihood):
+    """What counts have in common. Their χ² is the likelihood's (Baker and Cousins, NIM 221, 1984).
+
+    `scale` is 1 unless the rows proved to scatter more than counts do. An interval ends on values that can be measured.
+    If it `holds_at_least` its level it is rounded outward, and otherwise to the ends that come nearest to that level.
+    """
+
+    shrinks_to_zero = True
+
+    holds_at_least: bool = True
+
+    def _outcomes(self, values: Floats) -> list[Floats]:
+        """Return the counts that a value stands for: of events, or of successes and of failures."""
+        raise NotImplementedError
+
+    def _distribution(self, means: Floats, error: Floats) -> Any:
+        """Return SciPy's distribution of the first count, around a curve that has this standard error."""
+        raise NotImplementedError
+
+    @property
+    def is_known(self) -> bool:
+        return self.scale == 1
+
+    @property
+    def as_stated(self) -> Likelihood:
+        return replace(self, scale=1.0)
+
+    def pulls(self, measured: Measurements, predicted: Floats) -> Floats:
+        pairs = zip(self._outcomes(measured.y), self._outcomes(predicted), strict=True)
+        squares = np.sum([_deviances(counts, means) for counts, means in pairs], axis=0)
+        return np.sign(measured.y - predicted) * np.sqrt(np.maximum(squares, 0)) / self.scale
+
+    def nll(self, measured: Measurements, predicted: Floats) -> Floats:
+        counts = self._outcomes(measured.y)
+        at_best = np.sum([_nll_at_own_mean(each) for each in counts], axis=0)
+        if len(counts) > 1:
+            at_best -= _nll_at_own_mean(np.sum(counts, axis=0))
+        return self.pulls(measured, predicted) ** 2 / 2 + at_best + math.log(self.scale * self.spacing)
+
+    def p_value(self, measured: Measurements, predicted: Floats, freedom: int) -> float:
+        """Where few counts are expected, the deviance's own mean and variance count (Kaastra, A&A 605, 2017)."""
+        from scipy.special import chdtrc
+
+        means, deviance = np.min(self._outcomes(predicted), axis=0), self.deviance(measured, predicted)
+        grid, *moments = _moments_of_the_deviance()
+        mean, variance = (np.interp(np.log(np.fmax(means, _LEAST_MEAN)), grid, m).sum() for m in moments)
+        if abs(mean - len(means)) < _NEGLIGIBLE_SHIFT * math.sqrt(2 * freedom):
+            return float(chdtrc(freedom, deviance))
+        mean, unit = max(mean - len(means) + freedom, mean / 2), variance / mean / 2
+        return float(chdtrc(mean / unit, deviance / unit))
+
+    def interval(self, expected: Measurements, error: Floats, level: float, freedom: int | None) -> Interval:
+        if self.for_new_rows or not self.is_known:
+            return super().interval(expected, error, level, freedom)
+        counts = self._distribution(expected.y, error)
+        lower, upper = counts.ppf((1 - level) / 2), counts.ppf((1 + level) / 2)
+        if not self.holds_at_least:
+            ends = np.array([[lower, upper], [lower + 1, upper], [lower, upper - 1], [lower + 1, upper - 1]])
+            held = counts.cdf(ends[:, 1]) - counts.cdf(ends[:, 0] - 1)
+            nearest = np.argmin(np.where(held > 0, np.abs(held - level), np.inf), axis=0)
+            lower, upper = np.take_along_axis(ends, nearest[None, None], axis=0)[0]
+        return Interval(lower / round(1 / self.spacing), upper / round(1 / self.spacing))
+
+    def simulate(self, expected: Measurements, rng: "Generator") -> Floats:
+        return self._distribution(expected.y, 0 * expected.y).rvs(random_state=rng) / round(1 / self.spacing)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Poisson(CountingNoise):
+    """The target counts events, so its variance is the curve's value."""
+
+    law = "poisson"
+    spacing = 1.0
+
+    @classmethod
+    def refusal(cls, measured: Measurements) -> str:
+        y = measured.y
+        are_counts = measured.weights is None and y.min() >= 0 and y.max() < 2**53 and not (y % 1).any()
+        needs = "Poisson noise needs counts: a target of whole numbers from 0 up, without weights."
+        return super().refusal(measured) or needs * (not are_counts)
+
+    @classmethod
+    def candidates(cls, sample: Scatter) -> Iterator[tuple[Likelihood, float]]:
+        least, most = np.maximum(np.quantile(sample.smoothed, [0.05, 0.95]), 1)
+        odds = (
+            _FOR_COUNTS + _FOR_EACH_E_FOLD * math.log(most / least) + _FOR_FEW_COUNTS * (least < _FEW_COUNTS)
+        )
+        yield cls(holds_at_least=False), -math.inf if sample.measured.is_histogram else -odds
+
+    def _sigma(self, measured: Measurements, predicted: Floats) -> Floats:
+        return self.scale * np.sqrt(np.maximum(predicted, _LEAST_MEAN))
+
+    def _words(self, unit: str) -> str:
+        return "that of counts" if self.is_known else f"{self.scale:.2g} times that of counts"
+
+    def _outcomes(self, values: Floats) -> list[Floats]:
+        return [values]
+
+    def _distribution(self, means: Floats, error: Floats) -> Any:
+        """Counts around a mean that is itself uncertain follow the negative binomial distribution."""
+        from scipy.stats import nbinom
+
+        means = np.maximum(means, _LEAST_MEAN)
+        size = np.minimum((means / error) ** 2, 1e9 * means)
+        return nbinom(size, size / (size + means))
+
+    def skewness(self, measured: Measurements, predicted: Floats) -> Floats:
+        return np.maximum(predicted, _LEAST_MEAN) ** -0.5
+
+    def error_bars(self, measured: Measurements) -> Floats:
+        """Return Garwood's interval (Biometrika 28, 1936)."""
+        from scipy.special import gammaincinv
+
+        y = measured.y
+        return np.array(
+            [y - np.nan_to_num(gammaincinv(y, _ONE_SIGMA)), gammaincinv(y + 1, 1 - _ONE_SIGMA) - y]
+        )
+
+
+@dataclass(frozen=True, kw_only=True)
+class Binomial(CountingNoise):
+    """The target is an efficiency: the share of successes in the same number of `trials` on every row."""
+
+    law = "binomial"
+
+    trials: Annotated[int, Ge(1)] = 1
+
+    @classmethod
+    def refusal(cls, measured: Measurements) -> str:
+        needs = "Binomial noise needs fractions from 0 to 1, all with the same denominator, and no weights."
+        return super().refusal(measured) or needs * (measured.weights is not None or not _trials(measured.y))
+
+    @classmethod
+    def candidates(cls, sample: Scatter) -> Iterator[tuple[Likelihood, float]]:
+        # Readings that merely lie between 0 and 1 do not pile up at either end.
+        y = sample.measured.y
+        odds = _FOR_COUNTS + _FOR_FEW_COUNTS * min(int(np.count_nonzero((y == 0) | (y == 1))) - 1, 2)
+        yield cls(trials=_trials(y) or 1, holds_at_least=False), -odds
+
+    def _sigma(self, measured: Measurements, predicted: Floats) -> Floats:
+        return self.scale * np.sqrt(np.maximum(predicted * (1 - predicted), _LEAST_MEAN) / self.trials)
+
+    def _words(self, unit: str) -> str:
+        return (
+            f"{self.scale:.2g} times " * (not self.is_known) + f"that of successes in {self.trials:,} trials"
+        )
+
+    @property
+    def spacing(self) -> float:  # type: ignore[override]
+        return 1 / self.trials
+
+    def _outcomes(self, values: Floats) -> list[Floats]:
+        return [self.trials * values, self.trials * (1 - values)]
+
+    def _distribution(self, means: Floats, error: Floats) -> Any:
+        """The curve's own error is small beside the scatter of one row, and is left out."""
+        from scipy.stats import binom
+
+        return binom(self.trials, np.clip(means, 0, 1))
+
+    def skewness(self, measured: Measurements, predicted: Floats) -> Floats:
+        return (1 - 2 * predicted) * self.scale / self.trials / self.sigma(measured, predicted)
+
+    def error_bars(self, measured: Measurements) -> Floats:
+        """Return Wilson's interval (JASA 22, 1927)."""
+        y, trials = measured.y, self.trials
+        middle, reach = (trials * y + 0.5) / (trials + 1), np.sqrt(trials * y * (1 - y) + 0.25) / (trials + 1)
+        return np.maximum([y - middle + reach, middle + reach - y], 0)
+
+
+def _deviances(counts: Floats, means: Floats) -> Floats:
+    """A negative mean costs as much as a positive one of its size, which leads a fit back to 0."""
+    ratios = np.where(counts > 0, counts, 1) / np.maximum(means, 1e-300)
+    return 2 * (np.abs(means) - counts + counts * np.log(ratios))
+
+
+def _nll_at_own_mean(counts: Floats) -> Floats:
+    """Return -ln of Poisson's probability of each count where it equals the mean, by Stirling's series."""
+    n = np.maximum(counts, 1)
+    return (counts > 0.5) * (HALF_LOG_2PI + np.log(n) / 2 + 1 / (12 * n) - 1 / (360 * n**3))
+
+
+@cache
+def _moments_of_the_deviance() -> tuple[Floats, Floats, Floats]:
+    """Return the logarithms of some means, and the mean and the variance of one bin's deviance at each."""
+    means, counts = np.geomspace(1e-6, 300, 120)[:, None], np.arange(500.0)
+    deviances = _deviances(counts, means)
+    chances = np.exp(-deviances / 2 - _nll_at_own_mean(counts))
+    chances /= chances.sum(axis=1, keepdims=True)
+    first = (chances * deviances).sum(axis=1)
+    return np.log(means[:, 0]), first, (chances * deviances**2).sum(axis=1) - first**2
+
+
+def _trials(y: Floats) -> int:
+    """Return the least denominator that fractions between 0 and 1 share, or 0 if there is none."""
+    fractions = np.unique(y)
+    if fractions[0] < 0 or fractions[-1] > 1 or len(fractions) < 4:
+        return 0
+    trials = np.arange(1, _MOST_TRIALS + 1)
+    # A file may give 1/30 as 0.0333, but so loose a match means something only for a small denominator.
+    tolerances = np.where(trials <= 300, 5.1e-5 * trials, 1e-6 * trials)
+    for fraction in fractions[:: len(fractions) // _FRACTIONS_LOOKED_AT + 1]:
+        fits = np.abs(fraction * trials - (fraction * trials).round()) < tolerances
+        trials, tolerances = trials[fits], tolerances[fits]
+    holds = (
+        len(trials) and np.abs(fractions * trials[0] - (fractions * trials[0]).round()).max() < tolerances[0]
+    )
+    return int(trials[0]) if holds else 0
