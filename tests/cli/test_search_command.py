@@ -51,7 +51,7 @@ def test_a_search_with_equal_errors_answers_first_and_is_plotted_with_its_cuts(t
     dataset = load_dataset(path, errors="dy", cut="a > 1.5")
     results = run_inline(dataset, Settings(folds=2, trials=1, ranges={"generations": 1}))
     assert not results.by_likelihood
-    assert invoke("show", results.run.id, "--out", tmp_path / "m.json").startswith("y = ")
+    assert invoke("show", results.run.id, "--out", tmp_path / "m.json").split("\n\n")[1].startswith("y = ")
     app(
         ["plot", str(tmp_path / "m.json"), str(path), "--out", str(tmp_path / "f.svg")], standalone_mode=False
     )

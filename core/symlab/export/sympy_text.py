@@ -12,9 +12,10 @@ from symlab.expression.program import Program
 from symlab.model import Model
 
 _BASES = {"plog": "", "plog2": "/log(2)", "plog10": "/log(10)"}
-_PLAIN = Language(spellings("sympy"), "oo", "nan")
 # SymPy makes 0 of x - x, and cannot then compile a division by it. Above the threshold, 1e-300 changes nothing.
 _QUOTIENT = "{a}/({1} + 1e-300)"
+_SPELLINGS = spellings("sympy")
+_PLAIN = Language(_SPELLINGS | {"sdiv": _SPELLINGS["sdiv"].replace("{a} / {b}", _QUOTIENT)}, "oo", "nan")
 _STEPS = replace(
     _PLAIN, templates={**_PLAIN.templates, "pdiv": _PLAIN.templates["pdiv"].replace("{a}/{b}", _QUOTIENT)}
 )
@@ -48,7 +49,7 @@ _HELD = Language(
     "nan",
 )
 _CONDITIONAL = {"pdiv", *_BASES}
-_SLOW = {"abs", "min", "max", "cbrt", "psqrt", "step", "equal", *_CONDITIONAL}
+_SLOW = {"abs", "min", "max", "cbrt", "psqrt", "step", "equal", "smul", "sdiv", *_CONDITIONAL}
 # Beyond these, SymPy takes too long over one expression, or Python refuses the brackets.
 _MOST_NODES, _DEEPEST = 10_000, 40
 _TAKEN = {*dir(sympy), *dir(builtins), *keyword.kwlist}

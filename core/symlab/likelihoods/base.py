@@ -50,6 +50,7 @@ class Likelihood:
     Attributes:
         tails: If given, σ is the scale of Student's distribution with so many degrees of freedom.
         wild: How many outliers were set aside in the fit.
+        is_robust: Whether the user asked for outliers to be set aside, even if there were none.
         for_new_rows: Where the residuals call this noise into doubt, the kinds that may hold in its place, each with
             its probability. Intervals use those.
     """
@@ -69,6 +70,7 @@ class Likelihood:
     scale: Size = 1.0
     tails: Positive | None = None
     wild: Annotated[int, Ge(0)] = 0
+    is_robust: bool = False
     for_new_rows: tuple[tuple[float, Any], ...] = ()
 
     # What a new kind defines.
@@ -98,7 +100,7 @@ class Likelihood:
     @property
     def kind(self) -> str:
         """Its name in `--noise`."""
-        return "robust" if self.tails or self.wild else self.law
+        return "robust" if self.is_robust or self.tails or self.wild else self.law
 
     @property
     def is_known(self) -> bool:
@@ -229,7 +231,7 @@ class Likelihood:
         """Return a new measurement of each of the true values `expected.y`."""
         count = len(expected)
         pulls = rng.standard_t(self.tails, count) if self.tails else rng.normal(size=count)
-        return expected.y + pulls * self.sigma(expected, expected.y - pulls)
+        return expected.y + pulls * self.sigma(expected, np.nextafter(expected.y, expected.y - pulls * 1e300))
 
 
 def quantile(level: float, freedom: float | None) -> float:

@@ -113,7 +113,7 @@ class KnownCovariance(KnownErrors):
 
     @property
     def kind(self) -> str:
-        return "robust" if self.wild else KnownErrors.law
+        return KnownErrors.law if super().kind == self.law else super().kind
 
     def is_even(self, measured: Measurements) -> bool:
         return False

@@ -7,9 +7,10 @@ import pytest
 from symlab.engine.evolve import fit
 from symlab.engine.method import Knowledge, Problem
 from symlab.engine.refined.settings import REFINED
-from symlab.engine.refined.weighing import Readings as Measurements
 from symlab.errors import InputError
 from symlab.expression.parser import parse
+from symlab.likelihoods import Measurements
+from symlab.likelihoods.outliers import find_outliers
 
 
 def search(X, y, errors=None, noise="auto", **values):
@@ -35,7 +36,7 @@ def test_one_bad_cell_is_wild_and_leaves_the_law_alone(rng):
     assert equation.formula(3) == "2*a*b"
     assert (equation.noise.kind, equation.noise.wild) == ("robust", 1)
     assert equation.noise.scale == pytest.approx(0.05, rel=0.1)
-    assert np.flatnonzero(Measurements(y).wild_rows(equation.noise, equation.predict(X))).tolist() == [123]
+    assert np.flatnonzero(find_outliers(Measurements(y), y - equation.predict(X))).tolist() == [123]
 
 
 @pytest.mark.parametrize("pedestal", [0, 3.5])

@@ -11,6 +11,7 @@ from symlab.expression.parser import parse
 from symlab.model import Derived, Equation, Model, Scaling
 from symlab.study.fits.curves import variables_of
 from symlab.study.fits.options import FitOptions
+from symlab.study.fits.verdict import FitVerdict
 from symlab.study.settings import Settings
 from symlab.study.storage.store import Store
 from symlab.study.workbench import edits, insight, saved, sources, sympy_forms
@@ -58,7 +59,7 @@ def test_a_typed_formula_is_fitted_on_every_row_and_reopens_with_its_table_and_o
     values, covariance = curve_fit(lambda a, A, tau: A * np.exp(-a / tau) + 1, X[:, 0], data.y, [2, 3])
     assert work.equation.parameters.numbers == pytest.approx([*values, 1], rel=1e-6)
     assert work.equation.parameters.errors == pytest.approx([*np.sqrt(covariance.diagonal()), 0], rel=1e-4)
-    assert not any("settled" in remark for remark in work.goodness().remarks())
+    assert not any("settled" in remark for remark in FitVerdict(work.goodness()).warnings)
 
     model = saved.load(saved.save(work.model(), "decay"))
     own = sources.split_of_model(Store(), model, split_for(bench.dataset))

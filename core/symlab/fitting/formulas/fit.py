@@ -127,7 +127,7 @@ class _Conclusion:
             plain = plain_errors(objective, final)
             errors = with_bias(errors, final.values - review.values) if is_open else plain
         noise = review.fitted.noise if is_open else final.fitted.noise
-        noise = replace(noise, wild=int(review.outliers.sum()) * sets_aside)
+        noise = replace(noise, wild=int(review.outliers.sum()) * sets_aside, is_robust=name == ROBUST)
         measured = objective.observed.measurements
         least_squares = kinds_for(ConstantNoise.law, measured)[0]()
         is_least_squares = type(noise) is type(least_squares) and not (noise.wild or noise.tails)

@@ -27,6 +27,9 @@ _NEGLIGIBLE_CHI2 = 0.002
 _FEWEST_DIGITS = 4
 # Roundings are put to the test in an equation with at most so many numbers. A longer one is no law.
 _MOST_UNROUNDED = 10
+# A number that is not simple could lie anywhere within this share of a simple one. Below these odds that it does, the
+# rounding is taken as shown.
+_RANGE_OF_A_NUMBER, _NEGLIGIBLE_ODDS = 0.25, 0.01
 
 
 @np.errstate(all="ignore")
@@ -49,20 +52,22 @@ def fit_found(
     held = {name for name in known if known[name].error == 0}
     optimum = _fit(equation, observed, noise, {*held, *rounded})
     found = _with_fewer_digits(optimum).rewritten(equation.written(), equation.scaling)
-    if is_exact(optimum.estimate.measured, optimum.estimate.predicted):
-        return _with_errors_of_rounded(found, held, observed) if rounded else found
     kept = observed[~optimum.set_aside]
+    # The rounded parameters get errors too, as if they alone had been in doubt.
+    plain = _with_covariance(found, kept, held, keeps_noise=True) if rounded else found
+    if is_exact(optimum.estimate.measured, optimum.estimate.predicted):
+        return plain
     loosened, powers = _with_free_powers(found, kept.X)
     if (rounded or powers) and len(loosened.values) - len(held) <= min(_MOST_UNROUNDED, len(kept) - 3):
         try:
             free = _fit(loosened, kept, noise, held, optimum).equation
         except InputError:
-            return _with_errors_of_rounded(found, held, observed)
+            return plain
         if all(error is not None for _, error in (free.parameters or {}).values()):
             return _beside_unrounded(
-                found, free.rewritten(loosened.written(), equation.scaling), rounded, powers
+                plain, free.rewritten(loosened.written(), equation.scaling), rounded, powers
             )
-    return _with_errors_of_rounded(found, held, observed) if rounded else found
+    return plain
 
 
 @np.errstate(all="ignore")
@@ -71,15 +76,10 @@ def with_errors(equation: Equation, observed: Observations, noise: str = AUTO) -
     fitted = equation.parameters
     assert fitted is not None
     observed = observed.only_for(equation.written())
-    measured, curve = observed.measurements, equation.predict(observed.X)
+    measured, curve = observed.measurements, equation.predict(observed.X[:, : len(equation.columns)])
     survey = survey_noise(measured, noise)
     survey = survey if survey.is_settled else survey_around(measured, curve, len(fitted), noise)
     return _with_covariance(replace(equation, noise=survey.noise), observed, set())
-
-
-def _with_errors_of_rounded(found: Equation, held: set[str], observed: Observations) -> Equation:
-    """Give the rounded parameters errors too, where no free fit is worth showing beside them."""
-    return _with_covariance(found, observed, held, keeps_noise=True)
 
 
 def _with_covariance(
@@ -179,19 +179,28 @@ def _name_of_power(base: Program, equation: Equation, taken: Collection[str]) ->
 def _beside_unrounded(
     found: Equation, free: Equation, rounded: Collection[str], powers: dict[str, float]
 ) -> Equation:
-    """Return the rounded equation with the errors of the free one."""
+    """Return the rounded equation with the errors of the free one, unless the rows leave no doubt of the rounding."""
     own, loose = found.parameters, free.parameters
     assert own is not None and loose is not None
     places = [loose.names.index(name) for name in own]
     spread = np.reshape(loose.covariance, (len(loose),) * 2)[np.ix_(places, places)]
     simple = {name: Parameter(own[name].value, 0.0) for name in rounded}
     simple |= {name: Parameter(value, 0.0) for name, value in powers.items()}
-    parameters = replace(
-        own,
-        covariance=tuple(map(tuple, spread.tolist())),
-        shifts=(),
-        adjustments=(*own.adjustments, "rounding"),
-        beside={key: other for key, other in own.beside.items() if key != "plain"} | {"rounded": simple},
-    )
+    parameters = replace(own, beside={**own.beside, "rounded": simple})
+    if sum(_odds_against(value, loose[name]) for name, (value, _) in simple.items()) > _NEGLIGIBLE_ODDS:
+        parameters = replace(
+            parameters,
+            covariance=tuple(map(tuple, spread.tolist())),
+            shifts=(),
+            adjustments=(*own.adjustments, "rounding"),
+            beside={key: other for key, other in parameters.beside.items() if key != "plain"},
+        )
     unrounded = replace(free, parameters=replace(loose, beside={}), noise=None)
     return replace(found, parameters=parameters, unrounded=unrounded)
+
+
+def _odds_against(simple: float, free: Parameter) -> float:
+    """Return the Bayes factor of a free number against a simple one."""
+    error = max(free.error or 0.0, 1e-300)
+    width = np.sqrt(2 * np.pi) * error / (_RANGE_OF_A_NUMBER * max(abs(simple), abs(free.value)))
+    return float(width * np.exp(np.square((free.value - simple) / error) / 2))

@@ -93,7 +93,7 @@ def _apply(operator: Operator, a: Bounds, b: Bounds | None = None) -> Bounds:
         return ends.spoiled(a.holds_one_of(math.pi / 2, math.pi))
     if b is None:
         return ends.spoiled(a.holds(0)) if operator.protects else ends
-    if name in ("div", "pdiv"):
+    if name in ("div", "pdiv", "sdiv"):
         return ends.spoiled(b.holds(0))
     if name == "pow":
         ends = Bounds(np.where(a.holds(0) & (b.high > 0), np.minimum(ends.low, 0), ends.low), ends.high)
