@@ -321,9 +321,8 @@ def test_a_covariance_is_read_as_it_is_saved_and_follows_the_cuts(correlated, wr
 def test_a_kept_dataset_keeps_its_covariance_and_can_be_cut_anew(correlated):
     path, matrix, _, _ = correlated
     dataset = load_dataset(path, covariance=matrix, cut="t > 2")
-    assert (id := catalog.keep(dataset)) != catalog.keep(
-        load_dataset(path, covariance=2 * matrix, cut="t > 2")
-    )
+    id = catalog.keep(dataset)
+    assert id != catalog.keep(load_dataset(path, covariance=2 * matrix, cut="t > 2"))
     assert catalog.load(id).covariance == pytest.approx(matrix[3:, 3:])
     again = describe(catalog.load_source(id, catalog.load(id)), Description(covariance="the given matrix"))
     assert again.covariance == pytest.approx(matrix)

@@ -90,7 +90,9 @@ def _language(program: Program) -> Language | None:
 
     if nesting(program) > _DEEPEST or _HELD.written_nodes(program) > _MOST_NODES:
         return None
-    if program.fold(lambda _: 0, lambda _: 0, slow_depth) <= 1:
+    # SymPy would divide by the 0 that a protected logarithm has in one of its pieces.
+    may_divide_by_zero = "div" in program.postfix and not _BASES.keys().isdisjoint(program.postfix)
+    if program.fold(lambda _: 0, lambda _: 0, slow_depth) <= 1 and not may_divide_by_zero:
         return _PLAIN
     # Only Piecewise gives a protection's made-up value for NaN.
     mixed = _CONDITIONAL.intersection(program.postfix) and CAN_GIVE_NAN.intersection(program.postfix)

@@ -118,7 +118,7 @@ def suspect_stretch(
     if (
         pattern
         and pattern.chance < _SUSPECT_BELOW
-        and (count := np.count_nonzero(pattern.shape)) < len(found) / 3
+        and (count := int(np.count_nonzero(pattern.shape))) < len(found) / 3
     ):
         order = np.argsort(axes[pattern.axis], kind="stable")
         first, margin = int(np.argmax(pattern.shape[order] != 0)), max(1, count // 3)

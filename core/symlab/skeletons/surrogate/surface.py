@@ -133,11 +133,9 @@ class ResponseSurface:
 
     def scatter(self, predicted: Floats) -> Floats:
         """Return the noise at these values, beside the median."""
-        sizes = np.fmax(np.abs(predicted), self._least_size)
-        return (
-            np.hypot(self.noise.sigma(Measurements(sizes), sizes), self.noise.spacing / 2)
-            / self._usual_scatter
-        )
+        sizes = np.fmax(np.abs(predicted), self._least_size).ravel()
+        sigma = np.hypot(self.noise.sigma(Measurements(sizes), sizes), self.noise.spacing / 2)
+        return sigma.reshape(np.shape(predicted)) / self._usual_scatter
 
     def _whiten(self, X: Floats) -> Floats:
         return self.scaling.apply(X) @ np.linalg.cholesky(self.precision)
