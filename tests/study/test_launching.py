@@ -1,12 +1,18 @@
 """Asking more of a run loses nothing that the user had planned or picked."""
 
+import numpy as np
 import pytest
 from searches import TINY, carry_out, run_inline, smooth
 
+from symlab.expression.parser import parse
+from symlab.model import Equation, Scaling
+from symlab.study.command import repeat_command
 from symlab.study.execution import control
 from symlab.study.execution.job import Stopped
-from symlab.study.launching import add_trials, finalise
+from symlab.study.execution.refitting import RefitRunner
+from symlab.study.launching import add_trials, finalise, finalise_equation
 from symlab.study.results import choose, open_results
+from symlab.study.search import Search
 from symlab.study.storage.keys import FitKey
 from symlab.study.storage.store import Store
 
@@ -14,7 +20,9 @@ from symlab.study.storage.store import Store
 @pytest.fixture(autouse=True)
 def no_worker(monkeypatch):
     """The tests carry their runs out themselves."""
-    monkeypatch.setattr(control, "launch", lambda store, run_id, **changes: store.update(run_id, **changes))
+    monkeypatch.setattr(
+        control, "launch", lambda store, run_id, **changes: store.update(run_id, stop=False, **changes)
+    )
 
 
 @pytest.fixture
@@ -55,3 +63,18 @@ def test_equations_picked_by_hand_outlast_more_trials_and_are_remembered_beside_
     finalise(Store(), run_id)
     results = carry_out(run_id)
     assert results.members == [results.final] and [fit.key for fit in results.picked] == keys
+
+
+@pytest.mark.parametrize("rows", ["training", "all"])
+def test_finalising_a_picked_equation_fits_that_form_and_leaves_the_search_alone(rows):
+    results = run_inline(data := smooth(), trials=1, folds=2)
+    picked = Equation(parse("0.7*a*b + 0.1*sin(a)", data.features), data.features, Scaling((0, 0), (1, 2)))
+    run_id = finalise_equation(results, picked, rows)
+    final = carry_out(run_id, runner=lambda *_: RefitRunner(Search(Store(), Store().run(run_id))))
+    a, b = data.X.T
+    design, seen = np.c_[a * b, np.sin(a)], (results.split.labels >= 0) | (rows == "all")
+    expected = design @ np.linalg.lstsq(design[seen], data.y[seen])[0]
+    np.testing.assert_allclose(final.model.predict(data.frame), expected, rtol=1e-5)
+    assert final.final and "optimistic" in final.validation_label and (final.test is None) == (rows == "all")
+    assert "--refit=" in repeat_command(final) and "--refit-from=c1=0.7" in repeat_command(final)
+    assert open_results(results.run.id).members == results.members

@@ -213,3 +213,29 @@ def test_the_demo_is_found_under_any_name():
     assert demo.latest_demo(Store()) is None
     Store().attach(run_id, "demo", b"yes")
     assert demo.latest_demo(Store()).id == run_id
+
+
+@pytest.mark.parametrize("data", [smooth, scan])
+def test_folds_that_were_stopped_part_way_count_in_no_model_and_no_score(data):
+    run_id = run_inline(data(), trials=2).run.id
+    with Store().transaction() as connection:
+        connection.execute("UPDATE fits SET state = 'partial' WHERE fold > 1 OR trial = 1")
+    stopped = open_results(run_id)
+    with Store().transaction() as connection:
+        connection.execute("DELETE FROM fits WHERE state = 'partial'")
+    without = open_results(run_id)
+    assert {fit.key for fit in stopped.members} == {FitKey(0, 0), FitKey(0, 1)}
+    assert "mean of 2 equations" in stopped.origin and "2 of 5 folds" in stopped.validation_label
+    assert (stopped.validation, stopped.test) == (without.validation, without.test)
+    assert stopped.uncertainty == without.uncertainty
+
+
+def test_while_no_fold_has_finished_the_stopped_ones_are_shown_and_called_so():
+    run_id = run_inline(smooth(), trials=1, folds=2).run.id
+    with Store().transaction() as connection:
+        connection.execute("UPDATE fits SET state = 'partial'")
+    results = open_results(run_id)
+    assert all(
+        "stopped part-way" in said
+        for said in (results.origin, results.validation_label, *results.warnings[-1:])
+    )

@@ -58,12 +58,13 @@ def test_the_id_follows_the_rows_and_their_roles_but_not_the_name(dataset):
     assert len({catalog.content_id(other) for other in [dataset, *others]}) == 5
 
 
-def test_deleting_keeps_the_rows_for_as_long_as_a_run_needs_them(dataset, home):
+def test_a_deleted_dataset_keeps_its_rows_until_it_is_purged(dataset, home):
     id = catalog.keep(dataset)
-    catalog.delete(id, in_use={id})
+    catalog.unlist(id)
+    catalog.purge(())
     assert catalog.listed() == []
     assert catalog.load(id).y.tolist() == dataset.y.tolist()
-    catalog.purge(in_use=())
+    catalog.purge({id})
     with pytest.raises(InputError, match="no dataset"):
         catalog.load(id)
     assert list(home.rglob("*.parquet")) == []
@@ -71,8 +72,17 @@ def test_deleting_keeps_the_rows_for_as_long_as_a_run_needs_them(dataset, home):
 
 def test_purging_spares_what_is_on_the_list(dataset):
     id = catalog.keep(dataset)
-    catalog.purge(in_use=())
+    catalog.purge({id})
     assert [entry.id for entry in catalog.listed()] == [id]
+
+
+def test_two_descriptions_of_the_same_rows_store_them_once_and_outlast_each_other(dataset, home):
+    first = catalog.keep(dataset)
+    second = catalog.keep(replace(dataset, units={"y": "furlong"}), alike=first)
+    assert (home / "datasets" / first / "rows.parquet").samefile(home / "datasets" / second / "rows.parquet")
+    catalog.unlist(first)
+    catalog.purge({first})
+    assert catalog.load(second).y.tolist() == dataset.y.tolist()
 
 
 def test_a_write_that_fails_leaves_nothing_behind(dataset, home, monkeypatch):
@@ -97,7 +107,7 @@ def test_a_newer_format_is_explained_and_never_purged(dataset, home):
     id = catalog.keep(dataset)
     record = home / "datasets" / id / "dataset.json"
     record.write_text(json.dumps({"format": stored.FORMAT + 1}))
-    catalog.purge(in_use=())
+    catalog.purge({id})
     with pytest.raises(InputError, match="newer symlab"):
         catalog.load(id)
 

@@ -38,7 +38,7 @@ def attempts(run_id, private, port):
             "resume": lambda: control.launch(Store(), run_id),
             "rename": lambda: Store().update(run_id, name="mine"),
             "delete": lambda: control.delete(Store(), run_id),
-            "delete data": lambda: catalog.delete(results.run.dataset, ()),
+            "delete data": lambda: catalog.unlist(results.run.dataset),
             "save": lambda: saved.save(results.model, "mine"),
             "write": lambda: private.write_text(""),
             "remove": private.unlink,

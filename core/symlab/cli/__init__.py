@@ -13,7 +13,7 @@ from typing import Any, NoReturn
 import typer
 import typer.core
 
-from symlab.cli import fit, inspect, models, runs, search, serve, skeletons
+from symlab.cli import fit, inspect, models, runs, search, serve, skeletons, trash
 from symlab.errors import InputError
 
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
@@ -56,6 +56,8 @@ for command in (
     runs.stop,
     runs.resume,
     runs.delete,
+    trash.trash,
+    trash.restore,
 ):
     if command in (fit.fit, models.evaluate):
         app.command(cls=_FormulaCommand, context_settings=_WITH_FORMULA)(command)

@@ -62,7 +62,10 @@ _DESCRIBING: dict[str, tuple[Any, str, str]] = {
 }
 # Typer would keep the last of several and say nothing, so these are taken as lists.
 _GIVEN_ONCE = ("target", "groups", "weights")
-_DATA_HELP = "A table's file, several files with the same columns, or supercdms, simulated, E1 … E13, custom."
+_DATA_HELP = (
+    "A table's file, several files with the same columns, kept:ID, or a built-in table such as supercdms, "
+    "simulated, orbits or E1 … E13."
+)
 
 
 def takes_data(command: Command) -> Command:

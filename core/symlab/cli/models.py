@@ -27,14 +27,28 @@ def predict(
     keep: Annotated[
         list[str] | None, typer.Option(metavar="COL", help="Copy this column to the output. Repeatable.")
     ] = None,
+    column: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME=COL", help="The table's column for one that the model reads. Repeatable."),
+    ] = None,
+    unit: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME=UNIT", help="The unit in which the table gives it. Repeatable."),
+    ] = None,
 ) -> None:
     """Print a CSV with a prediction for each row of a table, its interval, and any reason to doubt it."""
     from symlab.model.file import load_models
+    from symlab.study.matching import columns_read, match_table, matched_table, named_entries
     from symlab.study.prediction import Predictions
     from symlab.tables.loading import load_table
 
-    first, *others = load_models(model)
-    predictions = Predictions(first, load_table(data), level / 100, other_targets=tuple(others))
+    first, *others = models = load_models(model)
+    table, names = load_table(data), list(columns_read(models))
+    columns = named_entries(column or (), names, "--column NAME=COL")
+    columns = {name: table.column(typed) for name, typed in columns.items()}
+    matches = match_table(models, table, columns, named_entries(unit or (), names, "--unit NAME=UNIT"))
+    table = matched_table(models, table, matches)
+    predictions = Predictions(first, table, level / 100, other_targets=tuple(others))
     remarks = predictions.remarks()
     sys.stdout.writelines(predictions.csv(keep or ()))
     for remark in remarks:

@@ -90,11 +90,12 @@ def resume(
 
 
 def delete(run: RunId) -> None:
-    """Delete a run and its fits."""
+    """Move a run and its fits to the trash."""
     from symlab.study.execution import control
     from symlab.study.storage.store import Store
 
     control.delete(Store(), run)
+    errors.print(f"Run {run} is in the trash. To undo this: symlab restore {run}")
 
 
 def follow(store: "Store", run_id: str) -> "Run":

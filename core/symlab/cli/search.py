@@ -54,6 +54,12 @@ def search(
     start: Annotated[
         list[str] | None, _option("Method", "An equation to begin from.", metavar="FORMULA")
     ] = None,
+    refit: Annotated[
+        str | None, _option("Method", "Search nothing, and fit this formula on each fold.", metavar="FORMULA")
+    ] = None,
+    refit_from: Annotated[
+        list[str] | None, _option("Method", "Where one of its parameters starts.", metavar="NAME=VALUE")
+    ] = None,
     final: Annotated[
         bool | None,
         _option("Method", "End with one equation, fitted on all training rows, as refined does by default."),
@@ -158,6 +164,8 @@ def search(
         "domain": domain and parse_domain(domain),
         "constants": constant,
         "starts": start,
+        "refit": refit,
+        "refit_from": refit_from,
         "seed": seed,
         "split": split,
         "test_fraction": test_fraction,

@@ -176,7 +176,7 @@ def fold_sizes(trial: Trial) -> pd.DataFrame:
 
 def member_facts(results: Results, fit: FitRecord, equation: Equation) -> str:
     """Return where one of the model's equations is from and its size, and its own score if it is one of several."""
-    facts = [f"fit {fit.key.label}", counted(fit.nodes, "node") + " as evolved" * results.is_evolved]
+    facts = [f"fit {fit.label}", counted(fit.nodes, "node") + " as evolved" * results.is_evolved]
     facts.append(counted(len(equation.variables), "variable"))
     if fit.validation and len(results.members) > 1:
         facts.append(

@@ -3,6 +3,7 @@
 import re
 import shlex
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from itertools import takewhile
 
 from symlab.engine.evolve import find_method
@@ -11,6 +12,8 @@ from symlab.expression.printing.text import number_text
 from symlab.study.results import Results
 from symlab.study.search import Search
 from symlab.study.settings import Range, Settings, load_preset, preset_names
+from symlab.tables.dataset import Dataset
+from symlab.tables.loading import KEPT
 
 _REPLAYED = re.compile(r"\s*([^\s=]+)\s*=\s*([1-9][0-9]{0,9})\s*")
 # Settings that `symlab search` takes as an option of the same name.
@@ -27,9 +30,16 @@ _OPTIONS = (
     "prune",
     "template",
     "per_group",
+    "refit",
 )
 # Settings that it takes an entry at a time, under these options.
-_REPEATED = {"definitions": "define", "require": "require", "constants": "constant", "starts": "start"}
+_REPEATED = {
+    "definitions": "define",
+    "require": "require",
+    "constants": "constant",
+    "starts": "start",
+    "refit_from": "refit-from",
+}
 
 
 def repeatable(search: Search) -> Settings:
@@ -58,7 +68,13 @@ def repeat_command(search: Search) -> str:
     """Return a command that gives the same equations, from the preset that needs the fewest options."""
     settings = repeatable(search)
     options = min((_options(name, settings) for name in preset_names()), key=len)
-    return shlex.join(["symlab", "search", *search.dataset.request.words(), *options])
+    return shlex.join(["symlab", "search", *data_words(search.run.dataset, search.dataset), *options])
+
+
+def data_words(dataset_id: str, dataset: Dataset) -> list[str]:
+    """Return DATA and the options that load a kept dataset. One that came from no file goes by its id."""
+    request = dataset.request
+    return replace(request, sources=request.sources or (KEPT + dataset_id,)).words()
 
 
 def parse_replay(text: str) -> dict[str, int]:

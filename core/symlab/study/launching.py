@@ -7,8 +7,11 @@ from itertools import takewhile
 
 from symlab.engine.evolve import find_method
 from symlab.engine.refined.knowledge import read_knowledge
+from symlab.engine.refined.settings import REFINED
 from symlab.errors import InputError
+from symlab.model import Equation
 from symlab.study.execution import control
+from symlab.study.execution.refitting import read_refit
 from symlab.study.knowledge import group_columns, knowledge_of, search_table
 from symlab.study.ranges import check_ranges
 from symlab.study.results import Results, choose, open_results
@@ -19,10 +22,12 @@ from symlab.study.starts import cells_of
 from symlab.study.storage.keys import FitKey
 from symlab.study.storage.store import Store
 from symlab.study.storage.targets import link_targets
+from symlab.study.workbench.edits import with_parameters
 from symlab.tables import catalog
 from symlab.tables.dataset import Dataset
 from symlab.tables.loading import describe_targets
 from symlab.tables.splits import Split, make_split
+from symlab.tables.summary import counted
 
 
 def check_search(dataset: Dataset, settings: Settings) -> Split:
@@ -33,6 +38,8 @@ def check_search(dataset: Dataset, settings: Settings) -> Split:
     if knowledge.binds_the_form or knowledge.definitions:
         read_knowledge(table := search_table(dataset, knowledge), knowledge)
         within = cells_of(table, columns) if (columns := group_columns(knowledge, dataset)) else None
+    if settings.refit:
+        read_refit(settings, dataset)
     if settings.trials is None and settings.time_limit is None and settings.stop_r2 is None:
         raise InputError(
             "The search would never end. Give it a number of trials, a time limit or a stop rule."
@@ -164,6 +171,30 @@ def finalise(store: Store, run_id: str, rows: str = "training") -> None:
     choose(store, run_id, [])
 
 
+def finalise_equation(search: Search, equation: Equation, rows: str = "training") -> str:
+    """Start a run that fits this equation's parameters on each fold, and then on `rows`. Return its id.
+
+    It has the search's split, and leaves the search as it is.
+    """
+    named = with_parameters(equation, list(search.dataset.frame))
+    settings = search.settings.with_method(REFINED.name).with_changes(
+        refit=named.formula(symbols=True),
+        refit_from=tuple(f"{name}={value!r}" for name, value in named.values.items()),
+        final=rows,
+        trials=1,
+        ranges={},
+        starts=(),
+        replay={},
+        sweep=None,
+        time_limit=None,
+        stop_r2=None,
+    )
+    name = f"{search.run.name}, {counted(equation.nodes, 'node')}"
+    run_id = store_search(search.store, search.dataset, settings, name, search.split)
+    control.launch(search.store, run_id)
+    return run_id
+
+
 def _plans_more_than(search: Search, trials: int) -> bool:
     planned = search.settings.trials
     return search.run.state != "finished" and (planned is None or planned > trials)
@@ -173,10 +204,10 @@ def _continue(search: Search, **changes: object) -> None:
     # Without its clock, a trial that was stopped takes the generations that its longest fit had reached.
     trials = search.trials() if search.settings.time_limit else []
     reached = {
-        FitKey(trial.number, fold).label: max(fit.generations for fit in trial.scored_fits)
+        FitKey(trial.number, fold).label: max(fit.generations for fit in trial.begun_fits)
         for trial in trials
         for fold in range(trial.folds)
-        if trial.scored_fits and not (fold in trial.fits and trial.fits[fold].settled)
+        if trial.begun_fits and not (fold in trial.fits and trial.fits[fold].settled)
     }
     settings = search.settings.with_changes(
         time_limit=None, replay=search.settings.replay | reached, **changes

@@ -85,6 +85,8 @@ class Results(Search):
         source = (
             "chosen by hand"
             if self.chosen
+            else "stopped part-way"
+            if not self.best.finished_fits
             else "from the best trial"
             if self.split.grouped
             else "best on validation rows"
@@ -194,6 +196,11 @@ class Results(Search):
     def warnings(self) -> list[str]:
         """A sentence for each reason not to take the model for the law."""
         said = [self.failure, self.final.error if self.final else ""]
+        if stopped := [fit.key.label for fit in self._validated if fit.state == "partial"]:
+            said.append(
+                f"The validation score is from fits that were stopped part-way ({', '.join(stopped)}), so it says "
+                "little of what the search can do."
+            )
         said += self._first_fit.remarks if self.knowledge.binds_the_form else ()
         if self.goodness and not self.failure:
             said += FitVerdict(self.goodness).warnings
@@ -294,13 +301,16 @@ class Results(Search):
         label = "left-out groups" if self.split.grouped else "validation rows"
         label += " in blocks" * (self.split.kind == "blocks")
         label += f" of trial {trial.number + 1}" if len(self.all_trials) > 1 else ""
-        count = len(trial.scored_fits)
-        label += f", {count} of {self.split.folds} folds" if trial.state != "complete" else ""
+        if trial.state != "complete":
+            label += f", {len(trial.scored_fits)} of {self.split.folds} folds"
+            label += "" if trial.finished_fits else ", stopped part-way"
         return label + self._optimism(chosen or len(self.ranked) > 1)
 
     def _optimism(self, chosen: bool) -> str:
         if self.settings.starts:
             return " (optimistic: its starting equation may have seen them)"
+        if self.settings.refit:
+            return " (optimistic: its form may have been chosen on them)"
         return " (optimistic: used to choose)" if chosen else ""
 
     @cached_property
@@ -455,7 +465,7 @@ def _best_without(trials: Sequence[Trial], fold: int) -> FitRecord | None:
     ranked = rank_trials(others)
     winner = next(t for t in trials if t.number == ranked[0].number) if ranked else trials[0]
     fit = winner.fits.get(fold)
-    return fit if fit and fit.validation else None
+    return fit if fit in winner.scored_fits else None
 
 
 def _trial_summary(trial: Trial) -> dict[str, Any]:

@@ -73,6 +73,9 @@ class Settings(Strict):
     constants: tuple[str, ...] = ()
     # Formulas, in raw values, that each fit begins from.
     starts: tuple[str, ...] = ()
+    # A formula, in raw values, whose parameters each fit adjusts in place of a search, from starts as NAME=VALUE.
+    refit: str | None = None
+    refit_from: tuple[str, ...] = ()
     # The generations that fits reached when a clock cut them, by the fit's label.
     replay: dict[str, int] = {}
     sweep: Sweep | None = None

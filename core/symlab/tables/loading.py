@@ -13,10 +13,11 @@ import numpy as np
 import pandas as pd
 
 from symlab.errors import InputError
-from symlab.tables import simulated, supercdms
+from symlab.tables import catalog, simulated, supercdms
 from symlab.tables.covariance import read_covariance, with_covariance
 from symlab.tables.dataset import Dataset
 from symlab.tables.describing import describe
+from symlab.tables.examples import EXAMPLE_TABLES, example_table
 from symlab.tables.problems import PROBLEMS
 from symlab.tables.reading.choice import ChoiceNeeded, record_choice
 from symlab.tables.reading.files import Upload, read_file
@@ -24,7 +25,9 @@ from symlab.tables.reading.joining import join
 from symlab.tables.request import DataRequest, Description, Reading
 from symlab.tables.table import Table
 
-BUILT_IN = (supercdms.NAME, simulated.NAME, *PROBLEMS)
+BUILT_IN = (supercdms.NAME, simulated.NAME, *PROBLEMS, *EXAMPLE_TABLES)
+# Before a kept dataset's id, this names the table that it was made from.
+KEPT = "kept:"
 _MOST_MEMBERS_TRIED, _MOST_BYTES_TRIED = 30, 2**23
 _GIVEN_ERRORS, _GIVEN_COVARIANCE = "given errors", "the given matrix"
 
@@ -114,8 +117,14 @@ def load_table(source: Source, **options: Any) -> Table:
     name = _built_in_name(request)
     if name is None:
         return _with_its_covariance(_read(_distinct_paths(request.sources), request), request)
+    if name.startswith(KEPT):
+        id = name.removeprefix(KEPT)
+        table = catalog.load_source(id, catalog.load(id))
+        return replace(table, request=replace(table.request, description=Description()))
     if name == supercdms.NAME:
         table = replace(_read([supercdms.fetch()], DataRequest()), name=supercdms.TITLE)
+    elif name in EXAMPLE_TABLES:
+        table = example_table(name)
     else:
         table = simulated.simulate() if name == simulated.NAME else PROBLEMS[name].table()
     return _with_its_covariance(replace(table, request=DataRequest((name,))), request)
@@ -164,7 +173,14 @@ def _distinct_paths(sources: Sequence[str]) -> list[Path]:
 def _read(files: Sequence[Path | Upload], request: DataRequest) -> Table:
     if not files:
         raise InputError("Give a file to read.")
-    return supercdms.recognise(join((_read_file(file, request.reading) for file in files), request))
+    return supercdms.recognise(join((_named(_read_file(file, request.reading)) for file in files), request))
+
+
+def _named(table: Table) -> Table:
+    """Return a table whose name also says which of its file's sheets, trees or blocks it is."""
+    settings = (setting for setting in ("sheet", "tree", "table") if len(table.choices.get(setting, ())) > 1)
+    parts = [getattr(table.detected, setting) for setting in settings]
+    return replace(table, name=f"{table.name} ({', '.join(parts)})") if parts else table
 
 
 def _read_file(file: Path | Upload, reading: Reading) -> Table:
@@ -207,4 +223,6 @@ def _built_in_name(request: DataRequest) -> str | None:
     """A file that happens to have a built-in table's name comes first."""
     if len(request.sources) != 1 or os.path.isfile(request.sources[0]):  # noqa: PTH113 (never raises)
         return None
+    if request.sources[0].startswith(KEPT):
+        return request.sources[0]
     return next((name for name in BUILT_IN if name.casefold() == request.sources[0].casefold()), None)

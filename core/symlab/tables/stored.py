@@ -7,6 +7,8 @@ checked on reading.
 
 Format 1 knew one column of errors, `error_column`. Format 2 adds `error_columns` for anything more, and format 3
 the covariance matrices of the rows and of their table.
+A dataset in the trash has "listed" false. It may say in "unlisted_at" since when, and in "replaced" whether a later
+description took its place.
 """
 
 import hashlib

@@ -118,8 +118,9 @@ def test_stop_keeps_running_fits_as_partial_and_resuming_redoes_them():
     with pytest.raises(Stopped):
         carry_out(run_id, runner=StoppedDuringTheThird)
     stopped = open_results(run_id)
-    assert [(fit.state, fit.generations) for fit in stopped.members if fit.key.fold == 2] == [("partial", 1)]
-    assert "3 of 5 folds" in stopped.validation_label
+    assert (stopped.best.fits[2].state, stopped.best.fits[2].generations) == ("partial", 1)
+    assert {fit.key.fold for fit in stopped.members} == {0, 1} and "2 of 5 folds" in stopped.validation_label
+    assert store.run(run_id).summary["validation"] == stopped.validation.metrics()
     store.update(run_id, stop=False)
     assert fingerprint(carry_out(run_id)) == fingerprint(run_inline(smooth()))
 

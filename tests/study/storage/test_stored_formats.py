@@ -11,7 +11,7 @@ from searches import carry_out
 from symlab.figures.report import html_report
 from symlab.model.file import load_models
 from symlab.study.command import repeat_command
-from symlab.study.results import Results
+from symlab.study.results import Results, choose
 from symlab.study.skeleton_run import SkeletonResults
 from symlab.study.storage.store import Store
 from symlab.tables import catalog
@@ -31,6 +31,9 @@ def test_every_stored_run_opens_whole_and_predicts_as_it_did(expected):
     assert [run.id for run in store.runs()] == list(expected["runs"])
     for run in store.runs():
         then = expected["runs"][run.id]
+        if run.state == "stopped":
+            # Its model then took in a fold that was stopped part-way, which is now there only for the choosing.
+            choose(store, run.id, [fit.key for fit in Results(store, run).best.begun_fits])
         results = SkeletonResults(store, run) if run.kind == "skeletons" else Results(store, run)
         assert (run.name, run.state, run.fits_done) == (then["name"], then["state"], then["fits_done"])
         assert results.model.predict(expected["rows"]) == pytest.approx(then["predictions"], rel=1e-12)

@@ -80,11 +80,8 @@ def wait(store: Store, run_id: str) -> Run:
 
 
 def delete(store: Store, run_id: str) -> None:
-    """Stop a run and remove it, with any deleted dataset that was kept only for it."""
-    from symlab.tables import catalog
-
+    """Stop a run and move it to the trash."""
     if store.run(run_id).active:
         stop(store, run_id)
         wait(store, run_id)
     store.delete(run_id)
-    catalog.purge(store.dataset_ids())

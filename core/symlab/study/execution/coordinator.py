@@ -154,7 +154,7 @@ class Coordinator:
         self.search.fit_store.save_fit(record, report.fit)
         del self.busy[report.key]
         self.trials[report.key.trial].fits[report.key.fold] = record
-        best = next((trial.validation for trial in rank_trials(self.trials)), None)
+        best = next((trial.validation for trial in rank_trials(self.trials) if trial.finished_fits), None)
         self._summary |= {"trials": len(self.trials), "validation": best.metrics() if best else None}
         if report.key.final and self.busy and report.fit and report.fit.equation.variables:
             self._summary["equation"] = report.fit.equation.statement(self.search.dataset.target, digits=4)

@@ -24,6 +24,12 @@ def execute(job: Job) -> str:
 
 def _start_runner(job: Job) -> "Runner":
     settings = job.run.settings
+    if settings.get("refit"):
+        from symlab.study.execution.refitting import RefitRunner
+        from symlab.study.search import Search
+
+        job.await_compilation()
+        return RefitRunner(Search(job.store, job.run))
     if job.run.scheduler:
         from symlab.study.execution.cluster import ClusterRunner
 

@@ -29,4 +29,8 @@ def start_demo(store: Store) -> tuple[str, str]:
 
 
 def latest_demo(store: Store) -> Run | None:
-    return next(iter(store.runs_with(_NAME)), None)
+    return next(iter(demos(store)), None)
+
+
+def demos(store: Store) -> list[Run]:
+    return store.runs_with(_NAME)

@@ -31,6 +31,11 @@ class FitRecord:
     def settled(self) -> bool:
         return self.state in ("done", "failed")
 
+    @property
+    def label(self) -> str:
+        """Its key's label, and whether it is unfinished."""
+        return self.key.label + " (stopped part-way)" * (self.state == "partial")
+
 
 @dataclass
 class Trial:
@@ -48,7 +53,7 @@ class Trial:
     @property
     def values_as_run(self) -> dict[str, Value]:
         """Its values, with the generations that its longest fit reached if a clock or a stop ended them."""
-        fits = self.scored_fits
+        fits = self.begun_fits
         if fits and (self.replayed or any(fit.cut or fit.state == "partial" for fit in fits)):
             return self.values | {"generations": max(fit.generations for fit in fits)}
         return self.values
@@ -58,8 +63,18 @@ class Trial:
         return [self.fits[fold] for fold in range(self.folds) if fold in self.fits]
 
     @property
-    def scored_fits(self) -> list[FitRecord]:
+    def begun_fits(self) -> list[FitRecord]:
+        """The folds that have an equation and a score, even if they were stopped part-way."""
         return [fit for fit in self.fold_fits if fit.validation]
+
+    @property
+    def finished_fits(self) -> list[FitRecord]:
+        return [fit for fit in self.begun_fits if fit.state == "done"]
+
+    @property
+    def scored_fits(self) -> list[FitRecord]:
+        """The folds that the trial is judged by. Those stopped part-way stand in only while none has finished."""
+        return self.finished_fits or self.begun_fits
 
     def settled_up_to(self, folds: int) -> bool:
         return all(fold in self.fits and self.fits[fold].settled for fold in range(folds))
@@ -97,7 +112,8 @@ def combined_validation(fits: Iterable[FitRecord], grouped: bool) -> Score:
 def rank_trials(trials: Iterable[Trial]) -> list[Trial]:
     """Return the complete trials, best first by their validation scores; without any, those that got furthest."""
     scored = [trial for trial in trials if trial.scored_fits]
-    rivals = [trial for trial in scored if trial.state == "complete"] or scored
+    complete = [trial for trial in scored if trial.state == "complete"]
+    rivals = complete or [trial for trial in scored if trial.finished_fits] or scored
     keys = ranks([combined_validation(trial.scored_fits, trial.grouped) for trial in rivals])
     places = {t.number: (-len(t.scored_fits), key, t.number) for t, key in zip(rivals, keys, strict=True)}
     return sorted(rivals, key=lambda trial: places[trial.number])

@@ -25,6 +25,9 @@ SELECT id, kind, name, created, queued, state, message, seconds, stop, dataset, 
     (SELECT count(*) FROM fits WHERE run = runs.id AND fits.state = 'done') AS fits_done
 FROM runs
 """
+# A run is in the trash while it has this attachment, which holds the time of its deletion.
+_DELETED = "deleted"
+_IS_DELETED = f"EXISTS (SELECT 1 FROM attachments WHERE run = runs.id AND name = '{_DELETED}')"
 _JSON_COLUMNS = ("settings", "summary")
 _NEARLY_FULL_BYTES = 1 << 20
 
@@ -105,30 +108,38 @@ class Store:
             connection.execute(f"UPDATE runs SET {assignments} WHERE id = ?", (*values, run_id))
 
     def run(self, run_id: str) -> Run:
-        runs = self._read("WHERE id = ?", run_id)
+        runs = self._read("id = ?", run_id)
         if not runs:
-            raise UnknownRun(f'There is no run "{run_id}". `symlab runs` lists them.')
+            raise UnknownRun(
+                f'There is no run "{run_id}". `symlab runs` lists them, and `symlab trash` the deleted ones.'
+            )
         return self._checked(runs[0])
 
     def runs(self, kind: str | None = None) -> list[Run]:
         """Return the runs of one kind, or of all, newest first."""
-        runs = self._read("WHERE kind = coalesce(?, kind) ORDER BY created DESC", kind)
+        runs = self._read("kind = coalesce(?, kind) ORDER BY created DESC", kind)
         return [self._checked(run) for run in runs]
 
     def runs_with(self, attachment: str) -> list[Run]:
         """Return the runs that have an attachment of this name, newest first."""
-        clause = "WHERE id IN (SELECT run FROM attachments WHERE name = ?) ORDER BY created DESC"
+        clause = "id IN (SELECT run FROM attachments WHERE name = ?) ORDER BY created DESC"
         return [self._checked(run) for run in self._read(clause, attachment)]
 
     def active_runs(self) -> list[Run]:
         """Return the runs that are at work or waiting, in the order of the queue."""
-        runs = self._read("WHERE state IN (?, ?) ORDER BY queued, id", *ACTIVE)
+        runs = self._read("state IN (?, ?) ORDER BY queued, id", *ACTIVE)
         return [run for run in runs if self.has_worker(run.id)]
 
-    def dataset_ids(self) -> set[str]:
+    def deleted_runs(self) -> list[tuple[Run, float]]:
+        """Return the runs in the trash, each with the time of its deletion."""
+        runs = self._read("true", deleted=True)
+        return [(run, float(self.attachment(run.id, _DELETED) or 0)) for run in runs]
+
+    def dataset_ids(self, with_deleted: bool = False) -> set[str]:
         """Return the datasets that runs need."""
         with self.transaction() as connection:
-            return {row[0] for row in connection.execute("SELECT DISTINCT dataset FROM runs")}
+            query = f"SELECT DISTINCT dataset FROM runs WHERE ? OR NOT {_IS_DELETED}"
+            return {row[0] for row in connection.execute(query, (with_deleted,))}
 
     def attach(self, run_id: str, name: str, content: bytes) -> None:
         """Keep something bulky with a run, replacing what had that name."""
@@ -142,9 +153,21 @@ class Store:
         return row[0] if row else None
 
     def delete(self, run_id: str) -> None:
+        """Move a run to the trash, where only `deleted_runs` finds it."""
+        self.attach(run_id, _DELETED, repr(time.time()).encode())
+
+    def restore(self, run_id: str) -> None:
         with self.transaction() as connection:
-            connection.execute("DELETE FROM runs WHERE id = ?", (run_id,))
-        shutil.rmtree(self.scratch(run_id), ignore_errors=True)
+            connection.execute("DELETE FROM attachments WHERE run = ? AND name = ?", (run_id, _DELETED))
+
+    def purge(self, run_id: str) -> None:
+        """Remove a run for good, if it is in the trash."""
+        with self.transaction() as connection:
+            removed = connection.execute(
+                f"DELETE FROM runs WHERE id = ? AND {_IS_DELETED}", (run_id,)
+            ).rowcount
+        if removed:
+            shutil.rmtree(self.scratch(run_id), ignore_errors=True)
 
     def scratch(self, run_id: str) -> Path:
         """Return the folder for a run's locks and its worker's log."""
@@ -165,9 +188,10 @@ class Store:
         with FileLock(self.folder / "probe.lock"):
             return _held(self.launch_lock(run_id)) or _held(self.worker_lock(run_id))
 
-    def _read(self, clause: str, *parameters: Any) -> list[Run]:
+    def _read(self, clause: str, *parameters: Any, deleted: bool = False) -> list[Run]:
         with self.transaction() as connection:
-            rows = connection.execute(_SELECT + clause, parameters).fetchall()
+            query = f"{_SELECT} WHERE {_IS_DELETED} = ? AND {clause}"
+            rows = connection.execute(query, (deleted, *parameters)).fetchall()
         try:
             return [
                 Run(**(dict(row) | {name: json.loads(row[name]) for name in _JSON_COLUMNS})) for row in rows
@@ -180,7 +204,7 @@ class Store:
         if not run.active or self.has_worker(run.id):
             return run
         # Its worker may have ended in good order since the row was read.
-        run = next(iter(self._read("WHERE id = ?", run.id)), run)
+        run = next(iter(self._read("id = ?", run.id)), run)
         if not run.active:
             return run
         full = shutil.disk_usage(self.folder).free < _NEARLY_FULL_BYTES

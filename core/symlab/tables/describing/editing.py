@@ -34,6 +34,14 @@ def with_role(description: Description, role: str, column: str | None) -> Descri
     return replace(description, features=features, **changes, **{role: column})  # type: ignore[arg-type]
 
 
+def with_target(description: Description, shown: ErrorColumns, column: str, own: ErrorColumns) -> Description:
+    """Return the description with another target. The `shown` errors were the old one's, and give way to its `own`."""
+    if shown.of_target or own.of_target:
+        chosen = replace(shown, both=own.both, above=own.above, below=own.below)
+        description = with_errors(description, shown, chosen)
+    return with_role(description, "target", column)
+
+
 def with_errors(description: Description, shown: ErrorColumns, chosen: ErrorColumns) -> Description:
     """Return the description with `chosen` errors and bins in place of `shown`. Those removed are left out."""
     exclude = dict.fromkeys((*description.exclude, *shown.columns))

@@ -77,7 +77,7 @@ class Draft:
         self.made = made
         in_use = session.store().dataset_ids()
         for replaced in (self.own & listed) - in_use - {made}:
-            catalog.delete(replaced, in_use)
+            catalog.unlist(replaced, is_replaced=True)
         self.own &= {made}
 
     def widget(self, name: str, value: object, change: Callable[[Any], Description]) -> dict[str, Any]:

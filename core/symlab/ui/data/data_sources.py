@@ -55,7 +55,7 @@ def show_sources(current: str) -> None:
 
 def _delete(dataset_id: str) -> None:
     with suppress(InputError):  # Another tab may have deleted it first.
-        catalog.delete(dataset_id, session.store().dataset_ids())
+        catalog.unlist(dataset_id)
     data_reading.forget_upload(UPLOAD)
     drop_draft()
     session.use_dataset("")
