@@ -2,10 +2,10 @@
 
 import streamlit as st
 
-from symlab.ui import server, session
+from symlab.ui import deleting, server, session
 
 PAGES = {
-    "": [("home", "Home", "home")],
+    "": [("home", "Home", "home"), ("example", "Example", "play_arrow")],
     "Find an equation": [
         ("data", "Data", "table"),
         ("search", "Search", "search"),
@@ -18,6 +18,7 @@ PAGES = {
         ("skeletons", "Skeletons", "function"),
     ],
     "SuperCDMS": [("detector", "Paper and events", "target")],
+    "Housekeeping": [("trash", "Trash", "delete")],
 }
 # Addresses that lead to a tab of a page.
 SHORTCUTS = {
@@ -30,16 +31,24 @@ SHORTCUTS = {
 
 def main() -> None:
     st.set_page_config(page_icon=server.ICON, layout="wide", initial_sidebar_state=210)
+    hidden = {"example", "trash"} if session.read_only() else {"example"}
     sections = {
         section: [
-            st.Page(f"pages/{name}.py", title=title, icon=f":material/{icon}:", default=name == "home")
+            st.Page(
+                f"pages/{name}.py",
+                title=title,
+                icon=f":material/{icon}:",
+                default=name == "home",
+                visibility="hidden" if name in hidden else "visible",
+            )
             for name, title, icon in pages
         ]
         for section, pages in PAGES.items()
     }
     page = st.navigation(sections, expanded=True)
     with session.explained():
-        session.begin()
+        session.begin(page.title)
+        deleting.show_gone()
         page.run()
 
 

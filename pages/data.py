@@ -6,20 +6,20 @@ from symlab.figures.text import plain
 from symlab.tables import catalog
 from symlab.tables.summary import overview
 from symlab.ui import session
-from symlab.ui.data import data_describing, data_reading, data_sources, data_views
+from symlab.ui.data import data_describing, data_reading, data_sources, data_views, drafts
 from symlab.ui.heading import show_heading
 
 heading = st.container()
 sources = st.container()
 draft = None
 if not session.read_only():
-    if data_describing.draft_is_overtaken(session.dataset_id()):
+    if drafts.is_overtaken(session.dataset_id()):
         data_sources.switch_to(session.dataset_id())
     if not data_reading.has_upload(data_sources.UPLOAD):
         with session.explained():
-            draft = data_describing.draft_of_kept(session.dataset_id())
+            draft = drafts.of_kept(session.dataset_id())
     elif table := data_reading.uploaded_table(data_sources.UPLOAD):
-        draft = data_describing.draft_of_upload(table)
+        draft = drafts.of_upload(table)
     if draft:
         draft.settle()
 
@@ -45,13 +45,13 @@ with st.container():
             data_sources.offer_deletion(dataset_id)
         data_views.show_remarks(dataset)
         if draft:
-            data_describing.offer_errors(draft, dataset)
+            data_describing.offer_roles(draft, dataset)
     elif draft:
         data_describing.show_problem(draft)
 if draft:
     uploaded = data_reading.has_upload(data_sources.UPLOAD)
     title = "Target, features, cuts and units"
-    with st.expander(title, uploaded, key=f"data-form-{uploaded}", on_change="rerun") as form:
+    with st.expander(title, uploaded or not ready, key=f"data-form-{uploaded}", on_change="rerun") as form:
         if form.open:
             data_describing.show_form(draft)
 if not ready:
@@ -63,4 +63,4 @@ if not ready:
 
 data_views.show_statistics(dataset_id)
 data_views.show_relations(dataset_id)
-data_views.show_rows(dataset)
+data_views.show_rows(dataset_id)

@@ -1,23 +1,11 @@
-"""What symlab does: the detector demo and the examples, and whichever of them is being shown."""
-
-import streamlit as st
+"""What symlab does: the detector demo, the examples, and the latest results."""
 
 from symlab.study.examples import EXAMPLES
 from symlab.study.paper.demo import latest_demo
 from symlab.ui import session
 from symlab.ui.home import sections
 
-store, linked = session.store(), st.query_params.get("run")
-demo = latest_demo(store)
-examples = [(example, example.latest(store)) for example in EXAMPLES]
-
-for example, run in examples:
-    if run and run.id == linked:
-        sections.show_example(example, run)
-        st.stop()
-if demo and (demo.active or demo.id == linked):
-    sections.show_demo(demo)
-    st.stop()
-
-sections.offer_demo(demo)
-sections.offer_examples(examples)
+store = session.store()
+sections.offer_demo(latest_demo(store))
+sections.offer_examples([(example, example.latest(store)) for example in EXAMPLES])
+sections.offer_results(store.runs("search"))

@@ -2,22 +2,23 @@
 
 import streamlit as st
 
-from symlab.ui import session
 from symlab.ui.heading import show_heading
 from symlab.ui.predict import predict_views
+from symlab.ui.predict.matching import match_columns
 
-show_heading("Predict", run_in_address=False)
+run = show_heading("Predict")
 
-model = predict_views.choose_model()
-if model is None:
-    session.lead_to_search("There is no model yet. A search makes one, and so does the workbench.")
+models = predict_views.choose_models(run)
+if not models:
     st.stop()
 
+model = models[0]
 predict_views.say_if_trained_on_simulation(model)
 level = predict_views.show_uncertainty(model)
-table = predict_views.choose_events(model)
-if table is not None:
-    predictions = predict_views.predictions_for(model, table, level)
+table = predict_views.choose_events(models)
+matches = match_columns(models, table) if table is not None else None
+if table is not None and matches is not None:
+    predictions = predict_views.predictions_for(models, table, matches, level)
     predict_views.show_counts(predictions)
     predict_views.show_scores(predictions)
     predict_views.show_figures(predictions)

@@ -14,7 +14,12 @@ if not session.read_only():
 if run is None:
     st.info(
         "A skeleton says how the target depends on one variable while the others stay fixed, with a form such "
-        r"as $c_0 \tanh(c_1 x) + c_2$. Choose your data or a test problem such as E6, and press Find skeletons."
+        r"as $c_0 \tanh(c_1 x) + c_2$. "
+        + (
+            "None have been found on this dataset."
+            if session.read_only()
+            else "Choose your data or a test problem such as E6, and press Find skeletons."
+        )
     )
     st.stop()
 

@@ -2,6 +2,7 @@
 
 import streamlit as st
 
+from symlab.errors import InputError
 from symlab.figures.parameter_table import parameter_table
 from symlab.figures.text import code, plain
 from symlab.ui import session
@@ -11,31 +12,41 @@ from symlab.ui.heading import show_heading
 from symlab.ui.widgets import open_tab, show_table
 from symlab.ui.workbench import editor
 from symlab.ui.workbench.opening import open_dialog
-from symlab.ui.workbench.state import current_work
+from symlab.ui.workbench.state import MissingSource, current_work
 from symlab.ui.workbench.tabs import OpenEquation, tabs_for
 
-show_heading("Workbench", run_in_address=False)
+heading = st.container()
 origin, opener = st.columns([3, 1], vertical_alignment="center")
+# A link may bring its own dataset, which the heading then names.
+work = None
+with st.container():
+    try:
+        work = current_work()
+    except MissingSource:
+        pass
+    except InputError as error:
+        session.show_error(error)
+with heading:
+    show_heading("Workbench", run_in_address=False)
 with opener.container(horizontal_alignment="right"):
     if st.button("Open an equation", icon=":material/folder_open:"):
         open_dialog()
+if work is None:
+    st.stop()
 
-work = current_work()
-opened, bench = work.opened, work.bench
+now, opened, bench = work.now, work.opened, work.bench
 on = f" · on {code(bench.dataset.name)}" if bench else ""
-origin.markdown(f"{plain(opened.origin)}{' · edited' if work.history else ''}{on}")
+origin.markdown(f"{plain(opened.origin)}{' · edited' * (now.is_edited and not opened.is_typed)}{on}")
 if opened.note:
     (st.caption if bench else st.info)(plain(opened.note))
-if bench and bench.dataset.kind != session.dataset().kind:
-    session.say_if_simulated(bench.dataset.kind)
 
 with st.container(horizontal=True, gap="medium"):
     notation = choose_notation("workbench", scaled=bench is not None)
     if bench:
-        editor.choose_rows(work, bench)
-equation = work.shown(notation.raw)
+        editor.choose_rows(work, bench, notation)
+equation = now.shown(notation.raw)
 
-if not work.blank:
+if not now.is_blank:
     with st.container(border=True, height=260 if equation.nodes > 90 else "content"):
         shown = work.equation if notation.raw else equation
         show_equation(shown, opened.target, notation, dataset=bench.dataset if bench else None)
@@ -43,11 +54,10 @@ if not work.blank:
 controls, figure = st.columns(2, gap="medium") if bench else (st.container(), None)
 with controls:
     editor.show_formula(work, notation)
-    if not work.blank:
-        editor.show_tools(work)
+    editor.show_tools(work)
     if bench:
         editor.show_options(work, notation)
-    if work.blank:
+    if now.is_blank:
         st.info("Type a formula above, or open an equation from a run, a model file or the paper.")
         st.markdown("Columns: " + ", ".join(f"X{i} {code(name)}" for i, name in enumerate(equation.columns)))
         st.stop()

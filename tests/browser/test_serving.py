@@ -27,7 +27,7 @@ def test_a_new_dashboard_listens_on_loopback_only_and_opens_every_page(tab):
     assert {socket.laddr.ip for socket in sockets} == {"127.0.0.1"}
     assert status(tab.server.url, headers={"Host": "rebound.example"}) == 403
     tab.open()
-    assert len(page_titles(tab)) == 9
+    assert len(page_titles(tab)) == 10
     for title in page_titles(tab)[1:]:
         tab.go(title)
         expect(tab.page.get_by_test_id("stAlertContentError")).to_have_count(0)

@@ -240,4 +240,5 @@ def test_large_equations_and_odd_names_fit_the_page_and_read_only_saves_nothing(
             assert "katex-display" in tab.page.evaluate(RENDER, [KATEX, export(model, "latex")])
         tab.open("predict")
         assert tab.page.locator("input[type=file]").count() == 0
-        tab.sees("which the model needs")
+        tab.sees("Say above which column is which")
+        expect(tab.page.get_by_test_id("stAlertContentError")).to_have_count(0)

@@ -60,8 +60,9 @@ def test_rows_stay_for_as_long_as_a_run_or_a_model_needs_them_even_from_the_tras
 
 def test_a_new_description_takes_the_place_only_of_one_that_nothing_needs(results):
     store = Store()
-    second = trash.replace_dataset(store, results.run.dataset, replace(smooth(), features=("a",)))
-    third = trash.replace_dataset(store, second, replace(smooth(), features=("b",)))
+    second, third = (catalog.keep(replace(smooth(), features=(name,))) for name in "ab")
+    trash.replace_dataset(store, results.run.dataset)
+    trash.replace_dataset(store, second)
     assert {entry.id for entry in catalog.listed()} == {results.run.dataset, third}
     assert catalog.load(second).features == ("a",)
     assert "an earlier description" in trash.find(store, "dataset", second).remark

@@ -11,6 +11,7 @@ import pandas as pd
 
 from symlab.study.execution.coordinator import Coordinator
 from symlab.study.execution.job import Job
+from symlab.study.execution.refitting import RefitRunner
 from symlab.study.execution.tasks import perform
 from symlab.study.launching import store_search
 from symlab.study.results import open_results
@@ -84,6 +85,13 @@ def carry_out(run_id, slots=1, runner=InlineRunner):
 
 def run_inline(dataset, settings=TINY, slots=1, runner=InlineRunner, name="", **changes):
     return carry_out(store_search(Store(), dataset, settings.with_changes(**changes), name), slots, runner)
+
+
+def run_of_form(dataset, formula, name=""):
+    """A run that ends with this formula, fitted, whatever a search would find."""
+    store = Store()
+    run_id = store_search(store, dataset, Settings(trials=1, folds=2, refit=formula), name)
+    return carry_out(run_id, runner=lambda *_: RefitRunner(Search(store, store.run(run_id))))
 
 
 def fingerprint(results):

@@ -189,6 +189,7 @@ def finalise_equation(search: Search, equation: Equation, rows: str = "training"
         time_limit=None,
         stop_r2=None,
     )
+    read_refit(settings, search.dataset)
     name = f"{search.run.name}, {counted(equation.nodes, 'node')}"
     run_id = store_search(search.store, search.dataset, settings, name, search.split)
     control.launch(search.store, run_id)

@@ -5,12 +5,10 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Literal
 
-from symlab.errors import InputError
 from symlab.study.execution import control
 from symlab.study.storage.store import Store, UnknownRun
 from symlab.study.workbench import saved
 from symlab.tables import catalog
-from symlab.tables.dataset import Dataset
 
 Kind = Literal["run", "model", "dataset"]
 
@@ -65,13 +63,10 @@ def restore(store: Store, kind: Kind, id: str) -> None:
     {"run": store.restore, "model": saved.restore, "dataset": catalog.restore}[kind](id)
 
 
-def replace_dataset(store: Store, earlier_id: str | None, dataset: Dataset) -> str:
-    """Keep a new description of a table and return its id. The earlier one leaves the list, unless it is needed."""
-    dataset_id = catalog.keep(dataset, alike=earlier_id)
-    if earlier_id and earlier_id not in (dataset_id, *needed_datasets(store)):
-        with suppress(InputError):  # It may have been removed meanwhile.
-            catalog.unlist(earlier_id, is_replaced=True)
-    return dataset_id
+def replace_dataset(store: Store, dataset_id: str) -> None:
+    """Take a dataset off the list because its table has a later description, unless a run or a model uses it."""
+    if dataset_id not in needed_datasets(store) and any(entry.id == dataset_id for entry in catalog.listed()):
+        catalog.unlist(dataset_id, is_replaced=True)
 
 
 def empty(store: Store, items: Iterable[Item]) -> None:

@@ -1,5 +1,6 @@
 """Choosing a model: a run's, a saved one, or an uploaded file. The Workbench and Predict pages share this."""
 
+from contextlib import suppress
 from typing import NamedTuple
 
 import streamlit as st
@@ -7,12 +8,13 @@ import streamlit as st
 from symlab.errors import InputError
 from symlab.model import Model
 from symlab.model.file import MAX_BYTES, models_from_text
+from symlab.study.storage.store import Run
 from symlab.study.workbench import saved
 from symlab.ui import session
 
 
 class Choice(NamedTuple):
-    """`kind` is "run" or "model", which is also the query parameter that takes the id."""
+    """`kind` is "run" or "model"."""
 
     kind: str
     id: str
@@ -24,12 +26,19 @@ class Choice(NamedTuple):
 
 
 def model_titles() -> dict[Choice, str]:
-    """Return a title for each search that has a finished fit, and for each saved model."""
-    runs = [run for run in session.store().runs("search") if run.fits_done or run.state == "stopped"]
+    """Return a title for each search that has a model, and for each saved model."""
+    runs = [run for run in session.store().runs("search") if run.fits_done or _has_results(run)]
     titles = {Choice("run", run.id): session.run_title(run) for run in runs}
     return titles | {
         Choice("model", entry.id): f"{entry.name} · saved · {entry.id[:6]}" for entry in saved.listed()
     }
+
+
+def _has_results(run: Run) -> bool:
+    """Whether a run that has finished no fit has one that was stopped part-way."""
+    with suppress(InputError):
+        return run.state == "stopped" and bool(session.results(run))
+    return False
 
 
 def upload_model(key: str) -> Choice | None:

@@ -14,6 +14,7 @@ from symlab.study.analysis import printed
 from symlab.study.search import Search
 from symlab.tables.dataset import Dataset
 from symlab.tables.summary import counted
+from symlab.ui import session
 
 if TYPE_CHECKING:
     from symlab.expression.printing.typeset import Line, Typeset
@@ -40,17 +41,27 @@ class Notation(NamedTuple):
 def choose_notation(key: str, scaled: bool = True, evolved: bool = False) -> Notation:
     """Draw the switches for names, for units if the equations are `scaled`, and for terms if they are `evolved`."""
 
-    def switch(label: str, options: list[str], name: str) -> str:
+    def switch(label: str, titles: dict[str, str], name: str) -> str:
         # The default goes through the state, so that a page may set it too.
-        st.session_state.setdefault(f"{key}_{name}", options[0])
-        kept: dict[str, Any] = {"key": f"{key}_{name}", "persist_state": "session"}
-        return st.segmented_control(label, options, required=True, label_visibility="collapsed", **kept) or ""
+        state, own = st.session_state, f"{key}_{name}"
+        if session.follows_address(own) and st.query_params.get(name) in titles:
+            state[own] = st.query_params[name]
+        state.setdefault(own, next(iter(titles)))
+        look: dict[str, Any] = {"label_visibility": "collapsed", "persist_state": "session"}
+        chosen = st.segmented_control(
+            label, titles, format_func=titles.__getitem__, key=own, required=True, **look
+        )
+        # The workbench chooses the units that it opens in, so they are always named.
+        session.write_address(name, None if name != "scale" and chosen == next(iter(titles)) else chosen)
+        return chosen or ""
 
     with st.container(horizontal=True, width="content"):
-        names = switch("Variables", ["Column names", "X0, X1, …"], "names")
-        units = switch("Units", ["Standardised", "Raw"], "units") if scaled else ""
-        terms = switch("Terms", ["Collected", "As evolved"], "terms") if evolved else ""
-    return Notation(names != "Column names", units == "Raw", terms == "Collected")
+        names = switch("Variables", {"columns": "Column names", "numbered": "X0, X1, …"}, "names")
+        units = switch("Units", {"standardised": "Standardised", "raw": "Raw"}, "scale") if scaled else ""
+        terms = (
+            switch("Terms", {"collected": "Collected", "evolved": "As evolved"}, "terms") if evolved else ""
+        )
+    return Notation(names == "numbered", units == "raw", terms == "collected")
 
 
 def display_names(equation: Equation, numbered: bool) -> Sequence[str]:

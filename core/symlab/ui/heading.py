@@ -1,6 +1,5 @@
 """The top of every page: its title, and the one place to choose the current dataset and run."""
 
-from collections.abc import Callable, Mapping
 from datetime import datetime
 
 import streamlit as st
@@ -9,14 +8,14 @@ from symlab.figures.text import plain
 from symlab.study.results import NoResults, Results
 from symlab.study.storage.store import Run
 from symlab.tables import catalog
-from symlab.tables.summary import counted
 from symlab.ui import live, session
+from symlab.ui.fields import switch
 
 
 def show_heading(title: str, kind: str = "search", run_in_address: bool = True) -> Run | None:
     """Draw the heading and return the current run of this kind, if the current dataset has one.
 
-    A page whose address names something of its own, such as an equation, sets `run_in_address` to False.
+    A page that writes the run into its address itself sets `run_in_address` to False.
     """
     dataset_id, run = session.dataset_id(), session.current_run(kind)
     if run:
@@ -30,45 +29,30 @@ def show_heading(title: str, kind: str = "search", run_in_address: bool = True) 
     words, left, right = st.columns([3.4, 4, 4], vertical_alignment="bottom")
     words.title(title, anchor=False)
     with left:
-        _choice("Dataset", datasets, dataset_id, session.use_dataset)
+        switch("Dataset", datasets, dataset_id, session.choose_dataset)
     with right:
-        _choice("Run", runs, run.id if run else None, session.use_run)
+        switch("Run", runs, run.id if run else None, _choose_run, placeholder="none on this dataset")
     session.say_if_simulated(entries[dataset_id].kind)
     return run
 
 
-def _choice(label: str, titles: Mapping[str, str], current: str | None, use: Callable[[str], None]) -> None:
-    key = f"heading-{label}"
-
-    def change() -> None:
-        if st.session_state[key] in titles:
-            use(st.session_state[key])
-            session.link({})
-
-    st.session_state[key] = current
-    st.selectbox(
-        label,
-        titles,
-        format_func=titles.__getitem__,
-        key=key,
-        on_change=change,
-        placeholder="none on this dataset",
-        disabled=not titles,
-    )
+def _choose_run(run_id: str) -> None:
+    session.follow_link({"run": run_id})
 
 
 def _dataset_title(entry: catalog.Entry) -> str:
     """The id keeps titles distinct, since a box tells its options apart by their titles alone."""
-    size = f"{counted(entry.rows, 'row')}, {entry.target} from {counted(len(entry.features), 'feature')}"
-    return f"{entry.name} · {size} · {datetime.fromtimestamp(entry.kept_at):%d %b %H:%M} · {entry.id[:6]}"
+    kept = f"{datetime.fromtimestamp(entry.kept_at):%d %b %H:%M}"
+    state = "" if entry.is_listed else " (earlier description)" if entry.is_replaced else " (in the trash)"
+    return f"{entry.name}{state} · {entry.outline} · {kept} · {entry.id[:6]}"
 
 
 def open_results(run: Run | None) -> Results:
     """Return the current run's results. Without any, lead on and stop."""
     if run is None:
-        other = " Or choose a run on other data above." if session.store().runs("search") else ""
+        other = " A run on other data can be chosen above." if session.store().runs("search") else ""
         session.lead_to_search(
-            f"No search has run yet on this dataset. Launch one, and its results appear here.{other}"
+            f"No search has run yet on this dataset.{other}", "Launch one, and its results appear here."
         )
         st.stop()
     try:

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable
+from functools import partial
 
 import streamlit as st
 
@@ -13,6 +14,7 @@ from symlab.study.search import Search
 from symlab.study.storage.store import Run
 from symlab.tables.summary import counted
 from symlab.ui import session
+from symlab.ui.actions import start_button
 from symlab.ui.equation_view import show_found
 from symlab.ui.live_charts import show_live
 from symlab.ui.widgets import show_warnings
@@ -24,11 +26,14 @@ def run_buttons(run: Run) -> None:
     """Draw Stop for an active run, and Resume for one that ended early."""
     if session.read_only():
         return
+    store = session.store()
     if run.active:
-        st.button("Stop", icon=":material/stop:", on_click=control.stop, args=(session.store(), run.id))
-    elif run.state != "finished" and st.button("Resume", icon=":material/play_arrow:"):
-        control.launch(session.store(), run.id)
-        st.rerun()
+        st.button(
+            "Stop", f"stop-{run.id}", icon=":material/stop:", on_click=control.stop, args=(store, run.id)
+        )
+    elif run.state != "finished":
+        resume = partial(control.launch, store, run.id)
+        start_button("Resume", run.id, resume, type="secondary", icon=":material/play_arrow:")
 
 
 def follow(

@@ -27,7 +27,7 @@ from symlab.ui.prefix import Prefix
 # An emoji is drawn by the browser, where a Material icon would be fetched from the internet.
 ICON = "⚛️"
 
-_SCRIPTS = ("typed_first.js", "history.js", "preload.js")
+_SCRIPTS = ("double_click.js", "typed_first.js", "history.js", "preload.js")
 _SLOW_TO_IMPORT = (
     "symlab.ui.data.data_sources",
     "pyarrow.dataset",
@@ -103,7 +103,8 @@ def _write_what_pages_need() -> None:
     Store()
     saved.listed()
     kinds = {entry.kind for entry in catalog.listed()}
-    if supercdms.is_available() and kinds <= {"simulated"}:
+    is_deleted = any(entry.kind == supercdms.NAME for entry in catalog.unlisted())
+    if supercdms.is_available() and kinds <= {"simulated"} and not is_deleted:
         catalog.keep(load_dataset(supercdms.NAME))
     elif not kinds:
         catalog.keep(load_dataset("simulated"))

@@ -1,14 +1,14 @@
-"""What pages share: the store, this tab's current dataset and run, and how errors appear.
+"""What pages share: the store, the address, this tab's current dataset and run, and how errors appear.
 
-The current run is always one on the current dataset. Both stand in the address, from which a reload restores them.
+A page is a function of its address and the store. The current run is always one on the current dataset.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from datetime import datetime
 from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
 import streamlit as st
 
@@ -27,39 +27,74 @@ __all__ = ["read_only", "shared"]
 
 _STYLE = Path(__file__).with_name("style.css")
 # What the address of every page holds: the current dataset, and the Search page's form.
-_CARRIED = ("data", "search", "name", "workers")
+_CARRIED = ("data", "search", "edits", "launch")
+
+Kind = Literal["run", "model", "dataset"]
 
 
-def begin() -> None:
+def begin(page: str) -> None:
     """Do what every page needs first."""
     st.html(_STYLE)
     # The cookie holds it now, and an address bar may be on a projector.
     st.query_params.pop("token", None)
     if read_only():
         st.sidebar.caption(":material/visibility: Read-only")
-    _read_address()
+    _read_address(page)
+    _leave_deleted_runs()
     dataset_id()
     for name in _CARRIED:
-        write_address(name, carried(name))
+        write_address(name, addressed(name))
 
 
-def _read_address() -> None:
+def _read_address(page: str) -> None:
     """Follow the address in a new session. Later, follow only links: Back must not undo a choice."""
     state, address = st.session_state, st.query_params
-    is_link, is_new = "data" not in address, "carried" not in state
+    by_link, is_new = "data" not in address, "carried" not in state
     if is_new:
         state["carried"] = {name: address[name] for name in _CARRIED if name in address}
-    state["linked-run"], state["arrived"] = None, is_link or is_new
-    if (is_link or is_new) and (run_id := address.get("run")):
+    if state.get("page") != page:
+        state["gone"] = []
+    state["arrived"] = state.pop("chose-dataset", False) or by_link or state.get("page") != page
+    if state["arrived"]:
+        state["led-by-address"] = set()
+    state["page"], state["by-link"], state["linked-run"] = page, by_link, None
+    if (by_link or is_new) and (run_id := address.get("run")):
         try:
             run = store().run(run_id)
         except UnknownRun:
-            st.warning("The run that the link names is not in this store. It may have been deleted.")
+            note_gone("run", run_id)
             return
         state[f"run-{run.kind}"] = run.id
-        if is_link:
+        if by_link:
             state["linked-run"] = run.id
-            carry("data", run.dataset)
+            write_address("data", run.dataset)
+
+
+def _leave_deleted_runs() -> None:
+    for key in ("run-search", "run-skeletons"):
+        if (run_id := st.session_state.get(key)) and not _exists("run", run_id):
+            note_gone("run", st.session_state.pop(key))
+
+
+def note_gone(kind: Kind, id: str) -> None:
+    """Have the page say, until it is left, that something it showed is no longer there."""
+    st.session_state["gone"] = list(dict.fromkeys([*st.session_state["gone"], (kind, id)]))[-2:]
+
+
+def gone() -> list[tuple[Kind, str]]:
+    """Return those of the things given to `note_gone` that have not been restored since."""
+    return [(kind, id) for kind, id in st.session_state["gone"] if not _exists(kind, id)]
+
+
+def _exists(kind: Kind, id: str) -> bool:
+    with suppress(InputError):
+        if kind == "run":
+            return bool(store().run(id))
+        from symlab.study.workbench import saved
+        from symlab.tables import catalog
+
+        return id in dict(saved.listed()) if kind == "model" else catalog.entry(id).is_listed
+    return False
 
 
 def linked_run() -> str | None:
@@ -67,34 +102,57 @@ def linked_run() -> str | None:
     return st.session_state.get("linked-run")
 
 
+def is_link() -> bool:
+    """Return whether a link has just led here. The sidebar's are links too."""
+    return st.session_state["by-link"]
+
+
 def has_arrived() -> bool:
-    """Return whether a link or a reload has just led here, as opposed to a widget on the page."""
+    """Return whether a link, a reload, Back or the heading has just led here, as opposed to a control below it."""
     return st.session_state["arrived"]
 
 
-def carried(name: str) -> str | None:
-    """Return a value that the address of every page holds."""
-    return st.session_state["carried"].get(name)
+def follows_address(control: str) -> bool:
+    """Return True the first time that a control asks after an arrival, when it should show what the address says."""
+    led = st.session_state["led-by-address"]
+    is_first = control not in led
+    led.add(control)
+    return is_first
 
 
-def carry(name: str, value: str | None) -> None:
-    st.session_state["carried"][name] = value
-    write_address(name, value)
+def addressed(name: str) -> str | None:
+    """Return a value of the address."""
+    return st.session_state["carried"].get(name) if name in _CARRIED else st.query_params.get(name)
 
 
 def write_address(name: str, value: str | None) -> None:
+    if name in _CARRIED:
+        st.session_state["carried"][name] = value
     if not value:
         st.query_params.pop(name, None)
     elif st.query_params.get(name) != value:
         st.query_params[name] = value
 
 
-def link(parameters: Mapping[str, str]) -> None:
-    """Make these the page's own part of the address. The open tab stays."""
-    kept = {**{name: carried(name) for name in _CARRIED}, "tab": st.query_params.get("tab")}
-    address = {name: value for name, value in kept.items() if value} | dict(parameters)
-    if st.query_params.to_dict() != address:
+def link(parameters: Mapping[str, str], replacing: Collection[str]) -> None:
+    """Put these parameters in the address, in place of those with any of the names `replacing`."""
+    before = st.query_params.to_dict()
+    address = {name: value for name, value in before.items() if name not in replacing} | dict(parameters)
+    if address != before:
         st.query_params.from_dict(address)
+
+
+def follow_link(parameters: Mapping[str, str]) -> None:
+    """Have the next drawing of this page be as if a link with these parameters had led to it. The open tab stays."""
+    tab = st.query_params.get("tab")
+    st.query_params.from_dict(({"tab": tab} if tab else {}) | dict(parameters))
+
+
+def choose_dataset(dataset_id: str) -> None:
+    """Show this page for another dataset. What its address said of the former one goes."""
+    follow_link({})
+    use_dataset(dataset_id)
+    st.session_state["chose-dataset"] = True
 
 
 @contextmanager
@@ -124,28 +182,40 @@ def _store_in(folder: Path) -> Store:
 
 def dataset_id() -> str:
     """Return the current dataset. A tab that has none takes the newest, and then keeps to it."""
-    from symlab.tables import catalog
-
-    current = carried("data")
+    current = addressed("data")
+    if current and is_usable(current):
+        return current
     if current:
-        with suppress(InputError):
-            return catalog.entry(current).id
+        note_gone("dataset", current)
     use_dataset(newest := _newest_dataset())
-    if current:
-        name = plain(catalog.entry(newest).name)
-        st.warning(f"This tab's dataset has been changed or deleted elsewhere, so it now uses {name}.")
     return newest
 
 
+def is_usable(dataset_id: str) -> bool:
+    """Return whether a dataset is there to be shown. A deleted one is, for the runs and models that need it."""
+    from symlab.study import trash
+    from symlab.tables import catalog
+
+    with suppress(InputError):
+        entry = catalog.entry(dataset_id)
+        return entry.is_listed or entry.is_replaced or dataset_id in trash.needed_datasets(store())
+    return False
+
+
 def _newest_dataset() -> str:
-    """Return the newest dataset that was loaded or searched, else SuperCDMS, else its simulation."""
+    """Return the newest dataset that was loaded or searched, else SuperCDMS, else its simulation.
+
+    Visitors who can start nothing get that of the newest search.
+    """
     from symlab.tables import catalog, supercdms
     from symlab.tables.loading import load_dataset
 
+    if read_only() and (runs := [run for run in store().runs("search") if run.fits_done]):
+        return runs[0].dataset
     listed, searched = catalog.listed(), store().dataset_ids()
     if chosen := next((e for e in listed if e.kind != "simulated" or e.id in searched), None):
         return chosen.id
-    if supercdms.is_available():
+    if supercdms.is_available() and all(entry.kind != supercdms.NAME for entry in catalog.unlisted()):
         return catalog.keep(load_dataset(supercdms.NAME))
     return listed[0].id if listed else catalog.keep(load_dataset("simulated"))
 
@@ -156,13 +226,18 @@ def dataset() -> "Dataset":
 
 def use_dataset(dataset_id: str) -> None:
     """Make a kept dataset the one that this tab's pages use."""
-    if dataset_id != carried("data"):
-        write_address("run", None)
-    carry("data", dataset_id)
+    write_address("data", dataset_id)
+
+
+def load_kept(dataset_id: str) -> "Dataset":
+    from symlab.tables import catalog
+
+    # The same rows may be kept again, under another name or description.
+    return _load_kept(dataset_id, catalog.entry(dataset_id).kept_at)
 
 
 @st.cache_resource(max_entries=3, show_spinner="Reading the data…")
-def load_kept(dataset_id: str) -> "Dataset":
+def _load_kept(dataset_id: str, kept_at: float) -> "Dataset":
     from symlab.tables import catalog
 
     return catalog.load(dataset_id)
@@ -173,9 +248,9 @@ def say_if_simulated(kind: str) -> None:
         st.badge("Simulated detector, not measured data", icon=":material/science:", color="orange")
 
 
-def lead_to_search(message: str) -> None:
-    """Say what is missing, and offer the ways to a first run."""
-    st.info(message)
+def lead_to_search(lack: str, remedy: str = "") -> None:
+    """Say what is missing. To one who may start a run, say the `remedy` too, and offer the ways to a first one."""
+    st.info(lack if read_only() else f"{lack} {remedy}")
     if read_only():
         return
     with st.container(horizontal=True):
@@ -200,7 +275,7 @@ def use_run(run_id: str) -> None:
     """Make a run, and its dataset, the ones that this tab's pages show."""
     run = store().run(run_id)
     st.session_state[f"run-{run.kind}"] = run_id
-    carry("data", run.dataset)
+    use_dataset(run.dataset)
 
 
 def run_title(run: Run) -> str:

@@ -27,7 +27,7 @@ def open_tab(views: Mapping[str, View], page: str) -> View:
     The address names the open tab by the first word of its title.
     """
     key, titles = f"{page}-tab", {_word(title): title for title in views}
-    if session.has_arrived() or st.session_state.get(key) not in views:
+    if session.follows_address(key) or st.session_state.get(key) not in views:
         st.session_state[key] = titles.get(st.query_params.get("tab", ""), next(iter(views)))
     st.tabs(list(views), key=key, on_change="rerun")
     title = st.session_state[key]

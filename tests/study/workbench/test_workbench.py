@@ -1,3 +1,4 @@
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -16,6 +17,7 @@ from symlab.study.settings import Settings
 from symlab.study.storage.store import Store
 from symlab.study.workbench import edits, insight, saved, sources, sympy_forms
 from symlab.study.workbench.bench import Bench
+from symlab.study.workbench.edit_link import Edit
 from symlab.study.workbench.simplify import agrees, simplify
 from symlab.study.workbench.work import Work
 from symlab.tables import catalog
@@ -53,7 +55,8 @@ def work_on(bench, equation, fold=0):
 
 def test_a_typed_formula_is_fitted_on_every_row_and_reopens_with_its_table_and_options(bench):
     data = dataset(2 * np.exp(-X[:, 0] / 3) + 1 + 0.05 * NOISE)
-    work = Work.on(sources.blank(replace(split_for(data), dataset_id=catalog.keep(data))))
+    own = replace(split_for(data), dataset_id=catalog.keep(data))
+    work = Work.on(sources.blank(own))
     work.type("A*exp(-a/tau) + c", raw=True)
     work.ask(FitOptions(noise="constant", fix=("c=1",)), raw=True)
     values, covariance = curve_fit(lambda a, A, tau: A * np.exp(-a / tau) + 1, X[:, 0], data.y, [2, 3])
@@ -62,14 +65,13 @@ def test_a_typed_formula_is_fitted_on_every_row_and_reopens_with_its_table_and_o
     assert not any("settled" in remark for remark in FitVerdict(work.goodness()).warnings)
 
     model = saved.load(saved.save(work.model(), "decay"))
-    own = sources.split_of_model(Store(), model, split_for(bench.dataset))
-    again = Work.on(sources.from_model(model, 0, "decay", own))
+    again = Work.on(sources.from_model(model, 0, "decay", sources.split_of_model(Store(), model, own)))
     assert (again.options, again.equation.parameters) == (work.options, work.equation.parameters)
     assert again.goodness().summary() == work.goodness().summary()
 
     work.type("A*exp(-a/tau)", raw=True)
     assert (work.problem, work.options.fix, list(work.equation.parameters)) == (None, (), ["A", "tau"])
-    work.go_back(1)
+    work.undo()
     assert work.options.fix == ("c=1",)
 
 
@@ -78,7 +80,7 @@ def test_a_found_equation_has_the_same_parameters_and_fit_in_both_units(bench):
         fits = []
         for raw in (True, False):
             work = work_on(bench, typed("2*a + 1.5*b^3 + 4", scaling))
-            shown = work.shown(raw)
+            shown = work.now.shown(raw)
             assert shown.values == {"c1": 2, "c2": 1.5, "c3": 4} and (shown.scaling is None) == raw
             np.testing.assert_allclose(shown.predict(X), work.equation.predict(X), 1e-9, 1e-9)
             work.type(shown.written().text(), raw)
@@ -93,7 +95,7 @@ def test_spoiling_the_test_rows_changes_nothing_until_every_row_is_asked_for(ben
         work = work_on(replace(bench, dataset=replace(bench.dataset, frame=frame)), typed("2*a + 1*b + 1"))
         work.refit()
         work.use_rows(fold)
-        return work.equation.parameters, work.bench.linear, work.model(), work.shown(raw=False)
+        return work.equation.parameters, work.bench.linear, work.model(), work.now.shown(raw=False)
 
     clean, tested = worked_on(np.zeros(600, dtype=bool)), bench.split.labels == TEST
     assert worked_on(tested) == clean
@@ -124,7 +126,12 @@ def test_edits_do_what_they_say_and_keep_names_but_no_errors(bench):
 )
 def test_weighing_merges_repeated_terms_and_keeps_the_values(bench, formula, weighed):
     work = work_on(bench, typed("0"))
-    work.restore(formula, True, {"k": 2, "w": 3, "t": 4, "c": 5, "m": 6}, fitted=False)
+    values = {"k": 2, "w": 3, "t": 4, "c": 5, "m": 6}
+    work.go_to(
+        work.now.with_edit(
+            Edit(formula, {name: values[name] for name in re.findall(r"\b[kwtcm]\b", formula)})
+        )
+    )
     equation = edits.weigh_terms(work.equation)
     assert equation.formula(symbols=True) == weighed
     np.testing.assert_allclose(equation.predict(X), work.equation.predict(X), 1e-12, 1e-12)
@@ -173,7 +180,7 @@ def test_simplifying_shortens_an_equation_and_keeps_its_protections():
 
 def test_simplifying_a_typed_formula_keeps_its_parameters_and_its_exact_numbers(bench):
     work = work_on(bench, typed("0"))
-    work.restore("k*a + k*a + 2*k*b*b/b", True, {"k": 1.7}, fitted=False)
+    work.go_to(work.now.with_edit(Edit("k*a + k*a + 2*k*b*b/b", {"k": 1.7})))
     shorter = simplify(work.equation, X, seconds=0.001).equation
     assert shorter.nodes < work.equation.nodes and shorter.values == {"k": 1.7}
     assert {node for node in shorter.program.postfix if isinstance(node, float)} == {2, 1.7}

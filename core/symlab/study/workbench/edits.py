@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 
@@ -29,6 +30,18 @@ def with_formula(
     parameters = Parameters.unfitted(program, {name: places for name, places in positions.items() if places})
     changed = {"columns": formula.columns, "definitions": formula.definitions}
     return replace(equation, program=program, parameters=parameters, noise=None, **changed)  # type: ignore[arg-type]
+
+
+def unfitted(equation: Equation) -> Equation:
+    """Return it with the same values, but without the errors and the noise of its fit."""
+    return (
+        with_formula(equation, equation.written()) if equation.parameters else replace(equation, noise=None)
+    )
+
+
+def has_only_numbered_names(equation: Equation) -> bool:
+    """Return whether its parameters are called c1, c2 and so on, as those are that no user has named."""
+    return all(re.fullmatch(r"c_*\d+", name) for name in equation.values)
 
 
 def _new_names(equation: Equation, taken: Collection[str]) -> Iterator[str]:

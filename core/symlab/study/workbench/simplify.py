@@ -28,13 +28,15 @@ class Simplified(NamedTuple):
     timed_out: bool
 
 
-def simplify(equation: Equation, X: Floats, seconds: float = TIME_LIMIT) -> Simplified:
+def simplify(
+    equation: Equation, X: Floats, seconds: float = TIME_LIMIT, keep_names: bool = False
+) -> Simplified:
     """Return the shortest form that is found in time and that gives the same values on and around `X`.
 
-    If the equation has exact numbers or uses a parameter twice, its parameters stay as they are, by name.
+    With `keep_names`, or if the equation has exact numbers or uses a parameter twice, its parameters stay as they are.
     """
     formula, bare = equation.written(), replace(equation, parameters=None, noise=None)
-    if not equation.parameters or edits.has_only_parameters(equation):
+    if not equation.parameters or (edits.has_only_parameters(equation) and not keep_names):
         found = _shortest(bare, X, seconds)
         return found._replace(equation=found.equation if found.equation.nodes < bare.nodes else equation)
     # Each unknown is one more input, which varies about its value.

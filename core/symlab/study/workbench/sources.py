@@ -1,6 +1,7 @@
 """Where an equation comes from, and which split of which data it is then worked on."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from symlab.engine.evolve import find_method
@@ -20,8 +21,8 @@ from symlab.study.settings import Settings, load_preset
 from symlab.study.storage.keys import FitKey
 from symlab.study.storage.store import Store
 from symlab.study.workbench.bench import Bench
-from symlab.study.workbench.edits import over_columns
-from symlab.tables import catalog, supercdms
+from symlab.study.workbench.edits import over_columns, unfitted
+from symlab.tables import supercdms
 from symlab.tables.dataset import Dataset
 from symlab.tables.splits import Split, make_split
 
@@ -66,6 +67,7 @@ class Opened:
 
     With `every_row` it is worked on without the split. `fit` is that entry of its model's provenance.
     Where `data_split` is None the data at hand lack its columns, and `note` says which.
+    `source` names it in a link, and `at_hand` is the dataset and the run that were in use when it was opened.
     """
 
     equation: Equation
@@ -76,6 +78,17 @@ class Opened:
     note: str = ""
     every_row: bool = False
     fit: Any = None
+    source: Mapping[str, str] = field(default_factory=dict)
+    at_hand: DataSplit | None = None
+
+    @property
+    def first_fold(self) -> int | None:
+        """The fold that is for validation until the user chooses other rows."""
+        return None if self.every_row else self.fold or 0
+
+    @property
+    def is_typed(self) -> bool:
+        return set(self.source) == {"dataset"}
 
 
 def split_of_run(search: Search) -> DataSplit:
@@ -93,15 +106,12 @@ def split_of_dataset(store: Store, dataset_id: str, dataset: Dataset, run_id: st
 
 
 def split_of_model(store: Store, model: Model, at_hand: DataSplit) -> DataSplit:
-    """Return the split that the model was made on if its run or its data is here, and else the one at hand."""
+    """Return the split that the model was made on if the rows at hand are its own, and else the one at hand."""
     origin = model.provenance
-    if run := next((run for run in store.runs("search") if run.id == origin.get("run")), None):
-        return split_of_run(Search(store, run))
-    own = data_of(origin).get("hash")
-    if own != at_hand.dataset_id:
-        if own not in [entry.id for entry in catalog.listed()]:
-            return at_hand
-        at_hand = split_of_dataset(store, str(own), catalog.load(str(own)))
+    if data_of(origin).get("hash") != at_hand.dataset_id:
+        return at_hand
+    if origin.get("run") in [run.id for run in store.runs("search")]:
+        return split_of_dataset(store, at_hand.dataset_id, at_hand.dataset, origin["run"])
     if not isinstance(origin.get("settings"), dict):
         return at_hand
     settings = load_preset().with_changes(
@@ -118,18 +128,22 @@ def from_fit(results: Results, key: FitKey, nodes: int | None = None) -> Opened:
     front = {point.equation.nodes: point.equation for point in fit.front}
     if nodes is not None and nodes not in front:
         raise InputError(f"The front of fit {key.label} has no equation of {nodes} nodes.")
-    origin = f"Fit {key.label} of run {results.run.id}" + (
+    origin = f"Fit {results.scored[key].label} of run {results.run.id}" + (
         "" if nodes is None else f", {nodes} nodes on its front"
     )
     equation = fit.equation if nodes is None else front[nodes]
     note = "It was fitted on every fold, so its validation score is optimistic." if key.final else ""
+    source = {"run": results.run.id, "trial": str(key.trial), "fold": str(key.fold)}
+    data_split = split_of_run(results)
     return Opened(
         equation,
         results.dataset.target,
         origin,
-        split_of_run(results),
+        data_split,
         None if key.final else key.fold,
         note,
+        source=source | ({} if nodes is None else {"nodes": str(nodes)}),
+        at_hand=data_split,
     )
 
 
@@ -163,9 +177,17 @@ def from_model(model: Model, member: int, name: str, data_split: DataSplit) -> O
     note = "It may have been fitted on these validation rows, so their score may be optimistic."
     every_row = same_rows and fold is None and fit_record(model) is not None
     note = "" if every_row else note
+    if data_of(model.provenance).get("hash") != data_split.dataset_id:
+        equation = unfitted(equation)
+        note = (
+            "It is not known to have been fitted to these rows, so its parameters have no errors here until Refit. "
+            "If it has seen some of them, its scores are optimistic."
+        )
+        every_row = fit_record(model) is not None and fold is None
+        same_rows = known = False
     if model.target != data.target:
         note = f'The model predicts "{model.target}", but is scored here against "{data.target}".'
-    fit = model.provenance.get("fit") if known or every_row else None
+    fit = model.provenance.get("fit") if same_rows and (known or every_row) else None
     return Opened(equation, data.target, origin, data_split, fold if known else None, note, every_row, fit)
 
 
@@ -188,7 +210,8 @@ def published_equation(data_split: DataSplit) -> Opened:
         "and its validation score here is optimistic."
     )
     equation = over_columns(equation, data.features, Bench(data, data_split.split).scaling)
-    return Opened(equation, data.target, f"Equation 4 of {published.CITATION}", data_split, note=note)
+    origin, source = f"Equation 4 of {published.CITATION}", {"dataset": data_split.dataset_id, "paper": "4"}
+    return Opened(equation, data.target, origin, data_split, note=note, source=source, at_hand=data_split)
 
 
 def blank(data_split: DataSplit) -> Opened:
@@ -199,4 +222,6 @@ def blank(data_split: DataSplit) -> Opened:
         "A typed formula",
         data_split,
         every_row=True,
+        source={"dataset": data_split.dataset_id},
+        at_hand=data_split,
     )

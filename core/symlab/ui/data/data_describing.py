@@ -1,20 +1,16 @@
-"""Describing a table. Each change makes a dataset at once, which replaces the one made before."""
+"""The controls that describe a table: its roles, errors, cuts, derived columns and units."""
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from functools import partial
-from threading import Lock
-from typing import Any
-from uuid import uuid4
 
 import streamlit as st
 
 from symlab.errors import InputError
 from symlab.figures.text import code, plain
-from symlab.tables import catalog
 from symlab.tables.dataset import Dataset
-from symlab.tables.describing import IncompleteRows, describe, editing
+from symlab.tables.describing import IncompleteRows, editing
 from symlab.tables.describing.defaults import LIKE_ERRORS, SettingOrLabel
 from symlab.tables.describing.derived import add_derived
 from symlab.tables.describing.roles import choose_roles
@@ -23,11 +19,16 @@ from symlab.tables.request import Description
 from symlab.tables.table import Table
 from symlab.ui import session
 from symlab.ui.data.data_views import show_bad_cells
+from symlab.ui.data.drafts import Draft
+from symlab.ui.fields import select_or_none
 
-_KEY = "data-draft"
+_MOST_OFFERS = 3
 _ROLES = {
     "target": ("Target", "The column to predict."),
-    "groups": ("Group column", "Rows with the same value are held out together."),
+    "groups": (
+        "Group column",
+        "Rows with the same value are held out together, or get parameters of their own. It may hold text.",
+    ),
     "weights": ("Weights", "How much each row counts in fits and scores."),
 }
 _SIDES = {
@@ -37,115 +38,13 @@ _SIDES = {
 }
 
 
-@dataclass
-class Draft:
-    """A table being described. `made` is the last dataset that it gave, and `own` are those it may replace."""
-
-    table: Table
-    description: Description
-    made: str | None = None
-    own: set[str] = field(default_factory=set)
-    settled: Description | None = None
-    error: InputError | None = None
-    # How the upload's other tables were described, by their columns, for when the user returns to them.
-    others: dict[frozenset[str], Description] = field(default_factory=dict)
-    keys: dict[str, str] = field(default_factory=dict)
-    # A quick second edit starts a new script while the one that it interrupts is still keeping a dataset.
-    lock: Lock = field(default_factory=Lock)
-
-    def settle(self) -> None:
-        """Make the dataset and use it, or record why it cannot be made."""
-        with self.lock:
-            description = self.description
-            if description == self.settled:
-                return
-            try:
-                with st.spinner("Keeping the dataset…"):
-                    self._replace_own(describe(self.table, description))
-                    self.error = None
-            except InputError as error:
-                self.error = error.with_traceback(None)
-            self.settled = description
-
-    def _replace_own(self, dataset: Dataset) -> None:
-        self.settled = None
-        listed = {entry.id for entry in catalog.listed()}
-        made = keep(dataset)
-        # Any use of the session may end this script, so what there is to clear away is noted first.
-        self.own |= {made} - listed
-        session.use_dataset(made)
-        self.made = made
-        in_use = session.store().dataset_ids()
-        for replaced in (self.own & listed) - in_use - {made}:
-            catalog.unlist(replaced, is_replaced=True)
-        self.own &= {made}
-
-    def widget(self, name: str, value: object, change: Callable[[Any], Description]) -> dict[str, Any]:
-        """Return the arguments that tie a widget, which should show `value`, to the description.
-
-        A widget is replaced only when it holds another value, since that loses whatever is being typed in it.
-        """
-        if name not in self.keys or st.session_state.get(self.keys[name], ...) != value:
-            self.keys[name] = f"describe-{uuid4().hex}"
-        key = self.keys[name]
-        return {"key": key, "on_change": lambda: self.change_to(change(st.session_state[key]))}
-
-    def change_to(self, description: Description) -> None:
-        self.description = description
-
-
-def keep(dataset: Dataset) -> str:
-    """Keep a dataset. The same rows may have been kept before, under another name or description."""
-    dataset_id = catalog.keep(dataset)
-    session.load_kept.clear(dataset_id)
-    return dataset_id
-
-
-def draft_is_overtaken(current: str) -> bool:
-    """Return whether another page or tab has since changed the dataset in use."""
-    draft: Draft | None = st.session_state.get(_KEY)
-    return draft is not None and draft.made not in (None, current)
-
-
-def draft_of_upload(table: Table) -> Draft:
-    """Return the draft of an uploaded table. Each of its sheets, and each way to read it, keeps its description."""
-    draft: Draft | None = st.session_state.get(_KEY)
-    if draft is None:
-        draft = Draft(table, Description())
-    elif draft.table is not table:
-        others = draft.others | {_own_columns(draft.table): draft.description}
-        description = editing.with_columns(others.get(_own_columns(table), Description()), draft.table, table)
-        draft = Draft(table, description, draft.made, draft.own, others=others)
-    st.session_state[_KEY] = draft
-    return draft
-
-
-def _own_columns(table: Table) -> frozenset[str]:
-    return frozenset(column for column in table.columns if column != table.request.value_column)
-
-
-def draft_of_kept(dataset_id: str) -> Draft:
-    draft: Draft | None = st.session_state.get(_KEY)
-    if draft is None or draft.made != dataset_id:
-        dataset = session.load_kept(dataset_id)
-        table = catalog.load_source(dataset_id, dataset)
-        description = dataset.request.description
-        draft = Draft(table, description, made=dataset_id, settled=description)
-    st.session_state[_KEY] = draft
-    return draft
-
-
-def drop_draft() -> None:
-    st.session_state.pop(_KEY, None)
-
-
 def show_problem(draft: Draft) -> None:
     """Say why the description gives no dataset."""
     if isinstance(draft.error, IncompleteRows):
         st.error(plain(" ".join(str(draft.error).splitlines()[:2])), icon=":material/error:")
         show_bad_cells(draft.error.cells)
         dropping = replace(draft.description, drop_incomplete=True)
-        st.button("Drop the incomplete rows", type="primary", on_click=draft.change_to, args=(dropping,))
+        draft.offer("Drop the incomplete rows", dropping, type="primary")
     elif draft.error is not None:
         session.show_error(draft.error)
     if isinstance(draft.error, SettingOrLabel):
@@ -156,16 +55,24 @@ def show_problem(draft: Draft) -> None:
         }
         with st.container(horizontal=True):
             for answer, answered in answers.items():
-                st.button(f"{code(column)} {answer}", on_click=draft.change_to, args=(answered,))
+                draft.offer(f"{code(column)} {answer}", answered)
 
 
-def offer_errors(draft: Draft, dataset: Dataset) -> None:
-    """Offer as the errors a column that was left out for looking like them."""
-    shown = dataset.error_columns
-    for column in [name for name, reason in dataset.left_out.items() if reason == LIKE_ERRORS][:3]:
-        if not shown.of_target and dataset.frame[column].min() > 0:
+def offer_roles(draft: Draft, dataset: Dataset) -> None:
+    """Offer a role to columns that were left out: to one that looks like errors, and to text that could name groups."""
+    shown, offers = dataset.error_columns, {}
+    for column, reason in dataset.left_out.items():
+        cells = dataset.frame[column]
+        if reason == LIKE_ERRORS and not shown.of_target and cells.min() > 0:
             chosen = editing.with_errors(draft.description, shown, replace(shown, both=(column,)))
-            st.button(f"Use {code(column)} as the errors", on_click=draft.change_to, args=(chosen,))
+            offers[f"Use {code(column)} as the errors"] = chosen
+        elif reason == "text" and dataset.group is None and 1 < cells.nunique() <= len(cells) / 2:
+            offers[f"Use {code(column)} as the group column"] = editing.with_role(
+                draft.description, "groups", column
+            )
+    with st.container(horizontal=True):
+        for label, description in list(offers.items())[:_MOST_OFFERS]:
+            draft.offer(label, description)
 
 
 def show_form(draft: Draft) -> None:
@@ -174,8 +81,10 @@ def show_form(draft: Draft) -> None:
     numeric = [column for column in table.columns if table.is_numeric(column)]
     for role, place in zip(_ROLES, st.columns(len(_ROLES)), strict=True):
         with place:
-            current = target if role == "target" else getattr(draft.description, role)
-            _role(draft, role, table.columns if role == "groups" else numeric, current)
+            if role == "target":
+                _target(draft, numeric, target, errors)
+            else:
+                _role(draft, role, table.columns if role == "groups" else numeric)
     options = [column for column in numeric if column != target]
     features = [column for column in features if column in options]
     choose = draft.widget(
@@ -250,13 +159,29 @@ def _feature_errors(
         place.multiselect(label, others, current, max_selections=count, placeholder="none", **tie)
 
 
-def _role(draft: Draft, role: str, options: Sequence[str], current: str | None) -> None:
-    label, meaning = _ROLES[role]
+def _target(draft: Draft, options: Sequence[str], current: str | None, errors: ErrorColumns) -> None:
+    label, meaning = _ROLES["target"]
     current = current if current in options else None
-    change = draft.widget(role, current, lambda column: editing.with_role(draft.description, role, column))
-    # An empty default is what gives a box its button to clear it.
-    st.session_state.setdefault(change["key"], current)
-    st.selectbox(label, options, None, placeholder="none", help=meaning, **change)
+
+    def change(column: str | None) -> Description:
+        if column is None:
+            return draft.description
+        draft.errors_of[current] = errors
+        return editing.with_target(
+            draft.description, errors, column, draft.errors_of.get(column, ErrorColumns())
+        )
+
+    index = None if current is None else options.index(current)
+    st.selectbox(label, options, index, help=meaning, **draft.widget("target", current, change))
+
+
+def _role(draft: Draft, role: str, options: Sequence[str]) -> None:
+    label, meaning = _ROLES[role]
+    current = column if (column := getattr(draft.description, role)) in options else ""
+    tie = draft.widget(
+        role, current, lambda column: editing.with_role(draft.description, role, column or None)
+    )
+    select_or_none(label, options, current, "none", help=meaning, **tie)
 
 
 def _with_cuts(description: Description, cuts: Sequence[str]) -> Description:
@@ -296,7 +221,7 @@ def _units(draft: Draft, table: Table, target: str | None, features: Sequence[st
     left, right = st.columns([3, 2])
     options = [target, *features]
     with left:
-        column = st.selectbox("Unit of", options, key="describe-unit-of")
+        column = st.selectbox("Unit of", options, key=f"describe-unit-of-{target}")
     given = {name: unit for name, _, unit in (entry.rpartition("=") for entry in draft.description.unit)}
     unit = given.get(column, table.units.get(column, ""))
     tie = draft.widget(f"unit-{column}", unit, lambda new: editing.with_unit(draft.description, column, new))

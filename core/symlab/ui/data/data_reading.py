@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 import pandas as pd
@@ -16,7 +17,9 @@ from symlab.tables.request import DECIMALS, SEPARATORS, DataRequest, Reading
 from symlab.tables.summary import counted, how_read
 from symlab.tables.table import Table
 from symlab.ui import session
+from symlab.ui.actions import while_shown
 from symlab.ui.data.data_views import show_preview
+from symlab.ui.fields import NONE, Form, select_or_none
 
 FORMATS = "CSV or other text, xlsx, Parquet, ROOT, HEPData, HDF5, NumPy or FITS, also in a zip or gzip."
 
@@ -85,7 +88,11 @@ def upload_box(key: str, label: str, on_upload: Callable[[], None] = lambda: Non
             on_upload()
 
     st.file_uploader(
-        label, accept_multiple_files=True, key=f"{key}-box-{serial}", on_change=take, help=FORMATS
+        label,
+        accept_multiple_files=True,
+        key=f"{key}-box-{serial}",
+        on_change=while_shown(key, serial, take),
+        help=FORMATS,
     )
 
 
@@ -107,19 +114,22 @@ def uploaded_table(key: str) -> Table | None:
     name = code(files.uploads[0].name) if len(files.uploads) == 1 else f"{len(files.uploads)} files"
     detected = plain(how_read(table.detected)) if table else ""
     with st.expander(f"Reading {name}", expanded=True, icon=":material/table_view:"):
-        _settings(files, table.detected if table else Reading(), f"{key}-{files.serial}")
+        is_valid = _settings(files, table.detected if table else Reading(), f"{key}-{files.serial}")
         if len(files.uploads) > 1:
             _values(files, f"{key}-{files.serial}")
         if table is not None:
             size = f"{counted(len(table.frame), 'row')} and {counted(len(table.columns), 'column')}"
             st.caption(f"{size}, read with {detected}." if detected else f"{size}.")
             _preview(table)
-    return table
+    return table if is_valid else None
 
 
-def _settings(files: _Files, detected: Reading, prefix: str) -> None:
-    def changed(name: str) -> None:
-        reading = replace(files.request.reading, **{name: st.session_state[f"{prefix}-{name}"]})
+def _settings(files: _Files, detected: Reading, prefix: str) -> bool:
+    """Draw the ways to read the files, and return whether all of them are valid."""
+
+    def changed(name: str, key: str) -> None:
+        value = st.session_state[key]
+        reading = replace(files.request.reading, **{name: None if value == NONE else value})
         files.change(replace(files.request, reading=reading))
 
     options = {name: list(choices) for name, choices in files.choices.items() if len(choices) > 1}
@@ -127,21 +137,29 @@ def _settings(files: _Files, detected: Reading, prefix: str) -> None:
         options |= _OPTIONS
     elif "sheet" in files.choices:
         options |= {name: _OPTIONS[name] for name in ("decimal", "header")}
-    names = [*options, "skip"] if "header" in options else list(options)
-    for name, place in zip(names, st.columns(max(len(names), 5)), strict=False):
+    places = st.columns(max(len(options) + ("header" in options), 5))
+    for name, place in zip(options, places, strict=False):
         given, found = getattr(files.request.reading, name), getattr(detected, name)
-        common: dict[str, Any] = {"key": f"{prefix}-{name}", "on_change": changed, "args": (name,)}
-        hint = (
-            ("choose" if name in files.choices else "detect")
-            if found is None
-            else f"{_shown(found)} (detected)"
-        )
-        if name == "skip":
-            place.number_input("Lines to skip", 0, value=given, step=1, placeholder=hint, **common)
-            continue
-        index = options[name].index(given) if given in options[name] else None
-        label = _LABELS.get(name, name.capitalize())
-        place.selectbox(label, options[name], index, _shown, placeholder=hint, **common)
+        hint = "choose" if name in files.choices else "detect"
+        hint = hint if found is None or given is not None else f"{_shown(found)} (detected)"
+        # The browser knows an option by its title, so a box with another hint is another box.
+        key = f"{prefix}-{name}-{hint}"
+        tie: dict[str, Any] = {"key": key, "on_change": while_shown(name, key, partial(changed, name, key))}
+        with place:
+            select_or_none(
+                _LABELS.get(name, name.capitalize()), options[name], given, hint, format_func=_shown, **tie
+            )
+    if "header" not in options:
+        return True
+    form = Form("reading", prefix, in_address=False)
+    with places[len(options)]:
+        hint = "detect" if detected.skip is None else f"{detected.skip} (detected)"
+        given = files.request.reading.skip
+        skip = form.number("skip", "Lines to skip", given, int, 0, placeholder=hint)
+    if form.is_valid() and skip != given:
+        files.change(replace(files.request, reading=replace(files.request.reading, skip=skip)))
+        st.rerun()
+    return not form.problems
 
 
 def _shown(value: object) -> str:

@@ -1,19 +1,18 @@
 """Where a dataset comes from: the SuperCDMS download, uploads and formulas."""
 
-from contextlib import suppress
-
 import pandas as pd
 import streamlit as st
 
 from symlab.errors import InputError
-from symlab.figures.text import code
 from symlab.tables import catalog, problems, simulated, supercdms
 from symlab.tables.dataset import Dataset
 from symlab.tables.describing import describe
 from symlab.tables.loading import load_dataset
 from symlab.ui import session
 from symlab.ui.data import data_reading
-from symlab.ui.data.data_describing import drop_draft, keep
+from symlab.ui.data.drafts import drop_drafts
+from symlab.ui.deleting import delete_button
+from symlab.ui.fields import Form
 
 UPLOAD = "data-upload"
 
@@ -21,25 +20,22 @@ UPLOAD = "data-upload"
 def switch_to(dataset_id: str) -> None:
     """Use a kept dataset, and leave whatever was being read or described."""
     data_reading.forget_upload(UPLOAD)
-    drop_draft()
+    drop_drafts()
     session.use_dataset(dataset_id)
 
 
 def offer_deletion(current: str) -> None:
-    entry = next((entry for entry in catalog.listed() if entry.id == current), None)
-    if entry and not session.read_only():
-        with st.popover("Delete", icon=":material/delete:", key=f"data-delete-{current}"):
-            needed = current in session.store().dataset_ids()
-            fate = "Its runs keep the rows that they were made on." if needed else "Your file is untouched."
-            st.write(f"Delete {code(entry.name)} from the list? {fate}")
-            st.button("Delete this dataset", type="primary", on_click=_delete, args=(current,))
+    listed = {entry.id: entry for entry in catalog.listed()}
+    # Some dataset must be in use, and the simulated detector is the last resort.
+    if current in listed and (len(listed) > 1 or listed[current].kind != simulated.NAME):
+        delete_button("dataset", current, listed[current].name, then=lambda: switch_to(""))
 
 
 def show_sources(current: str) -> None:
     """Draw the ways to get another dataset."""
     own, built_in = st.columns([4, 3], gap="large")
     with own:
-        data_reading.upload_box(UPLOAD, "Your own table: one file, or a file for each position", drop_draft)
+        data_reading.upload_box(UPLOAD, "Your own table: one file, or a file for each position", drop_drafts)
     with built_in:
         st.markdown("Or start from", help="The download is 1.4 MB, from the data's authors on GitHub.")
         with st.container(horizontal=True):
@@ -53,16 +49,8 @@ def show_sources(current: str) -> None:
             _use(load_dataset(supercdms.NAME))
 
 
-def _delete(dataset_id: str) -> None:
-    with suppress(InputError):  # Another tab may have deleted it first.
-        catalog.unlist(dataset_id)
-    data_reading.forget_upload(UPLOAD)
-    drop_draft()
-    session.use_dataset("")
-
-
 def _use(dataset: Dataset) -> None:
-    switch_to(keep(dataset))
+    switch_to(catalog.keep(dataset))
     st.rerun()
 
 
@@ -81,11 +69,13 @@ def generate_dialog() -> None:
         problem = problems.PROBLEMS[name]
         formula = st.text_input("Formula for y", problem.formula, key=f"formula-{name}")
         domains = _domains(problem)
-        first, second, third = st.columns(3)
-        rows = first.number_input("Rows", 2, 1_000_000, problems.ROWS, 1000)
-        noise = second.number_input("Noise", 0.0, 10.0, 0.0, 0.01, help="As a share of the spread of y.")
-        seed = third.number_input("Seed", 0, 2**32)
-        if not st.button("Generate", type="primary"):
+        form = Form("generating", in_address=False)
+        with st.container(horizontal=True):
+            rows = form.number("rows", "Rows", problems.ROWS, int, 2, 1_000_000)
+            noise = form.number("noise", "Noise", 0, float, 0, 10, help="As a share of the spread of y.")
+            seed = form.number("seed", "Seed", 0, int, 0, 2**32)
+        form.check()
+        if not st.button("Generate", type="primary") or rows is None or noise is None or seed is None:
             return
         table = problems.generate(formula, domains, rows, seed, noise)
         _use(load_dataset(name) if table.frame.equals(problem.table().frame) else describe(table))

@@ -10,6 +10,7 @@ import streamlit as st
 from symlab.figures import data_figures
 from symlab.figures.detector import detector_figure
 from symlab.figures.text import code, number, plain, without_options
+from symlab.study.command import data_words
 from symlab.tables import summary, supercdms
 from symlab.tables.csv_out import safe_csv
 from symlab.tables.dataset import Dataset
@@ -35,6 +36,8 @@ def show_remarks(dataset: Dataset) -> None:
         said.append(
             f"Left out {', '.join(map(code, columns[:_NAMES_SHOWN]))}{more}: {plain(without_options(reason))}."
         )
+    if "text" in dataset.left_out.values():
+        said.append("Text can name groups, which are held out together or get parameters of their own.")
     st.caption(" ".join(said))
     if dataset.rows_incomplete:
         with st.expander(f"Dropped {summary.counted(dataset.rows_incomplete, 'incomplete row')}"):
@@ -84,8 +87,9 @@ def show_relations(dataset_id: str) -> None:
             st.caption(f"A random {data_figures.MAX_POINTS:,} of the {len(dataset.frame):,} rows.")
 
 
-def show_rows(dataset: Dataset) -> None:
+def show_rows(dataset_id: str) -> None:
     """Show the first rows, offer them all, and give the command that loads the same dataset."""
+    dataset = session.load_kept(dataset_id)
     with st.expander("Rows", key="data-rows", on_change="rerun") as rows:
         if not rows.open:
             return
@@ -97,8 +101,7 @@ def show_rows(dataset: Dataset) -> None:
             "text/csv",
             icon=":material/download:",
         )
-        if dataset.request.sources:
-            st.code(shlex.join(["symlab", "inspect", *dataset.request.words()]), "shell", wrap_lines=True)
+        st.code(shlex.join(["symlab", "inspect", *data_words(dataset_id, dataset)]), "shell", wrap_lines=True)
 
 
 def show_preview(frame: pd.DataFrame, visible: int) -> None:

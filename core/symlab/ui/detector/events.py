@@ -6,7 +6,17 @@ from symlab.figures import event_figures
 from symlab.figures.text import number, plain, with_error
 from symlab.study.analysis.events import Events
 from symlab.study.results import Results
-from symlab.ui import charts
+from symlab.ui import charts, session
+from symlab.ui.fields import choose
+
+
+def _step_through(count: int, key: str) -> int:
+    """Draw the number of the event, counted from 1. No action reads it, so Streamlit's own field serves."""
+    asked = st.query_params.get("event", "")[:12] if session.follows_address("event") else ""
+    first = min(max(int(asked), 1), count) if asked.isdecimal() else 1
+    place = st.number_input(f"Event, of {count:,}", 1, count, first, width=200, key=key)
+    session.write_address("event", str(place) if place > 1 else None)
+    return place
 
 
 def show_events(results: Results) -> None:
@@ -15,15 +25,10 @@ def show_events(results: Results) -> None:
 
     with facts:
         with st.container(horizontal=True):
-            group = (
-                st.selectbox("Position", events.group_names, None, placeholder="any", width=200)
-                if events.group_names
-                else None
-            )
-            rows = events.rows(group)
-            place = st.number_input(
-                f"Event, of {len(rows):,}", 1, len(rows), width=200, key=f"event-{results.run.id}-{group}"
-            )
+            names = {"": "any"} | {name: name for name in events.group_names}
+            group = choose("position", "Position", names, width=200) if events.group_names else ""
+            rows = events.rows(group or None)
+            place = _step_through(len(rows), f"event-{results.run.id}-{group}")
         event = events.event(rows[place - 1])
         reconstructed, true = st.columns(2)
         reconstructed.metric(

@@ -18,9 +18,10 @@ from symlab.study.storage.store import Run
 from symlab.tables import catalog, supercdms
 from symlab.tables.loading import load_dataset
 from symlab.ui import charts, session
+from symlab.ui.actions import start_button
 from symlab.ui.detector import tables
 from symlab.ui.detector.tables import UNIT, Cases
-from symlab.ui.starting import start_button
+from symlab.ui.fields import Form
 from symlab.ui.widgets import show_table
 
 _FOLDS = 5
@@ -72,7 +73,7 @@ def _follow(runs: Mapping[int, Run]) -> None:
             column.progress(min(1.0, run.fits_done / _FOLDS), plain(f"Case {case}: {doing}"))
 
     if not session.read_only():
-        st.button("Stop", icon=":material/stop:", on_click=stop)
+        st.button("Stop", f"stop-{sorted(active)}", icon=":material/stop:", on_click=stop)
     refresh()
 
 
@@ -92,16 +93,22 @@ def _offer_to_run(runs: Mapping[int, Run]) -> None:
 
     with st.container(horizontal=True):
         if unfinished:
-            start_button("Resume", resume, icon=":material/resume:")
+            start_button("Resume", unfinished, resume, icon=":material/resume:")
         button = st.container(width="content")
         with st.popover("Options", icon=":material/tune:"):
-            seed = st.number_input("Seed", 0, MAX_SEED, reproduce.next_seed(runs))
-            generations = st.number_input("Generations", 1, 10_000, None, placeholder="as in the paper")
+            form = Form("options", reproduce.next_seed(runs))
+            seed = form.number("seed", "Seed", reproduce.next_seed(runs), int, 0, MAX_SEED)
+            generations = form.number(
+                "generations", "Generations", None, int, 1, 10_000, placeholder="as in the paper"
+            )
         if st.button("Set up the paper's random search", icon=":material/search:"):
             session.prepare_search(catalog.keep(load_dataset(supercdms.NAME)), load_preset("paper"), "paper")
+    is_valid = form.is_valid()
     with button:
-        start = partial(reproduce.start_cases, store, seed, generations)
-        start_button("Run the three cases", start, icon=":material/play_arrow:")
+        start = partial(reproduce.start_cases, store, seed or 0, generations)
+        start_button(
+            "Run the three cases", "paper", start, icon=":material/play_arrow:", disabled=not is_valid
+        )
 
 
 def _summary(cases: Cases) -> None:

@@ -1,6 +1,7 @@
 """The parts of the Home page."""
 
 from collections.abc import Mapping, Sequence
+from datetime import datetime
 from functools import partial
 
 import streamlit as st
@@ -17,9 +18,9 @@ from symlab.study.search import Search
 from symlab.study.storage.store import Run
 from symlab.tables import supercdms
 from symlab.ui import charts, live, session
+from symlab.ui.actions import start_button
 from symlab.ui.equation_view import show_found
 from symlab.ui.results.answer import show_answer
-from symlab.ui.starting import start_button
 
 # Each link's label, and its page, icon and tab.
 _AFTER_AN_EXAMPLE = {
@@ -28,6 +29,8 @@ _AFTER_AN_EXAMPLE = {
     "Your own data": ("data", "table", ""),
 }
 _AFTER_THE_DEMO = {"Step through events": ("detector", "target", "events"), **_AFTER_AN_EXAMPLE}
+_PAGE = "pages/example.py"
+_LATEST_RESULTS = 6
 
 
 def offer_demo(last: Run | None) -> None:
@@ -42,7 +45,12 @@ def offer_demo(last: Run | None) -> None:
         )
         with st.container(horizontal=True, vertical_alignment="center"):
             start_button(
-                "Run the demo", partial(start_demo, session.store()), _open_demo, icon=":material/play_arrow:"
+                "Run the demo",
+                "demo",
+                partial(start_demo, session.store()),
+                _use_demo,
+                _PAGE,
+                icon=":material/play_arrow:",
             )
             _link_to_result(last, "See the last result")
             if not session.read_only():
@@ -61,34 +69,56 @@ def offer_examples(examples: Sequence[tuple[Showcase, Run | None]]) -> None:
     ]
     if not offered:
         return
-    st.markdown("**Or a small example**, on generated data and in a few seconds")
+    st.markdown(
+        "**Small examples**, on generated data"
+        if session.read_only()
+        else "**Or a small example**, on generated data and in a few seconds"
+    )
     for column, (example, last) in zip(st.columns(len(offered), border=True), offered, strict=True):
         with column, st.container(height="stretch", vertical_alignment="distribute", gap="xsmall"):
             st.markdown(f"**{example.title}**  \n:small[{example.lesson}]")
             with st.container(horizontal=True, vertical_alignment="center", gap="xsmall"):
                 start = partial(example.start, session.store())
                 start_button(
-                    "Run", start, _open, example.name, type="secondary", icon=":material/play_arrow:"
+                    "Run",
+                    example.name,
+                    start,
+                    session.use_run,
+                    _PAGE,
+                    type="secondary",
+                    icon=":material/play_arrow:",
                 )
                 _link_to_result(last, "Result")
 
 
+def offer_results(runs: Sequence[Run]) -> None:
+    """Link to the latest searches that have a result."""
+    runs = [run for run in runs if run.fits_done][:_LATEST_RESULTS]
+    if not runs:
+        return
+    st.markdown("**Latest results**")
+    with st.container(horizontal=True, gap="xsmall"):
+        for run in runs:
+            label = plain(f"{run.name} · {datetime.fromtimestamp(run.created):%d %b %H:%M}")
+            st.page_link(
+                "pages/results.py", label=label, icon=":material/monitoring:", query_params={"run": run.id}
+            )
+
+
 def _link_to_result(run: Run | None, label: str) -> None:
-    if run and run.state == "finished":
-        st.page_link("pages/home.py", label=label, icon=":material/history:", query_params={"run": run.id})
+    if run and (run.active or run.state == "finished"):
+        label = "Watch it" if run.active else label
+        st.page_link(_PAGE, label=label, icon=":material/history:", query_params={"run": run.id})
 
 
-def _open(run_id: str) -> None:
+def _use_demo(started: tuple[str, str]) -> None:
+    run_id, obstacle = started
+    st.session_state[f"obstacle-{run_id}"] = obstacle
     session.use_run(run_id)
-    session.link({"run": run_id})
-
-
-def _open_demo(started: tuple[str, str]) -> None:
-    run_id, st.session_state["demo-obstacle"] = started
-    _open(run_id)
 
 
 def _show_title(title: str, run: Run, links: Mapping[str, tuple[str, str, str]]) -> None:
+    session.use_run(run.id)
     session.write_address("run", run.id)
     with st.container(horizontal=True, vertical_alignment="center"):
         st.title(title, anchor=False, width="content")
@@ -111,7 +141,7 @@ def show_example(example: Showcase, run: Run) -> None:
 
 def show_demo(run: Run) -> None:
     _show_title("Where did the particle hit?", run, _AFTER_THE_DEMO)
-    if obstacle := st.session_state.get("demo-obstacle"):
+    if obstacle := st.session_state.get(f"obstacle-{run.id}"):
         st.warning(plain(f"The demo uses the simulated detector. {obstacle}"))
     if run.state == "finished":
         _conclusion(session.results(run))

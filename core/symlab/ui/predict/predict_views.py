@@ -1,62 +1,76 @@
 """The parts of the Predict page."""
 
+from collections.abc import Collection, Mapping, Sequence
+
 import numpy as np
+import pandas as pd
 import plotly.graph_objects as go
 import streamlit as st
 
+from symlab.arrays import Floats
 from symlab.figures import theme
 from symlab.figures.parity import bulk, parity_figure
-from symlab.figures.text import code, in_figure, metric_text, number, plain
+from symlab.figures.text import code, in_figure, metric_text, number, plain, without_options
 from symlab.model import Model
 from symlab.names import with_unit
 from symlab.study.intervals import LEVELS, about_intervals
+from symlab.study.matching import ColumnMatch, columns_read, matched_table
 from symlab.study.prediction import DEFAULT_LEVEL, Predictions
 from symlab.study.provenance import data_of
 from symlab.study.scores import METRICS
+from symlab.study.storage.store import Run
 from symlab.tables.summary import counted
 from symlab.tables.table import Table
 from symlab.ui import charts, session
 from symlab.ui.data import data_reading
-from symlab.ui.equation_picking import Choice, model_titles, upload_model
+from symlab.ui.deleting import offer_restoring
+from symlab.ui.equation_picking import model_titles, upload_model
+from symlab.ui.fields import Form, choose, switch
 
 _UPLOAD = "predict-events"
 _MOST_ROWS_SHOWN = 5000
 _BINS = 120
+_FEWEST_DIGITS, _FULL_DIGITS = 5, 12
 
 
-def choose_model() -> Model | None:
-    """Draw the choice of model. It starts at the one that the link names, else at the current run."""
-    titles, state = model_titles(), st.session_state
-    linked = [Choice(kind, st.query_params[kind]) for kind in ("model", "run") if kind in st.query_params]
-    if linked and linked[0] not in titles:
-        st.warning("The model that the link names is not in this store. It may have been deleted.")
-    current = Choice("run", run.id) if (run := session.current_run()) else None
-    if current != state.get("predict-run"):
-        state["predict-run"] = state["predict-last"] = current
-    wanted = [*linked, state.get("predict-last"), current, *titles]
-    choice = next((choice for choice in wanted if choice in titles), None)
+def choose_models(run: Run | None) -> tuple[Model, ...]:
+    """Draw the choice of model, and return it with those of any other targets that were searched with it."""
+    choices = {choice.id: (choice, title) for choice, title in model_titles().items()}
+    chosen = _wanted_model(run, choices)
     with st.container(horizontal=True, vertical_alignment="bottom"):
-        if choice is not None:
-            state["predict-model"] = choice
-            st.selectbox(
-                "Model",
-                titles,
-                format_func=titles.__getitem__,
-                key="predict-model",
-                on_change=lambda: _link_to(state["predict-model"]),
-            )
-            _link_to(choice)
+        if choices:
+            titles = {id: title for id, (_, title) in choices.items()}
+            switch("Model", titles, chosen, lambda id: session.write_address("model", id))
         if not session.read_only():
-            with st.popover("Upload a model file") if choice else st.container():
+            with st.popover("Upload a model file") if choices else st.container():
                 if uploaded := upload_model("predict-upload"):
-                    _link_to(uploaded)
+                    session.write_address("model", uploaded.id)
                     st.rerun()
-    return choice.load() if choice else None
+    session.write_address("model", chosen)
+    if chosen is None:
+        session.lead_to_search("There is no model yet.", "A search makes one, and so does the workbench.")
+        return ()
+    if chosen not in choices:
+        kind: session.Kind = "run" if chosen.startswith("r") else "model"
+        if (kind, chosen) not in session.gone():
+            offer_restoring(kind, chosen)
+        return ()
+    choice = choices[chosen][0]
+    others = session.other_targets(choice.id) if choice.kind == "run" else []
+    return (choice.load(), *(results.model for results in others))
 
 
-def _link_to(choice: Choice) -> None:
-    st.session_state["predict-last"] = choice
-    session.link({choice.kind: choice.id})
+def _wanted_model(run: Run | None, choices: Collection[str]) -> str | None:
+    """Return the model that the address names, else the one last used here, until another run becomes current."""
+    state, run_id = st.session_state, run.id if run else None
+    last, run_then = state.get("predict-last", (None, None))
+    if session.linked_run() or (run_id and run_id != run_then and session.is_link()):
+        last = None
+    wanted = st.query_params.get("model") or next(
+        (id for id in (last, run_id, *choices) if id in choices), None
+    )
+    state["predict-last"] = wanted, run_id
+    return wanted
 
 
 def say_if_trained_on_simulation(model: Model) -> None:
@@ -77,9 +91,9 @@ def show_uncertainty(model: Model) -> float:
     levels = list(uncertainty.half_widths if uncertainty and not model.has_likelihood else LEVELS)
     choice, *places = st.columns(4)
     default = DEFAULT_LEVEL if DEFAULT_LEVEL in levels else levels[0]
-    level = choice.segmented_control(
-        "Interval level", levels, default=default, required=True, format_func="{:.0%}".format
-    )
+    with choice:
+        titles = {str(level): f"{level:.0%}" for level in levels}
+        level = float(choose("level", "Interval level", titles, str(default), width=140))
     cards = {}
     if uncertainty and not model.has_likelihood:
         cards[f"{level:.0%} interval"] = f"± {number(uncertainty.half_widths[level], unit)}"
@@ -94,19 +108,28 @@ def show_uncertainty(model: Model) -> float:
     return level
 
 
-def choose_events(model: Model) -> Table | None:
+def choose_events(models: Sequence[Model]) -> Table | None:
     """Draw the choice of events, and return their table once there is one."""
-    sources = ["The dataset in use"] if session.read_only() else ["Upload a file", "The dataset in use"]
+    sources = {"upload": "Upload a file", "dataset": "The dataset in use"}
+    if session.read_only():
+        del sources["upload"]
+    state, key = st.session_state, "predict-source"
+    if session.follows_address(key) and st.query_params.get("events") in sources:
+        state[key] = st.query_params["events"]
+    state.setdefault(key, next(iter(sources)))
     source = st.segmented_control(
-        "Events", sources, default=sources[0], required=True, key="predict-source", persist_state="session"
+        "Events", sources, format_func=sources.__getitem__, required=True, key=key, persist_state="session"
     )
-    if source == "The dataset in use":
+    session.write_address("events", source)
+    if source == "dataset":
         return _table_of(session.dataset_id())
     data_reading.upload_box(_UPLOAD, "A table of events")
     if data_reading.has_upload(_UPLOAD):
         return data_reading.uploaded_table(_UPLOAD)
-    needed = ", ".join(code(model.features[index]) for index in model.raw_program().variables)
-    st.caption(f"Columns are matched by name, in any order. This model reads {needed or 'none'}.")
+    needed = ", ".join(map(code, columns_read(models)))
+    st.caption(
+        f"Columns are matched by name, in any order, or as you say. This model reads {needed or 'none'}."
+    )
     return None
 
 
@@ -116,22 +139,19 @@ def _table_of(dataset_id: str) -> Table:
     return Table(dataset.name, dataset.frame, units=dataset.units)
 
 
-def predictions_for(model: Model, table: Table, level: float) -> Predictions:
-    """Return the predictions, which this tab keeps until the model, the table or the level changes."""
-    kept: Predictions | None = st.session_state.get("predictions")
-    choice = st.session_state["predict-last"]
-    others = tuple(found.model for found in session.other_targets(choice.id)) if choice.kind == "run" else ()
-    if (
-        kept is None
-        or st.session_state.get("predicted-table") is not table
-        or kept.level != level
-        or (kept.model, kept.other_targets) != (model, others)
-    ):
-        dataset = session.dataset()
-        weights = dataset.weights if table.frame is dataset.frame else None
-        kept = st.session_state["predictions"] = Predictions(model, table, level, weights, others)
-        st.session_state["predicted-table"] = table
-    return kept
+def predictions_for(
+    models: Sequence[Model], table: Table, matches: Mapping[str, ColumnMatch], level: float
+) -> Predictions:
+    """Return the predictions, which this tab keeps until anything that they are made of changes."""
+    dataset = session.dataset()
+    weights = dataset.weights if table.frame is dataset.frame else None
+    made_of = (tuple(models), table, matches, level)
+    kept = st.session_state.get("predictions")
+    if kept is None or kept[0] != made_of:
+        first, *others = models
+        predictions = Predictions(first, matched_table(models, table, matches), level, weights, tuple(others))
+        kept = st.session_state["predictions"] = made_of, predictions
+    return kept[1]
 
 
 def show_counts(predictions: Predictions) -> None:
@@ -147,7 +167,7 @@ def show_counts(predictions: Predictions) -> None:
     if any(warnings):
         st.warning(" ".join(warnings))
     if remarks := predictions.table_remarks():
-        st.warning(plain(" ".join(remarks)))
+        st.warning(plain(without_options(" ".join(remarks))))
 
 
 def show_scores(predictions: Predictions) -> None:
@@ -214,11 +234,12 @@ def _histogram(predictions: Predictions, label: str) -> go.Figure:
 
 def show_rows(predictions: Predictions) -> None:
     """Show the table of predictions, and offer all of it as CSV."""
-    table = predictions.table
+    # The controls stand below the table, whose toolbar floats above it.
+    table, place, form = predictions.table, st.container(), Form("table")
     with st.container(horizontal=True, vertical_alignment="bottom"):
         exact = [column for column in table.columns if predictions.can_copy(column)]
-        keep = st.multiselect("Also copy these columns", exact, placeholder="None")
-        flagged_only = st.toggle("Flagged rows only")
+        keep = form.multiselect("copy", "Also copy these columns", exact, placeholder="None")
+        flagged_only = form.checkbox("flagged", "Flagged rows only", False)
         st.download_button(
             "Download CSV",
             lambda: "".join(predictions.csv(keep)),
@@ -233,7 +254,27 @@ def show_rows(predictions: Predictions) -> None:
     frame = predictions.frame(rows[:_MOST_ROWS_SHOWN], keep).set_index(rows[:_MOST_ROWS_SHOWN] + 1)
     for name in frame.select_dtypes("category"):
         frame[name] = frame[name].astype(object).fillna("")
-    numbers = {name: st.column_config.NumberColumn(format="%.5g") for name in frame.select_dtypes("float")}
-    st.dataframe(frame.rename_axis("row"), column_config=numbers, placeholder="")
+    numbers = {
+        name: st.column_config.NumberColumn(format=f"%.{digits}g")
+        for name, digits in _digits(frame.select_dtypes("float")).items()
+    }
+    place.dataframe(frame.rename_axis("row"), column_config=numbers, placeholder="")
     if len(rows) > _MOST_ROWS_SHOWN:
-        st.caption(f"The first {_MOST_ROWS_SHOWN:,} of {len(rows):,} rows. The CSV has every row.")
+        place.caption(f"The first {_MOST_ROWS_SHOWN:,} of {len(rows):,} rows. The CSV has every row.")
+
+
+def _digits(frame: pd.DataFrame) -> dict[str, int]:
+    """Return each column's significant figures: enough to show two of every interval, or else nearly all."""
+    digits = dict.fromkeys(frame, _FULL_DIGITS)
+    names = list(frame)
+    for value, lower, upper in zip(names, names[1:], names[2:], strict=False):
+        if value.startswith("prediction") and lower.startswith("lower_") and upper.startswith("upper_"):
+            shown = _digits_to_resolve(frame[value].to_numpy(), (frame[upper] - frame[lower]).to_numpy() / 2)
+            digits |= dict.fromkeys((value, lower, upper), shown)
+    return digits
+
+
+def _digits_to_resolve(values: Floats, errors: Floats) -> int:
+    with np.errstate(all="ignore"):
+        decades = np.floor(np.log10(np.abs(values) + errors)) - np.floor(np.log10(errors))
+    return int(np.clip(np.max(decades[np.isfinite(decades)], initial=0) + 2, _FEWEST_DIGITS, _FULL_DIGITS))

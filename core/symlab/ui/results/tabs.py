@@ -21,8 +21,9 @@ from symlab.study.scores import METRICS, likelihood_leads
 from symlab.study.storage.records import combined_validation
 from symlab.tables.splits import Split, has_groups
 from symlab.ui import charts, live, session
+from symlab.ui.actions import start_button
+from symlab.ui.fields import choose
 from symlab.ui.results.answer import show_answer
-from symlab.ui.starting import start_button
 from symlab.ui.widgets import link_to_workbench, show_table
 
 _MOST_TERMS = 15
@@ -73,7 +74,7 @@ def _residuals(results: Results) -> None:
         st.caption(result_figures.ABOUT_PARITY)
     with right:
         plot, columns = st.container(), list(data.frame.select_dtypes("number"))
-        column = st.selectbox("Residuals against", columns, columns.index(data.target))
+        column = choose("against", "Residuals against", {name: name for name in columns}, data.target)
     with plot:
         charts.show(result_figures.residuals(results, held, column, 360))
     show_table(score_tables.model_scores(results))
@@ -89,13 +90,13 @@ def _folds(results: Results) -> None:
     scores = {n: combined_validation(trial.scored_fits, trial.grouped) for n, trial in trials.items()}
     by_likelihood = likelihood_leads(list(scores.values()))
     titles = {
-        n: f"{n} · {trial.state}"
+        str(n): f"{n} · {trial.state}"
         + " · validation {} {}".format(*score_tables.leading_figure(scores[n], unit, by_likelihood))
         for n, trial in trials.items()
     }
     trial = next(iter(trials.values()))
     if len(trials) > 1:
-        trial = trials[st.selectbox("Trial, best first", titles, format_func=titles.__getitem__, width=380)]
+        trial = trials[int(choose("trial", "Trial, best first", titles, width=380))]
     for column, metric in zip(st.columns(3), METRICS, strict=True):
         with column:
             charts.show(result_figures.fold_bars(results, trial, metric))
@@ -108,6 +109,10 @@ def _folds(results: Results) -> None:
     for fit in trial.fits.values():
         if fit.error:
             st.warning(plain(f"Fit {fit.key.label} failed. {fit.error}"))
+    if left_out := [str(fit.key.fold + 1) for fit in trial.begun_fits if fit not in trial.scored_fits]:
+        st.caption(
+            f"Stopped part-way, and so in no score: fold{'s' * (len(left_out) > 1)} {', '.join(left_out)}."
+        )
 
 
 def _positions(results: Results) -> None:
@@ -156,7 +161,7 @@ def _random_or_unseen(results: Results) -> None:
     elif not twin:
         label = f"Run this search on {'a random split' if results.split.grouped else 'unseen positions'} too"
         name = f"{results.run.name}, {settings.split} split"
-        start_button(label, partial(start_search, store, results.dataset, settings, name))
+        start_button(label, results.run.id, partial(start_search, store, results.dataset, settings, name))
 
 
 @st.cache_data(max_entries=16, show_spinner="Fitting linear regression and the trees…")

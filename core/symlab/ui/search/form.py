@@ -1,6 +1,6 @@
 """The widgets that make a search's settings."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -28,6 +28,8 @@ from symlab.tables.dataset import Dataset
 from symlab.tables.groups import group_rows
 from symlab.tables.splits import has_groups
 from symlab.ui import session
+from symlab.ui.actions import while_shown
+from symlab.ui.fields import Form, select_or_none
 
 _SPLITS = {
     "auto": "Automatic",
@@ -58,67 +60,63 @@ _KNOWLEDGE = {"noise", "template", "definitions", "per_group", "require", "domai
 
 def fill(settings: Settings, preset: str | None = None) -> None:
     """Make the form show these settings, whatever was typed into it."""
-    state = st.session_state
-    state["form-base"], state["form-preset"] = settings, preset
-    # New keys make new widgets, which start from their defaults.
-    state["form-edition"] = state.get("form-edition", 0) + 1
+    text = to_brief(settings, preset)
+    session.write_address("search", None if text == to_brief(load_preset(), DEFAULT_PRESET) else text)
+    session.write_address("edits", None)
+    # A new edition has new controls, which start from their defaults.
+    st.session_state["form-edition"] = st.session_state.get("form-edition", 0) + 1
 
 
-def _fill_from_address() -> None:
-    fill(load_preset(), DEFAULT_PRESET)
-    if text := session.carried("search"):
+def _base_in_address() -> tuple[Settings, str | None]:
+    """Return the settings that the form starts from, and the preset that those came from."""
+    if text := session.addressed("search"):
         try:
             settings, preset = from_brief(text)
             check_ranges(settings)
-            fill(settings, preset)
+            return settings, preset
         except InputError as error:
             st.warning(plain(f"The settings in the address were not taken. {error}"))
+    return load_preset(), DEFAULT_PRESET
 
 
 class SearchForm:
-    """Each method draws some widgets and notes their values; `settings` then holds them all."""
+    """Each method draws some controls and notes their values; `settings` then holds them all.
 
-    def __init__(self, dataset: Dataset, dataset_id: str) -> None:
+    The address holds the settings that the form started from, and every control that differs from those, as typed.
+    """
+
+    def __init__(self, dataset: Dataset) -> None:
         if prepared := st.session_state.pop("prepared-settings", None):
             fill(*prepared)
-        elif "form-base" not in st.session_state:
-            _fill_from_address()
-        self.dataset, self.dataset_id = dataset, dataset_id
-        self.base: Settings = st.session_state["form-base"]
+        self.dataset = dataset
+        with st.container():
+            self.base, self.preset = _base_in_address()
+        self.edition = st.session_state.get("form-edition", 0)
+        self.fields = Form("edits", self.edition)
+        # How a run is launched is no setting of the search, and outlasts a change of preset.
+        self.launch = Form("launch")
         self.changes: dict[str, Any] = {}
         self._typed_domain: list[str] = []
 
     @property
     def settings(self) -> Settings:
+        """It raises `InputError` while any control is invalid."""
+        self.fields.check()
+        self.launch.check()
         return self.base.with_changes(**{**self.changes, "domain": parse_domain(self._typed_domain)})
 
-    def keep_in_address(self) -> None:
-        """Let a reload restore the form, as it last stood without a mistake."""
-        check_ranges(self.settings)
-        text = to_brief(self.settings, st.session_state["form-preset"])
-        session.carry("search", None if text == to_brief(load_preset(), DEFAULT_PRESET) else text)
-
-    def kept(self, name: str) -> dict[str, Any]:
-        return {"key": f"form-{st.session_state['form-edition']}-{name}", "persist_state": "session"}
-
     def _choice(self, name: str, label: str, titles: dict[str, str], text: str) -> None:
-        index = list(titles).index(getattr(self.base, name))
-        self.changes[name] = st.selectbox(
-            label, list(titles), index, titles.__getitem__, help=text, **self.kept(name)
-        )
+        self.changes[name] = self.fields.select(name, label, titles, getattr(self.base, name), help=text)
 
     def _number(
-        self, name: str, label: str, low: float | None, high: float | None, text: str, **more: Any
+        self, name: str, label: str, kind: Any, low: float | None, high: float | None, text: str, **look: Any
     ) -> None:
-        """Draw a number, which can be cleared if it has a `placeholder`."""
-        kept = self.kept(name)
-        if "placeholder" in more:
-            st.session_state.setdefault(kept["key"], getattr(self.base, name))
-        value = None if "placeholder" in more else getattr(self.base, name)
-        self.changes[name] = st.number_input(label, low, high, value, help=text, **kept, **more)
+        self.changes[name] = self.fields.number(
+            name, label, getattr(self.base, name), kind, low, high, help=text, **look
+        )
 
     def _switch(self, name: str, label: str, text: str) -> None:
-        self.changes[name] = st.checkbox(label, getattr(self.base, name), help=text, **self.kept(name))
+        self.changes[name] = self.fields.checkbox(name, label, getattr(self.base, name), help=text)
 
     def essentials(self) -> None:
         with st.container(horizontal=True, vertical_alignment="bottom"):
@@ -128,19 +126,19 @@ class SearchForm:
                 "split", "Split", _SPLITS, "Automatic decides from the data, and says why beside Launch."
             )
             text = "Each draws hyperparameters and fits every fold."
-            self._number("trials", "Trials", 1, None, text, placeholder="no limit", width=90)
+            self._number("trials", "Trials", int, 1, None, text, placeholder="no limit", width=90)
             text = "Wall time for the whole search, which then ends with the best it has."
-            self._number(
-                "time_limit", "Seconds", 0.0, None, text, placeholder="no limit", format="%g", width=90
-            )
+            self._number("time_limit", "Seconds", float, 0, None, text, placeholder="no limit", width=90)
 
     def _presets(self) -> None:
-        state, names = st.session_state, preset_names()
-        shown, main, other = state["form-preset"], self.kept("main-preset")["key"], self.kept("preset")["key"]
+        main, other = f"main-preset-{self.edition}", f"preset-{self.edition}"
 
-        def load(key: str) -> None:
-            if state[key]:
-                fill(load_preset(state[key]), state[key])
+        def load(key: str) -> Callable[[], None]:
+            def change() -> None:
+                if name := st.session_state[key]:
+                    fill(load_preset(name), name)
+
+            return while_shown(key.rpartition("-")[0], key, change)
 
         def about(presets: Iterable[str]) -> str:
             return "\n".join(f"- **{name}**: {plain(load_preset(name).description)}" for name in presets)
@@ -148,17 +146,22 @@ class SearchForm:
         st.segmented_control(
             "Start from",
             list(_MAIN_PRESETS),
-            default=shown if shown in _MAIN_PRESETS else None,
+            default=self.preset if self.preset in _MAIN_PRESETS else None,
             format_func=_MAIN_PRESETS.__getitem__,
             help=about(_MAIN_PRESETS),
             key=main,
-            on_change=load,
-            args=(main,),
+            on_change=load(main),
         )
-        names = [name for name in names if name not in _MAIN_PRESETS]
-        index = names.index(shown) if shown in names else None
-        look: dict[str, Any] = {"placeholder": "none", "help": about(names)}
-        st.selectbox("Or a preset", names, index, key=other, on_change=load, args=(other,), **look)
+        names = [name for name in preset_names() if name not in _MAIN_PRESETS]
+        select_or_none(
+            "Or a preset",
+            names,
+            self.preset,
+            "none",
+            key=other,
+            on_change=load(other),
+            help=about(names),
+        )
 
     def _method(self) -> None:
         titles = {name: name for name in METHODS}
@@ -173,43 +176,34 @@ class SearchForm:
             self.changes |= load_preset().model_dump(include=_KNOWLEDGE)
             return
         knows = self.base.model_dump(include=_KNOWLEDGE) != load_preset().model_dump(include=_KNOWLEDGE)
-        with st.expander("What you know: a template, the noise, rules", expanded=knows):
+        # It opens only as the page is reached, and then stays as the user leaves it.
+        opens = st.session_state.setdefault(
+            f"knows-{self.edition}", knows or self.fields.is_edited(_KNOWLEDGE)
+        )
+        with st.expander("What you know: a template, the noise, rules", expanded=opens):
             self._knowledge()
 
     def _knowledge(self) -> None:
         base, data = self.base, self.dataset
         template, noise = st.columns(2)
-        text = (
-            "The known part stays as typed, other names are fitted, and each ? is searched in its variables."
-        )
-        self.changes["template"] = (
-            template.text_input(
-                "Template",
-                base.template or "",
-                placeholder="A*exp(-t/tau) + ?(x, z)",
-                help=text,
-                **self.kept("template"),
-            ).strip()
-            or None
-        )
+        with template:
+            text = "The known part stays as typed, other names are fitted, and each ? is searched in its variables."
+            example = "A*exp(-t/tau) + ?(x, z)"
+            typed = self.fields.text(
+                "template", "Template", base.template or "", placeholder=example, help=text
+            )
+            self.changes["template"] = typed.strip() or None
         with noise, st.container(horizontal=True, vertical_alignment="bottom"):
             text = "How the target scatters around its law. Automatic decides from the training rows."
             self._choice("noise", "Noise", _NOISES, text)
-            self.changes["per_group"] = False
-            if data.group not in (None, data.target):
-                text = "The groups share a form, and the search finds which parameters differ between them."
-                self._switch("per_group", "Parameters for each group", text)
+            self._per_group()
         rules, domain = st.columns(2)
-        offered = [*base.require, *rule_texts(data.features[:_MOST_FEATURES_LISTED])]
-        text = "They hold over the whole domain. units needs a unit for each column, from the Data page."
-        self.changes["require"] = rules.multiselect(
-            "Rules",
-            list(dict.fromkeys(offered)),
-            base.require,
-            help=text,
-            accept_new_options=True,
-            **self.kept("require"),
-        )
+        with rules:
+            offered = list(dict.fromkeys([*base.require, *rule_texts(data.features[:_MOST_FEATURES_LISTED])]))
+            text = "They hold over the whole domain. units needs a unit for each column, from the Data page."
+            self.changes["require"] = self.fields.multiselect(
+                "require", "Rules", offered, base.require, help=text, accept_new_options=True
+            )
         with domain:
             text = "Where the equation must be finite and obey the rules. By default, the range of the rows."
             self._typed_domain = self._entries(
@@ -231,24 +225,37 @@ class SearchForm:
                 "constants", "Physical constants", base.constants, example, text
             )
 
+    def _per_group(self) -> None:
+        label = "Parameters for each group"
+        text = "The groups share a form, and the search finds which parameters differ between them."
+        if self.dataset.group not in (None, self.dataset.target):
+            self._switch("per_group", label, text)
+            return
+        self.changes["per_group"] = False
+        with st.container(gap=None):
+            st.checkbox(label, disabled=True, help=text)
+            st.caption("It needs a group column, chosen on the Data page.")
+
     def _entries(self, name: str, label: str, given: Sequence[str], example: str, text: str) -> list[str]:
-        typed = st.text_input(label, "; ".join(given), placeholder=example, help=text, **self.kept(name))
+        typed = self.fields.text(name, label, "; ".join(given), placeholder=example, help=text)
         return [entry.strip() for entry in typed.split(";") if entry.strip()]
 
     def splitting(self) -> None:
         grouped = has_groups(self.dataset) or bool(self.base.holdout) or self.changes["split"] == "groups"
         grouped &= not self.changes["per_group"]
         self.changes |= {"holdout": (), "leave_one_out": False}
-        if grouped and self.changes["split"] in ("auto", "groups"):
-            self._holdout()
         by_group = grouped and self.changes["split"] in ("auto", "groups")
+        with st.container():
+            if by_group:
+                self._holdout()
         with st.container(horizontal=True, vertical_alignment="bottom"):
-            self._number("folds", "Folds", 2, 100, "Each trial fits one equation for each fold.")
+            self._number("folds", "Folds", int, 2, 100, "Each trial fits one equation for each fold.")
             if not by_group and self.changes["split"] != "none":
-                self._number("test_fraction", "Test share", 0.0, 1.0, "The paper sets 30% aside.", step=0.05)
-            self._number(
-                "split_seed", "Seed of the split", 0, MAX_SEED, "Runs can be compared only on one split."
-            )
+                self._number(
+                    "test_fraction", "Test share", float, 0, 1, "The paper sets 30% aside, which is 0.3."
+                )
+            text = "Runs can be compared only on one split."
+            self._number("split_seed", "Seed of the split", int, 0, MAX_SEED, text)
             if grouped and self.changes["split"] not in ("random", "blocks"):
                 self._switch(
                     "leave_one_out", "Leave one position out", "Make each training group a fold of its own."
@@ -259,17 +266,14 @@ class SearchForm:
         for value in self.base.holdout:
             with suppress(InputError):  # The settings may come from a run on other data.
                 given.append(groups.names[groups.find(value)])
-        self.changes["holdout"] = st.multiselect(
-            "Positions or groups to hold out",
-            list(dict.fromkeys(groups.names[:_MOST_GROUPS_LISTED] + given)),
-            given,
-            placeholder="Chosen automatically",
-            **self.kept(f"holdout-{self.dataset_id}"),
+        offered = list(dict.fromkeys(groups.names[:_MOST_GROUPS_LISTED] + given))
+        self.changes["holdout"] = self.fields.multiselect(
+            "holdout", "Positions or groups to hold out", offered, given, placeholder="Chosen automatically"
         )
 
     def trial_rules(self) -> None:
         with st.container(horizontal=True, vertical_alignment="bottom"):
-            self._number("seed", "Seed", 0, MAX_SEED, "The same seed gives the same equations.")
+            self._number("seed", "Seed", int, 0, MAX_SEED, "The same seed gives the same equations.")
             text = (
                 "refined ends with one equation, which carries the cross-validated error of its trial. "
                 "The paper's methods combine the best."
@@ -280,9 +284,7 @@ class SearchForm:
         with st.container(horizontal=True, vertical_alignment="bottom"):
             self._choice("sampler", "Draw trials", _SAMPLERS, "How values are drawn from the ranges.")
             text = f"Stop once three trials have a mean validation R² above this. The paper uses {PAPER_STOP_R2}."
-            self._number(
-                "stop_r2", "Stop rule: R² above", None, 1.0, text, placeholder="off", step=0.005, format="%g"
-            )
+            self._number("stop_r2", "Stop rule: R² above", float, None, 1, text, placeholder="off")
             text = "Drop a trial whose first two folds are worse than the median."
             self._switch("prune", "Prune hopeless trials", text)
 
@@ -295,37 +297,32 @@ class SearchForm:
         if data.error_columns.of_target or len(columns) < 2:
             return []
         text = "Each gets a run of its own, on the same split. No target is a feature."
-        kept = self.kept(f"targets-{self.dataset_id}")
-        return st.multiselect("Further targets", columns, placeholder="none", help=text, **kept)
+        # They are kept for this table and target, through cuts, and are not taken for another table's.
+        field = f"targets with {data.target} in {data.name}"
+        return self.launch.multiselect(field, "Further targets", columns, placeholder="none", help=text)
 
     def run_name(self) -> str:
-        st.session_state.setdefault("form-name", (session.carried("name") or "")[:_LONGEST_NAME])
-        name = st.text_input("Name of the run", max_chars=_LONGEST_NAME, key="form-name")
-        session.carry("name", name)
-        return name
+        return self.launch.text("name", "Name of the run", max_chars=_LONGEST_NAME)
 
     def workers(self) -> int | None:
-        choices = {str(count): count for count in range(1, usable_cores() + 1)}
-        st.session_state.setdefault("form-workers", choices.get(session.carried("workers") or ""))
-        count = st.number_input(
-            "Workers", 1, len(choices), None, placeholder="one for each core", key="form-workers"
+        return self.launch.number(
+            "workers", "Workers", None, int, 1, usable_cores(), placeholder="one for each core"
         )
-        session.carry("workers", str(count or ""))
-        return count
 
     def inherited(self) -> None:
-        """Offer to drop what came with prepared or loaded settings and has no widget of its own."""
+        """Offer to drop what came with prepared or loaded settings and has no control of its own."""
         base = self.base
-        notes: dict[str, tuple[str, object]] = {}
+        notes: dict[str, tuple[str, dict[str, object]]] = {}
         if base.starts:
-            notes["starts"] = f"Start from {code(base.starts[0][:200])}", ()
+            notes["starts"] = f"Start from {code(base.starts[0][:200])}", {"starts": ()}
+        if base.refit:
+            label = f"Search nothing, and only fit {code(base.refit[:200])}"
+            notes["refit"] = label, {"refit": None, "refit_from": ()}
         if base.sweep:
-            notes["sweep"] = (
-                f"Sweep {code(base.sweep.name)} over {code(', '.join(map(str, base.sweep.values)))}",
-                None,
-            )
+            label = f"Sweep {code(base.sweep.name)} over {code(', '.join(map(str, base.sweep.values)))}"
+            notes["sweep"] = label, {"sweep": None}
         if base.replay:
-            notes["replay"] = "Cut fits where the clock cut them in the original run", {}
+            notes["replay"] = "Cut fits where the clock cut them in the original run", {"replay": {}}
         for name, (label, without) in notes.items():
-            if not st.checkbox(label, True, **self.kept(name)):
-                self.changes[name] = without
+            if not self.fields.checkbox(name, label, True):
+                self.changes |= without

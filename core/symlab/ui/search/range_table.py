@@ -12,7 +12,7 @@ from symlab.study.ranges import applicable
 from symlab.study.settings import Range
 from symlab.ui.search.form import SearchForm
 
-# In pixels. A number this narrow has no step buttons.
+# In pixels.
 _NUMBER_WIDTH, _LOG_WIDTH, _GAP = 92, 28, 7
 _HIDDEN: dict[str, Any] = {"label_visibility": "collapsed"}
 
@@ -44,7 +44,7 @@ def range_table(form: SearchForm) -> dict[str, Any]:
                         ranges[entry.name] = value
     usual = list(base.functions or method.default_functions)
     offered = [function for function in usual if function in method.functions]
-    chosen = st.multiselect("Functions", method.functions, offered, **form.kept(f"{family}-functions"))
+    chosen = form.fields.multiselect(f"{family}-functions", "Functions", method.functions, offered)
     return {"ranges": ranges, "functions": base.functions if chosen == usual else chosen}
 
 
@@ -53,28 +53,27 @@ def _row() -> Any:
 
 
 def _cells(form: SearchForm, entry: Hyperparameter, key: str) -> Range | Value:
-    name, given = entry.name, form.base.ranges.get(entry.name, entry.default)
+    """Draw one hyperparameter's row. What it returns counts only if every field of the form is valid."""
+    name, fields, given = entry.name, form.fields, form.base.ranges.get(entry.name, entry.default)
     st.markdown(plain(name), help=plain(entry.help), width="stretch")
     if entry.choices:
-        index, width = entry.choices.index(str(entry.check(given))), 2 * (_NUMBER_WIDTH + _GAP) + _LOG_WIDTH
-        return st.selectbox(name, entry.choices, index, width=width, **_HIDDEN, **form.kept(key))
+        titles, width = {choice: choice for choice in entry.choices}, 2 * (_NUMBER_WIDTH + _GAP) + _LOG_WIDTH
+        return fields.select(key, name, titles, str(entry.check(given)), width=width, **_HIDDEN)
     kind: Any = type(entry.default)
     span = given if isinstance(given, Range) else None
-    look: dict[str, Any] = {"width": _NUMBER_WIDTH, "step": kind(1), **_HIDDEN}
-    look |= {} if kind is int else {"format": "%g"}
-    low = st.number_input(
-        name, value=kind(span.low if span else entry.check(given)), **look, **form.kept(f"{key}-low")
+    look: dict[str, Any] = {"width": _NUMBER_WIDTH, **_HIDDEN}
+    low = fields.number(key, name, kind(span.low if span else entry.check(given)), kind, **look)
+    high = fields.number(
+        f"{key}-to", f"{name} up to", span.high if span else None, kind, placeholder="fixed", **look
     )
-    # Only a field whose default is empty can be emptied.
-    upper = form.kept(f"{key}-high")
-    st.session_state.setdefault(upper["key"], kind(span.high) if span else None)
-    high = st.number_input(f"{name} up to", value=None, placeholder="fixed", **look, **upper)
-    log = st.checkbox(
+    log = fields.checkbox(
+        f"{key}-log",
         f"{name}, logarithmic",
         bool(span and span.log),
         disabled=high is None,
         width=_LOG_WIDTH,
         **_HIDDEN,
-        **form.kept(f"{key}-log"),
     )
+    if low is None:
+        return entry.default
     return low if high is None else Range(low=low, high=high, log=log)

@@ -10,17 +10,19 @@ import streamlit as st
 from symlab.figures import tuning_figures
 from symlab.figures.score_tables import compared_scores
 from symlab.figures.search_figures import error_title, histories
-from symlab.figures.text import code, duration, plain
+from symlab.figures.text import duration, plain
 from symlab.study.analysis.comparison import differences, incomparable
 from symlab.study.analysis.tuning import trial_table
-from symlab.study.execution import control
 from symlab.study.results import NoResults, Results
 from symlab.study.storage.store import Run
-from symlab.tables.summary import counted
 from symlab.ui import charts, live, session
+from symlab.ui.actions import action_button
+from symlab.ui.deleting import delete_button
+from symlab.ui.fields import Form
 from symlab.ui.widgets import show_table
 
 _SCORE = "best trial's validation RMSE"
+_MOST_COMPARED = 8
 
 
 def show_runs(current: Run | None) -> None:
@@ -38,11 +40,15 @@ def show_runs(current: Run | None) -> None:
 
     refresh()
     first = [current.id] if current else list(runs)[:1]
-    key = f"runs-picked-{first[0]}"
-    st.session_state[key] = [run_id for run_id in st.session_state.get(key, first) if run_id in runs]
     titles = {run.id: session.run_title(run) for run in runs.values()}
-    label = "Pick one run, or several to compare them"
-    picked = st.multiselect(label, titles, format_func=titles.__getitem__, key=key, max_selections=8)
+    picked = Form("picked", first).multiselect(
+        "runs",
+        "Pick one run, or several to compare them",
+        list(titles),
+        first,
+        format_func=titles.__getitem__,
+        max_selections=_MOST_COMPARED,
+    )
     if len(picked) == 1:
         _manage(runs[picked[0]])
     elif picked:
@@ -59,7 +65,7 @@ def _listing(runs: Sequence[Run]) -> None:
             "state": run.state,
             "fits": run.fits_done,
             "time": duration(run.seconds),
-            _SCORE: (run.summary.get("validation") or {}).get("rmse"),
+            _SCORE: (run.summary.get("validation") or {}).get("rmse") if run.fits_done else None,
             "id": run.id,
         }
         for run in runs
@@ -83,7 +89,7 @@ def _manage(run: Run) -> None:
     with st.container(horizontal=True, vertical_alignment="bottom"):
         if not session.read_only():
             _change(run)
-        if st.button("Open", icon=":material/open_in_new:", type="primary"):
+        if action_button("Open", run.id, icon=":material/open_in_new:", type="primary"):
             watched = run.active and not session.read_only()
             page = "skeletons" if run.kind == "skeletons" else "search" if watched else "results"
             st.switch_page(f"pages/{page}.py", query_params={"run": run.id})
@@ -95,11 +101,7 @@ def _change(run: Run) -> None:
         session.store().update(run.id, name=name)
         st.rerun()
     live.run_buttons(run)
-    with st.popover("Delete", icon=":material/delete:"):
-        st.markdown(f"Delete {code(run.name)} and its {counted(run.fits_done, 'fit')} for good?")
-        if st.button("Delete this run", type="primary"):
-            control.delete(session.store(), run.id)
-            st.rerun()
+    delete_button("run", run.id, run.name)
 
 
 def _compare(runs: Sequence[Run]) -> None:

@@ -10,9 +10,9 @@ from symlab.study.ranges import check_ranges
 from symlab.study.settings import from_toml
 from symlab.study.storage.store import Run
 from symlab.ui import live, session
+from symlab.ui.actions import action_button, start_button
 from symlab.ui.search.form import SearchForm, fill
 from symlab.ui.search.range_table import range_table
-from symlab.ui.starting import start_button
 
 
 def show_setup(run: Run | None) -> None:
@@ -20,7 +20,7 @@ def show_setup(run: Run | None) -> None:
         _show_watched(run)
     store, dataset_id = session.store(), session.dataset_id()
     dataset = session.load_kept(dataset_id)
-    form = SearchForm(dataset, dataset_id)
+    form = SearchForm(dataset)
     form.essentials()
     # What comes and goes has a container, or the sections below it would move and fold shut.
     with st.container():
@@ -35,7 +35,7 @@ def show_setup(run: Run | None) -> None:
     with st.expander("Name, workers, further targets and settings file"):
         with st.container(horizontal=True):
             name, workers, targets = form.run_name(), form.workers(), form.other_targets()
-            # A visitor from another machine must not make the server contact an address.
+            # Neither a link nor a visitor from another machine may make the server contact an address.
             scheduler = not session.shared() and st.text_input(
                 "Dask scheduler", placeholder="tcp://host:8786", key="scheduler", persist_state="session"
             )
@@ -44,7 +44,7 @@ def show_setup(run: Run | None) -> None:
 
     with verdict, session.explained():
         settings = form.settings
-        form.keep_in_address()
+        check_ranges(settings)
         saving.download_button("Save these settings", settings.to_toml(), "settings.toml", on_click="ignore")
         split = check_search(dataset, settings)
         seconds = estimate_seconds(store, settings, split, workers)
@@ -58,7 +58,9 @@ def show_setup(run: Run | None) -> None:
         wait = f"{bound} {duration(seconds)}." if seconds else "It runs until the stop rule is met."
         words.caption(plain(f"{split.description} {wait}"))
         with button:
-            start_button("Launch", start, _watch, icon=":material/rocket_launch:", width="stretch")
+            start_button(
+                "Launch", dataset_id, start, _watch, icon=":material/rocket_launch:", width="stretch"
+            )
 
 
 def _watch(run_id: str) -> None:
@@ -78,7 +80,9 @@ def _show_watched(run: Run | None) -> None:
         with st.container(horizontal=True, vertical_alignment="center"):
             st.markdown(f"**Run** {code(run.name)}", width="stretch")
             live.run_buttons(run)
-            if not run.active and st.button("See the results", type="primary", icon=":material/monitoring:"):
+            if not run.active and action_button(
+                "See the results", run.id, type="primary", icon=":material/monitoring:"
+            ):
                 st.switch_page("pages/results.py")
         live.follow(run)
     st.subheader("Another search")

@@ -14,7 +14,8 @@ from symlab.study.ranges import drawn_ranges
 from symlab.study.results import Results
 from symlab.study.scores import METRICS, heading
 from symlab.ui import charts, live, session
-from symlab.ui.starting import start_button
+from symlab.ui.actions import action_button, start_button
+from symlab.ui.fields import Form
 from symlab.ui.widgets import choose_view
 
 _NOISE = (
@@ -31,7 +32,8 @@ def show_tuning(results: Results) -> None:
         with st.container(border=True):
             live.follow(results.run)
     if not varied:
-        st.info("This run has a fixed value for every hyperparameter. Give some ranges to see what they do.")
+        advice = "" if session.read_only() else " Give some ranges to see what they do."
+        st.info(f"This run has a fixed value for every hyperparameter.{advice}")
     if len(table) > 1:
         views = {"History": _history, "Size and time": _cost}
         if varied:
@@ -103,27 +105,32 @@ def _next_steps(results: Results) -> None:
         ready = len(results.ranked) >= tuning.FEWEST_TRIALS_TO_JUDGE and drawn_ranges(settings)
         text = f"Ranges around the best quarter of the trials. It needs {tuning.FEWEST_TRIALS_TO_JUDGE} complete ones."
         if not tuning.varied(settings):
-            if st.button("Set up a search over ranges", type="primary"):
+            if action_button("Set up a search over ranges", run.id, type="primary"):
                 session.prepare_search(run.dataset, tuning.over_ranges(settings))
-        elif st.button("Narrow the ranges", icon=":material/compress:", disabled=not ready, help=text):
+        elif action_button(
+            "Narrow the ranges", run.id, icon=":material/compress:", disabled=not ready, help=text
+        ):
             session.prepare_search(run.dataset, tuning.narrowed(settings, results.all_trials))
-        if st.button("Clone with changes", icon=":material/content_copy:"):
+        if action_button("Clone with changes", run.id, icon=":material/content_copy:"):
             session.prepare_search(run.dataset, settings.with_changes(replay={}))
         with st.popover("Add trials", icon=":material/add:", disabled=run.active):
-            count = st.number_input("More trials", 1, 10_000, 5)
-            start_button("Add them", lambda: add_trials(session.store(), run.id, count))
+            form = Form("adding", run.id)
+            count = form.number("trials", "More trials", 5, int, 1, 10_000)
+            if form.is_valid() and count and not run.active:
+                start_button("Add them", run.id, lambda: add_trials(session.store(), run.id, count))
         with st.popover("Sweep one hyperparameter", icon=":material/linear_scale:"):
             _sweep(results)
 
 
 def _sweep(results: Results) -> None:
     method = find_method(results.settings.method)
-    name = st.selectbox("Hyperparameter", [entry.name for entry in method.hyperparameters])
-    text = st.text_input(
-        "Values",
-        placeholder=f"separated by commas; the best trial has {results.best.values_as_run.get(name)}",
-    )
-    seeds = st.number_input("Seeds for each value", 1, 100, 3)
+    form, names = Form("sweep", results.run.id), {entry.name: entry.name for entry in method.hyperparameters}
+    name = form.select("name", "Hyperparameter", names, next(iter(names)))
+    hint = f"separated by commas; the best trial has {results.best.values_as_run.get(name)}"
+    text = form.text("values", "Values", placeholder=hint)
+    seeds = form.number("seeds", "Seeds for each value", 3, int, 1, 100)
+    if not (form.is_valid() and seeds):
+        return
 
     def start() -> str:
         values = [method.hyperparameter(name).check(part.strip()) for part in text.split(",") if part.strip()]
@@ -131,4 +138,4 @@ def _sweep(results: Results) -> None:
         return start_search(session.store(), results.dataset, settings, f"sweep of {name}")
 
     with session.explained():
-        start_button("Launch the sweep", start, session.use_run)
+        start_button("Launch the sweep", results.run.id, start, session.use_run)

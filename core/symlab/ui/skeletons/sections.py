@@ -1,6 +1,6 @@
 """The parts of the Skeletons page."""
 
-from functools import lru_cache
+from functools import lru_cache, partial
 
 import pandas as pd
 import streamlit as st
@@ -20,6 +20,7 @@ from symlab.study.workbench import saved
 from symlab.tables.dataset import Dataset
 from symlab.tables.summary import counted
 from symlab.ui import charts, live, session
+from symlab.ui.actions import action_button, start_button
 from symlab.ui.equation_downloads import show_downloads
 from symlab.ui.equation_view import show_equation
 from symlab.ui.widgets import show_table
@@ -73,10 +74,8 @@ def show_merge(results: SkeletonResults, dataset: Dataset) -> None:
             _show_model(model, dataset, run)
     elif run.state == "finished" and not session.read_only():
         with st.container(horizontal=True, vertical_alignment="center"):
-            label = "Merge into one equation"
-            if st.button(label, type="primary", icon=":material/merge:"):
-                start_merge(session.store(), run.id)
-                st.rerun()
+            merge = partial(start_merge, session.store(), run.id)
+            start_button("Merge into one equation", run.id, merge, icon=":material/merge:")
             st.caption("Joins the skeletons, and fits the result on the real rows.")
 
 
@@ -87,7 +86,9 @@ def _show_model(model: Model, dataset: Dataset, run: Run) -> None:
     if equation.noise:
         st.caption(plain(f"Noise: {equation.noise.describe(dataset.unit)}."))
     show_table(_score_table(model.provenance["scores"], dataset.unit))
-    if not session.read_only() and st.button("Open in the workbench", icon=":material/construction:"):
+    if not session.read_only() and action_button(
+        "Open in the workbench", run.id, icon=":material/construction:"
+    ):
         session.use_dataset(run.dataset)
         address = {"model": saved.save(model, f"merged {run.name}"), "member": "0"}
         st.switch_page("pages/workbench.py", query_params=address)

@@ -1,6 +1,7 @@
 """The top of the Workbench page: the formula, the tools that change it, and the scores that follow."""
 
 from collections.abc import Callable
+from functools import partial
 
 import streamlit as st
 
@@ -18,9 +19,11 @@ from symlab.study.workbench.simplify import TIME_LIMIT
 from symlab.study.workbench.work import Work
 from symlab.tables.splits import TEST
 from symlab.ui import charts, session
+from symlab.ui.actions import action_button, while_shown
 from symlab.ui.equation_view import Notation, display_names
 from symlab.ui.fit_view import show_figures
 from symlab.ui.widgets import show_table
+from symlab.ui.workbench import state
 
 _FUNCTIONS = ", ".join(name for name, operator in OPERATORS.items() if not operator.symbol)
 _SYNTAX = (
@@ -34,32 +37,37 @@ _SYNTAX = (
 
 def show_formula(work: Work, notation: Notation) -> None:
     """Draw the formula for editing. Text that cannot be read or fitted stays there, with the reason under it."""
-    shown = work.shown(notation.raw)
-    text = "" if work.blank else edits.formula_text(shown, display_names(shown, notation.numbered))
+    shown = work.now.shown(notation.raw)
+    text = "" if work.now.is_blank else edits.formula_text(shown, display_names(shown, notation.numbered))
     key = f"formula-{work.serial}-{notation}"
     st.text_area(
         f"Formula, in {'standardised' if shown.scaling else 'raw'} units",
-        work.mistyped or text,
+        work.now.mistyped or text,
         key=key,
         # As a callback it comes before the click that left the field, which may be on a tool or on other units.
-        on_change=lambda: work.type(st.session_state[key], notation.raw),
+        on_change=while_shown("formula", key, lambda: work.type(st.session_state[key], notation.raw)),
         height=80 if len(text) < 100 else 150,
         placeholder="Type one, such as A*exp(-X0/tau) + c, and press Ctrl+Enter",
         help=_SYNTAX,
     )
     if work.problem:
         session.show_error(work.problem)
+    if not state.fits_in_link(work):
+        st.caption(
+            "This edit is too long for the address, so a reload would lose it. Its model file keeps it."
+        )
 
 
 def show_options(work: Work, notation: Notation) -> None:
     """Draw what may be asked of a fit. A change fits again."""
     asked, keys = work.options, {name: f"fit-{name}-{work.serial}" for name in FitOptions.model_fields}
 
-    def apply() -> None:
+    def ask() -> None:
         typed = {name: st.session_state[key] for name, key in keys.items()}
         entries = {name: (typed[name],) * bool(typed[name].strip()) for name in ("param", "fix")}
         work.ask(FitOptions.model_validate(typed | entries), notation.raw)
 
+    apply = while_shown("fit-options", work.serial, ask)
     with st.expander("Starts, bounds and noise", key="fit-options", on_change="rerun", type="compact"):
         starts, fixed = st.columns([3, 2])
         starts.text_input(
@@ -79,29 +87,16 @@ def show_options(work: Work, notation: Notation) -> None:
 
 def show_tools(work: Work) -> None:
     """Draw the tools. They wait while the formula on screen cannot be read, since they would act on another."""
-    tools: list[Callable[[], None]] = []
-    waiting, changed = bool(work.mistyped), bool(work.mistyped or work.history)
+    now, serial = work.now, work.serial
     with st.container(horizontal=True, gap="xsmall"):
-        if work.bench is not None:
-            if st.button(
-                "Refit",
-                type="primary",
-                help="Fit the parameters, from their present values.",
-                disabled=waiting,
-            ):
-                tools.append(work.refit)
-            limit = f"Takes at most {TIME_LIMIT:g} s, and the result is checked on the data."
-            if not session.read_only() and st.button("Simplify", help=limit, disabled=waiting):
-                tools.append(work.simplify)
-        weigh = "Merge repeated terms, give each term a parameter, and add an intercept."
-        if st.button("Weigh terms", help=weigh, disabled=waiting):
-            tools.append(lambda: work.change(edits.weigh_terms(work.equation, work.taken_names)))
-        choices = {f"{digits} significant figure{'s' * (digits > 1)}": digits for digits in range(1, 7)}
-        if choice := st.menu_button("Round", list(choices), disabled=waiting):
-            tools.append(lambda: work.change(edits.round_constants(work.equation, choices[choice])))
-        st.button("Undo", on_click=work.go_back, args=(0 if waiting else 1,), disabled=not changed)
-        st.button("Reset", on_click=work.go_back, args=(len(work.history),), disabled=not changed)
-    for tool in () if waiting else tools:
+        tool = None if now.is_blank else _choose_tool(work)
+        st.button(
+            "Undo", f"undo-{serial}", on_click=state.undo, args=(work, serial), disabled=not work.earlier
+        )
+        text = "Return to the equation as it was opened. Undo takes this back too."
+        if action_button("Reset", serial, help=text, disabled=now.is_as_opened):
+            tool = work.reset
+    if tool:
         with session.explained():
             with st.spinner("Working…"):
                 tool()
@@ -110,11 +105,31 @@ def show_tools(work: Work) -> None:
         st.caption(plain(work.message))
 
 
+def _choose_tool(work: Work) -> Callable[[], None] | None:
+    """Draw the tools that change the equation, and return the one that was clicked."""
+    tool: Callable[[], None] | None = None
+    equation, serial, waiting = work.equation, work.serial, bool(work.now.mistyped)
+    if work.bench is not None:
+        refit = "Fit the parameters, from their present values."
+        if action_button("Refit", serial, type="primary", help=refit, disabled=waiting):
+            tool = work.refit
+        limit = f"Takes at most {TIME_LIMIT:g} s, and the result is checked on the data."
+        if not session.read_only() and action_button("Simplify", serial, help=limit, disabled=waiting):
+            tool = work.simplify
+    weigh = "Merge repeated terms, give each term a parameter, and add an intercept."
+    if action_button("Weigh terms", serial, help=weigh, disabled=waiting):
+        tool = work.weigh_terms
+    choices = {f"{digits} significant figure{'s' * (digits > 1)}": digits for digits in range(1, 7)}
+    if choice := st.menu_button("Round", list(choices), key=f"round-{serial}", disabled=waiting):
+        tool = partial(work.change, edits.round_constants(equation, choices[choice]))
+    return None if waiting else tool
+
+
 def show_scores(work: Work, bench: Bench) -> None:
     """Show the equation's RMSE and the rest, beside those it was opened with and a linear regression's."""
     unit = bench.dataset.unit
     scored = {"this equation": bench.scores(bench.predict(work.equation))}
-    if work.history and work.opened.equation.program.value is None:
+    if work.now.is_edited and work.opened.equation.program.value is None:
         scored["as opened"] = bench.scores(bench.predict(work.opened.equation))
     scored["linear regression"] = bench.linear
     records = [
@@ -149,7 +164,7 @@ def show_figure(work: Work, bench: Bench) -> None:
     show_figures([work.equation], lambda: work.goodness(sample=True), parity, "workbench")
 
 
-def choose_rows(work: Work, bench: Bench) -> None:
+def choose_rows(work: Work, bench: Bench, notation: Notation) -> None:
     """Draw the choice of rows. An equation from a fold's fit keeps that fold, unless every row is asked for."""
 
     def title(fold: int) -> str:
@@ -157,14 +172,14 @@ def choose_rows(work: Work, bench: Bench) -> None:
         return f"Validate on fold {fold + 1}" + (f": {', '.join(groups)}" if 0 < len(groups) <= 4 else "")
 
     every = "Fit every row" + ", test rows too" * bool((bench.split.labels == TEST).any())
-    folds = {every if fold is None else title(fold): fold for fold in work.folds()}
+    folds = {every if fold is None else title(fold): fold for fold in work.now.folds()}
     key = f"rows-{work.serial}"
     st.selectbox(
         "Rows",
         list(folds),
         list(folds.values()).index(bench.fold),
         key=key,
-        on_change=lambda: work.use_rows(folds[st.session_state[key]]),
+        on_change=while_shown("rows", key, lambda: work.use_rows(folds[st.session_state[key]], notation.raw)),
         width=300,
         label_visibility="collapsed",
     )

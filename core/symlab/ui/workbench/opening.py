@@ -1,12 +1,17 @@
 """The dialog that opens an equation in the workbench."""
 
+from functools import partial
+
 import streamlit as st
 
 from symlab.figures.text import code, metric_text
 from symlab.study.workbench import saved, sources
 from symlab.tables.summary import counted
 from symlab.ui import session
+from symlab.ui.actions import action_button
+from symlab.ui.deleting import delete_button
 from symlab.ui.equation_picking import Choice, model_titles, upload_model
+from symlab.ui.fields import select_or_none
 from symlab.ui.workbench.state import open_address
 
 
@@ -31,21 +36,16 @@ def _run() -> None:
     results = session.results(session.store().run(choice.id))
     members = [fit.key for fit in results.members]
     titles = {
-        key: f"{key.label} · {counted(fit.nodes, 'node')}"
+        key: f"{fit.label} · {counted(fit.nodes, 'node')}"
         + (f" · validation RMSE {metric_text('rmse', fit.validation.rmse)}" if fit.validation else "")
         + (" · in the model" if key in members else "")
         for key, fit in ((key, results.scored[key]) for key in [*members, *results.scored])
     }
     key = st.selectbox("Fit (trial.fold)", titles, format_func=titles.__getitem__)
     sizes = [point.equation.nodes for point in results.fit_store.fit(key).front]
-    nodes = st.selectbox(
-        "Or a point of its front",
-        sizes,
-        None,
-        lambda size: counted(size, "node"),
-        placeholder="The fit's own equation",
-    )
-    if st.button("Open", type="primary"):
+    own, title = "The fit's own equation", partial(counted, noun="node")
+    nodes = select_or_none("Or a point of its front", sizes, None, own, format_func=title)
+    if action_button("Open", choice, type="primary"):
         open_address({"run": choice.id, "trial": key.trial, "fold": key.fold, "nodes": nodes})
 
 
@@ -54,7 +54,7 @@ def _model() -> None:
         open_address({"model": uploaded.id})
     choice = _pick("model", "Saved model")
     if choice is None:
-        st.caption("Models that you save or upload are listed here.")
+        st.caption("No model has been saved.")
         return
     member, model = 0, None
     with session.explained():
@@ -66,11 +66,9 @@ def _model() -> None:
         ]
         member = st.selectbox("Equation", range(len(titles)), format_func=titles.__getitem__)
     with st.container(horizontal=True):
-        if st.button("Open", type="primary", disabled=model is None):
+        if action_button("Open", choice, type="primary", disabled=model is None):
             open_address({"model": choice.id, "member": member})
-        if not session.read_only():
-            with st.popover("Delete"):
-                st.button("Delete it for good", on_click=saved.delete, args=(choice.id,))
+        delete_button("model", choice.id, dict(saved.listed()).get(choice.id, choice.id))
 
 
 def _typed() -> None:
@@ -83,6 +81,7 @@ def _paper() -> None:
     st.markdown("The paper's Equation 4, as a published reference. It was trained on all 13 positions.")
     if not sources.has_published_equation(session.dataset()):
         st.info("It is for the whole SuperCDMS table, which is not the dataset in use.")
-        st.page_link("pages/data.py", label="Go to Data", icon=":material/table:")
+        if not session.read_only():
+            st.page_link("pages/data.py", label="Go to Data", icon=":material/table:")
     elif st.button("Open", type="primary"):
         open_address({"dataset": session.dataset_id(), "paper": 4})

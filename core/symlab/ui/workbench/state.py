@@ -1,127 +1,223 @@
-"""The work that a tab has open in the workbench, and the link that names it."""
+"""The work that a tab has open in the workbench, kept in step with the address and the heading.
+
+The work is always on the heading's dataset. A link brings its own, and a change of dataset takes the formula along.
+"""
 
 from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import replace
 
 import streamlit as st
 
 from symlab.errors import InputError
-from symlab.study.fits.options import FitOptions
+from symlab.study.provenance import data_of
 from symlab.study.results import NoResults
 from symlab.study.storage.keys import FitKey
+from symlab.study.storage.store import UnknownRun
 from symlab.study.workbench import saved, sources
+from symlab.study.workbench.edit_link import LINK_KEYS, Edit
+from symlab.study.workbench.revision import Revision
 from symlab.study.workbench.sources import DataSplit, Opened
 from symlab.study.workbench.work import Work
 from symlab.ui import session
+from symlab.ui.deleting import offer_restoring
 
-# The query parameters that say where an equation comes from. The others hold an edit of it.
-_ADDRESS = ("run", "trial", "fold", "nodes", "model", "member", "dataset", "paper")
-_LONGEST_EDIT_IN_A_LINK = 3000
+# The query parameters that say where an equation comes from. Beside "model" or "dataset", "run" is the heading's.
+_SOURCE_KEYS = ("run", "trial", "fold", "nodes", "model", "member", "dataset", "paper")
+_LONGEST_EDIT_IN_A_LINK = 6000
 _KEY = "workbench"
-# The address that the work was opened at, and the dataset and run that were then in use.
-_OPENED = "workbench-opened"
+# Set while the address names something that could not be opened.
+_PENDING = "workbench-pending"
 
 
 def current_work() -> Work:
-    """Return what the link names, else what this tab had open, else the model of the run last looked at."""
-    work: Work | None = st.session_state.get(_KEY)
-    address = {name: st.query_params[name] for name in _ADDRESS if name in st.query_params}
-    context = (session.dataset_id(), st.session_state.get("run-search"))
-    opened_at, context_then = st.session_state.get(_OPENED, ({}, None))
-    keep = work and (
-        address == opened_at if address else opened_at and (work.history or context_then == context)
-    )
-    if work is None or not keep:
-        opened_at = address or _default_address()
-        work = Work.on(_open(opened_at), serial=work.serial + 1 if work else 0)
-        st.session_state[_KEY], st.session_state[_OPENED] = work, (opened_at, context)
-        _apply_linked_edit(work)
-        st.session_state["workbench_units"] = "Standardised" if work.equation.scaling else "Raw"
+    """Return what the address names, else what this tab had open, else the model of the heading's run."""
+    state = st.session_state
+    work: Work | None = state.get(_KEY)
+    source = {name: st.query_params[name] for name in _SOURCE_KEYS if name in st.query_params}
+    # Back leads to an address that this tab wrote itself, and the work may have gone on since.
+    is_other = work is None or session.is_link() or source != _source(work.now)
+    if source and (state.get(_PENDING) or (session.has_arrived() and is_other)):
+        state[_PENDING] = True
+        work = _open_from_address(work, source)
+    elif work is None:
+        work = _show(None, Revision.of(_default()))
+    else:
+        _follow_heading(work)
+    state[_PENDING] = False
     write_link(work)
     return work
 
 
-def open_address(address: Mapping[str, object]) -> None:
+def open_address(source: Mapping[str, object]) -> None:
     """Open an equation afresh."""
-    st.session_state.pop(_OPENED, None)
-    st.query_params.from_dict({name: str(value) for name, value in address.items() if value is not None})
+    session.follow_link({name: str(value) for name, value in source.items() if value is not None})
     st.rerun()
 
 
-def _default_address() -> dict[str, str]:
-    dataset_id, run = session.dataset_id(), session.current_run()
-    if run and run.dataset == dataset_id:
-        try:
-            session.results(run)
-            return {"run": run.id}
-        except NoResults:
-            pass
-    return {"dataset": dataset_id}
-
-
-def _open(address: Mapping[str, str]) -> Opened:
-    if "model" in address:
-        model = saved.load(address["model"])
-        name = str(model.provenance.get("name", "a model file"))
-        data_split = sources.split_of_model(session.store(), model, _split_of_dataset(session.dataset_id()))
-        return sources.from_model(model, _whole(address, "member") or 0, name, data_split)
-    if "run" in address:
-        results = session.results(session.store().run(address["run"]))
-        trial, fold = _whole(address, "trial"), _whole(address, "fold")
-        key = results.members[0].key if trial is None or fold is None else FitKey(trial, fold)
-        return sources.from_fit(results, key, _whole(address, "nodes"))
-    data_split = _split_of_dataset(address.get("dataset") or session.dataset_id())
-    return sources.published_equation(data_split) if "paper" in address else sources.blank(data_split)
-
-
-def _split_of_dataset(dataset_id: str) -> DataSplit:
-    run_id = st.session_state.get("run-search")
-    return sources.split_of_dataset(session.store(), dataset_id, session.load_kept(dataset_id), run_id)
-
-
-def _whole(address: Mapping[str, str], name: str) -> int | None:
-    try:
-        return int(address[name]) if name in address else None
-    except ValueError:
-        raise InputError(
-            f'The link gives "{address[name][:40]}" for {name}, which is not a whole number.'
-        ) from None
-
-
-def _apply_linked_edit(work: Work) -> None:
-    link = st.query_params
-    with session.explained():
-        if work.bench and "rows" in link:
-            fold = None if link["rows"] == "all" else _whole(link.to_dict(), "rows")
-            work.use_rows(fold if fold in work.folds() else work.bench.fold)
-        if "formula" in link:
-            param, fix = (tuple(filter(None, [link.get(name)])) for name in ("param", "fix"))
-            work.options = FitOptions(
-                noise=link.get("noise", "auto"), param=param, fix=fix, profile="profile" in link
-            )
-            constraints = FitOptions(fix=(link.get("values", ""),)).constraints()
-            values = {name: constraint.low for name, constraint in constraints.items()}
-            work.restore(link["formula"], link.get("units") != "standardised", values, "fitted" in link)
+def undo(work: Work, serial: int) -> None:
+    """Take back the step that led to revision `serial`, with any change of dataset or run that it made."""
+    if work.serial == serial:
+        work.undo()
+        at_hand = work.opened.at_hand
+        if at_hand and session.is_usable(at_hand.dataset_id):
+            session.use_dataset(at_hand.dataset_id)
+            with suppress(UnknownRun):
+                session.use_run(at_hand.run or "")
 
 
 def write_link(work: Work) -> None:
-    """Keep a short edit in the address bar, so that a reload or a copied link has it."""
-    link, options = dict(st.session_state[_OPENED][0]), work.options
-    if work.bench and work.bench.fold != work.first_fold:
-        link["rows"] = "all" if work.bench.fold is None else str(work.bench.fold)
-    # A link has no room for a scaling, so any but the opened equation's own is written into the formula.
-    equation = work.shown(
-        raw=work.equation.scaling is None or work.equation.scaling != work.opened.equation.scaling
+    """Keep the work in the address, so that a reload or a copied link has it."""
+    edit = work.now.edit().to_link() if fits_in_link(work) else {}
+    session.link(_source(work.now) | edit, (*_SOURCE_KEYS, *LINK_KEYS))
+
+
+def fits_in_link(work: Work) -> bool:
+    return sum(map(len, work.now.edit().to_link().values())) <= _LONGEST_EDIT_IN_A_LINK
+
+
+def _source(revision: Revision) -> dict[str, str]:
+    at_hand = revision.opened.at_hand
+    return ({"run": at_hand.run} if at_hand and at_hand.run else {}) | dict(revision.opened.source)
+
+
+def _show(work: Work | None, revision: Revision, message: str = "", can_return: bool = True) -> Work:
+    """Put another equation on the bench. Undo returns to what it replaces, if that was the user's own doing."""
+    if work is None:
+        work = st.session_state[_KEY] = Work(revision)
+    else:
+        can_return &= not work.now.is_as_opened
+        work.go_to(revision, message or "Undo returns to the formula that was open." * can_return, can_return)
+    if "scale" not in st.query_params or not session.has_arrived():
+        st.session_state["workbench_scale"] = "standardised" if revision.equation.scaling else "raw"
+    return work
+
+
+def _open_from_address(work: Work | None, source: Mapping[str, str]) -> Work:
+    _lead_heading(source)
+    edit, is_new = Edit.from_link(st.query_params.to_dict()), work is None
+    revision = Revision.of(_open(source))
+    work = _show(work, revision if edit == Edit() else revision.with_edit(edit))
+    if is_new and edit != Edit():
+        work.earlier.append(revision)
+    return work
+
+
+def _lead_heading(source: Mapping[str, str]) -> None:
+    """Make the heading name the rows that an equation comes with."""
+    if "model" in source:
+        if session.is_link() and source["model"] in dict(saved.listed()):
+            origin = saved.load(source["model"]).provenance
+            if session.is_usable(own := str(data_of(origin).get("hash"))):
+                session.use_dataset(own)
+                with suppress(UnknownRun):
+                    session.use_run(str(origin.get("run")))
+    elif "dataset" in source:
+        if not session.is_usable(source["dataset"]):
+            _stop_at_missing("dataset", source["dataset"])
+        session.use_dataset(source["dataset"])
+    elif "run" in source:
+        try:
+            session.use_run(source["run"])
+        except UnknownRun:
+            _stop_at_missing("run", source["run"])
+
+
+class MissingSource(InputError):
+    """The address names a run, a model or a dataset that is not there. The page has said so already."""
+
+
+def _stop_at_missing(kind: session.Kind, id: str) -> None:
+    if (kind, id) not in session.gone():
+        offer_restoring(kind, id)
+    raise MissingSource
+
+
+def _open(source: Mapping[str, str]) -> Opened:
+    at_hand = _at_hand()
+    if "model" in source:
+        if source["model"] not in dict(saved.listed()):
+            _stop_at_missing("model", source["model"])
+        model, member = saved.load(source["model"]), _whole(source, "member") or 0
+        name = str(model.provenance.get("name", "a model file"))
+        opened = sources.from_model(
+            model, member, name, sources.split_of_model(session.store(), model, at_hand)
+        )
+        return replace(opened, at_hand=at_hand, source={"model": source["model"], "member": str(member)})
+    if "dataset" in source or "run" not in source:
+        return sources.published_equation(at_hand) if "paper" in source else sources.blank(at_hand)
+    try:
+        results = session.results(session.store().run(source["run"]))
+    except NoResults:
+        return sources.blank(at_hand)
+    trial, fold = _whole(source, "trial"), _whole(source, "fold")
+    key = results.members[0].key if trial is None or fold is None else FitKey(trial, fold)
+    return sources.from_fit(results, key, _whole(source, "nodes"))
+
+
+def _default() -> Opened:
+    run = session.current_run()
+    return _open({"run": run.id} if run else {})
+
+
+def _at_hand() -> DataSplit:
+    dataset_id, run = session.dataset_id(), session.current_run()
+    return sources.split_of_dataset(
+        session.store(), dataset_id, session.load_kept(dataset_id), run.id if run else None
     )
-    edit = {
-        "formula": equation.written().text() if work.history else "",
-        "values": ",".join(f"{name}={value!r}" for name, value in equation.values.items()),
-        "units": "standardised" if equation.scaling else "raw",
-        "fitted": "1" * bool(work.fit),
-        "noise": options.noise * (options.noise != "auto"),
-        "param": ",".join(options.param),
-        "fix": ",".join(options.fix),
-        "profile": "1" * options.profile,
-    }
-    if work.history and sum(map(len, edit.values())) <= _LONGEST_EDIT_IN_A_LINK:
-        link |= {name: value for name, value in edit.items() if value}
-    session.link(link)
+
+
+def _follow_heading(work: Work) -> None:
+    """Bring the work to the heading's dataset and run, and away from a source that is no longer there."""
+    now, run = work.now, session.current_run()
+    before, source = now.opened.at_hand, now.opened.source
+    assert before is not None
+    same_rows, exists = before.dataset_id == session.dataset_id(), _exists(now)
+    if same_rows and exists and before.run == (run and run.id):
+        if now.is_blank and now.is_as_opened and session.is_link():
+            _show(work, Revision.of(_default()))
+        return
+    # Undo could not bring back what has been deleted.
+    can_return = exists and session.is_usable(before.dataset_id)
+    if exists and "model" in source and (same_rows or now.is_as_opened):
+        _show(work, Revision.of(_open(source)).with_edit(now.edit()), can_return=can_return and not same_rows)
+        return
+    if exists and "paper" in source and same_rows:
+        _show(work, Revision.of(_open(source)).with_edit(now.edit()), can_return=False)
+        return
+    default = Revision.of(_default())
+    gives_way = now.is_as_opened or (same_rows and can_return and "trial" in source)
+    if gives_way and (now.is_blank or not default.is_blank or not exists):
+        _show(work, default)
+        return
+    moved = now.moved(_at_hand())
+    if moved.stranded and now.is_as_opened:
+        _show(work, default)
+    elif same_rows and now.opened.is_typed:
+        work.go_to(moved, can_return=False)
+    else:
+        _show(work, moved, "" if moved.stranded else "The formula is now on the rows above.", can_return)
+
+
+def _exists(revision: Revision) -> bool:
+    """Whether the address of a revision would still open it. Resuming a run does its unfinished fits anew."""
+    source = revision.opened.source
+    if "model" in source:
+        return source["model"] in dict(saved.listed())
+    if "trial" not in source:
+        return True
+    try:
+        results = session.results(session.store().run(source["run"]))
+        key = FitKey(int(source["trial"]), int(source["fold"]))
+        return sources.from_fit(results, key, _whole(source, "nodes")).origin == revision.opened.origin
+    except InputError:
+        return False
+
+
+def _whole(source: Mapping[str, str], name: str) -> int | None:
+    try:
+        return int(source[name]) if name in source else None
+    except ValueError:
+        raise InputError(
+            f'The link gives "{source[name][:40]}" for {name}, which is not a whole number.'
+        ) from None

@@ -22,8 +22,10 @@ from symlab.study.workbench.bench import Bench
 from symlab.study.workbench.work import Work
 from symlab.tables.summary import counted
 from symlab.ui import charts, session
+from symlab.ui.actions import action_button
 from symlab.ui.equation_downloads import show_downloads
 from symlab.ui.equation_view import display_names
+from symlab.ui.fields import Form
 from symlab.ui.widgets import show_table
 
 _CURVES_AT_FIRST = 6
@@ -96,9 +98,9 @@ def _terms(view: OpenEquation, bench: Bench) -> None:
             key=f"drop-{view.work.serial}",
         )
         keep_mean = st.checkbox("Keep their mean")
-        if st.button("Drop", disabled=not picked or bool(view.work.mistyped)):
+        if action_button("Drop", view.work.serial, disabled=not picked or bool(view.work.now.mistyped)):
             offset = sum(found[index].mean for index in picked) if keep_mean else 0.0
-            view.work.change(edits.drop_terms(view.work.equation, picked, offset, view.work.taken_names))
+            view.work.change(edits.drop_terms(view.work.equation, picked, offset, view.work.now.taken_names))
             st.rerun()
 
 
@@ -143,19 +145,19 @@ def _protections(view: OpenEquation, bench: Bench) -> None:
 
 def _save_and_export(view: OpenEquation) -> None:
     work, model = view.work, view.work.model()
-    if work.mistyped:
-        st.info("Mend the formula above, or press Undo, to save or export it.")
+    if work.now.mistyped:
+        st.info("Mend the formula above, or press Undo, to take it away.")
         return
     with st.container(horizontal=True, vertical_alignment="bottom"):
-        name = st.text_input("Name", "my equation", max_chars=100, width=280)
-        save = not session.read_only() and st.button("Save as a model", type="primary")
+        name = Form("saving").text("name", "Name", "my equation", max_chars=100, width=280)
+        save = not session.read_only() and action_button("Save as a model", work.serial, type="primary")
         if (
             (data := work.opened.data_split)
             and not session.read_only()
-            and st.button("Start a search from it")
+            and action_button("Start a search from it", work.serial)
         ):
             session.prepare_search(data.dataset_id, data.search_from(work.equation))
-    if not model.has_likelihood:
+    if work.bench and not model.has_likelihood:
         st.caption("Press Refit first, and the model will have errors and intervals.")
     if save:
         link = {"model": saved.save(model, name)}
