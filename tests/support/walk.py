@@ -49,7 +49,7 @@ TEXTS = {
 # These start long work, reach outside or only change how a figure is drawn.
 LEFT_ALONE = re.compile(
     "Run the |Find skeletons|SuperCDMS|paper|Dask|Simplify|Generate|From a formula|Test problem|preset|Start from"
-    "|Load settings|Model file|Figure|Log [xy]|[xy] label|Against|Feature$|Parameter$|In each group|Export as"
+    "|Load settings|Its file|Model file|Figure|Log [xy]|[xy] label|Against|Feature$|Parameter$|In each group|Export as"
 )
 # A reload forgets these. They hold a file, or choose what the next click or the next field is about.
 NOT_IN_THE_ADDRESS = re.compile(

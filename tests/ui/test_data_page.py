@@ -1,5 +1,7 @@
 """What follows a change of the target, and what a reload keeps of a description."""
 
+import numpy as np
+import pandas as pd
 import pytest
 from searches import smooth
 from visitor import Visitor
@@ -19,6 +21,22 @@ def test_errors_and_the_unit_field_belong_to_their_target(tab):
     assert (dataset.target, dataset.errors, dataset.units) == ("a", None, {"y": "mm"})
     assert "sigma" not in dataset.features and (tab["Unit of"], tab["Unit"]) == ("a", "")
     assert tab.set("Target", "y")["Measurement errors"] == ["sigma"]
+
+
+def test_a_covariance_matrix_is_uploaded_cut_with_the_rows_and_kept_for_its_target(tab):
+    matrix = 0.01 * np.eye(200) + 0.001
+
+    def upload(numbers):
+        content = pd.DataFrame(numbers).to_csv(index=False, header=False).encode()
+        return tab.send(tab.control("Its file").set_value(("cov.csv", content, "text/csv")))
+
+    assert "It needs 200 × 200" in upload(matrix[:5, :5]).errors[0]
+    tab.click("Do without it")
+    upload(matrix).reload().unfold_description().set("Cuts", "a > 2")
+    kept = (smooth().frame.a > 2).to_numpy()
+    np.testing.assert_allclose(catalog.load(tab["Dataset"]).covariance, matrix[kept][:, kept])
+    assert catalog.load(tab.set("Target", "b")["Dataset"]).covariance is None
+    assert catalog.load(tab.set("Target", "y")["Dataset"]).covariance is not None
 
 
 def test_no_box_that_describes_or_reads_a_table_can_be_emptied_by_escape(tab):

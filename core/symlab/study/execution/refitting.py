@@ -105,7 +105,9 @@ def _fitted(
     rows, groups = np.flatnonzero(search.rows.fitted_by(fold)), search.rows.groups_for_fits
     options = FitOptions(noise=search.settings.noise, fix=constants)
     data = _weighable(search.dataset)
-    (equation,) = fit_dataset(formula, data, options, rows, groups, starts, not starts, scaling, True).equations
+    (equation,) = fit_dataset(
+        formula, data, options, rows, groups, starts, not starts, scaling, True
+    ).equations
     if known.rules and (broken := known.rules.broken(equation)):
         raise InputError(f'Refitted, the equation would break the rule "{broken.text}".')
     return equation

@@ -31,6 +31,8 @@ def with_role(description: Description, role: str, column: str | None) -> Descri
         side: () if role == "weights" and column else tuple(columns) for side, columns in sides.items()
     }
     features = tuple(feature for feature in description.features if feature != column)
+    if role == "weights" and column:
+        description = replace(description, covariance=None)
     return replace(description, features=features, **changes, **{role: column})  # type: ignore[arg-type]
 
 

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
+from uuid import uuid4
 
 import streamlit as st
 
@@ -15,6 +16,7 @@ from symlab.tables.describing.defaults import LIKE_ERRORS, SettingOrLabel
 from symlab.tables.describing.derived import add_derived
 from symlab.tables.describing.roles import choose_roles
 from symlab.tables.error_columns import ErrorColumns
+from symlab.tables.reading.files import Upload
 from symlab.tables.request import Description
 from symlab.tables.table import Table
 from symlab.ui import session
@@ -92,6 +94,7 @@ def show_form(draft: Draft) -> None:
     )
     st.multiselect("Features", options, features, placeholder="All that look useful", **choose)
     _target_errors(draft, errors, options)
+    _covariance(draft)
     _feature_errors(draft, errors, features, options)
     cuts, derived, units = st.columns(3)
     with cuts:
@@ -125,6 +128,27 @@ def _target_errors(draft: Draft, errors: ErrorColumns, options: Sequence[str]) -
         current = [column for column in getattr(errors, side) if column in options]
         tie = draft.widget(side, current, partial(change, side))
         place.multiselect(label, options, current, placeholder="none", help=meaning, **tie)
+
+
+def _covariance(draft: Draft) -> None:
+    """Draw the place for a covariance matrix of the target's errors, or the one in use with a way to drop it."""
+    with st.container(horizontal=True, vertical_alignment="center"):
+        if name := draft.description.covariance:
+            st.markdown(f"Covariance matrix: {code(name)}", width="content")
+            draft.offer("Do without it", replace(draft.description, covariance=None))
+            return
+        with st.popover("Covariance matrix", icon=":material/grid_on:"):
+            st.caption(
+                "A square matrix of numbers, in the order of the table's rows before any cut. "
+                "Any errors above are added to it."
+            )
+            file = st.file_uploader(
+                "Its file", key=draft.keys.setdefault("covariance", f"matrix-{uuid4().hex}")
+            )
+        if file:
+            draft.use_covariance(Upload(file.name, file.getvalue()))
+            del draft.keys["covariance"]
+            st.rerun()
 
 
 def _feature_errors(
@@ -166,10 +190,9 @@ def _target(draft: Draft, options: Sequence[str], current: str | None, errors: E
     def change(column: str | None) -> Description:
         if column is None:
             return draft.description
-        draft.errors_of[current] = errors
-        return editing.with_target(
-            draft.description, errors, column, draft.errors_of.get(column, ErrorColumns())
-        )
+        draft.errors_of[current] = errors, draft.description.covariance
+        own, covariance = draft.errors_of.get(column, (ErrorColumns(), None))
+        return replace(editing.with_target(draft.description, errors, column, own), covariance=covariance)
 
     index = None if current is None else options.index(current)
     st.selectbox(label, options, index, help=meaning, **draft.widget("target", current, change))

@@ -7,7 +7,7 @@ sheet, tree or block of a file has a draft of its own.
 import json
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from threading import Lock
 from typing import Any
 from uuid import uuid4
@@ -18,8 +18,10 @@ from pydantic import TypeAdapter
 from symlab.errors import InputError
 from symlab.study import trash
 from symlab.tables import catalog
+from symlab.tables.covariance import read_covariance
 from symlab.tables.describing import describe, editing
 from symlab.tables.error_columns import ErrorColumns
+from symlab.tables.reading.files import Upload
 from symlab.tables.request import Description
 from symlab.tables.table import Table
 from symlab.ui import session
@@ -42,8 +44,11 @@ class Draft:
     settled: Description | None = None
     error: InputError | None = None
     # The errors of earlier targets, and the descriptions of other ways to read the file, for when the user returns.
-    errors_of: dict[str | None, ErrorColumns] = field(default_factory=dict)
+    errors_of: dict[str | None, tuple[ErrorColumns, str | None]] = field(default_factory=dict)
     by_columns: dict[frozenset[str], Description] = field(default_factory=dict)
+    # Covariance matrices that were uploaded, by their file's name, and the table with each once that is read.
+    matrices: dict[str, Upload] = field(default_factory=dict)
+    with_matrix: dict[str, Table] = field(default_factory=dict)
     keys: dict[str, str] = field(default_factory=dict)
     # A quick second edit starts a new script while the one that it interrupts is still keeping a dataset.
     lock: Lock = field(default_factory=Lock)
@@ -66,7 +71,8 @@ class Draft:
     def _make(self, description: Description) -> None:
         """It uses no part of Streamlit, where a newer script could end it halfway."""
         try:
-            dataset, listed = describe(self.table, description), {entry.id for entry in catalog.listed()}
+            dataset = describe(self._table_with(description.covariance), description)
+            listed = {entry.id for entry in catalog.listed()}
             made = catalog.keep(dataset, alike=self.made)
             if made != self.made:
                 if self.made and self.is_own:
@@ -76,6 +82,17 @@ class Draft:
         except InputError as error:
             self.error = error.with_traceback(None)
         self.settled = description
+
+    def _table_with(self, matrix: str | None) -> Table:
+        if matrix is None or matrix not in self.matrices:
+            return self.table
+        if matrix not in self.with_matrix:
+            self.with_matrix[matrix] = read_covariance(self.matrices[matrix], self.table)
+        return self.with_matrix[matrix]
+
+    def use_covariance(self, file: Upload) -> None:
+        self.matrices[file.name], self.with_matrix, self.settled = file, {}, None
+        self.change_to(replace(self.description, covariance=file.name, weights=None))
 
     def widget(self, name: str, value: object, change: Callable[[Any], Description]) -> dict[str, Any]:
         """Return the arguments that tie a widget, which should show `value`, to the description.
@@ -102,7 +119,7 @@ class Draft:
         self.by_columns[_own_columns(self.table)] = self.description
         description = self.by_columns.get(_own_columns(table), Description())
         self.description = editing.with_columns(description, self.table, table)
-        self.table, self.settled = table, None
+        self.table, self.with_matrix, self.settled = table, {}, None
 
 
 def _own_columns(table: Table) -> frozenset[str]:

@@ -11,6 +11,7 @@ from symlab.engine.refined.constraints.rules import rule_texts
 from symlab.engine.refined.constraints.units.quantities import PHYSICAL_CONSTANTS
 from symlab.errors import InputError
 from symlab.figures.text import code, plain
+from symlab.likelihoods.kinds import noise_names
 from symlab.study.command import domain_entries, parse_domain
 from symlab.study.execution.local import usable_cores
 from symlab.study.ranges import check_ranges
@@ -38,13 +39,16 @@ _SPLITS = {
     "blocks": "Blocks of rows",
     "none": "No test rows",
 }
-_NOISES = {
+_NOISE_TITLES = {
     "auto": "Automatic",
-    "constant": "Constant",
-    "relative": "Relative",
+    "errors": "The given errors",
+    "scatter": "The given errors, and more scatter",
+    "varying": "Varying with the inputs",
     "poisson": "Counts",
-    "robust": "With wild rows",
+    "binomial": "Successes, or two classes",
+    "robust": "With outliers set aside",
 }
+_NOISES = {name: _NOISE_TITLES.get(name, name.capitalize()) for name in noise_names()}
 _FINALS = {
     "auto": "As the method does",
     "none": "Combine the best equations",
