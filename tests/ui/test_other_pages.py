@@ -72,9 +72,8 @@ def test_finalise_takes_the_equation_that_was_picked_on_the_front(workers):
 
 def test_predict_shows_enough_digits_to_tell_a_value_from_its_limits():
     x = np.linspace(0, 1, 50)
-    fit = symlab.fit_formula(
-        "a + b*x", {"x": x, "y": 32768 + 0.1 * x + np.random.default_rng(0).normal(0, 0.012, 50)}
-    )
+    y = 32768 + 0.1 * x + np.random.default_rng(0).normal(0, 0.012, 50)
+    fit = symlab.fit_formula("a + b*x", {"x": x, "y": y}, errors=0.012)
     tab = Visitor("predict", model=saved.save(fit.model, "clock")).upload("new.csv", b"x\n0.5\n0.25\n")
     table = tab.app.dataframe[-1]
     formats = json.loads(table.proto.columns)

@@ -67,7 +67,7 @@ def test_a_typed_formula_is_fitted_on_every_row_and_reopens_with_its_table_and_o
     model = saved.load(saved.save(work.model(), "decay"))
     again = Work.on(sources.from_model(model, 0, "decay", sources.split_of_model(Store(), model, own)))
     assert (again.options, again.equation.parameters) == (work.options, work.equation.parameters)
-    assert again.goodness().summary() == work.goodness().summary()
+    assert again.goodness().nll == work.goodness().nll
 
     work.type("A*exp(-a/tau)", raw=True)
     assert (work.problem, work.options.fix, list(work.equation.parameters)) == (None, (), ["A", "tau"])

@@ -71,7 +71,8 @@ def _listing(runs: Sequence[Run]) -> None:
         for run in runs
     ]
     figure = st.column_config.NumberColumn(
-        format="%.4g", help="Optimistic where it was used to choose among trials."
+        format="%.4g",
+        help="Weighted where the rows have errors or weights, and optimistic where it was used to choose among trials.",
     )
     height = min(len(runs), 8) * 33 + 36
     st.dataframe(

@@ -39,11 +39,11 @@ def show_tuning(results: Results) -> None:
         if varied:
             views |= {"Each hyperparameter": _each_hyperparameter, "All together": _all_together}
         choose_view(views, "tuning")(results, table)
-    _every_trial(table, results.dataset.unit)
+    _every_trial(table, results.dataset.unit, results.validation.is_weighted)
 
 
 def _title(results: Results) -> str:
-    return error_title(results, "validation RMSE")
+    return error_title(results, "validation " + "weighted " * results.validation.is_weighted + "RMSE")
 
 
 def _logarithmic(results: Results) -> dict[str, bool]:
@@ -67,8 +67,8 @@ def _history(results: Results, table: pd.DataFrame) -> None:
     st.caption(" ".join(notes))
 
 
-def _every_trial(table: pd.DataFrame, unit: str) -> None:
-    titles = {name: f"validation {heading(name, unit)}" for name in ("nll", *METRICS)}
+def _every_trial(table: pd.DataFrame, unit: str, is_weighted: bool) -> None:
+    titles = {name: f"validation {heading(name, unit, is_weighted)}" for name in ("nll", *METRICS)}
     titles["noise"] = "± from folds"
     config = {
         name: st.column_config.NumberColumn(titles.get(name), format="%.4g")

@@ -27,7 +27,7 @@ from symlab.ui.widgets import show_table
 
 _SETS_AT_FIRST = 4
 _VARIABLES_AT_ONCE = 4
-# Wild rows spoil R², but not the error beside the spread, which runs of format 1 lack.
+# Outliers spoil R², but not the error beside the spread, which runs of format 1 lack.
 _TRUSTED_R2, _TRUSTED_ERROR = 0.9, 0.2
 
 

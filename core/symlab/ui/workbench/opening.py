@@ -5,6 +5,7 @@ from functools import partial
 import streamlit as st
 
 from symlab.figures.text import code, metric_text
+from symlab.study.scores import heading
 from symlab.study.workbench import saved, sources
 from symlab.tables.summary import counted
 from symlab.ui import session
@@ -34,10 +35,13 @@ def _run() -> None:
         session.lead_to_search("No search has finished a fit yet.")
         return
     results = session.results(session.store().run(choice.id))
-    members = [fit.key for fit in results.members]
+    members, measure = (
+        [fit.key for fit in results.members],
+        heading("rmse", "", results.validation.is_weighted),
+    )
     titles = {
         key: f"{fit.label} · {counted(fit.nodes, 'node')}"
-        + (f" · validation RMSE {metric_text('rmse', fit.validation.rmse)}" if fit.validation else "")
+        + (f" · validation {measure} {metric_text('rmse', fit.validation.rmse)}" if fit.validation else "")
         + (" · in the model" if key in members else "")
         for key, fit in ((key, results.scored[key]) for key in [*members, *results.scored])
     }
