@@ -20,6 +20,9 @@ if TYPE_CHECKING:
     from numpy.random import Generator
 
 HALF_LOG_2PI = math.log(2 * math.pi) / 2
+# Over noises that may hold, the mean of σ covers too little if the largest is the true one, and the RMS too much if the
+# smallest is. The mean with this power lies between them.
+_POWER_OF_THE_MEAN = 1.5
 
 
 class Interval(NamedTuple):
@@ -207,7 +210,8 @@ class Likelihood:
     def sigma_of_new_rows(self, measured: Measurements, predicted: Floats) -> Floats:
         """Return each row's σ, averaged over the kinds that may hold."""
         kinds = self.for_new_rows or ((1.0, self),)
-        return np.sum([share * other.sigma(measured, predicted) for share, other in kinds], axis=0)
+        powers = [share * other.sigma(measured, predicted) ** _POWER_OF_THE_MEAN for share, other in kinds]
+        return np.maximum(np.sum(powers, axis=0) ** (1 / _POWER_OF_THE_MEAN), measured.least_sigma)
 
     def interval(self, expected: Measurements, error: Floats, level: float, freedom: int | None) -> Interval:
         """Return where a new measurement lies, if the curve has the values `expected.y` and this standard error.

@@ -12,7 +12,7 @@ from symlab.likelihoods.base import Likelihood, Scatter, Size, size_text
 from symlab.likelihoods.measurements import Measurements
 
 # The odds against a noise without a floor, and against all the floors together, as logarithms.
-_AGAINST_NO_FLOOR, _AGAINST_A_FLOOR = 0.3, 1.5
+_AGAINST_NO_FLOOR, _AGAINST_A_FLOOR = 0.2, 1.5
 # Neighbouring floors that are tried differ by this factor, unless that would make more than so many.
 _FLOOR_STEP, _MOST_FLOORS = 1.8, 12
 _EXACT_SHARE = 1e-11

@@ -57,15 +57,11 @@ def covering_errors(objective: Objective, review: Review, plain: Errors) -> Erro
         # Each column says how one independent shift responds to the pull of each row.
         responses = noise.whiten(measured, predicted, fitted.slopes(objective.tape, rows) @ plain.shifts.T)
         responses *= math.sqrt(len(fitted.measured) / len(rows))
-        sigma = noise.sigma(measured, predicted)
-        if diagnosis.serial:
-            ratios = sigma if noise.is_known else noise.sigma_of_new_rows(measured, predicted)
-            filling = diagnosis.serial.covariance_of(responses * (ratios / sigma)[:, None])
-        else:
-            variances = np.sum(
-                [p * (each.sigma(measured, predicted) / sigma) ** 2 for p, each in noise.for_new_rows], 0
-            )
-            filling = responses.T * variances @ responses
+        if not (noise.is_known and diagnosis.serial):
+            responses *= (noise.sigma_of_new_rows(measured, predicted) / noise.sigma(measured, predicted))[
+                :, None
+            ]
+        filling = diagnosis.serial.covariance_of(responses) if diagnosis.serial else responses.T @ responses
         strengths, directions = np.linalg.eigh(np.nan_to_num(filling))
         found = plain._replace(shifts=(directions * np.sqrt(np.maximum(strengths, 0))).T @ plain.shifts)
     if diagnosis.pattern:

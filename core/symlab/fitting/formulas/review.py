@@ -44,7 +44,7 @@ _ENLARGED_BELOW = 0.02
 # An extra scatter is the usual cause of a large χ², so another enlargement must be likelier by this much.
 _FOR_THE_FIRST_ENLARGEMENT = 1.0
 # A kind of noise that is less probable than this is not kept in mind.
-_LEAST_PROBABILITY, _MOST_DOUBTS = 0.03, 6
+_LEAST_PROBABILITY, _MOST_DOUBTS = 0.01, 8
 
 
 @dataclass(frozen=True, eq=False)
