@@ -164,20 +164,28 @@ class NoiseSurvey:
 
 
 @np.errstate(all="ignore")
+def first_guess(measured: Measurements, name: str = AUTO) -> NoiseSurvey:
+    """Return the noise that is likeliest before any row is compared with another. It is final if it `is_given`."""
+    kinds, none = kinds_for(name, measured), np.zeros(len(measured), dtype=np.bool_)
+    blind = NoiseSample.around(measured, measured.y, 0).take(~none)
+    candidates = [WeighedNoise(*next(kind.candidates(blind))) for kind in kinds]
+    noise = plainest(candidates, measured)
+    has_no_shape = len(kinds) == 1 and (noise.is_known or noise.is_even(measured))
+    is_given = has_no_shape or any(candidate.score == -math.inf for candidate in candidates)
+    return NoiseSurvey(noise, measured.y, none, is_settled=is_given, is_given=is_given)
+
+
+@np.errstate(all="ignore")
 def survey_noise(measured: Measurements, name: str = AUTO) -> NoiseSurvey:
     """Return the noise that the table shows by itself, of the kinds that `--noise NAME` allows."""
-    kinds, sweeps = kinds_for(name, measured), find_sweeps(measured)
+    guess, sweeps = first_guess(measured, name), find_sweeps(measured)
     outliers = spikes(measured, sweeps)
     sample = NoiseSample(measured, *smooth(measured, sweeps, outliers))
-    blind = NoiseSample.around(measured, measured.y, 0).take(~outliers)
-    candidates = [WeighedNoise(*each) for kind in kinds for each in kind.candidates(blind)]
-    # With nothing to judge by, the odds alone decide.
-    first = plainest(candidates, measured)
-    if len(candidates) == 1 or any(candidate.score == -math.inf for candidate in candidates):
-        return NoiseSurvey(first, sample.smoothed, outliers, is_given=True)
-    if sample.freedom.sum() >= _FEWEST_FREE_ROWS:
-        return _survey(sample, kinds, outliers)
-    return NoiseSurvey(first, measured.y, outliers, is_settled=False)
+    if guess.is_given:
+        return replace(guess, smoothed=sample.smoothed, outliers=outliers)
+    if sample.freedom.sum() < _FEWEST_FREE_ROWS:
+        return replace(guess, outliers=outliers)
+    return _survey(sample, kinds_for(name, measured), outliers)
 
 
 @np.errstate(all="ignore")

@@ -18,6 +18,7 @@ from symlab.likelihoods.base import quantile
 ONE_SIGMA = math.erf(math.sqrt(0.5))
 # A doubt about the shape of the noise changes the errors only if it changes one of them by this share.
 _MATERIAL = 0.1
+_UNSEEN = 1e-6
 # Below so many degrees of freedom, an error is widened until it covers 68% under Student's distribution.
 _FEW_DEGREES = 10
 # A bias of many σ is covered in 68% of tables by an error that is this many σ larger.
@@ -56,12 +57,16 @@ def covering_errors(objective: Objective, review: Review, plain: Errors) -> Erro
     if noise.for_new_rows or diagnosis.serial:
         # Each column says how one independent shift responds to the pull of each row.
         responses = noise.whiten(measured, predicted, fitted.slopes(objective.tape, rows) @ plain.shifts.T)
-        responses *= math.sqrt(len(fitted.measured) / len(rows))
+        # These may be only some of the rows, so the filling is taken relative to what the fit's own noise gives there.
+        sizes, axes = np.linalg.eigh(responses.T @ responses)
+        is_seen = sizes > _UNSEEN * sizes.max()
+        responses = responses @ (axes[:, is_seen] / np.sqrt(sizes[is_seen])) @ axes[:, is_seen].T
         if not (noise.is_known and diagnosis.serial):
             responses *= (noise.sigma_of_new_rows(measured, predicted) / noise.sigma(measured, predicted))[
                 :, None
             ]
         filling = diagnosis.serial.covariance_of(responses) if diagnosis.serial else responses.T @ responses
+        filling += axes[:, ~is_seen] @ axes[:, ~is_seen].T
         strengths, directions = np.linalg.eigh(np.nan_to_num(filling))
         found = plain._replace(shifts=(directions * np.sqrt(np.maximum(strengths, 0))).T @ plain.shifts)
     if diagnosis.pattern:

@@ -19,7 +19,7 @@ from symlab.fitting.formulas.observations import Observations
 from symlab.fitting.formulas.review import Review, Reviewer
 from symlab.fitting.formulas.valleys import Valleys
 from symlab.likelihoods import Likelihood
-from symlab.likelihoods.choice import NoiseSurvey, survey_noise
+from symlab.likelihoods.choice import first_guess, survey_noise
 from symlab.likelihoods.constant import ConstantNoise
 from symlab.likelihoods.kinds import AUTO, ROBUST, kinds_for
 from symlab.model import Equation, Parameter, Parameters
@@ -74,12 +74,11 @@ def fit_parameters(
     observed = observed.only_for(formula)
     _check(formula, observed, noise, constraints or {})
     objective, measured = Objective(formula, observed, constraints or {}), observed.measurements
-    if given is None:
+    survey = first_guess(measured, noise)
+    if given is not None:
+        survey = replace(survey, noise=given, tails=given.tails, is_settled=True, is_given=True)
+    elif not survey.is_given:
         survey = survey_noise(measured, noise)
-    else:
-        survey = NoiseSurvey(
-            given, measured.y, np.zeros(len(measured), dtype=np.bool_), given.tails, is_given=True
-        )
     valleys = Valleys(objective, survey.noise)
     valleys.explore(present or {}, guess, effort)
     if valleys.best is None:

@@ -28,6 +28,7 @@ from symlab.likelihoods.diagnosis import (
     MOST_SLOPES,
     Diagnosis,
     diagnose,
+    is_exact,
     orthonormal,
     rows_to_test,
     suspect_stretch,
@@ -203,6 +204,8 @@ class Reviewer:
     def _with_doubts(self, values: Floats, fitted: Estimate, is_wary: bool = True) -> Estimate:
         """Return the fit with the kinds of noise that its residuals leave possible."""
         if not self._is_open or fitted.noise.is_known or len(fitted.measured) < self._count + 2:
+            return fitted
+        if is_exact(fitted.measured, fitted.predicted):
             return fitted
         weighed = [
             each for each in self._weigh(values, fitted, is_wary) if not (each.is_own or each.noise.is_known)

@@ -47,7 +47,7 @@ def costs(observed: Observations, noise: Likelihood) -> Iterator[Cost]:
     if is_relative or large > _WIDE_RANGE * small:
         knee = max(small, noise.knee) if is_relative else small
         yield Cost.of(X, y, np.hypot(y, knee), knee=knee)
-        if is_relative or measured.errors is None:
+        if is_relative or (not noise.is_known and y.min() * y.max() > 0):
             yield Cost.of(X, y, np.hypot(y, knee), knee=knee, tails=_TAILS)
         if is_relative:
             return
