@@ -167,6 +167,19 @@ def test_the_errors_cover_whatever_the_noise(rows, draw, errors):
     assert 0.52 < np.mean(found < 1) < 0.85 and np.mean(found > 3) < 0.07
 
 
+@pytest.mark.parametrize(("factor", "offset"), [(1e-100, 0), (1e20, 0), (1e100, 0), (1, 32768), (1e-3, 1e3)])
+@pytest.mark.parametrize("rows", [10, 60])
+def test_the_errors_and_the_verdict_are_the_same_in_any_unit(factor, offset, rows):
+    x = np.linspace(-1, 1, rows)
+    y = np.random.default_rng(9).normal(0.1 * x, 0.01)
+    first, second = (fit_formula("a + b*x", {"x": x, "y": each}) for each in (y, factor * y + offset))
+    # An offset rules out a noise in proportion to the value, which a small table would keep in mind.
+    assert second.parameters.errors / factor == pytest.approx(
+        first.parameters.errors, rel=0.3 if offset else 1e-4
+    )
+    assert second.verdict == first.verdict
+
+
 def with_a_blunder():
     y = np.random.default_rng(4).normal(2 + 3 * x, 0.5)
     y[50] += 20

@@ -146,6 +146,11 @@ class Likelihood:
         """Return each row's σ, which is never 0."""
         return np.maximum(self._sigma(measured, predicted), measured.least_sigma)
 
+    def relative_sigma(self, measured: Measurements, predicted: Floats) -> Floats:
+        """Return each row's σ before the noise has been sized, when the rounding of the values is no floor for it."""
+        sigma = self._sigma(measured, predicted)
+        return np.where(sigma == 0, measured.least_sigma, sigma)
+
     def whiten(self, measured: Measurements, predicted: Floats, changes: Floats) -> Floats:
         """Return changes of the rows' values, a column each, in units in which the noise is 1 and independent."""
         return changes / self.sigma(measured, predicted)[:, None]
@@ -192,7 +197,7 @@ class Likelihood:
         if self.is_known:
             return self
         unit = self if self.scale or self.knee < math.inf else replace(self, scale=1.0)
-        pulls = _beyond_rounding(measured, predicted) / unit.sigma(measured, predicted)
+        pulls = _beyond_rounding(measured, predicted) / unit.relative_sigma(measured, predicted)
         largest = float(pulls.max()) or 1.0
         squares = (pulls / largest) ** 2
         variance = float(squares.sum()) / max(freedom, 1)

@@ -100,7 +100,7 @@ class NoiseSample:
         values have absorbed, which matters most on few rows.
         """
         measured, values, freedom = self.measured, self.smoothed, self.freedom
-        sigma = np.maximum(noise.sigma(measured, values), noise.spacing / 3)
+        sigma = np.maximum(noise.relative_sigma(measured, values), noise.spacing / 3)
         absorbed = -(1 - freedom) @ np.log(sigma)
         if self.slopes is not None and np.isfinite(sigma).all():
             basis, triangle = np.linalg.qr(self.slopes / sigma[:, None])
@@ -108,7 +108,7 @@ class NoiseSample:
             absorbed, freedom = np.log(np.abs(triangle.diagonal())).sum(), 1 - (basis**2).sum(axis=1)
         squares = np.maximum((measured.y - values) ** 2, freedom * measured.rounding_variance) / sigma**2
         count = max(float(freedom.sum()), 1e-3)
-        variance = float(squares.sum()) / count
+        variance = squares.sum() / count
         if noise.is_known:
             # A smooth value may overshoot the ends of what can be counted.
             inside = np.where(noise.sigma(measured, values) < noise.spacing / 3, 0.9, 1.0)
@@ -118,7 +118,7 @@ class NoiseSample:
             nll = float(np.log(sigma).sum()) + count * (np.log(variance) / 2 + 0.5 + HALF_LOG_2PI)
         if not math.isfinite(nll + absorbed + variance):
             return noise, math.inf, 3.0
-        kurtosis = float((squares**2).sum() / variance**2 / (freedom**2).sum())
+        kurtosis = float(((squares / variance) ** 2).sum() / (freedom**2).sum())
         return noise if noise.is_known else noise.scaled(math.sqrt(variance)), float(nll + absorbed), kurtosis
 
 

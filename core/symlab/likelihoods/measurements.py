@@ -88,7 +88,8 @@ class Measurements:
         largest = np.floor(np.log10(np.abs(values).max()))
         for step in (np.diff(values).min(), *10.0 ** (largest - np.arange(_MOST_DIGITS))):
             multiples = (values - values[0]) / step
-            if multiples[-1] < 10.0**_MOST_DIGITS and np.abs(multiples - multiples.round()).max() < 1e-4:
+            are_whole = np.abs(multiples - multiples.round()).max() < 1e-4
+            if are_whole and multiples[-1] < 10.0**_MOST_DIGITS and np.diff(multiples).min() > 0.5:
                 return float(step)
         return 0.0
 
