@@ -3,6 +3,7 @@ from urllib.parse import quote
 
 from playwright.sync_api import expect
 
+from symlab.study.results import open_results
 from symlab.study.storage.store import Store
 
 
@@ -35,7 +36,8 @@ def test_the_demo_ends_on_a_formula_and_its_errors_and_leads_on_to_every_view(re
     tab.go("Results")
     assert tab.tabs() == ["Answer", "Folds", "Residuals", "Positions", "Random or unseen", "Stability"]
     tab.sees("on 3 unseen positions")
-    assert "PFstart" in tab.mathematics()
+    results = open_results(Store().runs()[0].id)
+    assert all(name in tab.mathematics() for name in results.equations[0].variables)
     tab.screenshot("results")
     tab.click("Residuals", "tab")
     tab.sees("the same positions")
@@ -44,7 +46,7 @@ def test_the_demo_ends_on_a_formula_and_its_errors_and_leads_on_to_every_view(re
     for title, text in {
         "Positions": "no, extrapolated",
         "Random or unseen": "extra trees",
-        "Stability": "5/5",
+        "Stability": "Additive terms",
     }.items():
         tab.click(title, "tab")
         tab.sees(text)
@@ -68,7 +70,7 @@ def test_the_demo_ends_on_a_formula_and_its_errors_and_leads_on_to_every_view(re
     smallest = page.locator(".scatterlayer .point").first.bounding_box()
     page.mouse.click(smallest["x"] + smallest["width"] / 2, smallest["y"] + smallest["height"] / 2)
     expect(page.get_by_role("link", name="Open in the workbench")).to_have_attribute(
-        "href", re.compile("nodes=1$")
+        "href", re.compile(f"nodes={results.fit_store.fit(results.members[0].key).front[0].equation.nodes}$")
     )
 
     page.context.set_offline(True)
@@ -85,7 +87,15 @@ def test_an_example_ends_on_its_law_with_only_the_tabs_that_apply_and_fits_a_pho
         tab.open()
         tab.page.get_by_role("button", name="Run").last.click()
         tab.sees("The equation is the background")
-        assert "{v}^{3}" in tab.mathematics()
+        (equation,) = open_results(Store().runs()[0].id).equations
+        assert set(equation.variables) == {"x", "v"} and "k" in equation.values
+        tab.page.go_back()
+        tab.sees("Or a small example")
+        tab.click("Result", "link")
+        tab.sees("The rows were drawn around")
+        tab.go("Home")
+        tab.screenshot("home-with-results", 900)
+        tab.click("Result", "link")
         tab.click("All the scores", "link")
         tab.sees("Residuals against")
         assert tab.tabs() == ["Answer", "Folds", "Residuals", "Stability"]

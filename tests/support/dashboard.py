@@ -128,6 +128,14 @@ class Tab:
         named.and_(self.page.locator(':not([aria-haspopup="listbox"])')).first.click()
         self.settle()
 
+    def double_click(self, control):
+        """Click twice in one place, slowly enough for the page to be redrawn in between."""
+        control.hover()
+        for count in (1, 2):
+            self.page.mouse.down(click_count=count)
+            self.page.mouse.up(click_count=count)
+            self.settle()
+
     def select(self, label, option):
         box = self.page.get_by_role("combobox", name=label).first
         wanted = self.page.get_by_role("option", name=option).first
