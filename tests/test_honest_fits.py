@@ -129,6 +129,13 @@ def test_a_peak_that_the_formula_lacks_is_placed_and_leaves_the_noise_as_it_is(h
     assert wrong.noise.kind == right.noise.kind and not wrong.wild_rows and not right.warnings
 
 
+def test_two_peaks_in_a_small_table_do_not_pass_for_each_others_noise():
+    x = np.linspace(0, 10, 30)
+    peaks = np.exp(-5 * (x - 3) ** 2) + np.exp(-5 * (x - 7) ** 2)
+    fit = fit_formula("a + b*x", {"x": x, "y": np.random.default_rng(1).normal(peaks, 0.02)})
+    assert "pattern" in fit.warnings[0] and fit.noise.kind == "constant"
+
+
 def test_a_wave_that_the_formula_lacks_is_named_with_its_period():
     x = np.linspace(0, 10, 500)
     y = np.random.default_rng(1).normal(x + 0.7 * np.sin(2 * np.pi * x / 0.31), 1)

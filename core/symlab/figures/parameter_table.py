@@ -205,11 +205,11 @@ def parameters_latex(good: Goodness) -> str:
             r"\end{equation}",
             "",
             *_paragraph_latex([verdict.sentence]),
-            r"{\renewcommand{\arraystretch}{1.25}",
+            r"\medskip\noindent{\renewcommand{\arraystretch}{1.25}",
             rf"\begin{{tabular}}{{lc{'c' * len(headings)}}}",
             *(line for section in sections if section for line in (r"\hline", *section)),
             r"\hline",
-            r"\end{tabular}}",
+            r"\end{tabular}}\medskip",
             "",
             *_paragraph_latex([f"Noise: {good.noise.describe(good.dataset.unit)}.", *verdict.remarks]),
         ]

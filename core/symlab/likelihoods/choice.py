@@ -25,6 +25,7 @@ _FEWEST_FREE_ROWS = 12
 _MOST_ROWS = 3000
 _TAILS = (2.0, 4.0, 8.0)
 _MOST_ASYMMETRY = 0.6
+_MOST_CORRELATION = 0.95
 # The e-folds, of either sign, over which the miss of an outlier may range.
 _E_FOLDS_OF_OUTLIERS = 30
 
@@ -87,11 +88,21 @@ class NoiseSample:
             judged.append((*self._judge(also), odds))
         # Long tails make the squares of residuals scatter more, so each says less (Koenker, J. Econom. 17, 1981).
         dilution = 1.0 if judged[0][0].is_known else max(1.0, (judged[0][2] - 1) / 2.4)
+        dilution *= self._rows_per_independent_square(judged[0][0])
         weighed = [
             WeighedNoise(noise, nll / dilution + odds, place == len(candidates))
             for place, (noise, nll, _, odds) in enumerate(judged)
         ]
         return sorted(weighed, key=lambda each: each.score)
+
+    def _rows_per_independent_square(self, noise: Likelihood) -> float:
+        """Neighbours that share their residual also share its size, and are no separate evidence of the noise."""
+        inputs = list(self.measured.varying_inputs.values())
+        pulls = np.nan_to_num(np.tanh(noise.pulls(self.measured, self.smoothed) / 3))
+        pulls = pulls[np.argsort(inputs[0], kind="stable")] if len(inputs) == 1 else pulls
+        correlation = pulls[1:] @ pulls[:-1] / (pulls @ pulls or 1.0)
+        square = np.clip(correlation - 1 / math.sqrt(len(pulls)), 0, _MOST_CORRELATION) ** 2
+        return float((1 + square) / (1 - square))
 
     def _judge(self, noise: Likelihood) -> tuple[Likelihood, float, float]:
         """Return the noise at its best size, its restricted -ln L, and the kurtosis of its pulls.

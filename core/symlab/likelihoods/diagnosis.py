@@ -9,6 +9,7 @@ import numpy as np
 from symlab.arrays import Floats, Ints, Mask
 from symlab.likelihoods.base import Likelihood
 from symlab.likelihoods.measurements import Measurements
+from symlab.likelihoods.outliers import far_rows
 from symlab.likelihoods.patterns import Pattern, Residuals, as_a_stretch, strongest_pattern
 from symlab.likelihoods.serial import SerialNoise, serial_correlation
 from symlab.likelihoods.smoother import find_sweeps
@@ -17,20 +18,23 @@ from symlab.likelihoods.smoother import find_sweeps
 # and for correlation, the true formula is then warned of in one or two tables in a hundred.
 REJECTED_BELOW, _PATTERN_BELOW = 1e-3, 7e-3
 # A stretch whose chance is below this has no say in the shape of the noise.
-_SUSPECT_BELOW = 0.02
+_SUSPECT_BELOW = 0.005
 # Correlation is reported from this many σ on. From the smaller number on, the errors allow for it.
 _CLEARLY_CORRELATED, _SEEMS_CORRELATED = 3.3, 2.2
 # Noise that stays correlated over most of the table cannot be told from a formula's misfit, and is called that.
 _FEWEST_INDEPENDENT_ROWS = 8
 _TRIALS_PER_INDEPENDENT_ROW = 20
+_FAR_TOO_LARGE = 3.0
+# Noise does not have this share of its power in one quarter of the rows, nor this share of its far rows side by side.
+_MOSTLY = 0.7
+# In a longer table, one feature cannot hide another.
+_MOST_ROWS_MASKED = 200
 # The axis along which rows are in the order of the curve's values.
 PREDICTION = ""
 MOST_SLOPES = 40
 _MOST_AXES, _MOST_MIXED = 12, 4
 # Of a larger table, stretches of neighbouring rows are tested.
 _MOST_ROWS, _STRETCH = 40_000, 2_000
-# Residuals below this share of the values are the rounding of a file's digits or of an equation's constants.
-_EXACT = 1e-7
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,12 +57,6 @@ class Diagnosis:
     def is_clean(self) -> bool:
         """Whether the residuals look like independent noise."""
         return self.pattern is None and not self.correlation
-
-
-def is_exact(measured: Measurements, predicted: Floats) -> bool:
-    """Whether a curve meets every row but for rounding, so that there is no noise to test."""
-    sizes = np.hypot(predicted, np.median(np.abs(predicted)))
-    return bool((np.abs(measured.y - predicted) <= _EXACT * sizes).all())
 
 
 def rows_to_test(measured: Measurements, kept: Mask) -> Ints:
@@ -90,7 +88,7 @@ def diagnose(
     residuals = _whitened(noise, measured, predicted, slopes, parameters, groups)
     found, misses = Diagnosis(np.arange(len(measured)), residuals), measured.y - predicted
     is_scan = groups is not None and len(np.unique(groups)) >= len(np.unique(measured.y))
-    if is_scan or is_exact(measured, predicted):
+    if is_scan or measured.is_met_by(predicted):
         return found
     axes = _axes(measured, predicted)
     pattern = strongest_pattern(residuals, axes)
@@ -98,11 +96,13 @@ def diagnose(
     tests = [(*serial_correlation(residuals, order), order) for order in _orders(measured)]
     correlation, sigmas, order = max(tests, key=lambda test: test[1], default=(0.0, 0.0, found.rows))
     if sigmas > _SEEMS_CORRELATED:
-        found = replace(found, serial=SerialNoise.fitted(residuals, order))
-        pattern = pattern if pattern and _outlasts_correlation(pattern, residuals, order) else None
+        found = replace(found, serial=(serial := SerialNoise.fitted(residuals, order)))
+        pattern = pattern if pattern and _outlasts_correlation(pattern, residuals, serial) else None
     # Readings that are rounded more coarsely than they scatter leave a sawtooth, which is no fault of the formula.
     if not noise.is_known and misses.std() < 0.4 * measured.step and np.abs(misses).max() < measured.step:
         return found
+    if not pattern and sigmas <= _CLEARLY_CORRELATED and len(misses) <= _MOST_ROWS_MASKED:
+        pattern = _far_together(measured, residuals, axes)
     pattern = pattern and as_a_stretch(pattern, residuals, axes[pattern.axis])
     return replace(found, pattern=pattern, correlation=correlation * (sigmas > _CLEARLY_CORRELATED))
 
@@ -170,6 +170,27 @@ def _axes(measured: Measurements, predicted: Floats) -> dict[str, Floats]:
     return {name: x for name, x in (inputs | {PREDICTION: predicted} | mixed).items() if np.ptp(x) > 0}
 
 
+def _far_together(measured: Measurements, residuals: Residuals, axes: dict[str, Floats]) -> Pattern | None:
+    """Return the worst of several short features, each of which makes the others pass for noise in a small table."""
+    if residuals.is_known or residuals.freedom < 2 * len(measured) / 3:
+        return None
+    pulls = residuals.undragged()
+    far, scale = far_rows(measured, pulls, len(pulls) - residuals.freedom)
+    for name, x in axes.items() if far.sum() > 2 else ():
+        order = np.argsort(x, kind="stable")
+        sides = (np.sign(pulls) * far)[order]
+        runs = np.split(order, np.flatnonzero(np.diff(sides)) + 1)
+        runs = [run for run in runs if len(run) > 1 and far[run[0]]]
+        if sum(map(len, runs)) > _MOSTLY * far.sum():
+            run = max(runs, key=lambda run: abs(pulls[run].sum()))
+            pull, shape = (
+                pulls[run].sum() / scale / math.sqrt(len(run)),
+                1.0 * np.isin(np.arange(len(x)), run),
+            )
+            return Pattern(name, float(x[run[0]]), float(x[run[-1]]), None, float(pull), 0.0, shape)
+    return None
+
+
 def _orders(measured: Measurements) -> list[Ints]:
     """Return the orders in which noise may be correlated: that of the table's sweeps, and that of its rows."""
     sweeps, count = find_sweeps(measured), len(measured)
@@ -180,8 +201,16 @@ def _orders(measured: Measurements) -> list[Ints]:
     return orders + [np.arange(count)] * bool(steps.min(initial=0) < 0 < steps.max(initial=0))
 
 
-def _outlasts_correlation(pattern: Pattern, residuals: Residuals, order: Ints) -> bool:
+def _outlasts_correlation(pattern: Pattern, residuals: Residuals, serial: SerialNoise) -> bool:
     """Whether a pattern is more than the correlated noise that is left beside it would make by chance."""
+    # Correlation spreads the values of χ², but does not make them larger.
+    if residuals.is_known and residuals.pulls @ residuals.pulls > _FAR_TOO_LARGE * residuals.freedom:
+        return True
+    order, quarter = serial.order, len(serial.order) // 4
+    running = np.r_[0, np.cumsum(residuals.pulls[order] ** 2)]
+    is_local = (running[quarter:] - running[: len(running) - quarter]).max() > _MOSTLY * running[-1]
+    if is_local or serial.independent_rows < _FEWEST_INDEPENDENT_ROWS:
+        return True
     rest = residuals.without(pattern.shape)
     if serial_correlation(rest, order)[1] < _SEEMS_CORRELATED:
         return True

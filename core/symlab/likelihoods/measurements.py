@@ -13,6 +13,9 @@ ROUNDING = 1e-14
 # The step of the readings is judged on this many rows, and only if they take so many different values.
 _ROWS_FOR_STEP, _FEWEST_LEVELS = 4096, 3
 _MOST_DIGITS = 9
+# Residuals are the rounding of a file's digits, or of an equation's constants, if they are below the first share of the
+# values and below the second of their range.
+_EXACT, _UNSEEN = 1e-7, 1e-6
 _MOST_ROWS_WITH_COPIES = 100_000
 
 
@@ -57,6 +60,12 @@ class Measurements:
         if self.errors.ndim == 1:
             return self.errors
         return np.where(predicted < self.y, self.errors[0], self.errors[1])
+
+    def is_met_by(self, predicted: Floats) -> bool:
+        """Whether a curve meets every row but for rounding, so that there is no noise to test."""
+        sizes = np.hypot(predicted, np.median(np.abs(predicted)))
+        limits = np.minimum(_EXACT * sizes, _UNSEEN * np.ptp(self.y) + 100 * ROUNDING * sizes)
+        return bool((np.abs(self.y - predicted) <= limits).all())
 
     @cached_property
     def varying_inputs(self) -> dict[str, Floats]:

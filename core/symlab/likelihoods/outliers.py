@@ -11,7 +11,6 @@ import numpy as np
 
 from symlab.arrays import Floats, Ints, Mask
 from symlab.likelihoods.base import Likelihood
-from symlab.likelihoods.diagnosis import is_exact
 from symlab.likelihoods.measurements import Measurements
 from symlab.likelihoods.smoother import RowSweep
 
@@ -61,7 +60,7 @@ def outliers_around(
 
     A curve is less certain where a row was left out, above all at the end of the table, and that is allowed for.
     """
-    if is_exact(measured, curve):
+    if measured.is_met_by(curve):
         return np.zeros(len(curve), dtype=np.bool_)
     pulls = (
         noise.pulls(measured, curve) * noise.sigma(measured, curve) / noise.sigma_of_new_rows(measured, curve)

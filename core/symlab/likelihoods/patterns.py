@@ -23,6 +23,7 @@ _OVERSAMPLING, _AGAINST_WAVES = 4, 12.0
 _FEWEST_CYCLES, _MOST_CYCLES, _FEWEST_ROWS_FOR_WAVES = 2.5, 1024, 12
 # The long side of skewed noise is longer than that of counts with the same skewness.
 _SKEWED_TAIL = 1.6
+_ROBUST_PASSES = 8
 
 
 class Pattern(NamedTuple):
@@ -59,6 +60,15 @@ class Residuals:
         """A row that expects less than one count says little, however large its pull."""
         return 1 / np.maximum(np.abs(self.skewness), 1)
 
+    def undragged(self) -> Floats:
+        """Return the pulls around the fit of least absolute deviations, which a few far rows cannot drag along."""
+        pulls = self.pulls
+        for _ in range(_ROBUST_PASSES if self.basis.size else 0):
+            weights = np.hypot(pulls, 0.7 * np.median(np.abs(pulls)) + 1e-300) ** -0.5
+            weights /= weights.max()
+            pulls = pulls - self.basis @ np.linalg.lstsq(self.basis * weights[:, None], pulls * weights)[0]
+        return pulls
+
     def without(self, shape: Floats) -> "Residuals":
         """Return what is left once a term of this shape has been fitted too."""
         shape = shape - self.basis @ (shape @ self.basis)
@@ -93,7 +103,8 @@ def as_a_stretch(pattern: Pattern, residuals: Residuals, x: Floats) -> Pattern:
     """Return the worst stretch in place of a wave so slow that it only says that the curve bends the wrong way."""
     if pattern.period is None or pattern.period < np.ptp(x) / _FEWEST_CYCLES:
         return pattern
-    return _stretch(pattern.axis, x, residuals)._replace(chance=pattern.chance)
+    stretch = _stretch(pattern.axis, x, residuals)
+    return stretch if abs(stretch.pull) > 0.7 * pattern.pull else pattern
 
 
 def _stretches(count: int) -> tuple[Ints, Ints, Floats]:
@@ -139,6 +150,14 @@ def _stretch(name: str, x: Floats, residuals: Residuals) -> Pattern:
     shape[rows] = weights[rows]
     chance = math.erfc(sigmas[best] / math.sqrt(2)) * trials[best]
     pull = float(scores[best]) if residuals.is_known else math.copysign(sigmas[best], scores[best])
+    before = order[: starts[best]]
+    if (
+        ends[best] == len(x)
+        and 0 < len(before) < len(rows)
+        and abs(pulls[before].mean()) > abs(pulls[rows].mean())
+    ):
+        # A step is better told from its shorter side.
+        rows, pull = before, -pull
     return Pattern(name, float(x[rows[0]]), float(x[rows[-1]]), None, pull, float(chance), shape)
 
 

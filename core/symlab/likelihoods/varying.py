@@ -16,7 +16,7 @@ _KNOT_COUNTS = (2, 3, 4, 6, 9)
 # formula lacks.
 _FREEDOM_PER_KNOT = 12
 # The odds against any varying noise, as a logarithm.
-_AGAINST_VARYING = 1.0
+_AGAINST_VARYING = 0.3
 _MOST_INPUTS = 2
 _SCORING_STEPS = 8
 

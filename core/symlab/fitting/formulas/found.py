@@ -17,7 +17,6 @@ from symlab.fitting.formulas.fit import Optimum, fit_parameters
 from symlab.fitting.formulas.observations import Observations
 from symlab.fitting.tape import ProgramTape
 from symlab.likelihoods.choice import survey_around, survey_noise
-from symlab.likelihoods.diagnosis import is_exact
 from symlab.likelihoods.kinds import AUTO
 from symlab.model import Equation, Parameter, Parameters
 
@@ -55,7 +54,7 @@ def fit_found(
     kept = observed[~optimum.set_aside]
     # The rounded parameters get errors too, as if they alone had been in doubt.
     plain = _with_covariance(found, kept, held, keeps_noise=True) if rounded else found
-    if is_exact(optimum.estimate.measured, optimum.estimate.predicted):
+    if optimum.estimate.measured.is_met_by(optimum.estimate.predicted):
         return plain
     loosened, powers = _with_free_powers(found, kept.X)
     if (rounded or powers) and len(loosened.values) - len(held) <= min(_MOST_UNROUNDED, len(kept) - 3):

@@ -28,7 +28,6 @@ from symlab.likelihoods.diagnosis import (
     MOST_SLOPES,
     Diagnosis,
     diagnose,
-    is_exact,
     orthonormal,
     rows_to_test,
     suspect_stretch,
@@ -85,8 +84,16 @@ class Reviewer:
             values, fitted = every_row if is_first_fit else self._fit(values, noise, outliers)
             fitted = self._with_doubts(values, fitted)
         diagnosis = self._diagnose(values, fitted, outliers)
-        if diagnosis.pattern is None and diagnosis.serial is None:
-            fitted = self._with_doubts(values, fitted, is_wary=False)
+        if fitted.noise.for_new_rows and not diagnosis.is_clean:
+            # What misfit suggests about the noise is no noise, and would only blur where the formula misses.
+            plain = replace(fitted, noise=replace(fitted.noise, for_new_rows=()))
+            if (plainer := self._diagnose(values, plain, outliers)).pattern:
+                fitted, diagnosis = plain, plainer
+        if fitted.noise.for_new_rows and diagnosis.pattern is None:
+            # No feature was found, so the errors and the intervals must allow for every row.
+            wary, fitted = fitted.noise, self._with_doubts(values, fitted, is_wary=False)
+            if diagnosis.serial and fitted.noise != wary:
+                diagnosis = self._diagnose(values, fitted, outliers)
         found = Review(outliers, values, fitted, diagnosis)
         return self._with_long_tails(self._enlarged(found))
 
@@ -205,7 +212,7 @@ class Reviewer:
         """Return the fit with the kinds of noise that its residuals leave possible."""
         if not self._is_open or fitted.noise.is_known or len(fitted.measured) < self._count + 2:
             return fitted
-        if is_exact(fitted.measured, fitted.predicted):
+        if fitted.measured.is_met_by(fitted.predicted):
             return fitted
         weighed = [
             each for each in self._weigh(values, fitted, is_wary) if not (each.is_own or each.noise.is_known)

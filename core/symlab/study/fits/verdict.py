@@ -154,6 +154,8 @@ class FitVerdict:
     def _where(self, pattern: Pattern) -> str:
         axis = "the prediction" if pattern.axis == PREDICTION else f'"{pattern.axis}"'
         strength = f"{abs(pattern.pull):.1f}σ" if abs(pattern.pull) < 20 else f"{abs(pattern.pull):.0f}σ"
+        if pattern.period is not None and pattern.period > pattern.high - pattern.low:
+            return f"a slow bend along {axis} ({strength})"
         if pattern.period is not None:
             return f"a wave along {axis} with a period of {pattern.period:.3g} ({strength})"
         digits = int(
