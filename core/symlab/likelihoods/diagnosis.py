@@ -185,7 +185,7 @@ def _far_together(measured: Measurements, residuals: Residuals, axes: dict[str, 
             run = max(runs, key=lambda run: abs(pulls[run].sum()))
             pull, shape = (
                 pulls[run].sum() / scale / math.sqrt(len(run)),
-                1.0 * np.isin(np.arange(len(x)), run),
+                np.isin(np.arange(len(x)), run).astype(np.float64),
             )
             return Pattern(name, float(x[run[0]]), float(x[run[-1]]), None, float(pull), 0.0, shape)
     return None
