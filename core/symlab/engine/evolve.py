@@ -8,7 +8,7 @@ from functools import cache
 from threadpoolctl import ThreadpoolController
 
 from symlab.engine.classic.settings import CLASSIC, GPLEARN
-from symlab.engine.method import Front, FrontPoint, Generation, Method, Outcome, Problem, Recipe
+from symlab.engine.method import Front, FrontPoint, Generation, Improvement, Method, Outcome, Problem, Recipe
 from symlab.engine.refined.settings import REFINED
 from symlab.errors import InputError
 from symlab.expression.program import Program
@@ -28,6 +28,8 @@ class Fit:
     history: tuple[Generation, ...]
     rivals: tuple[Equation, ...] = ()
     remarks: tuple[str, ...] = ()
+    trace: tuple[Improvement, ...] = ()
+    rival_excess: tuple[float, ...] = ()
 
 
 def find_method(name: str) -> Method:
@@ -61,7 +63,7 @@ def fit(
 
 
 def _as_fit(outcome: Outcome, history: list[Generation]) -> Fit:
-    return Fit(outcome.equation, outcome.front, tuple(history), outcome.rivals, outcome.remarks)
+    return Fit(history=tuple(history), **outcome._asdict())
 
 
 @cache

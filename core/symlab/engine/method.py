@@ -8,13 +8,10 @@ from typing import Any, NamedTuple, Protocol
 
 from symlab.arrays import Floats, Ints
 from symlab.errors import InputError
-from symlab.expression.forms import Sum
 from symlab.likelihoods import Measurements
 from symlab.model import Equation
 
 Value = int | float | str
-# From x, y, 1/σ and a random generator to fitted forms of input 0.
-Proposer = Callable[[Floats, Floats, Floats, Any], list[Sum]]
 
 # The `generations` of a fit that only a clock or its stopping criterion ends.
 ENDLESS = 10**9
@@ -113,8 +110,7 @@ class Recipe:
     """Everything but the data and the seed that decides a fit.
 
     `starts` are equations to begin from. A method may use up to `threads` cores, if its result stays the same.
-    `refined` keeps and returns only equations that it `admits`, or else a constant. It turns to the `proposer` when
-    a function of one variable eludes it.
+    `refined` takes further `proposers` from the layers above it, and does without those that are `switched_off`.
     """
 
     method: str
@@ -123,8 +119,8 @@ class Recipe:
     starts: tuple[Equation, ...] = ()
     threads: int = 1
     knowledge: Knowledge = Knowledge()
-    admits: Callable[[Equation], bool] | None = None
-    proposer: Proposer | None = None
+    proposers: tuple[Callable[[], Any], ...] = ()
+    switched_off: frozenset[str] = frozenset()
 
 
 @dataclass(frozen=True)
@@ -151,6 +147,18 @@ class Generation:
     out_of_bag: float | None = None
 
 
+@dataclass(frozen=True)
+class Improvement:
+    """A new best equation: after how many candidates it came, who proposed it, and from which parent, if any."""
+
+    candidates: int
+    proposer: str
+    nodes: int
+    error: float
+    formula: str
+    parent: str
+
+
 class Outcome(NamedTuple):
     """The chosen equation, the front, and other forms that describe the rows about as briefly."""
 
@@ -159,6 +167,9 @@ class Outcome(NamedTuple):
     rivals: tuple[Equation, ...] = ()
     # What the user should know of how it came about.
     remarks: tuple[str, ...] = ()
+    trace: tuple[Improvement, ...] = ()
+    # The nats that it takes to describe each rival and its residuals, beyond those of the chosen equation.
+    rival_excess: tuple[float, ...] = ()
 
 
 class Evolution(Protocol):

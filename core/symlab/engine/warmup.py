@@ -29,7 +29,8 @@ def call_compiled_code() -> None:
     """Call every compiled function, with each set of types that a search or a fit gives it."""
     for name in COMPILED_METHODS:
         for grouped in (False, True):
-            _fit_tiny_table(name, lambda a, b: a * np.sin(5 * b), grouped, generations=3)
+            # No first guess meets this law, so every proposer has its turn.
+            _fit_tiny_table(name, lambda a, b: a * np.sin(5 * b) + (3 * a * b) % 1, grouped, generations=4)
 
 
 def rehearse(method: str) -> None:

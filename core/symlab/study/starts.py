@@ -1,12 +1,15 @@
 """What skeletons add to a fit. Fit processes import this, so the skeletons load only once they are wanted."""
 
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from symlab.arrays import Floats, Ints
+from symlab.arrays import Ints
 from symlab.engine.method import Problem, Recipe
-from symlab.expression.forms import Sum
+
+if TYPE_CHECKING:
+    from symlab.engine.refined.proposer import Proposer
 
 
 def cells_of(table: Problem, columns: list[str]) -> Ints:
@@ -16,7 +19,7 @@ def cells_of(table: Problem, columns: list[str]) -> Ints:
 
 def with_skeletons(problem: Problem, recipe: Recipe, seed: int) -> Recipe:
     """Return the recipe with the transformer to consult, and for a form for each group, their skeletons as starts."""
-    knowledge, recipe = recipe.knowledge, replace(recipe, proposer=_proposed_forms)
+    knowledge, recipe = recipe.knowledge, replace(recipe, proposers=(_transformer,))
     if not knowledge.per_group or knowledge.template:
         return recipe
     from symlab.skeletons.merge.merging import group_starts
@@ -27,7 +30,7 @@ def with_skeletons(problem: Problem, recipe: Recipe, seed: int) -> Recipe:
     return replace(recipe, starts=(*recipe.starts, *usable))
 
 
-def _proposed_forms(x: Floats, y: Floats, weights: Floats, rng: np.random.Generator) -> list[Sum]:
-    from symlab.skeletons.proposals import proposed_forms
+def _transformer() -> "Proposer":
+    from symlab.skeletons.proposer import TransformerProposals
 
-    return proposed_forms(x, y, weights, rng)
+    return TransformerProposals()

@@ -2,10 +2,11 @@
 
 import numpy as np
 import pytest
+from refined_rows import rows_of
 from sklearn.linear_model import LinearRegression
 
 from symlab import SymbolicRegressor
-from symlab.engine.refined.selection.empirical import are_tied
+from symlab.engine.refined.patterns import tiedness
 
 
 def survey(rng, rows, columns):
@@ -56,5 +57,7 @@ def test_a_noisy_law_among_tied_inputs_keeps_its_own_variables():
 def test_inputs_that_were_set_one_by_one_are_not_tied():
     rng = np.random.default_rng(0)
     grid = np.indices((5, 4, 3)).reshape(3, -1).T.astype(float)
-    assert not any(are_tied(X) for X in (grid, *rng.lognormal(0, 2, (50, 100, 6))))
-    assert are_tied(np.exp(3 * survey(rng, 100, 2)))
+    independent = [tiedness(rows_of(X, X[:, 0])) for X in (grid, *rng.lognormal(0, 2, (50, 100, 6)))]
+    assert independent[0] == 0 and np.mean(independent) < 0.02
+    X = np.exp(3 * survey(rng, 200, 2))
+    assert tiedness(rows_of(X, X[:, 0])) == 1

@@ -2,12 +2,11 @@
 
 import numpy as np
 import pytest
+from refined_rows import rows_of
 
+from symlab.engine.refined.hazards import Probes
 from symlab.engine.refined.initializers.sparse import sparse_fit
 from symlab.engine.refined.linearisation import fold_errors
-from symlab.engine.refined.sample import Loss, Sample, SampledRows
-from symlab.engine.refined.scales import Scales
-from symlab.engine.refined.selection.risk import Probes
 from symlab.expression.algebra import Grammar, expanded, simplify
 from symlab.expression.conversion import from_program, to_program
 from symlab.expression.operators import OPERATORS
@@ -130,8 +129,7 @@ def test_the_shortest_spelling_is_found(long, short):
 
 @np.errstate(all="ignore")
 def test_edges_poles_and_ripples_count_against_a_form_the_more_the_worse_they_are():
-    rows = SampledRows(X.round(1), X[:, 0], np.ones(len(X)), np.zeros(len(X), dtype=int))
-    probes = Probes(Sample(rows, Scales(np.zeros(3), np.ones(3), 1.0, GRAMMAR), Loss(), 0.0), rows.X)
+    probes = Probes(rows_of(X.round(1), X[:, 0]))
     formulas = ("1/(a + 9)", "log(a + 2.05)", "b + 1e-6/(a + 1.01)", "sin(64*a)", "log(a)")
     far, near, pole, ripple, outside = (
         probes.hazard(FormTape(form_of(formula)), 1e-4) for formula in formulas

@@ -4,16 +4,15 @@ from contextlib import suppress
 
 import numpy as np
 import pytest
+from refined_rows import rows_of
 
 from symlab.engine.evolve import fit
 from symlab.engine.method import Problem
-from symlab.engine.refined.context import FitContext
+from symlab.engine.refined.candidate import FAILURES
 from symlab.engine.refined.initializers.rational import RationalGuesses
 from symlab.engine.refined.initializers.symmetry import scalings, shifts
 from symlab.engine.refined.mutations.identities import Identities
 from symlab.engine.refined.mutations.sites import Chooser
-from symlab.engine.refined.population import FAILURES
-from symlab.engine.refined.sample import Loss
 from symlab.engine.refined.settings import REFINED
 from symlab.expression.algebra import Grammar, simplify
 from symlab.expression.conversion import from_program, to_program
@@ -30,8 +29,7 @@ def table(formula, columns, low=1.0, high=3.0, rows=120, noise=0.0, seed=0):
 
 
 def sample_of(problem):
-    context = FitContext(problem, REFINED.recipe(), np.random.default_rng(0))
-    return context.sample(context.law_rows, context.raw, Loss())
+    return rows_of(problem.X, problem.y)
 
 
 @pytest.mark.parametrize("noise", [0.0, 0.001])
@@ -49,9 +47,7 @@ def test_inputs_that_enter_as_a_difference_are_merged():
     sample = sample_of(table("tanh(a - 2*b + c**2)", "abc", -1, 1))
     (a, b), (c,) = sorted(shifts(sample, np.random.default_rng(0)), key=len, reverse=True)
     assert [term.factors[0].base for term in (a, b, c)] == [0, 1, 2]
-    assert b.weight / a.weight * sample.scales.scale[0] / sample.scales.scale[1] == pytest.approx(
-        -2, abs=0.01
-    )
+    assert b.weight / a.weight == pytest.approx(-2, abs=0.01)
 
 
 def test_a_law_without_symmetry_has_no_view():

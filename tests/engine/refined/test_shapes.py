@@ -2,14 +2,11 @@
 
 import numpy as np
 import pytest
+from refined_rows import rows_of
 
 from symlab import SymbolicRegressor
 from symlab.engine.refined.initializers.sparse import sparse_fit
 from symlab.engine.refined.mutations.monomials import Monomials
-from symlab.engine.refined.sample import Loss, Sample, SampledRows
-from symlab.engine.refined.scales import Scales
-from symlab.expression.algebra import Grammar
-from symlab.expression.operators import OPERATORS
 from symlab.expression.parser import parse
 
 
@@ -71,12 +68,10 @@ def test_a_function_of_a_function_is_found_from_the_transformers_proposals():
 
 def test_monomials_have_the_values_of_their_powers():
     X = np.random.default_rng(0).uniform([0.1, -2], 3, (64, 2))
-    rows = SampledRows(X, X.sum(axis=1), np.ones(64), np.zeros(64, dtype=np.int64))
-    scales = Scales(np.zeros(2), np.ones(2), 1.0, Grammar(frozenset(OPERATORS), frozenset({0})))
-    monomials = Monomials(Sample(rows, scales, Loss(), 0.0), 500)
+    monomials = Monomials(rows_of(X, X.sum(axis=1)))
     expected = np.prod(X[:, monomials.columns] ** monomials.exponents[:, None], axis=2)
     assert {-3, -0.5, 0.5, 4} <= set(monomials.exponents.ravel())
-    assert monomials.values(0, 500) == pytest.approx(expected, rel=1e-8)
+    assert monomials.values(0, 500) == pytest.approx(expected[:500], rel=1e-8)
 
 
 @pytest.mark.parametrize("seed", range(5))

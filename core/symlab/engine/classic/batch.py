@@ -8,7 +8,7 @@ import numpy as np
 from symlab.arrays import Floats, Ints
 from symlab.engine.classic.genes import PackedPopulation
 from symlab.engine.classic.graph import LEFT, Graph, merge
-from symlab.engine.classic.race import TILE, TILES_A_BYTE, Rows, Scratch, Tally, leave_out, race
+from symlab.engine.classic.race import TILE, TILES_A_BYTE, RaceRows, Scratch, Tally, leave_out, race
 
 # Batches of about this many genes, and bytes of masks, bound the memory whatever the population and rows.
 _BATCH_GENES = 2**19
@@ -48,7 +48,13 @@ class Batch:
     """Each program leaves out the `left_out` rows that its seed draws, and `sampled` is the weight of the rest."""
 
     def __init__(
-        self, programs: PackedPopulation, seeds: Ints, rows: Rows, left_out: int, lanes: Lanes, share: bool
+        self,
+        programs: PackedPopulation,
+        seeds: Ints,
+        rows: RaceRows,
+        left_out: int,
+        lanes: Lanes,
+        share: bool,
     ) -> None:
         self._rows, self._lanes = rows, lanes
         self._graph = merge(programs, share)

@@ -23,7 +23,7 @@ TILES_A_BYTE = 8
 Bytes = NDArray[np.uint8]
 
 
-class Rows(NamedTuple):
+class RaceRows(NamedTuple):
     """The training rows, with one row of `columns` for each input. Misses are squared, or taken absolute."""
 
     columns: Floats
@@ -75,7 +75,7 @@ def _mask_place(row: int) -> tuple[int, int]:
 def race(
     graph: Graph,
     runners: Ints,
-    rows: Rows,
+    rows: RaceRows,
     start: int,
     stop: int,
     masks: Bytes,
@@ -144,7 +144,7 @@ def _run_tile(
     graph: Graph,
     runners: Ints,
     active: Ints,
-    rows: Rows,
+    rows: RaceRows,
     first: int,
     last: int,
     masks: Bytes,

@@ -7,7 +7,7 @@ import numpy as np
 from symlab.arrays import Floats, Ints
 from symlab.engine.classic.batch import Batch, Lanes, batches
 from symlab.engine.classic.genes import PackedPopulation
-from symlab.engine.classic.race import TILE, Rows, Tally
+from symlab.engine.classic.race import TILE, RaceRows, Tally
 from symlab.engine.method import Recipe
 from symlab.expression.program import Program
 
@@ -43,7 +43,7 @@ class Scorer:
     ) -> None:
         values = recipe.values
         self.left_out = len(y) - max(1, int(values["max_samples"] * len(y)))
-        self._rows = Rows(columns, y, weights, values["metric"] != "mean absolute error")
+        self._rows = RaceRows(columns, y, weights, values["metric"] != "mean absolute error")
         self._weight = float(weights.sum())
         self._power = 2 if values["metric"] == "rmse" else 1
         self._parsimony = values["parsimony_coefficient"]

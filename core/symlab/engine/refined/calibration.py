@@ -6,13 +6,19 @@ fitted first, which has no choices to make, and the search then looks for a shor
 on rows made up between the groups and around them.
 """
 
+import math
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 from numpy.random import Generator
 
 from symlab.arrays import Floats, Ints
-from symlab.engine.refined.sample import Sample, SampledRows
+from symlab.engine.refined.candidate import FAILURES, Candidate
+from symlab.engine.refined.fitter import Fitter
+from symlab.engine.refined.rows import Rows
 
 _MOST_COLUMNS = 24
 _MOST_GROUPS = 60
@@ -21,6 +27,8 @@ _FEWEST_TO_VALIDATE = 4
 # A group of this many rows has half the say of a large one.
 _HALF_SAY = 10
 _LAW_OF_UNSEEN, _LAW_OF_TRAINING, _UNVALIDATED_LAW = 0.2, 0.5, 0.04
+# An equation strays this much further from its guide, in mean square, on unseen groups than on made-up rows.
+_DRIFT = 3
 _ROWS_AT_ONCE = 512
 # The share of the target's variance that may lie within the groups of a scan.
 _WITHIN_SHARE = 0.02
@@ -35,9 +43,11 @@ _MOST_STRETCH = 1.1
 # Made-up rows move along the scan by this share of the target's standard deviation. Besides a jump, they
 # take this share of the scatter, since the rows that they are made from have some already.
 _ALONG, _SCATTERED = 0.25, 0.5
+# These have no pole or edge, and follow a guide as closely as all the functions do.
+_TAME_FUNCTIONS = frozenset({"add", "sub", "mul", "neg", "square", "tanh"})
 
 
-def is_scan(rows: SampledRows, groups: Ints) -> bool:
+def is_scan(rows: Rows, groups: Ints) -> bool:
     """Whether the target is all but constant within each of a few groups of several rows."""
     if groups.max() >= min(_MOST_GROUPS, len(groups) // 3) or not np.ptp(rows.X, axis=0).any():
         return False
@@ -54,19 +64,37 @@ class Caution(NamedTuple):
 
 
 class Guide(NamedTuple):
-    """Made-up rows, and the quadratic's mean squared errors in the target's scales."""
+    """Made-up rows, and the quadratic's mean squared errors in their scales."""
 
-    rows: SampledRows
+    rows: Rows
     training_error: float
     # It is 0 where the groups are too few to tell.
     unseen_error: float
 
     @property
-    def bar_for_laws(self) -> float:
-        """The mean squared error under which a short law is far better than the guide, and takes its place."""
-        if not self.unseen_error:
-            return _UNVALIDATED_LAW * self.training_error
-        return max(_LAW_OF_UNSEEN * self.unseen_error, _LAW_OF_TRAINING * self.training_error)
+    def training_rmse(self) -> float:
+        return math.sqrt(self.training_error) * self.rows.scales.target
+
+    @property
+    def floor(self) -> float:
+        """The error that an equation has on unseen groups however closely it follows the guide, as rows count it."""
+        return self.unseen_error / self.rows.y.var() / _DRIFT
+
+    def is_beaten_by(self, candidates: Iterable[Candidate], real: Rows, fitter: Fitter) -> bool:
+        """Whether a form with few constants does far better than the guide on unseen groups of the real rows."""
+        bar = max(_LAW_OF_UNSEEN * self.unseen_error, _LAW_OF_TRAINING * self.training_error)
+        # Between two or three groups, a mere switch is exact.
+        few = max(2, len(real.bounds) // 2) if self.unseen_error else 1
+        for candidate in candidates:
+            if candidate.parameters <= few or (candidate.is_exact and self.unseen_error):
+                with suppress(*FAILURES):
+                    found = fitter.refit(candidate, real.in_scales(candidate.rows.scales))
+                    error = (
+                        real.rmse(found.validation if self.unseen_error else found.error) / real.scales.target
+                    ) ** 2
+                    if error < (bar if self.unseen_error else _UNVALIDATED_LAW * self.training_error):
+                        return True
+        return False
 
 
 class _Scan:
@@ -179,19 +207,27 @@ def _error(weights: Floats, moments: Floats) -> float:
     return float(abs(mix @ moments @ mix))
 
 
-def make_guide(sample: Sample, groups: Ints, caution: Caution, count: int, rng: Generator) -> Guide:
-    """Return the guide for a scan, with `count` made-up rows. The sample's scales are the standardised ones."""
-    real, scales, columns = sample.rows, sample.scales, np.sort(sample.ranked[:_MOST_COLUMNS])
-    Z, y = sample.inputs[columns, : sample.count].T, sample.y
-    scan = _Scan(Z, y, groups)
-    quadratic = _Quadratic(Z, y, real.sigma**-2.0, scan, caution)
+def make_guide(real: Rows, groups: Ints, caution: Caution, count: int, rng: Generator) -> Guide:
+    """Return the guide for a scan, with `count` made-up rows in standardised inputs."""
+    real, weights = real.standardised, real.sigma**-2.0
+    columns = np.sort(real.ranked[:_MOST_COLUMNS])
+    Z = real.X[:, columns]
+    scan = _Scan(Z, real.y, groups)
+    quadratic = _Quadratic(Z, real.y, weights, scan, caution)
     drawn = rng.choice(len(groups), count, p=(scan.shares / np.bincount(groups))[groups])
 
     # Columns that the guide ignores come from other rows, so that they tell the search nothing.
     X = real.X[rng.permutation(drawn)]
-    X[:, columns] = scan.invent(Z[drawn], groups[drawn], rng) * scales.scale[columns] + scales.center[columns]
-    low, high = real.X.min(axis=0), real.X.max(axis=0)
-    X = np.clip(X, np.where(low >= 0, low / 2, -np.inf), np.where(high <= 0, high / 2, np.inf))
-    target = quadratic.predict(scales.inputs(X)[:, columns]) * scales.target
-    rows = SampledRows(X, target, np.ones(count), np.zeros(count, dtype=np.int64))
-    return Guide(rows, quadratic.training_error * scales.target**2, quadratic.unseen_error * scales.target**2)
+    X[:, columns] = scan.invent(Z[drawn], groups[drawn], rng)
+    # A column of one sign keeps it.
+    zero, low, high = -real.scales.center / real.scales.scale, real.X.min(axis=0), real.X.max(axis=0)
+    X = X.clip(
+        np.where(low >= zero - 1e-9, (low + zero) / 2, -np.inf),
+        np.where(high <= zero + 1e-9, (high + zero) / 2, np.inf),
+    )
+    grammar = replace(real.grammar, functions=real.grammar.functions & _TAME_FUNCTIONS)
+    y, scales = quadratic.predict(X[:, columns]), replace(real.scales, grammar=grammar)
+    rows = Rows(
+        X, y, np.ones(count), np.zeros(count, dtype=np.int64), scales, real.exact, screened=real.ranked
+    )
+    return Guide(rows, quadratic.training_error, quadratic.unseen_error)

@@ -1,6 +1,6 @@
 """What the user knows, read against a table's columns, with the reason if it cannot be used. Loads without Numba."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -12,9 +12,10 @@ from symlab.engine.refined.constraints.units.inference import NEGLIGIBLE, infer
 from symlab.engine.refined.constraints.units.products import simplest_product
 from symlab.engine.refined.constraints.units.quantities import Quantity, in_units_of, quantity, read_constant
 from symlab.errors import InputError
-from symlab.expression.formula import Formula, parse_formula
+from symlab.expression.formula import Formula, Levels, parse_formula
 from symlab.expression.operators import Operator
 from symlab.expression.parser import parse_definitions
+from symlab.expression.printing.text import number_text
 from symlab.expression.program import Program, Variable
 from symlab.names import quoted
 
@@ -34,6 +35,8 @@ class Known:
     constants: dict[str, float]
     group: int | None
     rules: RuleSet | None
+    # For each column of text, by its index, the labels that its numbers stand for.
+    labels: Mapping[int, tuple[str, ...]]
     dimensions: Floats | None = None
     wanted: Floats | None = None
 
@@ -45,6 +48,24 @@ class Known:
     @property
     def constant_columns(self) -> range:
         return range(len(self.template.columns) - len(self.constants), len(self.template.columns))
+
+    @property
+    def is_free(self) -> bool:
+        """Whether any form will do that obeys the rules."""
+        return self.is_bare and self.group is None and self.dimensions is None
+
+    @property
+    def naming(self) -> set[int]:
+        """The columns by whose groups a parameter may differ."""
+        return {*self.template.group_columns, *([] if self.group is None else [self.group])}
+
+    def levels(self, X: Floats) -> Levels:
+        """Return the groups that occur among these rows."""
+
+        def label(column: int, number: float) -> str:
+            return self.labels[column][int(number)] if column in self.labels else number_text(number)
+
+        return {by: {label(by, n): n for n in np.unique(X[:, by]).tolist()} for by in sorted(self.naming)}
 
     def inputs(self, X: Floats) -> Floats:
         """Return a problem's rows with a column for each constant."""
@@ -92,7 +113,10 @@ def read_knowledge(problem: Problem, knowledge: Knowledge) -> Known:
     checked = tuple(rule for rule in listed if rule.kind != "units")
     _check_rules(checked, template, variables, problem)
     domain = read_domain(knowledge.domain, problem.X, columns)
-    known = Known(template, {}, group, RuleSet(checked, domain) if checked or knowledge.domain else None)
+    labels = {columns.index(name): texts for name, texts in problem.labels.items()}
+    known = Known(
+        template, {}, group, RuleSet(checked, domain) if checked or knowledge.domain else None, labels
+    )
     if len(checked) < len(listed):
         return _with_units(known, knowledge, columns, variables)
     if not knowledge.constants:

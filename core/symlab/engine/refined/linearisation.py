@@ -11,7 +11,7 @@ from symlab.arrays import Floats, Ints
 from symlab.fitting.compiled import compiled
 from symlab.fitting.cost import Cost
 from symlab.fitting.optimiser import dot
-from symlab.fitting.tape import EXPONENT, INNER, OUTER, FormTape, Linearised
+from symlab.fitting.tape import EXPONENT, INNER, OUTER, FormTape, Linearised, Tape
 
 _RIDGE = 1e-12
 # Single precision cannot tell a smaller share of an atom from none.
@@ -117,28 +117,31 @@ def _wishes(tape: FormTape, sharing: bool) -> list[tuple[int, int, float, float,
 
 def shorten(
     tape: FormTape, cost: Cost, allowance: float, force: float, sharing: bool, rng: Generator
-) -> bool:
+) -> float | None:
     """Move the constants that matter least to where they cost no node, and let the others make up for it.
 
-    It saves about `force` nodes, and more while the error should rise by less than `allowance`. Returns whether
-    any constant moved. This is Hassibi and Stork's optimal brain surgeon (NIPS 5, 1993).
+    It saves about `force` nodes, and more while the error should rise by less than `allowance`. Returns the
+    rise to expect, or None if no constant moved. This is Hassibi and Stork's optimal brain surgeon (NIPS 5, 1993).
     """
     if not (wishes := _wishes(tape, sharing)):
-        return False
+        return None
     constants, root = tape.constants[tape.free], inverse_root(tape.information(cost))
     table = np.array(wishes, dtype=np.float64)
     prices = rng.lognormal(0, 0.4, len(wishes)) / table[:, 4]
-    moved = _grant(table, prices, root, constants, allowance, float(force))
+    moved, rise = _grant(table, prices, root, constants, allowance, float(force))
     tape.constants[tape.free] = constants
-    return bool(moved)
+    return rise if moved else None
 
 
 @compiled
 def _grant(
     wishes: Floats, prices: Floats, root: Floats, constants: Floats, allowance: float, force: float
-) -> int:
-    """Grant the cheapest wishes in turn, and return how many. Each is a plane, where error is squared distance."""
-    count = len(constants)
+) -> tuple[int, float]:
+    """Grant the cheapest wishes in turn, and return how many and the rise in the error.
+
+    Each is a plane, where error is squared distance.
+    """
+    count, rise = len(constants), 0.0
     normals, granted, total = np.empty((len(wishes), count)), np.empty(len(wishes), np.int64), 0
     for w in range(len(wishes)):
         for k in range(count):
@@ -154,6 +157,7 @@ def _grant(
         if best < 0 or (allowance < 0 and force <= 0):
             break
         normal, length = normals[best], dot(normals[best], normals[best])
+        rise += shift * shift * length
         for k in range(count):
             for i in range(count):
                 constants[i] -= shift * normal[k] * root[k, i]
@@ -169,7 +173,7 @@ def _grant(
     for g in range(total):
         wish = wishes[granted[g]]
         constants[int(wish[0])] = wish[3] + wish[2] * constants[int(wish[1])]
-    return total
+    return total, rise
 
 
 def fold_errors(linearised: Linearised, bounds: Ints) -> Floats:
@@ -187,7 +191,7 @@ def fold_errors(linearised: Linearised, bounds: Ints) -> Floats:
     return np.abs(np.einsum("ki,kij,kj->k", mix, grams, mix))
 
 
-def validation_errors(tape: FormTape, cost: Cost, bounds: Ints, error: float) -> Floats:
+def validation_errors(tape: Tape, cost: Cost, bounds: Ints, error: float) -> Floats:
     """Return `fold_errors` on the scale of the misfit, which under long tails is not a sum of squares."""
     linearised = tape.linearise(cost)
     return (

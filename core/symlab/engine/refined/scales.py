@@ -1,19 +1,22 @@
 """The search's own scales, in which no choice of the user's units can be seen."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
 
-from symlab.arrays import Floats
-from symlab.engine.refined.tuning import EFFORT
+from symlab.arrays import Floats, Ints
 from symlab.errors import InputError
 from symlab.expression.algebra import Grammar, simplify
 from symlab.expression.conversion import to_program
-from symlab.expression.forms import Factor, Sum, Term, inputs, scaled, substituted
+from symlab.expression.forms import Factor, Sum, Term, inputs, renumbered, scaled, substituted
 from symlab.model import Equation, Scaling
 
 _BITS = 36
+# A column this many times its range from zero, such as a date, is also tried from an origin of its own.
+_FAR_FROM_ZERO = 30.0
+# A standardised input is written with this many digits of its spread.
+_WRITTEN_DIGITS = 3
 # Beyond this size or its inverse, a number has no square in double precision.
 _LARGEST = 1e150
 
@@ -43,59 +46,124 @@ def magnitude(values: Floats) -> Floats:
     return largest * np.where(values.any(axis=0), np.sqrt(np.mean((values / largest) ** 2, axis=0)), 1.0)
 
 
-def origins(X: Floats) -> Floats:
-    """Return a round number just below each column that is far from zero for its range, and 0 for the others."""
-    low, span = X.min(axis=0), np.ptp(X, axis=0)
-    is_far = (np.abs(low) > EFFORT.far_from_zero * span) & (span > 0)
-    digits = -np.floor(np.log10(np.where(is_far, span, 1.0)))
-    return np.array([round(x - 0.5 * 10.0**-d, int(d)) for x, d in zip(low, digits, strict=True)]) * is_far
+def _rounded(values: Floats, sizes: Floats, digits: int) -> Floats:
+    """Return each value to the decimal place at which its size has so many digits."""
+    places = digits - 1 - np.floor(np.log10(sizes))
+    return np.array([round(value, int(place)) for value, place in zip(values.tolist(), places, strict=True)])
 
 
-@dataclass(frozen=True, eq=False)
+def _with_positive(grammar: Grammar, X: Floats) -> Grammar:
+    return replace(grammar, positive=frozenset(np.flatnonzero(X.min(axis=0) > 0).tolist()))
+
+
+@dataclass(eq=False)
 class Scales:
-    """The search sees input i as `(raw - center[i]) / scale[i]`, and the target divided by `target`.
+    """Input i of a form is `(X[:, order[i]] - center[i]) / scale[i]`, and its value is the target over `target`.
 
-    With no centring, products, ratios and powers of the raw inputs stay as short as they are. Equations keep the
+    With no centring, products, ratios and powers of the raw inputs stay as short as they are. An equation keeps the
     scaling if it is `standard`, and else only the centres.
     """
 
+    order: Ints
     center: Floats
     scale: Floats
     target: float
     grammar: Grammar
     standard: bool = False
+    # The search's plain scales have two variants. Each knows its source, and its centres and scales in that.
+    standardised: "Scales | None" = field(default=None, init=False)
+    shifted: "Scales | None" = field(default=None, init=False)
+    source: "Scales | None" = None
+    within_source: tuple[Floats, Floats] | None = None
+
+    @classmethod
+    def of(cls, X: Floats, y: Floats, grammar: Grammar) -> "Scales":
+        """Return scales in which the columns have a size of 1, and an order that comes from their values alone."""
+        scale = magnitude(X)
+        order = np.argsort((np.cos(np.arange(len(X))) @ (X / scale)).round(7), kind="stable")
+        # A typical size, since the largest values may be outliers, or decades above the others.
+        target = float(np.median(np.abs(y - np.median(y))) or magnitude(y - y.mean()))
+        X = coarse((X / scale)[:, order])
+        plain = cls(order, 0 * scale, scale[order], target, _with_positive(grammar, X))
+        mean, low, span = X.mean(axis=0), X.min(axis=0), np.ptp(X, axis=0)
+        spread = np.where(span > 0, magnitude(X - mean), 1.0)
+        plain.standardised = plain._variant(X, mean, spread, standard=True)
+        if (is_far := (np.abs(low) > _FAR_FROM_ZERO * span) & (span > 0)).any():
+            plain.shifted = plain._variant(
+                X, (low - span / len(X)) * is_far, np.where(is_far, span, 1.0), False
+            )
+        return plain
+
+    def _variant(self, X: Floats, center: Floats, scale: Floats, standard: bool) -> "Scales":
+        grammar = _with_positive(self.grammar, (X - center) / scale)
+        raw = center * self.scale, scale * self.scale
+        return Scales(self.order, *raw, self.target, grammar, standard, self, (center, scale))
+
+    def from_source(self, inputs: Floats) -> Floats:
+        """Return the inputs of the source as they are here, without a detour through the user's units."""
+        assert self.within_source is not None
+        return (inputs - self.within_source[0]) / self.within_source[1]
+
+    @classmethod
+    def unscaled(cls, columns: int, grammar: Grammar) -> "Scales":
+        return cls(np.arange(columns), np.zeros(columns), np.ones(columns), 1.0, grammar)
+
+    @cached_property
+    def raw(self) -> "Scales":
+        """The user's own columns and units."""
+        signed = self.standard or self.center.any()
+        positive = frozenset(() if signed else self.order[list(self.grammar.positive)].tolist())
+        return Scales.unscaled(len(self.order), replace(self.grammar, positive=positive))
 
     @cached_property
     def written(self) -> "Scales":
-        """The scales in which its equations are written."""
-        scale = self.scale if self.standard else np.ones(len(self.scale))
-        return Scales(self.center, scale, 1.0, self.grammar, self.standard)
+        """The scales in which its equations are written: in the user's order, and with short numbers."""
+        if not (self.standard or self.center.any()):
+            return self.raw
+        center, scale = self.center[self._places], self.scale[self._places]
+        if self.standard:
+            center, scale = (_rounded(each, scale, _WRITTEN_DIGITS) for each in (center, scale))
+            return replace(self.raw, center=center, scale=scale, standard=True)
+        return replace(self.raw, center=_rounded(center, scale, 1) * (center != 0))
 
     @cached_property
-    def scaling(self) -> Scaling | None:
-        """The scaling of an equation whose program reads the inputs as they are here, if they are not raw."""
-        is_raw = not self.center.any() and (self.scale == 1).all()
-        return None if is_raw else Scaling(tuple(self.center.tolist()), tuple(self.scale.tolist()))
+    def _places(self) -> Ints:
+        """The input that each of the user's columns is."""
+        return np.argsort(self.order)
 
     def inputs(self, X: Floats) -> Floats:
-        return (X - self.center) / self.scale
+        """Return rows of the user's columns as a form reads them."""
+        return (X[:, self.order] - self.center) / self.scale
+
+    def columns(self, inputs: Floats) -> Floats:
+        """Undo `inputs`."""
+        return (inputs * self.scale + self.center)[:, self._places]
+
+    def write(self, form: Sum) -> Sum:
+        """Return a form in the `written` scales. Rounding a standard scaling changes its values slightly."""
+        if not self.standard:
+            return self.written.adopt(form, self)
+        return simplify(
+            scaled(renumbered(form, dict(enumerate(self.order.tolist()))), self.target), self.grammar
+        )
 
     def equation(self, form: Sum, columns: tuple[str, ...]) -> Equation:
         """Return a form in written scales as an equation. Raises ArithmeticError if it needs a forbidden function."""
         if (program := to_program(form, self.grammar.functions)) is None:
             raise ArithmeticError("the form needs a function that is not allowed")
         used = inputs(form)
-        scaling = self.scaling if used and (self.standard or self.center[used].any()) else None
+        is_scaled = used and (self.standard or self.center[used].any())
+        scaling = Scaling(tuple(self.center.tolist()), tuple(self.scale.tolist())) if is_scaled else None
         return Equation(program, columns, scaling, definitions=self.grammar.definitions)
 
     def adopt(self, form: Sum, source: "Scales") -> Sum:
         """Return the form that gives here what `form` gives in the scales `source`."""
 
-        def replacement(column: int) -> Sum:
-            shift = (self.center[column] - source.center[column]) / source.scale[column]
-            slope = self.scale[column] / source.scale[column]
-            return Term(float(slope), (Factor(column),)), Term(float(shift))
+        def replacement(theirs: int) -> Sum:
+            own = int(self._places[source.order[theirs]])
+            shift = (self.center[own] - source.center[theirs]) / source.scale[theirs]
+            return Term(float(self.scale[own] / source.scale[theirs]), (Factor(own),)), Term(float(shift))
 
-        if source.center is not self.center or source.scale is not self.scale:
+        if source is not self:
             form = substituted(form, replacement)
         return simplify(scaled(form, source.target / self.target), self.grammar)

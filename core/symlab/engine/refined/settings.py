@@ -12,7 +12,7 @@ _OTHER_FUNCTIONS = ("erf", "cbrt", "log2", "log10", "acos")
 _HYPERPARAMETERS = (
     Hyperparameter(
         "generations",
-        40,
+        80,
         "The first guesses, then rounds of improvement. A fit that has stopped gaining ends sooner.",
         low=1,
     ),
@@ -70,10 +70,9 @@ _HYPERPARAMETERS = (
 
 
 def _start(problem: Problem, recipe: Recipe, seed: int) -> Evolution:
-    from symlab.engine.knowledge.start import start_informed
     from symlab.engine.refined.evolution import RefinedEvolution
 
-    return (start_informed if recipe.knowledge.binds_the_form else RefinedEvolution)(problem, recipe, seed)
+    return RefinedEvolution(problem, recipe, seed)
 
 
 REFINED = Method(

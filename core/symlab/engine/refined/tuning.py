@@ -68,6 +68,7 @@ class Prior:
             "sin": 3.0,
             "cos": 3.0,
             "tanh": 4.0,
+            "step": 4.0,
             "min": 4.0,
             "max": 4.0,
         }
@@ -86,22 +87,15 @@ class Prior:
     # No constant is snapped further than this many standard errors.
     furthest_snap: float = 3.0
     # Forms within this of the pick are its rivals.
-    rivalry: float = 2.5
-
-
-@dataclass(frozen=True)
-class EmpiricalPrior:
-    """The second price list, for tables that no law explains. There every input may matter a little."""
-
-    # To say that the equation is no law, in nats, and the share of its usual price that each part then costs.
-    entry: float = 12.0
-    share: float = 0.35
-    # What a weight times one input costs, before that share. Such a term cannot do worse than a linear regression.
+    rivalry: float = 3.5
+    # Where no law explains a table, every input may matter a little. It takes so many nats to say that the
+    # equation is no law, and each of its parts then costs this share of its usual price.
+    survey_entry: float = 12.0
+    survey_share: float = 0.35
+    # What a weight times one input costs there, before that share.
     plain_term: float = 4.0
-    # A table is empirical if its best equation leaves this share of the spread, and chance would tie its inputs
-    # so closely this seldom.
-    unexplained: float = 0.1
-    chance: float = 1e-4
+    # Up to this size a form is readable however it is nested.
+    readable_size: int = 25
 
 
 @dataclass(frozen=True)
@@ -122,123 +116,72 @@ class Hazards:
 
 
 @dataclass(frozen=True)
-class PopulationTuning:
-    """More members, rounds and monomials make each child better and slower."""
+class Fitting:
+    """How a proposed form is fitted. More rounds make each candidate better and slower."""
 
-    kept_of_each_size: int = 3
-    # A law may need this many more nodes until its constants have been snapped to 1.
-    spare_nodes: int = 10
-    # The annealed member's share of the children, the usual rise in fitness that it accepts, and the most in all.
-    annealed_share: float = 0.6
-    temperature: float = 0.015
-    most_rise: float = 1.15
-    # A new part is not fitted if it promises less than so many nats, and less than this share of the error.
-    least_promise: float = 4.0
-    promising_share: float = 0.1
-    # The chance that a growing mutation first frees a term's powers.
-    freed_share: float = 0.15
-    # An exact law is worth following down a long valley; on many rows, more children pay better.
+    # The most rounds of the optimiser, and the most rounds times rows.
     rounds: int = 30
-    rounds_on_many_rows: int = 7
-    many_rows: int = 1024
-    monomial_cells: int = 2_100_000
-    most_monomials: int = 4096
+    row_rounds: int = 15_000
+    # The chance that shortening a form of standardised inputs may give two terms one weight.
+    sharing_chance: float = 0.6
     # A power next to 0 is a logarithm in disguise, and a huge one an exponential.
     flattest_power: float = 0.02
     steepest_power: float = 30
 
 
 @dataclass(frozen=True)
-class LawSearchTuning:
-    """Laws have many inputs but few constants and functions; approximations are the other way round."""
+class Breeding:
+    """Which candidates are kept, and which of them become parents."""
 
-    rows: int = 512
-    max_size: int = 60
-    # The size that each constant and each function adds.
-    surcharge: int = 2
-    # Children without progress before a fresh start.
-    patience: int = 200
-    # The price of a unit of size in the logarithm of the error, as a share of what the best member has gained.
-    lowest_price: float = 0.012
+    kept_of_each_size: int = 3
+    # A law may need this many more nodes until its constants have been snapped to 1.
+    spare_nodes: int = 10
+    usual_nats_a_node: float = 0.7
+    # The price of a law's parts in the logarithm of the error, as a share of what has been gained so far.
     usual_price: float = 0.03
-    highest_price: float = 0.12
-    # The shares of children that are regressions: of any kind, around a piece of a member, and with an angle.
-    regressions: float = 0.04
-    completions: float = 0.035
-    angles: float = 0.09
-    # The children that stay among the inputs while a view is open, and the restarts under a first guess at the noise.
-    share_beside_a_view: float = 0.25
-    one_guess_in: int = 3
-    # Student's degrees of freedom, and the share of the rows that lie under the knee, before the noise is known.
-    tails: float = 4.0
-    knee_quantile: float = 0.05
-
-
-@dataclass(frozen=True)
-class IslandTuning:
-    """How the islands begin, share the children and exchange members, and which members reach the final."""
-
-    planted_terms: tuple[int, ...] = (3, 6)
-    most_planted_terms: int = 40
-    one_trailing_in: int = 8
-    # On a wide table the standardised island is bred on while its error's logarithm is within this of the best.
-    head_start: float = 0.25
-    # Parents are no longer than `growth` times the champion plus `headroom`, nor `overshoot` times `max_nodes`.
-    growth: float = 1.5
-    headroom: int = 12
-    overshoot: float = 1.1
-    # A standardised member is tried in raw inputs up to this size, and any migrant within this factor of the bar.
-    longest_migrant: int = 25
-    promising: float = 1.3
-    # Rewritings for each node of an exact form. Any other has one, between these sizes.
-    exact_rewritings: int = 4
-    shortest_condensed: int = 5
-    longest_condensed: int = 35
-    # A finalist is under this size, within this factor of the best of its size, or within so many nats of the best.
-    short_finalist: int = 30
-    close_finalist: float = 1.02
-    rival_finalist: float = 8.0
-    # So many exact members are finalists too, since a longer one may be shorter once its constants are 1.
-    exact_finalists: int = 10
+    # The usual rise in the error that annealing accepts, and the most in all.
+    annealed_share: float = 0.6
+    falling_behind: float = 15.0
+    temperature: float = 0.015
+    most_rise: float = 0.15
+    # A new part is not fitted if it promises less than so many nats, and less than this share of the error.
+    least_promise: float = 4.0
+    promising_share: float = 0.1
+    # The chance that a growing mutation first frees a term's powers.
+    freed_share: float = 0.15
 
 
 @dataclass(frozen=True)
 class Effort:
-    """Where a generation's children go, and when a fit ends. Patience finds harder laws and costs every fit time."""
+    """How the work is shared, and when a search ends. Patience finds harder laws and costs every fit time."""
 
-    # Few laws have more inputs, or more fitted constants, than this.
-    law_columns: int = 10
-    law_parameters: int = 5
-    # With no more than this many, and no pattern left, there is no need to look for a law in fewer variables.
-    settled_parameters: int = 4
-    # The law search's share. A table is rough if an equation that is too long for a law leaves this share of it.
-    law_share: float = 0.7
-    law_share_if_rough: float = 0.1
-    rough: float = 0.03
-    # Rows that finalists are refitted on, for each row of the search.
-    judged_per_search_row: int = 4
+    # The budget remembers about so many candidates. Whoever gains nothing keeps this share of their claim, and
+    # a gain per candidate of this size is as good as none.
+    memory: float = 300.0
+    memory_of_mutations: float = 1000.0
+    trial_work: float = 20.0
+    idle_share: float = 0.3
+    least_rate: float = 0.01
+    # Those who look for a law keep this share of their claim where none is likely.
+    least_hope: float = 0.05
+    # A turn counts as at least so many candidates, and a better score as an improvement from so many nats.
+    least_work: float = 0.6
+    least_improvement: float = 0.5
     # A gain is this many nats, or this share of the squared error if that is more.
     least_gain: float = 2.0
     least_relative_gain: float = 0.02
-    # Generations without a gain before the end: one for so many nats of formula, more if residuals show a pattern.
-    nats_a_generation: float = 8.0
-    patterned_patience: float = 3.0
-    least_patience: int = 2
-    most_patience: int = 12
-    # A pattern among inputs that were set one by one is worth waiting for.
-    patience_for_a_law: int = 14
-    # An exact form waits for a shorter one: its size squared over this, or over this if it may be an approximation.
-    sure_patience: int = 200
-    unsure_patience: int = 20
-    # The generations after a gain in which shorter spellings are looked for.
-    condensing: int = 3
-    patience_if_rough: int = 4
-    # A guide has no noise, so small gains on it are real.
-    least_gain_if_guided: float = 0.01
-    patience_if_guided: int = 6
-    # A column this many times its range from zero, such as a date, is also tried from an origin of its own.
-    far_from_zero: float = 30.0
+    # Candidates without a gain before the end: at least, more where a law is likely, and at most in a smaller problem.
+    least_patience: float = 200.0
+    patience_for_a_law: float = 1200.0
+    patience_of_a_part: float = 200.0
+    # The rows of a small search for a law, and those that finalists are refitted on for each row of the search.
+    law_rows: int = 512
+    judged_per_search_row: int = 4
+    # In a scan, a law is looked for in so many candidates, over the square of the number of inputs.
+    candidates_for_a_scans_law: float = 3000.0
+    # Student's degrees of freedom for a search that must forgive rows which it cannot explain yet.
+    forgiving_tails: float = 4.0
 
 
-MUTATION_WEIGHTS, PRIOR, EMPIRICAL, HAZARDS = MutationWeights(), Prior(), EmpiricalPrior(), Hazards()
-POPULATION, LAW_SEARCH, ISLANDS, EFFORT = PopulationTuning(), LawSearchTuning(), IslandTuning(), Effort()
+MUTATION_WEIGHTS, PRIOR, HAZARDS = MutationWeights(), Prior(), Hazards()
+FITTING, BREEDING, EFFORT = Fitting(), Breeding(), Effort()

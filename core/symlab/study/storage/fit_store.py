@@ -10,7 +10,7 @@ from typing import Any
 
 from symlab.engine.classic.hyperparameters import in_target_units
 from symlab.engine.evolve import Fit
-from symlab.engine.method import FrontPoint, Generation
+from symlab.engine.method import FrontPoint, Generation, Improvement
 from symlab.model import Equation
 from symlab.model.file import equation_from_json, equation_to_json
 from symlab.study.scores import Score
@@ -96,7 +96,9 @@ class FitStore:
             )
             history = tuple(Generation(*numbers) for numbers in detail["history"])
             rivals = tuple(map(equation_from_json, detail.get("rivals", ())))
-            return Fit(equation, front, history, rivals, tuple(detail.get("remarks", ())))
+            remarks, rival_excess = (tuple(detail.get(name, ())) for name in ("remarks", "rival_excess"))
+            trace = tuple(Improvement(*entry) for entry in detail.get("trace", ()))
+            return Fit(equation, front, history, rivals, remarks, trace, rival_excess)
 
     def fits(self, keys: Iterable[FitKey]) -> dict[FitKey, Fit]:
         """Return those of the fits that are still there: a resumed run discards unfinished ones."""
@@ -123,7 +125,9 @@ def _pack(fit: Fit) -> bytes:
         "front": [(equation_to_json(point.equation), point.error) for point in fit.front],
         "excess_lengths": [point.excess_length for point in fit.front],
         "rivals": [equation_to_json(rival) for rival in fit.rivals],
+        "rival_excess": fit.rival_excess,
         "remarks": fit.remarks,
+        "trace": [astuple(improvement) for improvement in fit.trace],
         "history": [astuple(generation) for generation in fit.history],
     }
     return zlib.compress(json.dumps(detail).encode(), level=1)

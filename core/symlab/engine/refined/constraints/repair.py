@@ -3,17 +3,19 @@
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 
 from symlab.arrays import Floats
 from symlab.engine.refined.constraints.rules import RuleSet
-from symlab.engine.refined.selection.writing import constant_names
-from symlab.engine.refined.weighing import RoughFit, estimate, readings
+from symlab.engine.refined.noise import SearchNoise
+from symlab.engine.refined.writing import constant_names
 from symlab.expression.forms import is_round
 from symlab.expression.program import Program
 from symlab.expression.terms import scaled, sum_of
-from symlab.fitting.formulas.found import with_errors
+from symlab.fitting.cost import Cost
+from symlab.fitting.formulas.found import fit_found, with_errors
 from symlab.fitting.formulas.observations import Observations
 from symlab.fitting.tape import ProgramTape
 from symlab.model import Equation, Parameters
@@ -26,55 +28,45 @@ _MOST_PARAMETERS = 16
 _SLIGHT = 1e-3
 
 
-def assessed(
-    equation: Equation, observed: Observations, noise: str
-) -> tuple[Equation, ProgramTape, RoughFit]:
-    """Return an equation with the noise around it and its parameters' errors, and the tape of those that are free.
-
-    Its values stay as they are. If it has no parameters, its constants other than ±1 and round powers become such.
-    """
-    program, named = equation.program, equation.parameters
-    if named is None:
-        places = [
-            (place,)
-            for place, (node, after) in enumerate(
-                zip(program.postfix, [*program.postfix[1:], ""], strict=True)
-            )
-            if isinstance(node, float) and not (is_round(node) if after == "pow" else abs(node) == 1)
-        ]
-        named = Parameters.unfitted(
-            program, dict(zip(constant_names(len(places), equation.columns), places, strict=True))
-        )
-    tape, scaling = ProgramTape(program, [named.positions[k] for k in _free(named)]), equation.scaling
-    X = observed.X if scaling is None else (observed.X - scaling.center) / scaling.scale
-    found = estimate(tape, X, readings(observed), noise, 0)
-    if equation.noise is None:
-        equation = with_errors(replace(equation, parameters=named), observed, noise)
-    return equation, tape, found
+def _laid_out(equation: Equation, observed: Observations, noise: SearchNoise) -> tuple[ProgramTape, Cost]:
+    """Return the tape of an equation's free parameters, and the cost of the rows."""
+    named, scaling = equation.parameters, equation.scaling
+    tape = ProgramTape(equation.program, [named.positions[k] for k in _free(named)] if named else [])
+    X = scaling.apply(observed.X) if scaling else observed.X
+    return tape, noise.cost(X, observed.measurements, equation.predict(observed.X))
 
 
 def _free(parameters: Parameters) -> list[int]:
     return [k for k, name in enumerate(parameters.names) if parameters[name].error != 0]
 
 
-def with_terms_in(columns: Sequence[int], equation: Equation, observed: Observations, noise: str) -> Equation:
+def with_terms_in(
+    columns: Sequence[int], equation: Equation, observed: Observations, noise: SearchNoise
+) -> Equation:
     """Return the equation, refitted with a linear term in each of these columns."""
     sizes = _SLIGHT * observed.measurements.y.std() / np.abs(observed.X[:, columns]).max(axis=0)
-    terms = map(scaled, sizes.tolist(), map(Program.variable, columns))
-    longer = replace(equation.with_program(sum_of([equation.raw_program(), *terms])), scaling=None)
-    _, tape, found = assessed(longer, observed, noise)
-    tape.descend(found.cost, _ROUNDS, _TOLERANCE)
-    return longer.with_program(tape.program)
+    program = sum_of([equation.raw_program(), *map(scaled, sizes.tolist(), map(Program.variable, columns))])
+    places = [
+        (place,)
+        for place, (node, after) in enumerate(pairwise([*program.postfix, ""]))
+        if isinstance(node, float) and not (is_round(node) if after == "pow" else abs(node) == 1)
+    ]
+    named = dict(zip(constant_names(len(places), equation.columns), places, strict=True))
+    longer = replace(equation, program=program, scaling=None, parameters=Parameters.unfitted(program, named))
+    return fit_found(longer, observed, noise.kind)
 
 
-def repaired(equation: Equation, rules: RuleSet, observed: Observations, noise: str) -> Equation | None:
+def repaired(
+    equation: Equation, rules: RuleSet, observed: Observations, noise: SearchNoise
+) -> Equation | None:
     """Return the best fit that obeys the rules with one parameter pushed past a bound, and the others refitted.
 
     The parameters of all groups, such as `A[run]`, are pushed together.
     """
-    equation, tape, found = assessed(equation, observed, noise)
+    tape, cost = _laid_out(equation, observed, noise)
     fitted, best = equation.parameters, tape.parameters
-    assert fitted is not None
+    if not fitted:
+        return None
     free = _free(fitted)
     stems = np.array([fitted.names[k].partition("[")[0] for k in free])
     positions, errors = [fitted.positions[k] for k in free], np.fmax(fitted.errors[free], 1e-3 * np.abs(best))
@@ -82,19 +74,20 @@ def repaired(equation: Equation, rules: RuleSet, observed: Observations, noise: 
     def with_values(values: Floats) -> Equation:
         tape.parameters = values
         named = Parameters.unfitted(tape.program, dict(zip(fitted.names, fitted.positions, strict=True)))
-        return replace(equation, program=tape.program, parameters=replace(fitted, numbers=named.numbers))
+        moved = replace(fitted, numbers=named.numbers, beside={})
+        return replace(equation, program=tape.program, parameters=moved, unrounded=None)
 
     offers: list[tuple[float, Floats]] = []
     for stem in list(dict.fromkeys(stems.tolist()))[:_MOST_PARAMETERS]:
         for side in (1.0, -1.0):
             own = stems == stem
-            walk = _Walk(equation, positions, found, own, side)
+            walk = _Walk(equation, positions, cost, own, side)
             offers += walk.obeying(
                 best, float(np.median(errors[own])), lambda v: rules.admits(with_values(v))
             )
     for _, values in sorted(offers, key=lambda offer: offer[0]):
         if rules.broken(mended := with_values(values)) is None:
-            return assessed(replace(mended, noise=None), observed, noise)[0]
+            return with_errors(mended, observed, noise.asked)
     return None
 
 
@@ -105,11 +98,11 @@ class _Walk:
         self,
         equation: Equation,
         positions: list[tuple[int, ...]],
-        found: RoughFit,
+        cost: Cost,
         own: np.ndarray,
         side: float,
     ) -> None:
-        self._program, self._positions, self._cost = equation.program, positions, found.cost
+        self._program, self._positions, self._cost = equation.program, positions, cost
         self._own, self._side = own, side
 
     def obeying(

@@ -24,7 +24,7 @@ from symlab.engine.refined.initializers.principal_angles import (
 )
 from symlab.engine.refined.initializers.sparse import sparse_fit
 from symlab.engine.refined.mutations.sites import Chooser
-from symlab.engine.refined.sample import Sample
+from symlab.engine.refined.rows import Rows
 from symlab.expression.algebra import simplify
 from symlab.expression.forms import Call, Factor, Product, Sum, Term, alone, bracket, call, raised, scaled
 from symlab.expression.operators import OPERATORS
@@ -76,15 +76,15 @@ _Family = Callable[[float], _Guess]
 
 
 class RationalGuesses:
-    def __init__(self, sample: Sample, rng: Generator) -> None:
+    def __init__(self, rows: Rows, rng: Generator) -> None:
         self._choose, self._grammar, self._columns = (
             Chooser(rng),
-            sample.scales.grammar,
-            sample.ranked.tolist(),
+            rows.grammar,
+            rows.ranked.tolist(),
         )
-        self._y = y = sample.y
+        self._y = y = rows.y
         self._sign = math.copysign(1.0, np.median(y))
-        self._values = lru_cache(8)(lambda form: sample.values(form)[: len(y)])
+        self._values = lru_cache(8)(lambda form: rows.values(form)[: len(y)])
         self._invertible = [name for name, inverse in _INVERSES.items() if inverse in self._grammar.functions]
         self._pairs = [(f, c) for f in _FUNCTIONS if f in self._grammar.functions for c in self._columns]
         self._turns = cycle(rng.permutation(len(self._pairs)).tolist())

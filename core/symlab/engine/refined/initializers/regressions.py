@@ -17,7 +17,7 @@ from symlab.engine.refined.initializers.matching import Matcher
 from symlab.engine.refined.initializers.sparse import sparse_fit
 from symlab.engine.refined.mutations.monomials import Monomials
 from symlab.engine.refined.mutations.shapes import shapes_up_to_powers
-from symlab.engine.refined.sample import Sample
+from symlab.engine.refined.rows import Rows
 from symlab.expression.forms import Call, Factor, Product, Sum, Term, alone, bracket, call, raised, sums
 from symlab.fitting.cost import in_blocks
 from symlab.fitting.tape import FormTape
@@ -36,12 +36,13 @@ _POWERS_WITH_ANGLES = (1.0, 1.0, 1.0, -1.0, 2.0, 2.0, -2.0)
 
 
 class Regressions:
-    def __init__(self, sample: Sample, monomials: Monomials, rng: Generator) -> None:
-        self._sample, self._monomials, self._rng = sample, monomials, rng
-        self._rows = rows = np.sort(rng.permutation(sample.count)[:_ROWS])
-        self._X, self._y, self._weights = sample.inputs[:, rows], sample.y[rows], sample.weights[rows]
+    def __init__(self, rows: Rows, rng: Generator) -> None:
+        monomials = rows.tool(Monomials)
+        self._rows, self._monomials, self._rng = rows, monomials, rng
+        self._drawn = drawn = np.sort(rng.permutation(rows.count)[:_ROWS])
+        self._X, self._y, self._weights = rows.inputs[:, drawn], rows.y[drawn], rows.weights[drawn]
         self._columns = [c for c in monomials.columns[:_MOST_LOGGED_COLUMNS].tolist() if self._X[c].all()]
-        self._logs = np.vstack([np.ones(len(rows)), np.log(np.abs(self._X[self._columns]))])
+        self._logs = np.vstack([np.ones(len(drawn)), np.log(np.abs(self._X[self._columns]))])
         self._log_y = np.log(
             np.maximum(np.abs(self._y), 1e-6 * np.abs(self._y[self._y != 0]).min(initial=1.0))
         )
@@ -52,8 +53,8 @@ class Regressions:
         for _ in range(4):
             self._regression = np.linalg.pinv((self._logs * self._log_weights).T) * self._log_weights
             self._log_weights = base * _trust(self._unexplained(self._log_y) * base)
-        self._shapes = shapes_up_to_powers(sample.scales.grammar.functions, sample.scales.grammar.definitions)
-        self._positive = sample.scales.grammar.positive
+        self._shapes = shapes_up_to_powers(rows.grammar.functions, rows.grammar.definitions)
+        self._positive = rows.grammar.positive
         self._odd = self._odd_columns()
         self._sign = math.copysign(1.0, np.median(self._y))
         whole, up = (monomials.exponents % 1 == 0).all(axis=1), (monomials.exponents >= 0).all(axis=1)
@@ -63,13 +64,13 @@ class Regressions:
 
     @cached_property
     def _atoms(self) -> Floats:
-        return self._monomials.values(0, len(self._monomials.exponents), self._rows)
+        return self._monomials.values(0, len(self._monomials.exponents), self._drawn)
 
     def trust(self, form: Sum) -> None:
         """Under long tails, weigh down the rows that a form misses by far, which least squares would chase."""
-        if self._sample.loss.tails < math.inf:
-            misses = FormTape(form).residuals(self._sample.cost)[self._rows]
-            self._weights = self._sample.weights[self._rows] * _trust(misses) ** 2
+        if self._rows.tails < math.inf:
+            misses = FormTape(form).residuals(self._rows.cost)[self._drawn]
+            self._weights = self._rows.weights[self._drawn] * _trust(misses) ** 2
 
     def quick(self) -> Iterator[Callable[[], Sum]]:
         """Yield the guesses that every search begins with, the cheapest first."""
@@ -134,7 +135,7 @@ class Regressions:
             waves += [(call(name, argument),) for name in ("cos", "sin")]
         power = _POWERS_WITH_ANGLES[rng.integers(len(_POWERS_WITH_ANGLES))]
         target, weights = self._transformed(prefix, power)
-        atoms = np.vstack([self._atoms[among] * self._sample.values(alone(*w))[self._rows] for w in waves])
+        atoms = np.vstack([self._atoms[among] * self._rows.values(alone(*w))[self._drawn] for w in waves])
         chosen, found = sparse_fit(atoms * weights, target * weights, int(rng.integers(3, 7)), most=9)
         terms = zip(self._monomials.sum(among[chosen % len(among)], found), chosen // len(among), strict=True)
         inside = tuple(Term(term.weight, term.factors + waves[kind]) for term, kind in terms)
@@ -153,7 +154,7 @@ class Regressions:
         if not pieces:
             return []
         piece = pieces[self._rng.integers(len(pieces))]
-        log_rest = self._log_y - np.log(np.abs(self._sample.values(piece)[self._rows]))
+        log_rest = self._log_y - np.log(np.abs(self._rows.values(piece)[self._drawn]))
         if not np.isfinite(log_rest).all():
             return []
         inners = self._find_bends(log_rest)[:1] + [
@@ -179,7 +180,7 @@ class Regressions:
 
     def _sized(self, factors: Product) -> Sum:
         """Return the factors with the weight that makes them as large as the target on the median row."""
-        ratios = self._y / self._sample.values(alone(*factors))[self._rows]
+        ratios = self._y / self._rows.values(alone(*factors))[self._drawn]
         ratios = ratios[np.isfinite(ratios) & (self._log_weights > 0.3)]
         return (Term(float(np.median(ratios)) or 1.0 if len(ratios) else 1.0, factors),)
 
@@ -198,20 +199,16 @@ class Regressions:
 
     def _switch(self, column: int) -> Sum:
         """Return two short sums, one for each side of the value of an input at which the regression changes most."""
-        sample = self._sample
-        order = np.argsort(sample.inputs[column, : sample.count], kind="stable")
-        x, y, weights = sample.inputs[column, order], sample.y[order], sample.weights[order]
+        rows = self._rows
+        order = np.argsort(rows.inputs[column, : rows.count], kind="stable")
+        x, y, weights = rows.inputs[column, order], rows.y[order], rows.weights[order]
         among = self._families[0][:_SWITCH_MONOMIALS]
         atoms = self._monomials.values(0, among[-1] + 1, order)[among] * weights
-        rows = np.vstack([atoms / np.linalg.norm(atoms, axis=1, keepdims=True), y * weights]).T
-        below = np.cumsum(rows[:, :, None] * rows[:, None, :], axis=0)
+        table = np.vstack([atoms / np.linalg.norm(atoms, axis=1, keepdims=True), y * weights]).T
+        below = np.cumsum(table[:, :, None] * table[:, None, :], axis=0)
         sides = np.stack([below[:-1], below[-1] - below[:-1]]) + 1e-11 * np.diag(below[-1].diagonal())
         errors = (np.linalg.cholesky(sides)[..., -1, -1] ** 2).sum(axis=0)
-        if (
-            len(x) < 4 * len(among)
-            or "step" not in sample.scales.grammar.functions
-            or errors.min() > errors[0] / 3
-        ):
+        if len(x) < 4 * len(among) or "step" not in rows.grammar.functions or errors.min() > errors[0] / 3:
             raise ArithmeticError("there is no switch")
         place = float(x[np.where(x[1:] > x[:-1], errors, np.inf).argmin() :][:2].mean())
         parts = []

@@ -12,7 +12,7 @@ from numpy.random import Generator
 
 from symlab.arrays import Floats, Ints
 from symlab.engine.refined.initializers.gaussian_process import fit_surrogate
-from symlab.engine.refined.sample import Sample
+from symlab.engine.refined.rows import Rows
 from symlab.expression.forms import Factor, Product, Sum, Term, alone, bracket, substituted
 
 _ROWS = 160
@@ -34,14 +34,14 @@ class View(NamedTuple):
         return alone(*self.prefix, bracket(substituted(form, self.variables.__getitem__)))
 
 
-def scalings(sample: Sample, rng: Generator, logged: bool) -> list[View]:
+def scalings(rows: Rows, rng: Generator, logged: bool) -> list[View]:
     """Return the ways to replace the positive inputs by fewer products of their powers, the simplest first."""
-    columns = np.sort(sample.ranked)
-    is_positive = np.isin(columns, list(sample.scales.grammar.positive))
+    columns = np.sort(rows.ranked)
+    is_positive = np.isin(columns, list(rows.grammar.positive))
     positive, others = columns[is_positive], columns[~is_positive]
-    if not len(positive) or len(sample.ranked) < 2:
+    if not len(positive) or len(rows.ranked) < 2:
         return []
-    X, y = _draw(sample, rng)
+    X, y = _draw(rows, rng)
     logs = np.log(X[:, positive])
     coordinates = np.column_stack([logs, X[:, others]])
     surrogate = fit_surrogate(coordinates, logs, y, logged and y.min() * y.max() > 0)
@@ -69,9 +69,9 @@ def scalings(sample: Sample, rng: Generator, logged: bool) -> list[View]:
     return [view for view in sorted(costs, key=costs.__getitem__) if view.variables]
 
 
-def shifts(sample: Sample, rng: Generator) -> tuple[Sum, ...]:
+def shifts(rows: Rows, rng: Generator) -> tuple[Sum, ...]:
     """Return fewer weighted sums of the inputs that can take their place, if there are such."""
-    (X, y), columns = _draw(sample, rng), np.sort(sample.ranked)
+    (X, y), columns = _draw(rows, rng), np.sort(rows.ranked)
     surrogate = fit_surrogate(X[:, columns], X[:, :0], y, logged=False)
     spreads = X[:, columns].std(axis=0)
     slopes = surrogate.slopes * spreads
@@ -90,9 +90,9 @@ def shifts(sample: Sample, rng: Generator) -> tuple[Sum, ...]:
     )
 
 
-def _draw(sample: Sample, rng: Generator) -> tuple[Floats, Floats]:
-    rows = rng.permutation(sample.count)[:_ROWS]
-    return sample.inputs[:, rows].T, sample.y[rows]
+def _draw(rows: Rows, rng: Generator) -> tuple[Floats, Floats]:
+    drawn = rng.permutation(rows.count)[:_ROWS]
+    return rows.inputs[:, drawn].T, rows.y[drawn]
 
 
 def _steep(slopes: Floats, among: int) -> Floats:

@@ -2,7 +2,7 @@
 
 from symlab.engine.refined.mutations.sites import NUDGE, Chooser
 from symlab.engine.refined.mutations.substitution import FUNCTIONS, substitutions
-from symlab.engine.refined.sample import Sample
+from symlab.engine.refined.rows import Rows
 from symlab.expression.algebra import cleared, completed_square, contents, factored, multiplied_out
 from symlab.expression.forms import (
     BRACKET,
@@ -29,8 +29,8 @@ _STARTS, _ROWS_FOR_STARTS, _MOST_INPUTS_SUBSTITUTED = 32, 128, 14
 class Edits:
     """A mutation that does not apply returns its form as it is."""
 
-    def __init__(self, sample: Sample, choose: Chooser) -> None:
-        self._sample, self._grammar, self._choose = sample, sample.scales.grammar, choose
+    def __init__(self, rows: Rows, choose: Chooser) -> None:
+        self._rows, self._grammar, self._choose = rows, rows.grammar, choose
         self.shortening = (
             self.drop,
             self.linearise_call,
@@ -46,7 +46,7 @@ class Edits:
         if not site.term.factors or (site.others and self._choose.chance(0.4)):
             return site.put()
         index = self._choose.pick(range(len(site.term.factors)))
-        typical = float(self._sample.values(alone(site.term.factors[index])).mean())
+        typical = float(self._rows.values(alone(site.term.factors[index])).mean())
         return site.put(Term(site.term.weight * typical, without(site.term.factors, index)))
 
     def linearise_call(self, form: Sum) -> Sum:
@@ -60,8 +60,8 @@ class Edits:
         argument = self._choose.pick(factor.base.arguments)
         power = factor.exponent if self._choose.chance(0.5) else 1.0
         x, y = (
-            self._sample.values(argument),
-            self._sample.values(alone(Factor(factor.base, factor.exponent / power))),
+            self._rows.values(argument),
+            self._rows.values(alone(Factor(factor.base, factor.exponent / power))),
         )
         slope = float((x - x.mean()) @ y / x.var() / len(x))
         line = bracket((*scaled(argument, slope), Term(float(y.mean() - slope * x.mean()))), power)
@@ -116,7 +116,7 @@ class Edits:
             for factor in site.term.factors
         )
         bases = {factor.base for factor in factors}
-        absent = [c for c in self._sample.ranked[:8].tolist() if c in self._grammar.positive - bases]
+        absent = [c for c in self._rows.ranked[:8].tolist() if c in self._grammar.positive - bases]
         return site.put(Term(site.term.weight * (1 + NUDGE), (*factors, *(Factor(c, NUDGE) for c in absent))))
 
     def change_power(self, form: Sum) -> Sum:
@@ -140,14 +140,12 @@ class Edits:
         """Replace a part by a·f(b·u + c) + d, at the best of many b and c."""
         if len(inputs(form)) > _MOST_INPUTS_SUBSTITUTED or not (places := list(substitutions(form))):
             return form
-        sample, allowed = self._sample, self._grammar.functions | {BRACKET}
+        rows, allowed = self._rows, self._grammar.functions | {BRACKET}
         function, few = (
             self._choose.pick([f for f in FUNCTIONS if f.name in allowed]),
             slice(_ROWS_FOR_STARTS),
         )
-        curve = Curves(
-            sample.inputs[:, : sample.count].T[few], sample.y[None, few], sample.weights[None, few]
-        )
+        curve = Curves(rows.inputs[:, : rows.count].T[few], rows.y[None, few], rows.weights[None, few])
         new, starts = self._choose.pick(places).starts(function, curve.columns, _STARTS, self._choose.rng)
         tape = FormTape(new)
         tape.constants = starts[curve.screen(tape, starts).argmin()]
@@ -163,5 +161,5 @@ class Edits:
 
     def _can_be_fitted(self, factor: Factor) -> bool:
         if isinstance(factor.base, Call):
-            return is_round(factor.exponent) and self._sample.values(alone(Factor(factor.base))).min() > 0
+            return is_round(factor.exponent) and self._rows.values(alone(Factor(factor.base))).min() > 0
         return is_round(factor.exponent) and factor.base in self._grammar.positive

@@ -22,8 +22,8 @@ from symlab.engine.refined.mutations.shapes import (
     slow_waves,
 )
 from symlab.engine.refined.mutations.sites import NUDGE, Chooser, Site
-from symlab.engine.refined.sample import Sample
-from symlab.engine.refined.tuning import POPULATION
+from symlab.engine.refined.rows import Rows
+from symlab.engine.refined.tuning import BREEDING
 from symlab.expression.forms import (
     Call,
     Factor,
@@ -51,15 +51,20 @@ _FEW_ROWS, _SHAPES_ON_FEW_ROWS, _SHAPES_ON_MANY_ROWS = 512, 5, 3
 
 
 class Growth:
-    """A mutation that does not apply returns its form as it is."""
+    """A mutation that does not apply returns its form as it is.
 
-    def __init__(self, sample: Sample, monomials: Monomials, choose: Chooser) -> None:
-        self._sample, self._monomials, self._choose = sample, monomials, choose
-        self._grammar = sample.scales.grammar
+    If it `is_greedy`, it looks at more atoms, takes the best, and gives up unless that promises to match the parent.
+    That suits a long approximation, whose linearisation can be trusted.
+    """
+
+    def __init__(self, rows: Rows, choose: Chooser, is_greedy: bool = False) -> None:
+        self._is_greedy = is_greedy
+        self._rows, self._monomials, self._choose = rows, rows.tool(Monomials), choose
+        self._grammar = rows.grammar
         self._shapes = shapes(self._grammar.functions, self._grammar.definitions)
-        self._arguments = Arguments(monomials, sample.inputs.shape[1])
-        self._shapes_at_once = _SHAPES_ON_FEW_ROWS if sample.count <= _FEW_ROWS else _SHAPES_ON_MANY_ROWS
-        self._least_share = min(2 * POPULATION.least_promise / sample.count, POPULATION.promising_share)
+        self._arguments = rows.tool(Arguments)
+        self._shapes_at_once = _SHAPES_ON_FEW_ROWS if rows.count <= _FEW_ROWS else _SHAPES_ON_MANY_ROWS
+        self._least_share = min(2 * BREEDING.least_promise / rows.count, BREEDING.promising_share)
 
     def add_shape(self, form: Sum, chosen: Shape, inner: Sum) -> Sum:
         """Add a term that is this shape of `inner`."""
@@ -95,11 +100,11 @@ class Growth:
         """Add a monomial times a shape, where neither would help without the other."""
         path, inside = ((), form) if self._choose.chance(0.5) else self._choose.pick(list(sums(form)))
         tape = FormTape(with_sum(form, path, (*inside, _HOLE)))
-        residuals, slopes = tape.linearise(self._sample.cost)
+        residuals, slopes = tape.linearise(self._rows.cost)
         reach = slopes[tape.constants[tape.free] == 0][0]
         inner = alone(*self._monomials.draw(self._choose.rng))
         # The best monomial is the one that explains most when it may have a weight for each slice of `inner`.
-        ranks = self._sample.values(inner).argsort(kind="stable").argsort()
+        ranks = self._rows.values(inner).argsort(kind="stable").argsort()
         slices = ((ranks * _SLICES // len(ranks) == np.arange(_SLICES)[:, None]) * reach).astype(np.float32)
         batch = self._monomials.draw_batch(self._choose.rng)
         overlaps = batch.values @ (slices * residuals.astype(np.float32)).T
@@ -187,16 +192,14 @@ class Growth:
         site, functions = self._choose.site(form, bundle=0.3), self._grammar.functions
         opened = site.put(site.term, Term(0.0, site.term.factors if self._choose.chance(0.7) else ()))
         tape = FormTape(opened)
-        residuals, slopes = tape.linearise(self._sample.cost)
+        residuals, slopes = tape.linearise(self._rows.cost)
         reach = slopes[tape.constants[tape.free] == 0][0]
         arguments = (
             self._arguments.forms[:_SIMPLEST_ARGUMENTS] + self._arguments.forms[-_SIMPLEST_ARGUMENTS // 4 :]
         )
         inner = max(
             dict.fromkeys(self._choose.pick(arguments) for _ in range(_ARGUMENTS_AT_ONCE)),
-            key=lambda inner: periodicity(
-                Signal(self._sample.values(inner), residuals * reach, reach * reach)
-            ),
+            key=lambda inner: periodicity(Signal(self._rows.values(inner), residuals * reach, reach * reach)),
         )
         if self._choose.chance(0.5) and (squared := shape("sin(u)**2", half_waves, functions)):
             return self._fill(opened, inner, site.term, [squared])
@@ -224,14 +227,14 @@ class Growth:
         """Return atoms to try: shapes of `inner`, or else monomials or shapes of a likely argument."""
         choose, left, reach = self._choose, projection.left, projection.reach
         if not self._shapes or (not inner and choose.chance(0.5)):
-            return [self._monomials.draw_batch(choose.rng)]
+            return [self._monomials.draw_batch(choose.rng) for _ in range(3 if self._is_greedy else 1)]
         if not inner and choose.chance(0.25):
             inner = alone(*choose.split(choose.site(form, bundle=0.3).term.factors)[1])
         elif not inner and choose.chance(0.25):
             inner = alone(*self._monomials.draw(choose.rng))
         elif not inner:
             inner = self._arguments.forms[choose.good(self._arguments.gains(left, reach))]
-        signal = Signal(self._sample.values(inner), left * reach, reach * reach)
+        signal = Signal(self._rows.values(inner), left * reach, reach * reach)
         chosen = chosen or list(
             {id(s): s for s in (choose.pick(self._shapes) for _ in range(self._shapes_at_once))}.values()
         )
@@ -241,14 +244,15 @@ class Growth:
         self, form: Sum, inner: Sum = (), leaving: Term | None = None, shapes: Sequence[Shape] = ()
     ) -> Sum:
         """Put one of the best atoms in the form's hole. `leaving`, the term before the hole, makes way."""
-        tape, cost = FormTape(form), self._sample.cost
+        tape, cost = FormTape(form), self._rows.cost
         hole = int(np.flatnonzero(tape.free & (tape.constants == 0))[0])
         first = hole - (_constants_of(leaving) if leaving else 0)
-        if self._sample.scales.standard and self._choose.chance(0.6):
+        if self._rows.scales.standard and self._choose.chance(0.6):
             tape.hold_ones().free[first] = True
         residuals, slopes = tape.linearise(cost)
         free = np.flatnonzero(tape.free)
         staying = (free < first) | (free > hole)
+        before = residuals @ residuals
         if leaving:
             residuals = residuals + leaving.weight * slopes[free.searchsorted(first)]
         projection = Projection(residuals, slopes[staying], slopes[free.searchsorted(hole)])
@@ -256,6 +260,12 @@ class Growth:
         batches = self._candidates(form, inner, projection, list(shapes))
         gains = np.concatenate([projection.gains(batch.values, batch.squares) for batch in batches])
         row = best = int(gains.argmax()) if shapes else self._choose.good(gains)
+        if (
+            self._is_greedy
+            and (1 - gains[best]) * (projection.left @ projection.left)
+            > (1 + BREEDING.temperature * 2) * before
+        ):
+            raise ArithmeticError("no atom makes up for what leaves")
         for batch in batches:
             if row < len(batch.values):
                 break

@@ -11,7 +11,7 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 
 from symlab.arrays import Floats, Ints
-from symlab.engine.refined.sample import Sample
+from symlab.engine.refined.rows import Rows
 from symlab.engine.refined.scales import Scales
 from symlab.expression.conversion import to_program
 from symlab.expression.forms import Factor, Product, Sum, Term, alone, scaled
@@ -20,6 +20,8 @@ from symlab.fitting.compiled import compiled
 # How unlikely each power of an input is; a monomial's cost is the sum over its inputs.
 _POWER_COSTS = {1.0: 1.0, -1.0: 1.2, 2.0: 1.8, -2.0: 2.1, 0.5: 2.6, -0.5: 2.8, 3.0: 2.9, -3.0: 3.3, 4.0: 3.6}
 _MOST_COLUMNS = 24
+# There are at most so many monomials, and they have at most so many values.
+_MOST_MONOMIALS, _CELLS = 4096, 2_100_000
 _BATCH = 256
 _ARGUMENT_CELLS = 50_000
 _STEPS = 16
@@ -41,12 +43,13 @@ class Atoms(NamedTuple):
 
 
 class Monomials:
-    """The `count` simplest products of powers of a sample's inputs, simplest first."""
+    """The simplest products of powers of the rows' inputs, simplest first."""
 
-    def __init__(self, sample: Sample, count: int) -> None:
-        self._table, self._ranked = sample.inputs, sample.ranked
+    def __init__(self, rows: Rows) -> None:
+        count = min(_CELLS // rows.inputs.shape[1], _MOST_MONOMIALS)
+        self._table, self._ranked = rows.inputs, rows.ranked
         self.columns = self._ranked[:_MOST_COLUMNS]
-        costs = tuple(_power_costs(self._table[column], sample.scales) for column in self.columns)
+        costs = tuple(_power_costs(self._table[column], rows.scales) for column in self.columns)
         self.exponents = _simplest(costs, count)
         self.batches = -(-len(self.exponents) // _BATCH)
         self._batches: dict[int, Atoms] = {}
@@ -86,8 +89,9 @@ class Monomials:
 class Arguments:
     """Simple things that an unknown function may depend on: monomials, and sums and differences of two."""
 
-    def __init__(self, monomials: Monomials, rows: int) -> None:
-        values = monomials.values(1, 1 + max(len(monomials.columns), _ARGUMENT_CELLS // rows))
+    def __init__(self, rows: Rows) -> None:
+        monomials, count = rows.tool(Monomials), rows.inputs.shape[1]
+        values = monomials.values(1, 1 + max(len(monomials.columns), _ARGUMENT_CELLS // count))
         self.forms = [alone(*monomials.atom(1 + index)) for index in range(len(values))]
         rows_of_values = list(values)
         for a, b in combinations(range(min(len(monomials.columns), 6)), 2):
@@ -95,7 +99,7 @@ class Arguments:
             for weight in np.array([1.0, -1.0]) * values[a].std() / values[b].std():
                 self.forms.append(self.forms[a] + scaled(self.forms[b], float(weight)))
                 rows_of_values.append(values[a] + weight * values[b])
-        self._orders = np.argsort(np.reshape(rows_of_values, (-1, rows)), axis=1, kind="stable")
+        self._orders = np.argsort(np.reshape(rows_of_values, (-1, count)), axis=1, kind="stable")
 
     def gains(self, residuals: Floats, reach: Floats) -> Floats:
         """Return what a step function of each would explain, where it moves the result by `reach`."""

@@ -131,7 +131,7 @@ def rises(signal: Signal, rng: Generator) -> tuple[Floats, Floats]:
     return slopes, -slopes * places
 
 
-def _jumps(signal: Signal, rng: Generator) -> tuple[Floats, Floats]:
+def jumps(signal: Signal, rng: Generator) -> tuple[Floats, Floats]:
     place = _break(signal)
     return np.array([1.0, -1.0]), np.array([-place, place])
 
@@ -155,7 +155,7 @@ def _within_one(signal: Signal, rng: Generator) -> tuple[Floats, Floats]:
     return (1 - 0.6 ** (np.arange(10) + rng.random())) / np.abs(signal.x).max(), np.zeros(10)
 
 
-def _corners(signal: Signal, rng: Generator) -> tuple[Floats, Floats]:
+def corners(signal: Signal, rng: Generator) -> tuple[Floats, Floats]:
     return np.ones(16), -np.append(signal.x[rng.integers(len(signal.x), size=15)], 0.0)
 
 
@@ -197,17 +197,17 @@ _SHAPES: tuple[tuple[str, Grid, float], ...] = (
     ("1/cosh(u)", _from_zero, 0.3),
     ("asin(u)", _within_one, 0.7),
     ("acos(u)", _within_one, 0.2),
-    ("u**2", _corners, 1.5),
-    ("abs(u)", _corners, 1),
-    ("cbrt(u)", _corners, 0.3),
+    ("u**2", corners, 1.5),
+    ("abs(u)", corners, 1),
+    ("cbrt(u)", corners, 0.3),
     ("max(u, 1)", _through_one, 0.5),
     ("min(u, 1)", _through_one, 0.5),
-    ("step(u)", _jumps, 0.3),
+    ("step(u)", jumps, 0.3),
     ("log(u)", _edges, 2),
     ("log(1 + u)", _from_zero, 0.3),
     ("atanh(u)", _within_one, 0.4),
     ("asinh(u)", _from_zero, 0.3),
-    ("log(u**2)", _corners, 0.3),
+    ("log(u**2)", corners, 0.3),
     ("log2(u)", _edges, 0.2),
     ("log10(u)", _edges, 0.2),
     ("log(u)", _through_one, 0.5),

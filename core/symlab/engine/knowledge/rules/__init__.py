@@ -1,1 +1,0 @@
-"""Rules that an equation must obey over its whole domain."""

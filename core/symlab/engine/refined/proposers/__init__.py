@@ -1,0 +1,1 @@
+"""Proposers: all that offers forms to the loop. `roster` lists them."""

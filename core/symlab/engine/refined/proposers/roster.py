@@ -1,0 +1,34 @@
+"""Which proposers take part in which search. They give their first guesses in this order."""
+
+from symlab.engine.refined.proposers.breeding import (
+    Annealing,
+    Mutation,
+    Shortening,
+    StandardisedAnnealing,
+    Unscaling,
+)
+from symlab.engine.refined.proposers.guessing import (
+    Angles,
+    Completions,
+    Mimics,
+    QuickRegressions,
+    RandomRegressions,
+    ThoroughRegressions,
+)
+from symlab.engine.refined.proposers.pursuit import Pursuit
+from symlab.engine.refined.proposers.smaller import FreshStarts, Reduction
+
+# What every search of the user's problem begins with, under more than one guess at the noise.
+FIRST_GUESSES = (QuickRegressions, Pursuit)
+
+# A smaller problem, such as one term of a sum.
+PART = (*FIRST_GUESSES, ThoroughRegressions, RandomRegressions, Mutation, Completions, Angles, Shortening)
+
+# The user's own problem.
+WHOLE = (
+    *(ThoroughRegressions, RandomRegressions, Mutation, Completions, Angles),
+    *(Annealing, StandardisedAnnealing, Unscaling, Mimics, FreshStarts, Reduction, Shortening),
+)
+
+# The smoothed rows of a calibration scan, which follow a quadratic and no law.
+SCAN = (StandardisedAnnealing,)

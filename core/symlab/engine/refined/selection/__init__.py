@@ -1,1 +1,0 @@
-"""Judging forms by their description length, picking one, and writing it as an equation."""
