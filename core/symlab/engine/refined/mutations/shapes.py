@@ -163,7 +163,7 @@ def _through_one(signal: Signal, rng: Generator) -> tuple[Floats, Floats]:
     return 1 / signal.x[rng.integers(len(signal.x), size=12)], np.zeros(12)
 
 
-def _edges(signal: Signal, rng: Generator) -> tuple[Floats, Floats]:
+def edges(signal: Signal, rng: Generator) -> tuple[Floats, Floats]:
     """Offsets that put u = 0 at x = 0, or just beyond either end of the rows."""
     x = signal.x
     gaps = 0.02 * 2.0 ** (np.arange(8) + rng.random()) * x.std()
@@ -203,13 +203,13 @@ _SHAPES: tuple[tuple[str, Grid, float], ...] = (
     ("max(u, 1)", _through_one, 0.5),
     ("min(u, 1)", _through_one, 0.5),
     ("step(u)", jumps, 0.3),
-    ("log(u)", _edges, 2),
+    ("log(u)", edges, 2),
     ("log(1 + u)", _from_zero, 0.3),
     ("atanh(u)", _within_one, 0.4),
     ("asinh(u)", _from_zero, 0.3),
     ("log(u**2)", corners, 0.3),
-    ("log2(u)", _edges, 0.2),
-    ("log10(u)", _edges, 0.2),
+    ("log2(u)", edges, 0.2),
+    ("log10(u)", edges, 0.2),
     ("log(u)", _through_one, 0.5),
     ("1 - u**2", _within_one, 0.1),
     ("sqrt(1 - u**2)", _within_one, 0.4),
@@ -219,13 +219,13 @@ _SHAPES: tuple[tuple[str, Grid, float], ...] = (
     ("1/sqrt(1 + u**2)", _from_zero, 0.3),
     ("1 + u", _from_zero, 0.2),
     ("1/(1 + u)", _from_zero, 0.7),
-    ("u", _edges, 0.1),
-    ("sqrt(u)", _edges, 1.5),
-    ("1/u", _edges, 1),
-    ("1/sqrt(u)", _edges, 1),
+    ("u", edges, 0.1),
+    ("sqrt(u)", edges, 1.5),
+    ("1/u", edges, 1),
+    ("1/sqrt(u)", edges, 1),
 )
 
-_GRIDS_FOR_DEFINITIONS = (_from_zero, _within_one, _edges, rises, bumps, periodogram_peaks)
+_GRIDS_FOR_DEFINITIONS = (_from_zero, _within_one, edges, rises, bumps, periodogram_peaks)
 _MOST_CONSTANT_DRAWS = 6
 
 

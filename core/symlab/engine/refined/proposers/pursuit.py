@@ -14,6 +14,7 @@ from symlab.engine.refined.mutations.shapes import (
     bumps,
     corners,
     decays,
+    edges,
     jumps,
     periodogram_peaks,
     rises,
@@ -33,6 +34,7 @@ _FAMILIES = (
     ("1/(1 + u**2)", bumps),
     ("tanh(u)", rises),
     ("step(u)", jumps),
+    ("log(u)", edges),
 )
 # Rates, over the span of the input, of which every pair is tried.
 _RATES = -np.geomspace(0.3, 100, 10)
