@@ -100,7 +100,7 @@ def test_an_example_ends_on_its_law_with_only_the_tabs_that_apply_and_fits_a_pho
         tab.sees("Residuals against")
         assert tab.tabs() == ["Answer", "Folds", "Residuals", "Stability"]
         tab.go("Search")
-        expect(tab.page.get_by_label("population_size", exact=True)).to_be_in_viewport()
+        expect(tab.page.get_by_label("max_nodes", exact=True)).to_be_in_viewport()
         expect(tab.page.get_by_label("shrinkage", exact=True)).to_have_count(0)
 
         terms = " + ".join(f"{n}.5*sin({n}*x)*v" for n in range(1, 12))

@@ -5,6 +5,8 @@ import json
 from playwright.sync_api import expect
 
 from symlab import load_model
+from symlab.study.analysis.printed import as_printed
+from symlab.study.results import open_results
 from symlab.study.settings import from_toml
 from symlab.study.storage.store import Store
 
@@ -56,7 +58,11 @@ def test_a_physicist_loads_the_real_data_searches_and_reads_the_equations(real_d
     collected = tab.mathematics()
     assert collected.index(r"\frac{f_{1} + f_{2}") < collected.index("f_{1} =") < collected.index("f_{5} =")
     tab.click("As evolved", "radio")
-    assert len(tab.mathematics()) > len(collected)
+    results = open_results(run.id)
+    has_like_terms = any(
+        as_printed(each, results.dataset, True, False)[0] != each for each in results.equations
+    )
+    assert (tab.mathematics() != collected) == has_like_terms
     tab.screenshot("equations", 1400)
     with page.expect_download() as download:
         tab.click("Download the model")

@@ -2,6 +2,8 @@ import numpy as np
 import pandas as pd
 from playwright.sync_api import expect
 
+from symlab.study.skeleton_run import SkeletonResults
+from symlab.study.storage.store import Store
 from symlab.tables import catalog
 from symlab.tables.dataset import Dataset
 
@@ -20,14 +22,19 @@ def test_a_test_problem_is_explained_merged_and_opened_in_the_workbench(tab, ser
     expect(tab.page.get_by_text("True skeleton")).to_have_count(2)
     expect(tab.page.locator(".js-plotly-plot")).to_have_count(2)
     best = tab.page.get_by_test_id("stRadio").first.get_by_role("radiogroup").locator("annotation").first
-    assert "c_{0}" in best.text_content() and "c_{1}" in best.text_content()
+    assert "c_{0}" in best.text_content() and "x" in best.text_content()
     tab.screenshot("skeletons", 1300)
 
     tab.click("Merge into one equation")
     tab.sees("Merged equation")
     tab.open("skeletons")
     tab.sees("test rows")
-    assert "0.15" in tab.page.locator(".katex annotation", has_text="displaystyle").first.text_content()
+    model = SkeletonResults(Store(), Store().runs()[0]).model
+    shown = tab.page.locator(".katex annotation", has_text="displaystyle").first.text_content()
+    assert len(model.equations[0].variables) == 2 and shown.count("=") == 1
+    assert (
+        model.provenance["scores"]["test"]["rmse"] < model.provenance["scores"]["test"]["linear"]["rmse"] / 3
+    )
     tab.screenshot("skeletons-merged", 1300)
     tab.click("Open in the workbench")
     tab.sees("merged skeletons of E3")

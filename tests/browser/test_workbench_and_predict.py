@@ -162,9 +162,9 @@ def test_a_typed_formula_is_refitted_saved_and_used_to_predict_whatever_the_colu
 
 
 def test_a_run_s_equation_opens_from_a_link_and_its_model_predicts_with_intervals(real_data, tab):
-    settings = load_preset().with_changes(ranges={"generations": 2, "population_size": 40})
+    settings = load_preset().with_changes(ranges={"generations": 2})
     results = run_search(load_dataset("supercdms"), settings, workers=1)
-    point = results.fit_store.fit(results.best.fits[2].key).front[-2].equation
+    point = results.fit_store.fit(results.best.fits[2].key).front[-1].equation
     tab.open(f"workbench?run={results.run.id}&trial=0&fold=2&nodes={point.nodes}")
     assert formula(tab) == with_parameters(point).written().text()
     fold = results.rows.labels == 2

@@ -20,7 +20,14 @@ from symlab.study.storage.store import Store
 from symlab.study.workbench import saved
 from symlab.tables import catalog
 
+QUICK = to_brief(TINY.with_changes(trials=1, folds=2), None)
 NUMBERS = ["2", "3", "3e0", "1", "20", "0.25", "0", "-1", "", "two", "2,5"]
+# How often each step is taken, relative to the others.
+WEIGHTS = {
+    "operate": 32, "go": 6, "follow_a_link": 3, "back": 3, "open_a_tab": 5, "load": 3, "describe": 5, "launch": 4,
+    "work": 4, "stop": 2, "pick_on_the_front": 2, "type_a_formula": 6, "edit": 7, "save": 3, "open_a_model": 2,
+    "delete": 4, "visit_the_trash": 2, "repeat": 6, "reload": 2, "other_tab": 5,
+}  # fmt: skip
 TEXTS = {
     "Formula": [
         "k*a",
@@ -48,13 +55,13 @@ TEXTS = {
 }
 # These start long work, reach outside or only change how a figure is drawn.
 LEFT_ALONE = re.compile(
-    "Run the |Find skeletons|SuperCDMS|paper|Dask|Simplify|Generate|From a formula|Test problem|preset|Start from"
+    "Run the |Find skeletons|SuperCDMS|paper|Dask|Simplify|Generate|From a formula|Test problem|Start from"
     "|Load settings|Its file|Model file|Figure|Log [xy]|[xy] label|Against|Feature$|Parameter$|In each group|Export as"
 )
 # A reload forgets these. They hold a file, or choose what the next click or the next field is about.
 NOT_IN_THE_ADDRESS = re.compile(
     LEFT_ALONE.pattern + "|Sheet|Separator|Decimal|Encoding|Header|Lines to|Unit of|Unit$|Errors or bins|Its "
-    "|Terms to drop|^Drop$|Keep their|Variables, str|Undo|Restore it|Stop$|See the results"
+    "|Terms to drop|^Drop$|Keep their|Variables, str|Undo|Back to what|Restore it|Stop$|See the results"
 )
 CONTROLS = (
     "button",
@@ -98,7 +105,7 @@ class Walk:
     def __init__(self, seed, workers):
         self.random, self.workers, self.log = random.Random(seed), workers, []
         run_inline(smooth(60), trials=1, folds=2, name="earlier")
-        self.tabs = [Visitor("search", search=to_brief(TINY.with_changes(trials=1, folds=2), None))]
+        self.tabs = [Visitor("search", search=QUICK)]
         # What the step at hand has named and confirmed: for the trash, and for removal from it.
         self.deleting, self.removing, self.has_clicked = set(), set(), False
 
@@ -107,24 +114,7 @@ class Walk:
         return self.tabs[0]
 
     def step(self, action=None):
-        weights = {
-            self.operate: 46,
-            self.go: 9,
-            self.follow_a_link: 3,
-            self.open_a_tab: 5,
-            self.load: 3,
-            self.describe: 5,
-        }
-        weights |= {
-            self.type_a_formula: 5,
-            self.launch: 4,
-            self.work: 4,
-            self.stop: 2,
-            self.save: 3,
-            self.delete: 4,
-        }
-        weights |= {self.repeat: 6, self.reload: 2, self.other_tab: 5, self.back: 2}
-        action = action or self.random.choices(list(weights), list(weights.values()))[0]
+        action = action or getattr(self, self.random.choices(list(WEIGHTS), list(WEIGHTS.values()))[0])
         before, self.deleting, self.removing, self.has_clicked = stored(), set(), set(), False
         self.log.append(f"{action.__name__} on {self.tab.page}")
         # Some steps leave the page as it was drawn, for the next to act on what has gone stale.
@@ -250,8 +240,34 @@ class Walk:
             self.operate(self.tab.app.text_area[0].label)
 
     def launch(self):
-        self.tab.go("search", tab="new")
+        tab = self.tab.go("search", tab="new")
+        if not tab.offers("Launch") or tab["Method"] != "classic":
+            tab.open("search", data=tab["Dataset"], search=QUICK)
         self.operate("Launch")
+
+    def pick_on_the_front(self):
+        self.tab.go("equations", tab="front")
+        self.operate(self.random.choice(["Size", "Fit (trial.fold)"]))
+        if self.tab.find("Size"):
+            self.tab.follow(self.random.choice(["Finalise it", "Open in the workbench"]))
+
+    def edit(self):
+        if self.tab.page != "workbench":
+            self.tab.go("workbench")
+        self.operate(
+            self.random.choice(["Undo", "Undo", "Reset", "Refit", "Rows", "Noise", "Dataset", "Run", "Units"])
+        )
+
+    def open_a_model(self):
+        if models := saved.listed():
+            return self.tab.go(
+                self.random.choice(["workbench", "predict"]), model=self.random.choice(models).id
+            )
+        return False
+
+    def visit_the_trash(self):
+        self.tab.go("trash")
+        self.operate()
 
     def work(self):
         """Let the active runs end, while the pages stay as they were drawn."""
@@ -342,10 +358,12 @@ class Walk:
 
     def check_reload(self):
         tab = self.tab
-        # A file that has given no dataset is not in the store, and a dialog draws only itself anew.
-        if "Reading " in "".join(
-            box.label for box in tab.app.get("expander") + tab.app.get("status")
-        ) or tab.find("From"):
+        # A dialog draws only itself anew, so the page behind it may be older than the store.
+        if tab.find("From"):
+            return
+        # An uploaded file is not in the address, but a dataset that it gave is.
+        if any(box.label.startswith("Reading ") for box in tab.app.get("expander") + tab.app.get("status")):
+            assert Visitor(tab.page, **tab.address)["Dataset"] == tab["Dataset"]
             return
         if tab.errors and self.has_clicked:
             tab.rerun()  # A button's refusal is shown once.

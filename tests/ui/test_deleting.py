@@ -28,7 +28,7 @@ def run_ids():
 def test_deleting_a_run_twice_deletes_one_and_it_can_be_restored_at_once():
     older, newer = small_run().run.id, small_run(name="newer").run.id
     tab = Visitor("search", tab="runs").click("Delete this run").repeat()
-    assert run_ids() == [older] and "The run newer is in the trash" in tab.text
+    assert run_ids() == [older] and f"The run newer ({newer}) is in the trash" in tab.text
     tab.click("Restore it").repeat()
     assert run_ids() == [newer, older] and tab["Run"] == newer and "trash." not in tab.text
 

@@ -27,8 +27,8 @@ def tab(workers):
         ("Trials", "2.5"),
         ("Seconds", "nan"),
         ("Workers", "0"),
-        ("population_size", "many"),
-        ("population_size up to", "1e999"),
+        ("max_nodes", "many"),
+        ("max_nodes up to", "1e999"),
     ],
 )
 def test_an_invalid_value_blocks_launch_even_when_the_click_comes_with_it(tab, label, text):
@@ -39,9 +39,9 @@ def test_an_invalid_value_blocks_launch_even_when_the_click_comes_with_it(tab, l
 
 
 def test_a_whole_number_may_be_written_with_an_exponent_and_a_double_click_launches_once(tab):
-    tab.set("population_size", "2e2").set("Seed", "1.2e3").set("Test share", "2e-1").click("Launch").repeat()
+    tab.set("max_nodes", "3e1").set("Seed", "1.2e3").set("Test share", "2e-1").click("Launch").repeat()
     (run,) = Store().runs()
-    assert (run.settings["ranges"]["population_size"], run.settings["seed"]) == (200, 1200)
+    assert (run.settings["ranges"]["max_nodes"], run.settings["seed"]) == (30, 1200)
     assert run.settings["test_fraction"] == 0.2
 
 
@@ -68,7 +68,7 @@ def test_an_invalid_value_blocks_the_other_buttons_that_start_work(page, address
 
 
 def test_a_reload_keeps_further_targets_and_every_edit_made_while_a_range_was_wrong(tab):
-    typed = {"population_size": "500", "population_size up to": "100", "Seed": "7", "Template": "k*a + ?(b)"}
+    typed = {"max_nodes": "50", "max_nodes up to": "20", "Seed": "7", "Template": "k*a + ?(b)"}
     typed |= {"Further targets": ["b"], "Name of the run": "mine", "Noise": "constant", "Rules": ["positive"]}
     for label, value in typed.items():
         tab.set(label, value)
@@ -82,6 +82,12 @@ def test_a_reload_keeps_further_targets_and_every_edit_made_while_a_range_was_wr
 )
 def test_a_garbled_address_gives_the_default_form(tab, edits):
     assert tab.open("search", edits=edits).offers("Launch") and tab["Folds"] == "5"
+
+
+def test_a_preset_that_takes_the_place_of_typed_settings_can_be_undone(tab):
+    assert tab.set("Seed", "7").set("Or a preset", "tune")["Seed"] == "0"
+    tab.click("Back to what you had typed").repeat()
+    assert (tab["Seed"], tab["Or a preset"]) == ("7", "")
 
 
 def test_a_reload_keeps_a_comparison_of_runs():

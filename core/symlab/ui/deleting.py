@@ -40,7 +40,7 @@ def offer_restoring(kind: trash.Kind, id: str) -> None:
         st.warning(f"The {kind} that the address named is not in this store. It may have been deleted.")
         return
     with st.container(horizontal=True, vertical_alignment="center"):
-        st.warning(f"The {kind} {code(item.name)} is in the trash.", icon=":material/delete:")
+        st.warning(f"The {kind} {code(item.name)} ({id[:9]}) is in the trash.", icon=":material/delete:")
         st.button(
             "Restore it", f"undo-{kind}-{id}", on_click=_restore_and_use, args=(item,), icon=":material/undo:"
         )

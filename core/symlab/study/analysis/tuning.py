@@ -3,6 +3,7 @@
 import math
 import warnings
 from collections.abc import Sequence
+from contextlib import suppress
 
 import numpy as np
 import pandas as pd
@@ -11,8 +12,10 @@ from symlab.engine.method import Value
 from symlab.errors import InputError
 from symlab.study.ranges import drawn_ranges, optuna_study
 from symlab.study.scores import likelihood_leads
+from symlab.study.search import Search
 from symlab.study.settings import Range, Settings, Sweep, load_preset
 from symlab.study.storage.records import Trial, rank_trials
+from symlab.study.storage.store import Run, Store
 
 FEWEST_TRIALS_TO_JUDGE = 6
 
@@ -24,6 +27,17 @@ _MARGIN = 0.1
 def varied(settings: Settings) -> list[str]:
     """Return the hyperparameters that differ between trials."""
     return [*drawn_ranges(settings), *([settings.sweep.name] if settings.sweep else [])]
+
+
+def best_rmse(store: Store, run: Run) -> float | None:
+    """Return the best trial's validation RMSE so far, over finished folds only."""
+    if run.kind != "search" or run.state != "stopped":
+        return (run.summary.get("validation") or {}).get("rmse")
+    # The summary that an earlier release stored for a stopped run took in unfinished folds.
+    with suppress(InputError):
+        for trial in rank_trials(Search(store, run).trials())[:1]:
+            return trial.validation.rmse if trial.validation and trial.finished_fits else None
+    return None
 
 
 def trial_table(trials: Sequence[Trial]) -> pd.DataFrame:

@@ -143,8 +143,7 @@ def predictions_for(
     models: Sequence[Model], table: Table, matches: Mapping[str, ColumnMatch], level: float
 ) -> Predictions:
     """Return the predictions, which this tab keeps until anything that they are made of changes."""
-    dataset = session.dataset()
-    weights = dataset.weights if table.frame is dataset.frame else None
+    weights = session.dataset().weights if st.query_params.get("events") == "dataset" else None
     made_of = (tuple(models), table, matches, level)
     kept = st.session_state.get("predictions")
     if kept is None or kept[0] != made_of:

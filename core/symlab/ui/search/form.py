@@ -29,7 +29,7 @@ from symlab.tables.dataset import Dataset
 from symlab.tables.groups import group_rows
 from symlab.tables.splits import has_groups
 from symlab.ui import session
-from symlab.ui.actions import while_shown
+from symlab.ui.actions import action_button, while_shown
 from symlab.ui.fields import Form, select_or_none
 
 _SPLITS = {
@@ -63,10 +63,15 @@ _KNOWLEDGE = {"noise", "template", "definitions", "per_group", "require", "domai
 
 
 def fill(settings: Settings, preset: str | None = None) -> None:
-    """Make the form show these settings, whatever was typed into it."""
-    text = to_brief(settings, preset)
-    session.write_address("search", None if text == to_brief(load_preset(), DEFAULT_PRESET) else text)
-    session.write_address("edits", None)
+    """Make the form show these settings. What was typed into it can be brought back."""
+    text, edits = to_brief(settings, preset), session.addressed("edits")
+    st.session_state["form-replaced"] = (session.addressed("search"), edits) if edits else None
+    _show(None if text == to_brief(load_preset(), DEFAULT_PRESET) else text, None)
+
+
+def _show(search: str | None, edits: str | None) -> None:
+    session.write_address("search", search)
+    session.write_address("edits", edits)
     # A new edition has new controls, which start from their defaults.
     st.session_state["form-edition"] = st.session_state.get("form-edition", 0) + 1
 
@@ -312,6 +317,16 @@ class SearchForm:
         return self.launch.number(
             "workers", "Workers", None, int, 1, usable_cores(), placeholder="one for each core"
         )
+
+    def offer_undo(self) -> None:
+        """Offer the form as it was typed before a preset or other settings took its place."""
+        replaced = st.session_state.get("form-replaced")
+        if replaced and action_button(
+            "Back to what you had typed", self.edition, icon=":material/undo:", type="tertiary"
+        ):
+            st.session_state["form-replaced"] = None
+            _show(*replaced)
+            st.rerun()
 
     def inherited(self) -> None:
         """Offer to drop what came with prepared or loaded settings and has no control of its own."""

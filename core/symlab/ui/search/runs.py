@@ -12,7 +12,7 @@ from symlab.figures.score_tables import compared_scores
 from symlab.figures.search_figures import error_title, histories
 from symlab.figures.text import duration, plain
 from symlab.study.analysis.comparison import differences, incomparable
-from symlab.study.analysis.tuning import trial_table
+from symlab.study.analysis.tuning import best_rmse, trial_table
 from symlab.study.results import NoResults, Results
 from symlab.study.storage.store import Run
 from symlab.ui import charts, live, session
@@ -65,7 +65,7 @@ def _listing(runs: Sequence[Run]) -> None:
             "state": run.state,
             "fits": run.fits_done,
             "time": duration(run.seconds),
-            _SCORE: (run.summary.get("validation") or {}).get("rmse") if run.fits_done else None,
+            _SCORE: best_rmse(session.store(), run),
             "id": run.id,
         }
         for run in runs

@@ -24,6 +24,7 @@ def show_setup(run: Run | None) -> None:
     form.essentials()
     # What comes and goes has a container, or the sections below it would move and fold shut.
     with st.container():
+        form.offer_undo()
         form.inherited()
     verdict = st.container()
     with st.container():

@@ -209,7 +209,8 @@ def _exists(revision: Revision) -> bool:
     try:
         results = session.results(session.store().run(source["run"]))
         key = FitKey(int(source["trial"]), int(source["fold"]))
-        return sources.from_fit(results, key, _whole(source, "nodes")).origin == revision.opened.origin
+        stored, opened = sources.from_fit(results, key, _whole(source, "nodes")), revision.opened
+        return (stored.origin, stored.equation.program) == (opened.origin, opened.equation.program)
     except InputError:
         return False
 
