@@ -10,10 +10,12 @@ from searches import carry_out
 
 from symlab.figures.report import html_report
 from symlab.model.file import load_models
+from symlab.study import trash
 from symlab.study.command import repeat_command
 from symlab.study.results import Results, choose
 from symlab.study.skeleton_run import SkeletonResults
 from symlab.study.storage.store import Store
+from symlab.study.workbench import saved
 from symlab.tables import catalog
 
 FIXTURES = Path(__file__).parents[2] / "fixtures"
@@ -72,3 +74,27 @@ def test_runs_and_models_with_parameters_groups_and_several_targets_open_and_pre
         assert model.equations[0].formula(symbols=True) == formula
         found = [model.predict(expected["rows"]), *model.interval(expected["rows"], 0.9)]
         np.testing.assert_allclose(found, ends, rtol=1e-9)
+
+
+def test_what_was_put_in_the_trash_is_restored_whole(home):
+    shutil.copytree(FIXTURES / "store-with-trash", home)
+    expected = json.loads((FIXTURES / "store-version-1.json").read_text(encoding="utf-8"))
+    store = Store()
+    items = trash.contents(store)
+    assert sorted(item.kind for item in items) == ["dataset", "dataset", "model", "run"]
+    for item in items:
+        trash.restore(store, item.kind, item.id)
+    assert [run.id for run in store.runs()] == list(expected["runs"]) and len(catalog.listed()) == 2
+    run_id = next(item.id for item in items if item.kind == "run")
+    predictions = Results(store, store.run(run_id)).model.predict(expected["rows"])
+    assert predictions == pytest.approx(expected["runs"][run_id]["predictions"], rel=1e-12)
+    assert saved.load(saved.listed()[0].id) == load_models(FIXTURES / "model-version-1.json")[0]
+
+
+def test_a_dataset_that_an_earlier_release_deleted_and_kept_for_its_runs_is_in_the_trash(home):
+    shutil.copytree(FIXTURES / "store-version-1", home)
+    record = next(home.glob("datasets/*/dataset.json"))
+    record.write_text(json.dumps(json.loads(record.read_text(encoding="utf-8")) | {"listed": False}))
+    (item,) = trash.contents(Store())
+    trash.restore(Store(), item.kind, item.id)
+    assert item.id == record.parent.name and len(catalog.listed()) == 2
