@@ -136,6 +136,11 @@ def test_a_typed_formula_is_refitted_saved_and_used_to_predict_whatever_the_colu
     tab.sees("1 event could not be computed")
     tab.sees(f"On the 20 rows with {target}")
     tab.screenshot("predict-upload", 1700)
+    # A table's toolbar floats above it.
+    rows = tab.page.get_by_test_id("stDataFrame").last.bounding_box()
+    assert (
+        tab.page.get_by_role("button", name="Download CSV").bounding_box()["y"] > rows["y"] + rows["height"]
+    )
     result = pd.read_csv(download(tab, "Download CSV"))
     np.testing.assert_allclose(result["prediction"], model.predict(events.replace("n.a.", np.nan)), 1e-12)
     assert "<b>x</b>" in result["problem"][2] and result["outside_range"][3] == "'=1+1"
