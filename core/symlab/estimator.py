@@ -166,7 +166,8 @@ class SymbolicRegressor(RegressorMixin, BaseEstimator):
         )
         self.equation_, self.front_, self.history_ = result.equation, result.front, result.history
         self.rivals_, self.n_iter_ = result.rivals, len(result.history)
-        self.model_ = _model(result.equation, target, problem, units, target_unit)
+        model = _model(result.equation, target, problem, units, target_unit)
+        self.model_ = replace(model, rivals=result.probable_rivals)
         for remark in result.remarks:
             warnings.warn(remark, stacklevel=2)
         self._names = tuple(getattr(self, "feature_names_in_", ()))

@@ -126,3 +126,13 @@ def test_saving_over_a_private_file_keeps_it_private_and_over_a_folder_is_refuse
     assert path.stat().st_mode == mode
     with pytest.raises(InputError, match="Name a file"):
         model_from_text(TEXT).save(tmp_path)
+
+
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_stored_model_keeps_its_predictions_and_intervals_under_every_noise(version):
+    stored = json.loads((VERSION_1.parent / f"noises-version-{version}.json").read_text(encoding="utf-8"))
+    for name, entry in stored["models"].items():
+        model, rows = model_from_text(json.dumps(entry["model"])), stored["rows"]
+        for each in (model, model_from_text(model_to_text(model))):
+            found = [each.predict(rows), *each.interval(rows, 0.9), *each.band(rows)]
+            np.testing.assert_allclose(found, entry["expected"], rtol=1e-7, err_msg=name)

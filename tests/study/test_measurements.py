@@ -3,6 +3,7 @@
 import json
 import subprocess
 import sys
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -10,15 +11,19 @@ import pytest
 from scipy import stats
 from searches import InlineRunner, carry_out, fingerprint, run_inline, smooth
 
+from symlab import fit_formula
 from symlab.errors import InputError
 from symlab.export import export
 from symlab.expression.parser import parse
 from symlab.figures import result_figures, score_tables
+from symlab.figures.parameter_table import parameter_table
 from symlab.figures.report import html_report
+from symlab.fitting.formulas.found import fit_found
+from symlab.fitting.formulas.observations import Observations
 from symlab.likelihoods import Measurements
 from symlab.likelihoods.constant import ConstantNoise
-from symlab.model import Equation, Model
-from symlab.model.file import load_model, load_models, save_models
+from symlab.model import Equation, Model, Parameters
+from symlab.model.file import load_model, load_models, model_from_text, model_to_text, save_models
 from symlab.study.analysis.events import Events
 from symlab.study.analysis.residuals import held_out
 from symlab.study.command import repeat_command
@@ -138,6 +143,7 @@ def test_reading_and_printing_a_small_search_loads_no_slow_library(tmp_path, rng
     run = run_inline(load_dataset(path), SHORT).run
     script = f"""
 import sys
+from dataclasses import replace
 from symlab.cli import app
 for words in ["inspect", {str(path)!r}], ["show", "{run.id}"]:
     app(words, standalone_mode=False)
@@ -223,3 +229,53 @@ def test_several_targets_share_a_split_and_are_predicted_in_one_table(tmp_path, 
     assert export(load_model(path, "v"), "latex") == export(v, "latex")
     with pytest.raises(InputError, match="a model for each of"):
         load_model(path)
+
+
+def test_a_rounded_power_is_shown_unrounded_and_the_amplitudes_error_allows_for_it(rng):
+    x, distances = np.geomspace(1, 100, 20), []
+    root = Equation(program := parse("3.2*sqrt(x)", ("x",)), ("x",))
+    root = replace(root, parameters=Parameters.unfitted(program, {"c0": (0,)}))
+    for _ in range(30):
+        y = 3 * x**0.52 * rng.normal(1, 0.04, 20)
+        found = fit_found(root, Observations(x[:, None], Measurements(y)), "relative")
+        (amplitude, error), power = found.parameters["c0"], found.unrounded.parameters["power of x"]
+        assert found.formula(symbols=True) == "c0*sqrt(x)" and abs(power.value - 0.52) < 5 * power.error
+        distances.append(error / (amplitude * 0.04 / 20**0.5))
+    # With the power free, the amplitude is about twice as uncertain as the mean of 20 rows.
+    assert np.median(distances) == pytest.approx(1.9, rel=0.2)
+    table = parameter_table(model_from_text(model_to_text(Model((found,), "y"))))
+    assert list(table.parameter) == ["c0", "power of x"] and table.unrounded.str.contains("±").all()
+
+
+def test_an_interval_holds_the_disagreement_of_the_rivals(tmp_path):
+    x = np.linspace(1, 2, 15)
+    model = fit_formula("a*x", {"x": x, "y": 2 * x + 0.01 * np.sin(40 * x)}, noise="constant").model
+    replace(model, rivals=((0.25, Equation(parse("2*x + (x - 1.5)^2", ("x",)), ("x",))),)).save(
+        tmp_path / "m.json"
+    )
+    lower, upper = load_model(tmp_path / "m.json").band({"x": [1.5, 11.5]}, 0.68)
+    assert (upper - lower) / 2 == pytest.approx([0, 0.25**0.5 * 100], rel=0.05, abs=0.01)
+
+
+def test_a_flat_band_gets_no_oscillation_and_intervals_that_follow_its_noise(tmp_path, rng):
+    E = rng.uniform(5, 100, 2000)
+    results = run_inline(load_dataset(written(tmp_path, E=E, Y=rng.normal(1, 0.03 + 1 / E))), SHORT)
+    assert results.summary()["noise"] == "varying" and results.equations[0].nodes <= 5
+    new = pd.DataFrame({"E": [6.0, 20.0, 90.0]})
+    lower, upper = Predictions(results.model, Table("new", new)).interval
+    assert (upper - lower) / 2 == pytest.approx(1.645 * (0.03 + 1 / new.E), rel=0.25)
+
+
+def test_rows_that_share_one_value_do_not_make_outliers_of_the_rest(tmp_path, rng):
+    y = np.where(rng.random(600) < 0.55, 15.845, rng.uniform(10, 20, 600))
+    summary = run_inline(load_dataset(written(tmp_path, x=rng.normal(size=600), y=y)), SHORT).summary()
+    assert summary["failed"] and len(summary["wild_rows"]) <= 30 and summary["test"]["rmse"] > 1
+
+
+def test_a_search_with_a_covariance_picks_and_fits_under_the_whole_matrix(tmp_path, rng):
+    x, matrix = np.linspace(1, 5, 40), 1.0 + 0.01 * np.eye(40)
+    y = rng.multivariate_normal(6 + 0.7 * x, matrix)
+    summary = run_inline(load_dataset(written(tmp_path, x=x, y=y), covariance=matrix), SHORT).summary()
+    # Each row's error is larger than the whole rise, but all rows share most of it.
+    assert summary["chi2"] < 80 and not summary["failed"] and summary["noise"] == "errors"
+    assert summary["validation"]["weighted"]

@@ -157,3 +157,10 @@ def test_a_dataset_of_format_2_opens_with_its_errors_and_bins(home):
     np.testing.assert_array_equal(
         [dataset.error_bars, dataset.bins["x"]], [[[3, 10], [5, 6]], [[0, 2], [2, 4]]]
     )
+
+
+def test_a_dataset_of_format_3_opens_with_its_covariance(home):
+    shutil.copytree(Path(__file__).parents[1] / "fixtures" / "datasets-format-3", home / "datasets")
+    dataset = catalog.load(id := catalog.listed()[0].id)
+    np.testing.assert_array_equal(dataset.covariance, np.diag([3.0, 7, 8]) + 0.5)
+    assert catalog.load_source(id, dataset).covariance.shape == (4, 4)

@@ -76,6 +76,8 @@ def _print_search(results: "Results") -> None:
             _print_equation(results.dataset.target, shown, max(_DIGITS, digits))
         console.print(results.origin)
         _print_fit(results)
+    elif results.goodness:
+        console.print(f"Noise: {results.goodness.noise.describe(results.dataset.unit)}.", soft_wrap=True)
     _print_search_scores(results)
     if len(results.equations) == 1 and len(results.front) > 1:
         _print_front(results)

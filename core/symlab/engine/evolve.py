@@ -1,5 +1,6 @@
 """One fit, by any method."""
 
+import math
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -17,6 +18,9 @@ from symlab.model import Equation
 METHODS = {method.name: method for method in (REFINED, CLASSIC, GPLEARN)}
 
 _SECONDS_BETWEEN_REPORTS = 1.0
+# Forms differ mostly by their description length, which is a rough prior. So a rival's excess counts as if it were this
+# many times smaller.
+_DOUBT_OF_THE_PRIOR = 2.0
 
 
 @dataclass(frozen=True)
@@ -30,6 +34,12 @@ class Fit:
     remarks: tuple[str, ...] = ()
     trace: tuple[Improvement, ...] = ()
     rival_excess: tuple[float, ...] = ()
+
+    @property
+    def probable_rivals(self) -> tuple[tuple[float, Equation], ...]:
+        """Each rival with the probability that it, and not the chosen equation, is the true form."""
+        odds = [math.exp(-max(excess, 0.0) / _DOUBT_OF_THE_PRIOR) for excess in self.rival_excess]
+        return tuple((each / (1 + sum(odds)), rival) for each, rival in zip(odds, self.rivals, strict=False))
 
 
 def find_method(name: str) -> Method:

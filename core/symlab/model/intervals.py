@@ -20,16 +20,17 @@ def curve_error(
 ) -> tuple[Floats, Floats]:
     """Return the equation's values, and how far they lie from the true curve in RMS.
 
-    Each of the `rivals` comes with the probability that it is the true form. The equation has what they leave.
-    Where its constants were rounded, it is the unrounded form that may be true.
+    Each of the `rivals` comes with the probability that it is the true form. The equation has what they leave, and
+    the errors of its parameters stand for theirs too. Where its constants were rounded, the unrounded form counts.
     """
     values = evaluate(equation)
     own = equation.unrounded or equation
     error = 0 * values
     for share, form in ((1 - sum(share for share, _ in rivals), own), *rivals):
-        curve = values if form is equation else evaluate(form)
-        for change in (curve - values, *curve_shifts(form, evaluate, curve)):
-            error = np.hypot(error, share**0.5 * np.nan_to_num(change, posinf=0.0, neginf=0.0))
+        difference = 0 * values if form is equation else evaluate(form) - values
+        error = np.hypot(error, share**0.5 * np.nan_to_num(difference, posinf=0.0, neginf=0.0))
+    for change in curve_shifts(own, evaluate, values if own is equation else evaluate(own)):
+        error = np.hypot(error, change)
     return values, error
 
 

@@ -101,6 +101,8 @@ class Results(Search):
     def _unchecked_model(self) -> Model:
         """The model before any left-out row has had a say."""
         model = self.model_of(self.equations, self.fitted)
+        if model.has_likelihood:
+            model = replace(model, rivals=self._first_fit.probable_rivals)
         groups = self.rows.problem(self.members[0].key.fold).groups if model.has_likelihood else None
         if groups is not None and (count := len(np.unique(groups))) > 2:
             return replace(model, provenance={**model.provenance, "error_groups": count})

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterator
 from contextlib import suppress
 from dataclasses import replace
+from itertools import pairwise
 from typing import Protocol
 
 import numpy as np
@@ -51,18 +52,12 @@ class Writer(Protocol):
 def with_final_values(
     equation: Equation, training: Training, noise: SearchNoise, simple: Collection[float]
 ) -> Equation:
-    """Return an equation with its final values, their errors and its noise. Values of a `simple` size stay.
-
-    A curve that is fitted by least squares, because it leaves mostly misfit, still has the noise that suits it.
-    """
+    """Return an equation with its final values, their errors and its noise. Values of a `simple` size stay."""
     rounded = [name for name, value in equation.values.items() if abs(value) in simple]
     try:
-        found = fit_found(equation, training.observed, noise.kind, rounded)
+        return fit_found(equation, training.observed, noise.asked, rounded, noise.kind)
     except InputError as error:
         raise ArithmeticError from error
-    if noise.kind == noise.asked or not found.noise or found.noise.wild:
-        return found
-    return with_errors(found, training.observed, noise.asked)
 
 
 class SumWriter:
@@ -186,6 +181,17 @@ def _written(candidate: Candidate) -> tuple[Sum, Rows]:
     if not np.allclose(rows.values(form) / scales.target, meant, 0.01, 1e-3 * np.median(np.abs(meant))):
         raise ArithmeticError("the form has other values in the user's units")
     return form, rows
+
+
+def with_named_constants(equation: Equation) -> Equation:
+    """Return it with a parameter for each constant but ±1 and round powers, none of them fitted yet."""
+    places = [
+        (place,)
+        for place, (node, after) in enumerate(pairwise([*equation.program.postfix, ""]))
+        if isinstance(node, float) and not (is_round(node) if after == "pow" else abs(node) == 1)
+    ]
+    named = dict(zip(constant_names(len(places), equation.columns), places, strict=True))
+    return replace(equation, parameters=Parameters.unfitted(equation.program, named))
 
 
 def constant_names(count: int, columns: tuple[str, ...]) -> tuple[str, ...]:

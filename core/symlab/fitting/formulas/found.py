@@ -16,6 +16,7 @@ from symlab.fitting.formulas.constraint import Constraint
 from symlab.fitting.formulas.fit import Optimum, fit_parameters
 from symlab.fitting.formulas.observations import Observations
 from symlab.fitting.tape import ProgramTape
+from symlab.likelihoods import Likelihood
 from symlab.likelihoods.choice import survey_around, survey_noise
 from symlab.likelihoods.kinds import AUTO
 from symlab.model import Equation, Parameter, Parameters
@@ -24,8 +25,9 @@ _ROOTS = {"sqrt": 0.5, "square": 2.0, "cbrt": 1 / 3}
 # A constant keeps the digits that change χ² by more than this.
 _NEGLIGIBLE_CHI2 = 0.002
 _FEWEST_DIGITS = 4
-# Roundings are put to the test in an equation with at most so many numbers. A longer one is no law.
-_MOST_UNROUNDED = 10
+# An equation with more parameters than the first number is taken for no law. With more numbers than the second, its
+# roundings are not put to the test.
+_MOST_IN_A_LAW, _MOST_UNROUNDED = 5, 10
 # A number that is not simple could lie anywhere within this share of a simple one. Below these odds that it does, the
 # rounding is taken as shown.
 _RANGE_OF_A_NUMBER, _NEGLIGIBLE_ODDS = 0.25, 0.01
@@ -33,7 +35,11 @@ _RANGE_OF_A_NUMBER, _NEGLIGIBLE_ODDS = 0.25, 0.01
 
 @np.errstate(all="ignore")
 def fit_found(
-    equation: Equation, observed: Observations, noise: str = AUTO, rounded: Collection[str] = ()
+    equation: Equation,
+    observed: Observations,
+    noise: str = AUTO,
+    rounded: Collection[str] = (),
+    weighing: str | None = None,
 ) -> Equation:
     """Return an equation with its final values, their errors and its noise. Outliers are set aside.
 
@@ -43,13 +49,21 @@ def fit_found(
         observed: The rows, with a column of raw values for each of the equation's.
         rounded: The parameters that were rounded to simple numbers. They keep those values, but that is a hypothesis,
             and so is a round power: each is also fitted freely, and the errors are those of that fit.
+        weighing: The kind of noise by which the search weighed the rows, where that was not the one asked for. It is
+            kept if the equation leaves a pattern under any other. The errors allow for the noise that the rows show.
 
     Raises:
         InputError: If it has no value on some row.
     """
     known = dict(equation.parameters or {})
     held = {name for name in known if known[name].error == 0}
-    optimum = _fit(equation, observed, noise, {*held, *rounded})
+    optimum = None
+    if weighing in (None, noise) or len(known) <= _MOST_IN_A_LAW:
+        optimum = _fit(equation, observed, noise, {*held, *rounded})
+    if optimum is None or (weighing not in (None, noise) and not optimum.review.diagnosis.is_clean):
+        measured, curve = observed.measurements, equation.predict(observed.X[:, : len(equation.columns)])
+        given = survey_around(measured, curve, len(known), weighing or noise).noise
+        optimum = _fit(equation, observed, noise, {*held, *rounded}, given)
     found = _with_fewer_digits(optimum).rewritten(equation.written(), equation.scaling)
     kept = observed[~optimum.set_aside]
     # The rounded parameters get errors too, as if they alone had been in doubt.
@@ -59,7 +73,7 @@ def fit_found(
     loosened, powers = _with_free_powers(found, kept.X)
     if (rounded or powers) and len(loosened.values) - len(held) <= min(_MOST_UNROUNDED, len(kept) - 3):
         try:
-            free = _fit(loosened, kept, noise, held, optimum).equation
+            free = _fit(loosened, kept, noise, held, optimum.estimate.noise).equation
         except InputError:
             return plain
         if all(error is not None for _, error in (free.parameters or {}).values()):
@@ -106,13 +120,12 @@ def _with_covariance(
 
 
 def _fit(
-    equation: Equation, observed: Observations, noise: str, held: set[str], like: Optimum | None = None
+    equation: Equation, observed: Observations, noise: str, held: set[str], given: Likelihood | None = None
 ) -> Optimum:
     formula: Formula = equation.written()
     if equation.scaling:
         formula = replace(formula, program=equation.scaling.written_into(formula.program))
     constraints = {name: Constraint.fixed(equation.values[name]) for name in held}
-    given = like.estimate.noise if like else None
     return fit_parameters(formula, observed, noise, constraints, 0.0, equation.values, False, True, given)
 
 

@@ -7,7 +7,7 @@ from symlab.engine.evolve import Fit, find_method
 from symlab.engine.method import ENDLESS
 from symlab.errors import InputError
 from symlab.study.execution.job import Job, Stopped
-from symlab.study.execution.refitting import with_bins_and_feature_errors
+from symlab.study.execution.refitting import with_what_the_search_ignores
 from symlab.study.execution.tasks import Runner, Task, TaskReport
 from symlab.study.ranges import derive_seed
 from symlab.study.schedule import TrialSchedule, stop_rule_is_met
@@ -162,7 +162,7 @@ class Coordinator:
 
     def _refitted(self, report: TaskReport, fit: Fit) -> TaskReport:
         try:
-            return replace(report, fit=with_bins_and_feature_errors(self.search, report.key.fold, fit))
+            return replace(report, fit=with_what_the_search_ignores(self.search, report.key.fold, fit))
         except InputError as error:
             return replace(
                 report,

@@ -6,6 +6,7 @@ with the setting `refit` fits nothing but that formula.
 
 import time
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
@@ -15,17 +16,18 @@ from symlab.engine.method import FrontPoint, Generation
 from symlab.engine.refined.knowledge import read_knowledge
 from symlab.errors import InputError
 from symlab.expression.formula import Formula
+from symlab.likelihoods.given_errors import KnownCovariance, KnownErrors
 from symlab.model import Equation, Scaling
 from symlab.study.execution.tasks import SplitRows, Task, TaskReport
-from symlab.study.fits.columns import over, read_formula
+from symlab.study.fits.columns import measurements_of, over, read_formula
 from symlab.study.knowledge import group_columns, knowledge_of
 from symlab.study.search import Search, score_fit
 from symlab.study.settings import Settings
 from symlab.tables.dataset import Dataset
 
 
-def with_bins_and_feature_errors(search: Search, fold: int, fit: Fit) -> Fit:
-    """Return the fit with its equation's parameters fitted anew, if its variables have bins or errors."""
+def with_what_the_search_ignores(search: Search, fold: int, fit: Fit) -> Fit:
+    """Return the fit with its equation's parameters fitted anew, if there are bins, errors on x or a covariance."""
     data, found = _weighable(search.dataset), fit.equation
     sources = {column.name: column.sources for column in data.derived}
     used = {source for name in found.variables for source in (name, *sources.get(name, ()))}
@@ -33,7 +35,35 @@ def with_bins_and_feature_errors(search: Search, fold: int, fit: Fit) -> Fit:
         return fit
     equation = _fitted(search, fold, found.written(), found.values, found.scaling)
     front = tuple(replace(p, equation=equation) if p.equation == found else p for p in fit.front)
-    return replace(fit, equation=equation, front=front)
+    refitted = replace(fit, equation=equation, front=front)
+    return refitted if data.covariance is None else _picked_anew(search, fold, fit, refitted)
+
+
+def _picked_anew(search: Search, fold: int, before: Fit, fit: Fit) -> Fit:
+    """Return the fit with the equation of its front that is best under the whole covariance.
+
+    The search knew only the diagonal, so each equation's score is corrected by what the correlations change in its χ².
+    """
+    from symlab.engine.refined.writing import with_named_constants
+
+    data, rows = search.dataset, np.flatnonzero(search.rows.fitted_by(fold))
+    measured, front = measurements_of(data)[rows], []
+    for former, point in zip(before.front, fit.front, strict=True):
+        with suppress(InputError):
+            named = point.equation if point.equation.parameters else with_named_constants(point.equation)
+            equation = _fitted(search, fold, named.written(), named.values, named.scaling)
+            change = KnownCovariance().deviance(measured, search.values_of(equation)[rows])
+            change -= KnownErrors().deviance(measured, search.values_of(former.equation)[rows])
+            front.append(
+                replace(point, equation=equation, excess_length=(point.excess_length or 0.0) + change / 2)
+            )
+    best = min(front, key=lambda point: point.excess_length or 0.0, default=None)
+    if best is None:
+        return fit
+    front = [replace(p, excess_length=(p.excess_length or 0.0) - (best.excess_length or 0.0)) for p in front]
+    is_same = best.equation.nodes == fit.equation.nodes
+    fit = fit if is_same else replace(fit, rivals=(), rival_excess=())
+    return replace(fit, equation=best.equation, front=tuple(front))
 
 
 def read_refit(settings: Settings, dataset: Dataset) -> tuple[Formula, dict[str, float]]:

@@ -3,15 +3,13 @@
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from itertools import pairwise
 
 import numpy as np
 
 from symlab.arrays import Floats
 from symlab.engine.refined.constraints.rules import RuleSet
 from symlab.engine.refined.noise import SearchNoise
-from symlab.engine.refined.writing import constant_names
-from symlab.expression.forms import is_round
+from symlab.engine.refined.writing import with_named_constants
 from symlab.expression.program import Program
 from symlab.expression.terms import scaled, sum_of
 from symlab.fitting.cost import Cost
@@ -46,13 +44,7 @@ def with_terms_in(
     """Return the equation, refitted with a linear term in each of these columns."""
     sizes = _SLIGHT * observed.measurements.y.std() / np.abs(observed.X[:, columns]).max(axis=0)
     program = sum_of([equation.raw_program(), *map(scaled, sizes.tolist(), map(Program.variable, columns))])
-    places = [
-        (place,)
-        for place, (node, after) in enumerate(pairwise([*program.postfix, ""]))
-        if isinstance(node, float) and not (is_round(node) if after == "pow" else abs(node) == 1)
-    ]
-    named = dict(zip(constant_names(len(places), equation.columns), places, strict=True))
-    longer = replace(equation, program=program, scaling=None, parameters=Parameters.unfitted(program, named))
+    longer = with_named_constants(replace(equation, program=program, scaling=None))
     return fit_found(longer, observed, noise.kind)
 
 
