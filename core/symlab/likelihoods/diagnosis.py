@@ -39,7 +39,7 @@ _MOST_ROWS, _STRETCH = 40_000, 2_000
 
 @dataclass(frozen=True, eq=False)
 class Diagnosis:
-    """What the residuals of the `rows` that were tested show.
+    """What the residuals of a fit show.
 
     Attributes:
         pattern: Where the curve misses, if it does so beyond chance.
@@ -47,7 +47,6 @@ class Diagnosis:
         correlation: That of each residual with the next, if it is clear. Otherwise it is 0.
     """
 
-    rows: Ints
     residuals: Residuals
     pattern: Pattern | None = None
     serial: SerialNoise | None = None
@@ -86,7 +85,7 @@ def diagnose(
         groups: Rows of one group may share an offset, which is then no pattern.
     """
     residuals = _whitened(noise, measured, predicted, slopes, parameters, groups)
-    found, misses = Diagnosis(np.arange(len(measured)), residuals), measured.y - predicted
+    found, misses = Diagnosis(residuals), measured.y - predicted
     is_scan = groups is not None and len(np.unique(groups)) >= len(np.unique(measured.y))
     if is_scan or measured.is_met_by(predicted):
         return found
@@ -94,7 +93,7 @@ def diagnose(
     pattern = strongest_pattern(residuals, axes)
     pattern = pattern if pattern and pattern.chance < _PATTERN_BELOW else None
     tests = [(*serial_correlation(residuals, order), order) for order in _orders(measured)]
-    correlation, sigmas, order = max(tests, key=lambda test: test[1], default=(0.0, 0.0, found.rows))
+    correlation, sigmas, order = max(tests, key=lambda test: test[1], default=(0.0, 0.0, np.arange(0)))
     if sigmas > _SEEMS_CORRELATED:
         found = replace(found, serial=(serial := SerialNoise.fitted(residuals, order)))
         pattern = pattern if pattern and _outlasts_correlation(pattern, residuals, serial) else None

@@ -42,7 +42,7 @@ class Measurements:
         return len(self.y)
 
     def __getitem__(self, rows: np.ndarray | slice) -> "Measurements":
-        if isinstance(rows, slice) and rows == slice(None):
+        if is_every_row(rows, len(self.y)):
             return self
         return replace(
             self,
@@ -125,3 +125,10 @@ class Measurements:
         assert self.covariance is not None and self.errors is not None
         strengths, directions = np.linalg.eigh(self.covariance / self.errors / self.errors[:, None])
         return strengths, directions
+
+
+def is_every_row(rows: np.ndarray | slice, count: int) -> bool:
+    """Whether an index takes all of so many rows in their order, so that nothing need be copied or computed again."""
+    if isinstance(rows, slice):
+        return rows.indices(count) == (0, count, 1)
+    return bool(rows.all() if rows.dtype == np.bool_ else np.array_equal(rows, np.arange(count)))

@@ -10,9 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 from symlab.arrays import Floats, Mask
-from symlab.fitting.covariance import degrees_of_freedom, independent_shifts, leaves_groups_out
-from symlab.fitting.formulas.objective import Objective
-from symlab.fitting.formulas.review import Review
+from symlab.fitting.covariance import degrees_of_freedom, independent_shifts
+from symlab.fitting.formulas.curve_fit import CurveFit
 from symlab.likelihoods.base import quantile
 
 ONE_SIGMA = math.erf(math.sqrt(0.5))
@@ -45,18 +44,17 @@ class Errors(NamedTuple):
 
 
 @np.errstate(all="ignore")
-def covering_errors(objective: Objective, review: Review, plain: Errors) -> Errors:
-    """Return the errors of the reviewed fit, adjusted for whatever its residuals show."""
-    fitted, diagnosis = review.fitted, review.diagnosis
+def covering_errors(fit: CurveFit, plain: Errors) -> Errors:
+    """Return the errors of a fit, adjusted for whatever its residuals show."""
+    fitted, diagnosis = fit.estimate, fit.diagnosis
     if not plain.shifts.size or "groups" in plain.adjustments:
         return plain
-    objective.tape.parameters = review.values
-    noise, rows = fitted.noise, diagnosis.rows
-    measured = fitted.measured if len(rows) == len(fitted.measured) else fitted.measured[rows]
+    noise, rows = fit.noise, fit.tested_rows
+    measured = fit.measured[rows]
     predicted, found = fitted.predicted[rows], plain
     if noise.for_new_rows or diagnosis.serial:
         # Each column says how one independent shift responds to the pull of each row.
-        responses = noise.whiten(measured, predicted, fitted.slopes(objective.tape, rows) @ plain.shifts.T)
+        responses = noise.whiten(measured, predicted, fitted.slopes(fit.tape, rows) @ plain.shifts.T)
         # These may be only some of the rows, so the filling is taken relative to what the fit's own noise gives there.
         sizes, axes = np.linalg.eigh(responses.T @ responses)
         is_seen = sizes > _UNSEEN * sizes.max()
@@ -85,15 +83,11 @@ def covering_errors(objective: Objective, review: Review, plain: Errors) -> Erro
     return found
 
 
-def plain_errors(objective: Objective, review: Review) -> Errors:
-    """Return the errors of the reviewed fit as its likelihood gives them, or as leaving out each group does."""
-    tape, fitted, groups = objective.tape, review.fitted, objective.observed.groups
-    groups = None if groups is None else groups[~review.outliers]
-    tape.parameters = review.values
-    shifts, loose = independent_shifts(tape, fitted, groups)
-    loose = loose | _without_end(objective, review, shifts)
-    adjustments = ("groups",) * leaves_groups_out(fitted, groups)
-    return Errors(np.where(loose, 0.0, shifts), loose, degrees_of_freedom(tape, fitted, groups), adjustments)
+def plain_errors(fit: CurveFit) -> Errors:
+    """Return the errors of a fit as its likelihood gives them, or as leaving out each group does."""
+    shifts, loose = independent_shifts(fit.tape, fit.estimate, fit.groups)
+    loose, freedom = loose | _without_end(fit, shifts), degrees_of_freedom(fit.tape, fit.estimate, fit.groups)
+    return Errors(np.where(loose, 0.0, shifts), loose, freedom, ("groups",) * (fit.groups is not None))
 
 
 def with_bias(errors: Errors, bias: Floats) -> Errors:
@@ -111,9 +105,9 @@ def _resized(errors: Errors, sizes: Floats) -> Errors:
 
 
 @np.errstate(all="ignore")
-def _without_end(objective: Objective, review: Review, shifts: Floats) -> Mask:
+def _without_end(fit: CurveFit, shifts: Floats) -> Mask:
     """Return the parameters whose error is only the last trace of a slope, as that of an edge between two rows is."""
-    tape, fitted, values = objective.tape, review.fitted, review.values
+    objective, tape, fitted, values = fit.objective, fit.tape, fit.estimate, fit.values
     sizes, found = np.linalg.norm(shifts, axis=0), np.zeros(len(values), dtype=np.bool_)
     least = fitted.noise.deviance(fitted.measured, fitted.predicted)
     for k in np.flatnonzero((sizes > _LOOSE * np.abs(values)) & ~tape.linear):

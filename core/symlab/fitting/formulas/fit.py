@@ -12,15 +12,17 @@ from symlab.expression.formula import Formula
 from symlab.fitting.covariance import covariance_from
 from symlab.fitting.estimation import Estimate
 from symlab.fitting.formulas.constraint import MOST_PARAMETERS, Constraint
+from symlab.fitting.formulas.curve_fit import CurveFit
 from symlab.fitting.formulas.equivalents import plainest_equivalent
 from symlab.fitting.formulas.errors import Errors, covering_errors, plain_errors, with_bias
 from symlab.fitting.formulas.objective import Objective
 from symlab.fitting.formulas.observations import Observations
-from symlab.fitting.formulas.review import Review, Reviewer
+from symlab.fitting.formulas.review import Reviewer
 from symlab.fitting.formulas.valleys import Valleys
 from symlab.likelihoods import Likelihood
 from symlab.likelihoods.choice import first_guess, survey_noise
 from symlab.likelihoods.constant import ConstantNoise
+from symlab.likelihoods.diagnosis import Diagnosis
 from symlab.likelihoods.kinds import AUTO, ROBUST, kinds_for
 from symlab.model import Equation, Parameter, Parameters
 from symlab.names import quoted
@@ -35,8 +37,8 @@ class Optimum:
     equation: Equation
     estimate: Estimate
     objective: Objective
-    review: Review
     set_aside: Mask
+    diagnosis: Diagnosis
 
     @property
     def groups(self) -> int | None:
@@ -87,64 +89,49 @@ def fit_parameters(
     if fitted.nll == math.inf:
         raise InputError(_without_value(objective))
     sets_aside = noise == ROBUST or (sets_aside and noise == AUTO)
-    review = Reviewer(valleys, survey, noise, sets_aside).review(objective.tape.parameters, fitted)
-    guessed = np.isnan(objective.starts) & (
-        guess | np.array([name not in (present or {}) for name in objective.free], bool)
-    )
-    return _Conclusion(valleys, _in_plainest_form(objective, review, guessed), guessed).optimum(
-        noise, sets_aside
-    )
-
-
-def _in_plainest_form(objective: Objective, review: Review, guessed: Mask) -> Review:
-    values = plainest_equivalent(objective, review.values, guessed)
-    if np.array_equal(values, review.values):
-        return review
-    fitted = objective.settle(values, review.fitted.noise, objective.observed[~review.outliers], resize=False)
-    return replace(review, values=objective.tape.parameters, fitted=fitted)
+    outliers = np.zeros(len(observed), dtype=np.bool_)
+    first = CurveFit(objective, kinds_for(noise, measured), objective.tape.parameters, fitted, outliers)
+    is_present = np.array([name in (present or {}) for name in objective.free], dtype=np.bool_)
+    conclusion = _Conclusion(valleys, np.isnan(objective.starts) & (guess | ~is_present))
+    return conclusion.optimum(Reviewer(valleys, survey, noise, sets_aside).review(first), noise, sets_aside)
 
 
 class _Conclusion:
     """Turns a reviewed fit into an equation, with the results that a reader should see beside its own."""
 
-    def __init__(self, valleys: Valleys, review: Review, guessed: Mask) -> None:
-        self._valleys, self._objective, self._review, self._guessed = (
-            valleys,
-            valleys.objective,
-            review,
-            guessed,
-        )
+    def __init__(self, valleys: Valleys, guessed: Mask) -> None:
+        self._valleys, self._objective, self._guessed = valleys, valleys.objective, guessed
 
-    def optimum(self, name: str, sets_aside: bool) -> Optimum:
-        objective, review, beside = self._objective, self._review, {}
-        is_open, has_outliers = name in (AUTO, ROBUST), bool(review.outliers.any())
-        plain = plain_errors(objective, review)
-        final, errors = review, covering_errors(objective, review, plain) if is_open else plain
-        if has_outliers and not sets_aside:
-            beside["without_outliers"] = self._named(review.values, errors)
-            final = self._of_every_row(replace(review.fitted.noise, for_new_rows=()))
-            plain = plain_errors(objective, final)
-            errors = with_bias(errors, final.values - review.values) if is_open else plain
-        noise = review.fitted.noise if is_open else final.fitted.noise
-        noise = replace(noise, wild=int(review.outliers.sum()) * sets_aside, is_robust=name == ROBUST)
-        measured = objective.observed.measurements
-        least_squares = kinds_for(ConstantNoise.law, measured)[0]()
+    def optimum(self, reviewed: CurveFit, name: str, sets_aside: bool) -> Optimum:
+        reviewed, beside, is_open = self._in_plainest_form(reviewed), {}, name in (AUTO, ROBUST)
+        plain = plain_errors(reviewed)
+        final, errors = reviewed, covering_errors(reviewed, plain) if is_open else plain
+        if reviewed.outliers.any() and not sets_aside:
+            beside["without_outliers"] = self._named(reviewed.values, errors)
+            final = self._of_every_row(reviewed, replace(reviewed.noise, for_new_rows=()))
+            plain = plain_errors(final)
+            errors = with_bias(errors, final.values - reviewed.values) if is_open else plain
+        noise = (reviewed if is_open else final).noise
+        noise = replace(noise, wild=int(final.outliers.sum()), is_robust=name == ROBUST)
+        least_squares = kinds_for(ConstantNoise.law, final.measured)[0]()
         is_least_squares = type(noise) is type(least_squares) and not (noise.wild or noise.tails)
         if is_open and not is_least_squares:
-            other = self._of_every_row(least_squares)
-            beside["least_squares"] = self._named(other.values, plain_errors(objective, other))
+            other = self._of_every_row(reviewed, least_squares)
+            beside["least_squares"] = self._named(other.values, plain_errors(other))
         elif is_open and least_squares.is_known and not noise.is_known:
-            plain = plain._replace(shifts=plain.shifts / noise.scale)
+            plain = plain._replace(shifts=plain.shifts / final.noise.scale)
         if not np.array_equal(errors.sizes, plain.sizes):
             beside["plain"] = self._named(final.values, plain)
         equation = replace(self._equation(final.values, errors, beside), noise=noise)
-        return Optimum(equation, final.fitted, objective, review, review.outliers & sets_aside)
+        return Optimum(equation, final.estimate, self._objective, final.outliers, reviewed.diagnosis)
 
-    def _of_every_row(self, noise: Likelihood) -> Review:
-        objective, review = self._objective, self._review
-        values, fitted = self._valleys.under(noise, objective.observed, review.values)
-        every_row = replace(review, outliers=np.zeros_like(review.outliers), values=values, fitted=fitted)
-        return _in_plainest_form(objective, every_row, self._guessed)
+    def _in_plainest_form(self, fit: CurveFit) -> CurveFit:
+        values = plainest_equivalent(self._objective, fit.values, self._guessed)
+        return fit if np.array_equal(values, fit.values) else fit.refitted(start=values, resize=False)
+
+    def _of_every_row(self, fit: CurveFit, noise: Likelihood) -> CurveFit:
+        start = self._valleys.lowest_under(noise, fit.values)
+        return self._in_plainest_form(fit.refitted(noise, np.zeros_like(fit.outliers), start))
 
     def _named(self, values: Floats, errors: Errors) -> dict[str, Parameter]:
         rows = zip(self._objective.free, values.tolist(), errors.sizes.tolist(), errors.loose, strict=True)

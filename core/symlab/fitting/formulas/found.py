@@ -60,7 +60,7 @@ def fit_found(
     optimum = None
     if weighing in (None, noise) or len(known) <= _MOST_IN_A_LAW:
         optimum = _fit(equation, observed, noise, {*held, *rounded})
-    if optimum is None or (weighing not in (None, noise) and not optimum.review.diagnosis.is_clean):
+    if optimum is None or (weighing not in (None, noise) and not optimum.diagnosis.is_clean):
         measured, curve = observed.measurements, equation.predict(observed.X[:, : len(equation.columns)])
         given = survey_around(measured, curve, len(known), weighing or noise).noise
         optimum = _fit(equation, observed, noise, {*held, *rounded}, given)

@@ -13,12 +13,12 @@ from symlab.fitting.estimation import Estimate, estimate
 from symlab.fitting.formulas.constraint import Constraint
 from symlab.fitting.formulas.observations import Observations
 from symlab.fitting.tape import ProgramTape
-from symlab.likelihoods import Likelihood
+from symlab.likelihoods import Likelihood, Measurements
 
 # A descent may take this many steps times rows, and always between so many rounds.
 _WORK_OF_A_DESCENT, _ROUNDS = 1e8, (100, 5000)
 # True inputs are estimated again until none moves by this share of its error.
-_STILL, _MOST_STRAIGHTENINGS = 1e-5, 40
+_STILL, _MOST_STRAIGHTENINGS, _STRAIGHTENINGS_OF_A_LOOK = 1e-5, 40, 3
 
 
 class Objective:
@@ -78,7 +78,10 @@ class Objective:
             return estimate(self.tape, inputs, measured, noise, rounds, resize=resize)
         return found
 
-    def curve(self, values: Floats, observed: Observations) -> Floats:
-        """Return the formula's value on some of its rows, with these values of the free parameters."""
+    def curve(self, values: Floats, observed: Observations) -> tuple[Floats, Measurements, Floats]:
+        """Return some rows' inputs and measurements as errors on the inputs leave them, and the curve there."""
         self.tape.parameters = values
-        return self.tape.values(in_blocks(observed.inputs().T))[: len(observed)]
+        inputs, measured = observed.inputs(), observed.measurements
+        for _ in range(_STRAIGHTENINGS_OF_A_LOOK if observed.input_errors else 0):
+            inputs, measured = observed.straightened(self.tape.program, inputs)
+        return inputs, measured, self.tape.values(in_blocks(inputs.T))[: len(observed)]

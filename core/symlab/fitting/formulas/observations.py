@@ -10,7 +10,7 @@ from symlab.expression.bins import mean_over_bins
 from symlab.expression.formula import Formula, Levels
 from symlab.expression.printing.text import number_text
 from symlab.expression.program import Program
-from symlab.likelihoods import Measurements
+from symlab.likelihoods.measurements import Measurements, is_every_row
 
 # An input's slope is taken over this share of its error.
 _SLOPE_STEP = 1e-3
@@ -35,6 +35,8 @@ class Observations:
         return len(self.X)
 
     def __getitem__(self, rows: np.ndarray | slice) -> "Observations":
+        if is_every_row(rows, len(self)):
+            return self
         return Observations(
             self.X[rows],
             self.measurements[rows],

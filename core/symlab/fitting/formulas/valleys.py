@@ -11,7 +11,6 @@ from symlab.errors import InputError
 from symlab.fitting.estimation import Estimate
 from symlab.fitting.formulas import starts
 from symlab.fitting.formulas.objective import Objective
-from symlab.fitting.formulas.observations import Observations
 from symlab.likelihoods import Likelihood
 
 _DEEPEST_GUESSED = 200
@@ -69,14 +68,11 @@ class Valleys:
             if fitted.nll < (self.best[1].nll - _CLEARLY_LOWER if self.best else math.inf):
                 self.best = objective.tape.parameters, fitted
 
-    def under(self, noise: Likelihood, observed: Observations, also: Floats) -> tuple[Floats, Estimate]:
-        """Return the best fit to some rows under another noise, from `also` and from these valleys."""
+    def lowest_under(self, noise: Likelihood, also: Floats) -> Floats:
+        """Return the best values under another noise, from `also` and from these valleys."""
         other = Valleys(self.objective, noise)
-        other.rows = observed.sample(len(self.rows))
         other.descend_from([also, *self.found])
-        start = other.best[0] if other.best else also
-        fitted = self.objective.settle(start, noise, observed)
-        return self.objective.tape.parameters, fitted
+        return other.best[0] if other.best else also
 
     def _leads_nowhere(self) -> bool:
         """Whether no descent ended, or the best ended where some parameter has no effect, as a peak far away has."""

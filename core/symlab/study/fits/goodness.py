@@ -99,7 +99,7 @@ class Goodness:
     @np.errstate(all="ignore")
     def _test(self, rows: Mask, curve: Floats) -> tuple[float | None, float | None]:
         noise, freedom = replace(self.noise.as_stated, tails=None), int(rows.sum()) - self.parameter_count
-        measured, curve = (self.measured, curve) if rows.all() else (self.measured[rows], curve[rows])
+        measured, curve = self.measured[rows], curve[rows]
         if not (noise.is_known and rows.any() and math.isfinite(chi2 := noise.deviance(measured, curve))):
             return None, None
         return chi2, noise.p_value(measured, curve, freedom) if freedom > 0 else None
@@ -136,7 +136,7 @@ class Goodness:
         by_groups = has_groups(self.dataset) and not self.model.equations[0].levels
         return diagnose(
             self.noise,
-            self.measured if len(rows) == len(kept) else self.measured[rows],
+            self.measured[rows],
             curve[rows],
             self._slopes(equation, curve, rows) if fitted and self.parameter_count <= MOST_SLOPES else None,
             self.parameter_count,
