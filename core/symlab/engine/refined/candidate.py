@@ -62,6 +62,6 @@ class Scoring:
         return rows.nll(candidate.validation + self.floor) + length + self._unreadability(candidate)
 
     def _unreadability(self, candidate: Candidate) -> float:
-        """A long and tangled form must beat a sum of short terms by up to a standard error of the squared error."""
+        """A long and tangled form must beat a sum of short terms by some standard errors of the squared error."""
         longer = min(max(candidate.size / PRIOR.readable_size - 1, 0.0), 1.0)
-        return math.sqrt(candidate.rows.count / 2) * longer * candidate.tangle / (candidate.tangle + 2)
+        return math.sqrt(candidate.rows.count / 2) * longer * min(candidate.tangle / PRIOR.tangle_an_error, 2)

@@ -51,7 +51,10 @@ def structure_length(form: Sum, columns: int, nested: bool = False) -> float:
 
 
 def tangle(form: Sum) -> int:
-    """Return how far a form is from a sum of short terms: each term's inputs beyond two, and its nested functions."""
+    """Return how far a form is from a sum of short terms: its knots.
+
+    Each input of a term beyond its second is one knot. A function inside a function or a power is two.
+    """
     return sum(max(inputs - 2, 0) + 2 * nested for inputs, _, nested in (_parts((term,)) for term in form))
 
 
@@ -59,13 +62,13 @@ def _parts(form: Sum) -> tuple[int, int, int]:
     """Return how often it reads an input, calls a function, and calls one inside another."""
     inputs = calls = nested = 0
     for term in form:
-        for base, _ in term.factors:
+        for base, exponent in term.factors:
             if not isinstance(base, Call):
                 inputs += 1
                 continue
             for inner_inputs, inner_calls, inner_nested in map(_parts, base.arguments):
                 inputs, calls = inputs + inner_inputs, calls + inner_calls
-                nested += inner_nested if base.name == BRACKET else inner_calls
+                nested += inner_nested if base.name == BRACKET and exponent == 1 else inner_calls
             calls += base.name != BRACKET
     return inputs, calls, nested
 

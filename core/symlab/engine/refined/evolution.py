@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
 
@@ -82,8 +83,9 @@ class RefinedEvolution:
 
     @np.errstate(all="ignore")
     def finish(self) -> Outcome:
+        text = cache(self._text)
         trace = (
-            Improvement(spent, proposer, found.size, self._rmse(found), self._text(found), self._text(parent))
+            Improvement(spent, proposer, found.size, self._rmse(found), text(found), text(parent))
             for spent, proposer, found, parent in self._search.trace
         )
         return self._picker.choose(self._prepared.rows)._replace(trace=tuple(trace))

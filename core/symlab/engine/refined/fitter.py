@@ -13,10 +13,10 @@ from symlab.engine.refined.candidate import FAILURES, Candidate
 from symlab.engine.refined.description import description_length, tangle
 from symlab.engine.refined.hall_of_fame import HallOfFame
 from symlab.engine.refined.hazards import Probes
-from symlab.engine.refined.linearisation import shorten, validation_errors
+from symlab.engine.refined.linearisation import fragility, shorten, validation_errors
 from symlab.engine.refined.mutations.switches import place_switches
 from symlab.engine.refined.rows import Rows
-from symlab.engine.refined.tuning import FITTING
+from symlab.engine.refined.tuning import FITTING, PRIOR
 from symlab.expression.algebra import simplify
 from symlab.expression.conversion import to_postfix
 from symlab.expression.forms import Sum, Term
@@ -64,6 +64,8 @@ def assessed(
     length = probes.burdened(length, tape, error)
     if rows.grouped and error > rows.exact:
         validation = validation_errors(tape, rows.cost, rows.bounds, error).sum() * probes.suspicion(tape)
+    elif error > rows.exact and size > PRIOR.readable_size:
+        validation *= fragility(tape, rows.cost)
     functions = int(np.count_nonzero(tape.steps[:, 0] >= 0))
     length = length if math.isfinite(length + validation) else math.inf
     return Candidate(form, rows, size, len(tape.linear), functions, knots, error, float(validation), length)

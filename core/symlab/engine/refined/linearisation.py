@@ -14,6 +14,8 @@ from symlab.fitting.optimiser import dot
 from symlab.fitting.tape import EXPONENT, INNER, OUTER, FormTape, Linearised, Tape
 
 _RIDGE = 1e-12
+# A row counts as having at most this leverage. Each constant usually adds this many rows' error when they are left out.
+_MOST_LEVERAGE, _USUAL_RISE = 0.8, 3.0
 # Single precision cannot tell a smaller share of an atom from none.
 _LEAST_NOVELTY = 3e-6
 # The nodes that a fitted power is taken to save by going to 0, to a whole number or to a half: it is worth much
@@ -189,6 +191,20 @@ def fold_errors(linearised: Linearised, bounds: Ints) -> Floats:
     steps = np.linalg.solve(others[:, :-1, :-1] + 1e-9 * np.eye(len(slopes)), others[:, :-1, -1:])[:, :, 0]
     mix = np.column_stack([-steps, np.ones(len(grams))])
     return np.abs(np.einsum("ki,kij,kj->k", mix, grams, mix))
+
+
+def fragility(tape: Tape, cost: Cost) -> float:
+    """Return the factor by which leaving out each row raises the error, beyond what so many constants always do.
+
+    It is large if a constant rests on a few rows, as that of a spike does. This is Allen's PRESS, to first order.
+    """
+    residuals, slopes = tape.linearise(cost)
+    basis = inverse_root(slopes @ slopes.T) @ slopes
+    leverages = np.minimum(np.einsum("ij,ij->j", basis, basis), _MOST_LEVERAGE)
+    # A row that a spike meets exactly would be missed by at least the usual scatter without it.
+    squares = np.maximum(residuals**2, leverages * (residuals @ residuals) / cost.rows)
+    rise = (squares * ((1 - leverages) ** -2 - 1)).sum() / (residuals @ residuals)
+    return 1 + max(float(rise) - _USUAL_RISE * len(slopes) / cost.rows, 0.0)
 
 
 def validation_errors(tape: Tape, cost: Cost, bounds: Ints, error: float) -> Floats:

@@ -41,7 +41,7 @@ class SearchPlan:
 
 
 class Gain(NamedTuple):
-    """An entry of the trace: a new leader, found after so many candidates."""
+    """An entry of the trace: a leader that is clearly better than the last, found after so many candidates."""
 
     spent: int
     proposer: str
@@ -118,13 +118,12 @@ class SearchLoop:
             candidate = replace(candidate, score=candidate.score + penalty)
         if not penalty or self.hall.has_room_for(candidate):
             self.hall.add(candidate)
-        if candidate.score < leader.score - EFFORT.least_improvement:
-            self._gained += leader.score - candidate.score
-            self.trace.append(Gain(round(self.spent), self._turn, candidate, parent))
+        self._gained += max(leader.score - candidate.score, 0.0)
         least = max(EFFORT.least_gain, EFFORT.least_relative_gain * self.rows.count / 2)
         # Between exact forms, every node counts.
-        if candidate.score < self._record - (EFFORT.least_improvement if candidate.is_exact else least):
+        if candidate.score < self._record - (0.5 if candidate.is_exact else least):
             self._record, self._last_gain = candidate.score, self.spent
+            self.trace.append(Gain(round(self.spent), self._turn, candidate, parent))
         return candidate
 
     # When it ends.

@@ -9,7 +9,7 @@ from symlab.arrays import Floats, Ints
 from symlab.errors import InputError
 from symlab.expression.algebra import Grammar, simplify
 from symlab.expression.conversion import to_program
-from symlab.expression.forms import Factor, Sum, Term, inputs, renumbered, scaled, substituted
+from symlab.expression.forms import Call, Factor, Sum, Term, inputs, renumbered, scaled, substituted
 from symlab.model import Equation, Scaling
 
 _BITS = 36
@@ -50,6 +50,21 @@ def _rounded(values: Floats, sizes: Floats, digits: int) -> Floats:
     """Return each value to the decimal place at which its size has so many digits."""
     places = digits - 1 - np.floor(np.log10(sizes))
     return np.array([round(value, int(place)) for value, place in zip(values.tolist(), places, strict=True)])
+
+
+def _rescaled(form: Sum, places: list[int], slopes: list[float]) -> Sum:
+    """Return the form with each input i replaced by `slopes[i]` times the input `places[i]`."""
+    terms = []
+    for weight, factors in form:
+        moved = []
+        for base, exponent in factors:
+            if isinstance(base, Call):
+                base = Call(base.name, tuple([_rescaled(inner, places, slopes) for inner in base.arguments]))
+            else:
+                weight, base = weight * slopes[base] ** exponent, places[base]
+            moved.append(Factor(base, exponent))
+        terms.append(Term(weight, tuple(moved)))
+    return tuple(terms)
 
 
 def _with_positive(grammar: Grammar, X: Floats) -> Grammar:
@@ -164,6 +179,9 @@ class Scales:
             shift = (self.center[own] - source.center[theirs]) / source.scale[theirs]
             return Term(float(self.scale[own] / source.scale[theirs]), (Factor(own),)), Term(float(shift))
 
-        if source is not self:
-            form = substituted(form, replacement)
+        if self.center.any() or source.center.any():
+            form = form if source is self else substituted(form, replacement)
+        else:
+            own = self._places[source.order]
+            form = _rescaled(form, own.tolist(), (self.scale[own] / source.scale).tolist())
         return simplify(scaled(form, source.target / self.target), self.grammar)

@@ -96,6 +96,8 @@ class Prior:
     plain_term: float = 4.0
     # Up to this size a form is readable however it is nested.
     readable_size: int = 25
+    # In a longer one, so many knots cost a standard error of the squared error. See `description.tangle`.
+    tangle_an_error: float = 6.0
 
 
 @dataclass(frozen=True)
@@ -139,9 +141,11 @@ class Breeding:
     usual_nats_a_node: float = 0.7
     # The price of a law's parts in the logarithm of the error, as a share of what has been gained so far.
     usual_price: float = 0.03
-    # The usual rise in the error that annealing accepts, and the most in all.
+    # The share of annealing's children that its own line of descent has, and how fast a proposer's claim falls as its
+    # forms fall behind the leader, by the nats a row.
     annealed_share: float = 0.6
-    falling_behind: float = 15.0
+    falling_behind: float = 30.0
+    # The usual rise in the error that annealing accepts, and the most in all.
     temperature: float = 0.015
     most_rise: float = 0.15
     # A new part is not fitted if it promises less than so many nats, and less than this share of the error.
@@ -164,9 +168,8 @@ class Effort:
     least_rate: float = 0.01
     # Those who look for a law keep this share of their claim where none is likely.
     least_hope: float = 0.05
-    # A turn counts as at least so many candidates, and a better score as an improvement from so many nats.
+    # A turn counts as at least so many candidates.
     least_work: float = 0.6
-    least_improvement: float = 0.5
     # A gain is this many nats, or this share of the squared error if that is more.
     least_gain: float = 2.0
     least_relative_gain: float = 0.02

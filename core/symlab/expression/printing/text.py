@@ -44,7 +44,10 @@ def to_infix(
 def number_text(value: float, digits: int | None = None) -> str:
     """Return the shortest text that reads back as `value`, or `value` to `digits` significant figures."""
     if digits is None:
-        return repr(float(value)).removesuffix(".0")
+        text = repr(float(value)).removesuffix(".0")
+        # A long row of zeros is easier to read as an exponent.
+        is_round = text.endswith("00000") and abs(value) >= 1e6
+        return f"{value:.{len(text.strip('-0'))}g}" if is_round else text
     rounded = f"{value:.{digits}g}"
     return rounded if abs(value) >= 1e6 else number_text(float(rounded))
 

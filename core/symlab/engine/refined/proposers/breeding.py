@@ -5,6 +5,8 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import asdict
 
+import numpy as np
+
 from symlab.engine.refined.budget import Budget
 from symlab.engine.refined.candidate import FAILURES, Candidate
 from symlab.engine.refined.initializers.sparse import sparse_fit
@@ -135,6 +137,34 @@ class Annealing(_Breeder):
 
     def accepts(self, child: Candidate) -> bool:
         return True
+
+
+class ShortTerms(Annealing):
+    """Anneals sums of short terms in one or two variables each, which are the easiest to read."""
+
+    name, share = "short terms", 0.3
+
+    def members(self, search: SearchLoop) -> list[Candidate]:
+        current = [self._current] if self._current and self._current.rows is search.rows else []
+        plain = (member for member in search.hall.on(search.rows) if not member.tangle)
+        return sorted([*current, *plain], key=lambda member: member.score)
+
+    def open(self, search: SearchLoop) -> None:
+        """Begin from the best sum of products of up to two inputs."""
+        rows = search.rows
+        if not search.hall.leader.is_exact:
+            monomials = rows.tool(Monomials)
+            short = np.flatnonzero(np.count_nonzero(monomials.exponents[:256], axis=1) <= 2)
+            atoms = monomials.batch(0).values[short, : rows.count] * rows.weights
+            terms = min(search.plan.max_nodes // 6, rows.count // 20 + 3)
+            chosen, found = sparse_fit(atoms, rows.y * rows.weights, terms)
+            self._current = search.offer(monomials.sum(short[chosen], found))
+
+    def claim(self, search: SearchLoop) -> float:
+        return super().claim(search) * (1.05 - search.prospects.hope)
+
+    def accepts(self, child: Candidate) -> bool:
+        return not child.tangle
 
 
 class StandardisedAnnealing(Annealing):

@@ -4,6 +4,7 @@ from symlab.engine.refined.proposers.breeding import (
     Annealing,
     Mutation,
     Shortening,
+    ShortTerms,
     StandardisedAnnealing,
     Unscaling,
 )
@@ -27,7 +28,7 @@ PART = (*FIRST_GUESSES, ThoroughRegressions, RandomRegressions, Mutation, Comple
 # The user's own problem.
 WHOLE = (
     *(ThoroughRegressions, RandomRegressions, Mutation, Completions, Angles),
-    *(Annealing, StandardisedAnnealing, Unscaling, Mimics, FreshStarts, Reduction, Shortening),
+    *(Annealing, ShortTerms, StandardisedAnnealing, Unscaling, Mimics, FreshStarts, Reduction, Shortening),
 )
 
 # The smoothed rows of a calibration scan, which follow a quadratic and no law.
