@@ -7,7 +7,7 @@ from programs import AWKWARD_NAMES, awkward_rows, random_program
 
 from symlab.errors import InputError
 from symlab.expression.parser import MAX_LENGTH, MAX_NESTING, FormulaError, parse
-from symlab.expression.printing.text import to_text
+from symlab.expression.printing.text import number_text, to_text
 from symlab.model import Equation, Scaling
 
 COLUMNS = ("a", "rise time", "Gain")
@@ -131,3 +131,11 @@ def test_fuzzed_text_gives_a_program_or_an_error_that_points_into_it():
                 parse(to_text(program, COLUMNS), COLUMNS).evaluate(X), program.evaluate(X)
             )
     assert 100 < read < 3000
+
+
+@pytest.mark.parametrize(
+    ("typed", "written"),
+    [("140200000000000", "1.402e+14"), ("-3000000", "-3e+06"), ("1700000123", "1700000123")],
+)
+def test_a_long_row_of_zeros_is_written_as_an_exponent(typed, written):
+    assert number_text(float(typed)) == written and float(written) == float(typed)

@@ -146,9 +146,14 @@ class SearchLoop:
         sooner = min(EFFORT.patience_of_a_part / self.prospects.patience, 1)
         return self.has_waited(sooner if self.depth else 1)
 
+    @property
+    def idle(self) -> float:
+        """The candidates since the last gain that was worth the name."""
+        return self.spent - self._last_gain
+
     def has_waited(self, patience: float) -> bool:
         """Whether the leader has stood for so many times as long as its prospects ask."""
-        is_due = self.spent - self._last_gain >= patience * self.prospects.patience
+        is_due = self.idle >= patience * self.prospects.patience
         return is_due and not any(proposer.is_owed_a_turn(self) for proposer in self._proposers)
 
     # What else a proposer may do.

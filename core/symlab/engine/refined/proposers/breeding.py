@@ -130,7 +130,8 @@ class Annealing(_Breeder):
             or current.score > best.score + 100 * BREEDING.most_rise * nats
         ):
             current = best
-        rise = search.rng.exponential(BREEDING.temperature)
+        # It grows warmer the longer nothing is gained.
+        rise = search.rng.exponential(BREEDING.temperature * min(0.3 + search.idle / EFFORT.memory / 2, 1))
         child = self.breed(search, current, current.error * (1 + rise))
         is_accepted = child and child.score < current.score + 100 * rise * nats and self.accepts(child)
         self._current = child if is_accepted else current
