@@ -72,11 +72,11 @@ def test_a_law_may_fill_max_nodes_once_its_weights_are_gone():
 
 @pytest.mark.parametrize(("inputs", "target"), [(1e-12, 1e12), (1e12, 1e-12), ([3.7, 1e-5, 60], 0.3)])
 def test_units_change_nothing_but_the_constants(inputs, target):
-    problem = table("sin(a)*b + 1/(1 + c)", noise=0.1)
+    problem = table("1.7*sin(1.3*a)*b + 4.4/(0.6 + c)", noise=0.1)
     rescaled = Problem(problem.X * inputs, problem.y * target, COLUMNS)
     first, second = run(problem), run(rescaled)
     assert second.history[-1].fitness / target == pytest.approx(first.history[-1].fitness, rel=1e-6)
-    # Only in the first units is there a 1 to snap to, by up to three standard errors: 9 in a χ² of 200.
+    # Each of the units has other simple numbers to snap to, by up to three standard errors: 9 in a χ² of 200.
     assert error(second.equation, rescaled) == pytest.approx(error(first.equation, problem), rel=0.025)
 
 

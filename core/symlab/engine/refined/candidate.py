@@ -57,7 +57,9 @@ class Scoring:
         if candidate.is_exact and not self.floor:
             # Exact forms are the same function, and the shortest spelling is the law.
             return rows.nll(0.0) + size + candidate.parameters / 1000
-        length -= self.leniency * max((1 - PRIOR.survey_share) * length - PRIOR.survey_entry, 0.0)
+        # A knot is picked from among very many, so it can fit by chance, and keeps its whole price.
+        discount = (1 - PRIOR.survey_share) * length - PRIOR.survey_entry - PRIOR.constant * candidate.tangle
+        length -= self.leniency * max(discount, 0.0)
         length = max(length, self.parsimony * size * rows.count / 2 + min(length, 2.0 * size) / 4)
         return rows.nll(candidate.validation + self.floor) + length + self._unreadability(candidate)
 

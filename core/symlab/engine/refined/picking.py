@@ -62,6 +62,7 @@ class Picker:
             if not (equation := equation or self._finished(pick)):
                 continue
             if not rules or rules.admits(equation):
+                pick = pick if pick.is_exact else replace(pick, error=_error(equation, pick.rows))
                 others = [
                     (each, found) for each, mended in waiting if (found := mended or self._written(each))
                 ]
@@ -156,12 +157,15 @@ class Picker:
 
     def _as_candidate(self, mended: Equation, former: Candidate, scorer: Scoring) -> Candidate:
         """Return a candidate with the error that it has once repaired, and the length of any term that was added."""
-        rows, scales = former.rows, former.rows.scales
-        predicted = mended.predict(scales.columns(rows.X)[:, : len(mended.columns)]) / scales.target
-        error, added = rows.cost.misfit(rows.residuals(predicted)), max(mended.nodes - former.size, 0)
+        error, added = _error(mended, former.rows), max(mended.nodes - former.size, 0)
         validation = error * (former.validation / former.error if former.error else 1.0)
         changed = replace(former, error=error, validation=validation, length=former.length + 2 * added)
         return replace(changed, score=scorer(changed))
+
+
+def _error(equation: Equation, rows: Rows) -> float:
+    predicted = equation.predict(rows.scales.columns(rows.X)[:, : len(equation.columns)])
+    return rows.cost.misfit(rows.residuals(predicted / rows.scales.target))
 
 
 def _finalists(hall: HallOfFame) -> list[Candidate]:

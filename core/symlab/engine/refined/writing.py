@@ -16,6 +16,7 @@ from symlab.engine.refined.scales import Scales
 from symlab.engine.refined.snapping import tidied
 from symlab.engine.refined.surveys import leniency, with_plain_terms
 from symlab.engine.refined.training import Training
+from symlab.engine.refined.tuning import PRIOR
 from symlab.errors import InputError
 from symlab.expression.conversion import to_postfix, written_out
 from symlab.expression.forms import Sum, inputs, is_round, renumbered, sums
@@ -82,7 +83,7 @@ class SumWriter:
         return entrants, lenient
 
     def polished(self, candidate: Candidate) -> Candidate:
-        """A constant that is 1 in the user's units costs no node, and is evidence for a law."""
+        """A constant that is 1 in the user's units costs no node, and decides between forms that are nearly tied."""
         scales = candidate.rows.scales
         if scales.standard:
             return candidate
@@ -95,7 +96,8 @@ class SumWriter:
         if not candidate.is_exact:
             rise = rows.nll(snapped.misfit) - rows.nll(candidate.error)
             return replace(
-                candidate, length=candidate.length - max(snapped.saved - rise, 0) * (snapped.saved > 0)
+                candidate,
+                length=candidate.length - min(max(snapped.saved - rise, 0), snapped.saved, 2 * PRIOR.rivalry),
             )
         if snapped.misfit > 2 * rows.exact or not (
             postfix := to_postfix(snapped.form, rows.grammar.functions)
