@@ -163,7 +163,7 @@ class Binomial(CountingNoise):
     def candidates(cls, sample: Scatter) -> Iterator[tuple[Likelihood, float]]:
         # Readings that merely lie between 0 and 1 do not pile up at either end.
         y = sample.measured.y
-        odds = _FOR_COUNTS + _FOR_FEW_COUNTS * min(int(np.count_nonzero((y == 0) | (y == 1))) - 1, 2)
+        odds = _FOR_COUNTS + _FOR_FEW_COUNTS * min(int(np.count_nonzero((y == 0) | (y == 1))) // 2, 2)
         yield cls(trials=_trials(y) or 1, holds_at_least=False), -odds
 
     def _sigma(self, measured: Measurements, predicted: Floats) -> Floats:

@@ -20,7 +20,7 @@ _FEWEST_ROWS = 7
 _CHANCE = 3e-3
 # Where the other rows are skewed its way by so many standard errors, it must also stand clear of their tail: an
 # exponential tail would leave such a gap in only this share of tables.
-_SKEWED, _CHANCE_OF_THE_GAP, _MOST_TAILS_TESTED = 1.2, 0.005, 20
+_SKEWED, _CHANCE_OF_THE_GAP, _MOST_TAILS_TESTED = 0.9, 0.005, 20
 # A far row is not alone if its neighbours miss on its side by this many σ, and by this share of its own miss.
 _NEIGHBOURS_PULL, _NEIGHBOURS_SHARE = 3.0, 0.15
 # With more rows than this for each parameter, no single one has much leverage.

@@ -141,7 +141,7 @@ def _stretch(name: str, x: Floats, residuals: Residuals) -> Pattern:
     # The skewness of noise that is not known comes from the rows outside the stretch, as far as it is beyond chance.
     outside = np.maximum(len(x) - (ends - starts), 1)
     observed = (running[4, -1] - cubes) / outside / ((running[3, -1] - squares) / outside) ** 1.5
-    observed = np.maximum(np.nan_to_num(observed) * np.sign(scores) - np.sqrt(6 / outside), 0)
+    observed = np.maximum(np.nan_to_num(observed) * np.sign(scores) - np.sqrt(6 / outside) / 2, 0)
     skewness = third / norm**1.5 * np.sign(scores)
     skewness = np.maximum(skewness, ~is_absolute * _SKEWED_TAIL * observed / np.sqrt(ends - starts))
     sigmas = _less_skewness(sigmas, skewness)

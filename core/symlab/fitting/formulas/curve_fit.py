@@ -103,6 +103,8 @@ class CurveFit:
         A noise with a fitted shape could otherwise swell around that feature, and excuse it.
         """
         simple = [each for each in self.suggested_noises if not (each.is_own or each.noise.inputs)]
+        # A feature could also make readings scatter as counts do, so a noise whose size is fitted comes first.
+        simple = [each for each in simple if not each.noise.is_known] or simple
         suspects = np.zeros(len(self.measured), dtype=np.bool_)
         if simple:
             noise = plainest(simple, self.measured)

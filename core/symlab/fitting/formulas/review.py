@@ -100,16 +100,16 @@ class Reviewer:
             return fit
         weighed = judged.warily_suggested_noises
         noise = plainest(weighed, fit.measured)
-        is_simpler = _intricacy(noise, fit.measured) < _intricacy(fit.noise, fit.measured)
-        # The table's choice gives way only on clear evidence, but to a simpler noise on any.
-        if self._survey.is_settled and _gain(weighed, noise) < CLEAR_EVIDENCE * (not is_simpler):
+        is_stricter = _is_stricter(noise, fit)
+        # The table's choice gives way only on clear evidence, but to a stricter noise on any.
+        if self._survey.is_settled and _gain(weighed, noise) < CLEAR_EVIDENCE * (not is_stricter):
             return fit
         if type(noise) is type(fit.noise) and (noise.is_known or noise.is_even(fit.measured)):
             return fit
         better = judged.refitted(noise)
-        # A formula that misses may still lead to a simpler noise, which can only make the miss plainer.
+        # A formula that misses may still lead to a stricter noise, which can only make the miss plainer.
         is_allowed = better.estimate.nll < math.inf and (
-            is_simpler or not self._is_open or better.diagnosis.is_clean
+            is_stricter or not self._is_open or better.diagnosis.is_clean
         )
         return better if is_allowed else fit
 
@@ -170,6 +170,14 @@ def _gain(weighed: list[WeighedNoise], noise: Likelihood) -> float:
     """Return the logarithm of the odds for one of these noises against the fit's own."""
     own = next(each.score for each in weighed if each.is_own)
     return own - next(each.score for each in weighed if each.noise is noise)
+
+
+def _is_stricter(noise: Likelihood, fit: CurveFit) -> bool:
+    """Whether a noise excuses less than the fit's own: less of it is fitted, or it is smaller than that of counts."""
+    measured, curve = fit.measured, fit.estimate.predicted
+    if fit.noise.is_known and noise.is_even(measured):
+        return bool((noise.sigma(measured, curve) < fit.noise.sigma(measured, curve)).all())
+    return _intricacy(noise, measured) < _intricacy(fit.noise, measured)
 
 
 def _intricacy(noise: Likelihood, measured: Measurements) -> int:
