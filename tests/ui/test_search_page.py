@@ -90,6 +90,12 @@ def test_a_preset_that_takes_the_place_of_typed_settings_can_be_undone(tab):
     assert (tab["Seed"], tab["Or a preset"]) == ("7", "")
 
 
+def test_a_run_is_renamed_and_never_shown_without_its_name():
+    run_inline(smooth(), trials=1, folds=2, name="first")
+    tab = Visitor("search", tab="runs").set("Name", " second ").set("Name", "")
+    assert tab["Name"] == Store().runs()[0].name == "second"
+
+
 def test_a_reload_keeps_a_comparison_of_runs():
     ids = [run_inline(smooth(), trials=1, folds=2, seed=seed).run.id for seed in range(3)]
     label = "Pick one run, or several to compare them"

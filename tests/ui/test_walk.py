@@ -11,6 +11,10 @@ import traceback
 import pytest
 from walk import Walk
 
+from symlab.study.storage.store import Store
+from symlab.ui import address
+from symlab.ui.workbench import state
+
 STEPS = 70
 FIRST_SEED = int(os.environ.get("SYMLAB_WALK_SEED", "0"))
 MINUTES = float(os.environ.get("SYMLAB_WALK_MINUTES", "0"))
@@ -39,9 +43,6 @@ def test_no_walk_loses_work_shows_one_thing_and_uses_another_or_raises(workers, 
 
 @pytest.mark.parametrize("fault", ["deletes for good", "forgets the form", "fits other rows"])
 def test_the_walk_s_checks_notice_a_broken_promise(fault, workers, monkeypatch):
-    from symlab.study.storage.store import Store
-    from symlab.ui import session
-    from symlab.ui.workbench import state
 
     walk = Walk(0, workers)
     if fault == "deletes for good":
@@ -49,9 +50,8 @@ def test_the_walk_s_checks_notice_a_broken_promise(fault, workers, monkeypatch):
         monkeypatch.setattr(Store, "delete", lambda store, id: (delete(store, id), store.purge(id)))
         steps = [lambda: walk.tab.go("search", tab="runs"), lambda: walk.operate("Delete this run")]
     elif fault == "forgets the form":
-        monkeypatch.setattr(session, "_CARRIED", ("data",))
         monkeypatch.setattr(
-            session, "addressed", lambda name, ask=session.addressed: None if name == "edits" else ask(name)
+            address, "get", lambda name, get=address.get: None if name == "edits" else get(name)
         )
         steps = [lambda: walk.operate("Seed", "7")]
     else:

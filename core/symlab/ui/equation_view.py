@@ -14,7 +14,7 @@ from symlab.study.analysis import printed
 from symlab.study.search import Search
 from symlab.tables.dataset import Dataset
 from symlab.tables.summary import counted
-from symlab.ui import session
+from symlab.ui import address
 
 if TYPE_CHECKING:
     from symlab.expression.printing.typeset import Line, Typeset
@@ -44,7 +44,7 @@ def choose_notation(key: str, scaled: bool = True, evolved: bool = False) -> Not
     def switch(label: str, titles: dict[str, str], name: str) -> str:
         # The default goes through the state, so that a page may set it too.
         state, own = st.session_state, f"{key}_{name}"
-        if session.follows_address(own) and st.query_params.get(name) in titles:
+        if address.leads(own) and st.query_params.get(name) in titles:
             state[own] = st.query_params[name]
         state.setdefault(own, next(iter(titles)))
         look: dict[str, Any] = {"label_visibility": "collapsed", "persist_state": "session"}
@@ -52,7 +52,7 @@ def choose_notation(key: str, scaled: bool = True, evolved: bool = False) -> Not
             label, titles, format_func=titles.__getitem__, key=own, required=True, **look
         )
         # The workbench chooses the units that it opens in, so they are always named.
-        session.write_address(name, None if name != "scale" and chosen == next(iter(titles)) else chosen)
+        address.write(name, None if name != "scale" and chosen == next(iter(titles)) else chosen)
         return chosen or ""
 
     with st.container(horizontal=True, width="content"):

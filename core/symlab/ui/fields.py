@@ -14,7 +14,7 @@ import streamlit as st
 
 from symlab.errors import InputError
 from symlab.expression.printing.text import number_text
-from symlab.ui import session
+from symlab.ui import address, session
 from symlab.ui.actions import while_shown
 
 Shown = TypeVar("Shown")
@@ -53,7 +53,7 @@ class Form:
         self.problems: list[str] = []
         self._edits: dict[str, Any] = {}
         with suppress(ValueError, TypeError, RecursionError):
-            self._edits = dict(json.loads(session.addressed(name) or "{}")) if in_address else {}
+            self._edits = dict(json.loads(address.get(name) or "{}")) if in_address else {}
 
     def check(self) -> None:
         """Raise an error that names every control whose value is invalid."""
@@ -137,7 +137,7 @@ class Form:
             self._edits[field] = value
         if self.in_address:
             text = json.dumps(self._edits, separators=(",", ":"), ensure_ascii=False, sort_keys=True)
-            session.write_address(self.name, text if self._edits else None)
+            address.write(self.name, text if self._edits else None)
         return value
 
 
@@ -172,8 +172,8 @@ def choose(name: str, label: str, titles: Mapping[str, str], default: str = "", 
     """Draw a choice of what the page shows, which the address holds under `name`. By default it is the first."""
     default = default or next(iter(titles))
     chosen = asked if (asked := st.query_params.get(name, default)) in titles else default
-    switch(label, titles, chosen, lambda choice: session.write_address(name, choice), **look)
-    session.write_address(name, None if chosen == default else chosen)
+    switch(label, titles, chosen, lambda choice: address.write(name, choice), **look)
+    address.write(name, None if chosen == default else chosen)
     return chosen
 
 

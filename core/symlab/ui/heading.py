@@ -8,7 +8,7 @@ from symlab.figures.text import plain
 from symlab.study.results import NoResults, Results
 from symlab.study.storage.store import Run
 from symlab.tables import catalog
-from symlab.ui import live, session
+from symlab.ui import address, live, session
 from symlab.ui.fields import switch
 
 
@@ -21,7 +21,7 @@ def show_heading(title: str, kind: str = "search", run_in_address: bool = True) 
     if run:
         session.use_run(run.id)
     if run_in_address:
-        session.write_address("run", run.id if run else None)
+        address.write("run", run.id if run else None)
     entries = {entry.id: entry for entry in catalog.listed()}
     entries.setdefault(dataset_id, catalog.entry(dataset_id))
     datasets = {id: _dataset_title(entry) for id, entry in entries.items()}
@@ -37,7 +37,7 @@ def show_heading(title: str, kind: str = "search", run_in_address: bool = True) 
 
 
 def _choose_run(run_id: str) -> None:
-    session.follow_link({"run": run_id})
+    address.follow_link({"run": run_id})
 
 
 def _dataset_title(entry: catalog.Entry) -> str:

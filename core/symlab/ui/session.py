@@ -1,9 +1,9 @@
-"""What pages share: the store, the address, this tab's current dataset and run, and how errors appear.
+"""What pages share: the store, this tab's current dataset and run, and how errors appear.
 
 A page is a function of its address and the store. The current run is always one on the current dataset.
 """
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from datetime import datetime
 from functools import cache
@@ -16,6 +16,7 @@ from symlab import paths
 from symlab.errors import InputError
 from symlab.figures.text import plain, without_options
 from symlab.study.storage.store import Run, Store, UnknownRun
+from symlab.ui import address
 from symlab.ui.access import read_only, shared
 
 if TYPE_CHECKING:
@@ -26,8 +27,6 @@ if TYPE_CHECKING:
 __all__ = ["read_only", "shared"]
 
 _STYLE = Path(__file__).with_name("style.css")
-# What the address of every page holds: the current dataset, and the Search page's form.
-_CARRIED = ("data", "search", "edits", "launch")
 
 Kind = Literal["run", "model", "dataset"]
 
@@ -39,35 +38,28 @@ def begin(page: str) -> None:
     st.query_params.pop("token", None)
     if read_only():
         st.sidebar.caption(":material/visibility: Read-only")
-    _read_address(page)
+    address.read(page)
+    if address.is_other_page():
+        st.session_state["gone"] = []
+    _take_run_from_address()
     _leave_deleted_runs()
     dataset_id()
-    for name in _CARRIED:
-        write_address(name, addressed(name))
 
 
-def _read_address(page: str) -> None:
-    """Follow the address in a new session. Later, follow only links: Back must not undo a choice."""
-    state, address = st.session_state, st.query_params
-    by_link, is_new = "data" not in address, "carried" not in state
-    if is_new:
-        state["carried"] = {name: address[name] for name in _CARRIED if name in address}
-    if state.get("page") != page:
-        state["gone"] = []
-    state["arrived"] = state.pop("chose-dataset", False) or by_link or state.get("page") != page
-    if state["arrived"]:
-        state["led-by-address"] = set()
-    state["page"], state["by-link"], state["linked-run"] = page, by_link, None
-    if (by_link or is_new) and (run_id := address.get("run")):
-        try:
-            run = store().run(run_id)
-        except UnknownRun:
-            note_gone("run", run_id)
-            return
-        state[f"run-{run.kind}"] = run.id
-        if by_link:
-            state["linked-run"] = run.id
-            write_address("data", run.dataset)
+def _take_run_from_address() -> None:
+    """Follow a link or a reload to its run. A link brings the run's dataset too."""
+    run_id, st.session_state["linked-run"] = address.get("run"), None
+    if not (run_id and (address.is_link() or address.is_new_tab())):
+        return
+    try:
+        run = store().run(run_id)
+    except UnknownRun:
+        note_gone("run", run_id)
+        return
+    st.session_state[f"run-{run.kind}"] = run.id
+    if address.is_link():
+        st.session_state["linked-run"] = run.id
+        use_dataset(run.dataset)
 
 
 def _leave_deleted_runs() -> None:
@@ -102,57 +94,10 @@ def linked_run() -> str | None:
     return st.session_state.get("linked-run")
 
 
-def is_link() -> bool:
-    """Return whether a link has just led here. The sidebar's are links too."""
-    return st.session_state["by-link"]
-
-
-def has_arrived() -> bool:
-    """Return whether a link, a reload, Back or the heading has just led here, as opposed to a control below it."""
-    return st.session_state["arrived"]
-
-
-def follows_address(control: str) -> bool:
-    """Return True the first time that a control asks after an arrival, when it should show what the address says."""
-    led = st.session_state["led-by-address"]
-    is_first = control not in led
-    led.add(control)
-    return is_first
-
-
-def addressed(name: str) -> str | None:
-    """Return a value of the address."""
-    return st.session_state["carried"].get(name) if name in _CARRIED else st.query_params.get(name)
-
-
-def write_address(name: str, value: str | None) -> None:
-    if name in _CARRIED:
-        st.session_state["carried"][name] = value
-    if not value:
-        st.query_params.pop(name, None)
-    elif st.query_params.get(name) != value:
-        st.query_params[name] = value
-
-
-def link(parameters: Mapping[str, str], replacing: Collection[str]) -> None:
-    """Put these parameters in the address, in place of those with any of the names `replacing`."""
-    before = st.query_params.to_dict()
-    address = {name: value for name, value in before.items() if name not in replacing} | dict(parameters)
-    if address != before:
-        st.query_params.from_dict(address)
-
-
-def follow_link(parameters: Mapping[str, str]) -> None:
-    """Have the next drawing of this page be as if a link with these parameters had led to it. The open tab stays."""
-    tab = st.query_params.get("tab")
-    st.query_params.from_dict(({"tab": tab} if tab else {}) | dict(parameters))
-
-
 def choose_dataset(dataset_id: str) -> None:
     """Show this page for another dataset. What its address said of the former one goes."""
-    follow_link({})
+    address.follow_link({})
     use_dataset(dataset_id)
-    st.session_state["chose-dataset"] = True
 
 
 @contextmanager
@@ -182,7 +127,7 @@ def _store_in(folder: Path) -> Store:
 
 def dataset_id() -> str:
     """Return the current dataset. A tab that has none takes the newest, and then keeps to it."""
-    current = addressed("data")
+    current = address.get("data")
     if current and is_usable(current):
         return current
     if current:
@@ -226,7 +171,7 @@ def dataset() -> "Dataset":
 
 def use_dataset(dataset_id: str) -> None:
     """Make a kept dataset the one that this tab's pages use."""
-    write_address("data", dataset_id)
+    address.write("data", dataset_id)
 
 
 def load_kept(dataset_id: str) -> "Dataset":

@@ -11,7 +11,7 @@ from symlab.figures.score_tables import ABOUT_LIKELIHOOD, headlines
 from symlab.figures.text import html_table, plain
 from symlab.study.results import Results
 from symlab.study.storage.keys import FitKey
-from symlab.ui import session
+from symlab.ui import address
 
 View = TypeVar("View")
 
@@ -27,11 +27,11 @@ def open_tab(views: Mapping[str, View], page: str) -> View:
     The address names the open tab by the first word of its title.
     """
     key, titles = f"{page}-tab", {_word(title): title for title in views}
-    if session.follows_address(key) or st.session_state.get(key) not in views:
+    if address.leads(key) or st.session_state.get(key) not in views:
         st.session_state[key] = titles.get(st.query_params.get("tab", ""), next(iter(views)))
     st.tabs(list(views), key=key, on_change="rerun")
     title = st.session_state[key]
-    session.write_address("tab", None if title == next(iter(views)) else _word(title))
+    address.write("tab", None if title == next(iter(views)) else _word(title))
     return views[title]
 
 

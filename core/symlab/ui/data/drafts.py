@@ -24,7 +24,7 @@ from symlab.tables.error_columns import ErrorColumns
 from symlab.tables.reading.files import Upload
 from symlab.tables.request import Description
 from symlab.tables.table import Table
-from symlab.ui import session
+from symlab.ui import address, session
 from symlab.ui.actions import action_button, while_shown
 
 _DRAFTS, _ACTIVE = "data-drafts", "data-draft"
@@ -64,9 +64,7 @@ class Draft:
                 session.use_dataset(self.made)
             self.in_use = session.dataset_id()
         is_waiting = self.error is not None and self.made == self.in_use
-        session.write_address(
-            "draft", json.dumps(description.given(), separators=(",", ":")) if is_waiting else None
-        )
+        address.write("draft", json.dumps(description.given(), separators=(",", ":")) if is_waiting else None)
 
     def _make(self, description: Description) -> None:
         """It uses no part of Streamlit, where a newer script could end it halfway."""
@@ -164,4 +162,4 @@ def _waiting_description() -> Description | None:
 def drop_drafts() -> None:
     st.session_state.pop(_DRAFTS, None)
     st.session_state.pop(_ACTIVE, None)
-    session.write_address("draft", None)
+    address.write("draft", None)

@@ -6,16 +6,16 @@ from symlab.figures import event_figures
 from symlab.figures.text import number, plain, with_error
 from symlab.study.analysis.events import Events
 from symlab.study.results import Results
-from symlab.ui import charts, session
+from symlab.ui import address, charts
 from symlab.ui.fields import choose
 
 
 def _step_through(count: int, key: str) -> int:
     """Draw the number of the event, counted from 1. No action reads it, so Streamlit's own field serves."""
-    asked = st.query_params.get("event", "")[:12] if session.follows_address("event") else ""
+    asked = st.query_params.get("event", "")[:12] if address.leads("event") else ""
     first = min(max(int(asked), 1), count) if asked.isdecimal() else 1
     place = st.number_input(f"Event, of {count:,}", 1, count, first, width=200, key=key)
-    session.write_address("event", str(place) if place > 1 else None)
+    address.write("event", str(place) if place > 1 else None)
     return place
 
 

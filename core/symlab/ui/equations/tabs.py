@@ -17,7 +17,7 @@ from symlab.study.scores import likelihood_leads
 from symlab.study.storage.keys import FitKey
 from symlab.study.storage.records import FitRecord, rank_fits
 from symlab.tables.summary import counted
-from symlab.ui import charts, live, session
+from symlab.ui import address, charts, live, session
 from symlab.ui.actions import action_button, start_button
 from symlab.ui.equation_downloads import show_downloads
 from symlab.ui.equation_view import choose_notation, show_found, show_mean
@@ -84,12 +84,12 @@ def front(results: Results) -> None:
         ]
         st.caption("The best equation at each size. Click a point to read it; the marked one is shown first.")
     if key != results.members[0].key:
-        session.write_address("nodes", str(equation.nodes))
+        address.write("nodes", str(equation.nodes))
     chart = f"front-{results.run.id}-{key.label}"
 
     def take_click() -> None:
         for point in st.session_state[chart].selection.points[:1]:
-            session.write_address("nodes", str(int(point["x"])))
+            address.write("nodes", str(int(point["x"])))
 
     figure = front_figure(results, points, validation_errors(results, key, points), 320)
     charts.show(figure, chart, on_select=take_click, selection_mode="points")

@@ -17,7 +17,7 @@ from symlab.study.results import Results
 from symlab.study.search import Search
 from symlab.study.storage.store import Run
 from symlab.tables import supercdms
-from symlab.ui import charts, live, session
+from symlab.ui import address, charts, live, session
 from symlab.ui.actions import start_button
 from symlab.ui.equation_view import show_found
 from symlab.ui.results.answer import show_answer
@@ -119,7 +119,7 @@ def _use_demo(started: tuple[str, str]) -> None:
 
 def _show_title(title: str, run: Run, links: Mapping[str, tuple[str, str, str]]) -> None:
     session.use_run(run.id)
-    session.write_address("run", run.id)
+    address.write("run", run.id)
     with st.container(horizontal=True, vertical_alignment="center"):
         st.title(title, anchor=False, width="content")
         session.say_if_simulated(session.load_kept(run.dataset).kind)

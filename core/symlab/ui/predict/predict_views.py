@@ -21,7 +21,7 @@ from symlab.study.scores import METRICS
 from symlab.study.storage.store import Run
 from symlab.tables.summary import counted
 from symlab.tables.table import Table
-from symlab.ui import charts, session
+from symlab.ui import address, charts, session
 from symlab.ui.data import data_reading
 from symlab.ui.deleting import offer_restoring
 from symlab.ui.equation_picking import model_titles, upload_model
@@ -40,13 +40,13 @@ def choose_models(run: Run | None) -> tuple[Model, ...]:
     with st.container(horizontal=True, vertical_alignment="bottom"):
         if choices:
             titles = {id: title for id, (_, title) in choices.items()}
-            switch("Model", titles, chosen, lambda id: session.write_address("model", id))
+            switch("Model", titles, chosen, lambda id: address.write("model", id))
         if not session.read_only():
             with st.popover("Upload a model file") if choices else st.container():
                 if uploaded := upload_model("predict-upload"):
-                    session.write_address("model", uploaded.id)
+                    address.write("model", uploaded.id)
                     st.rerun()
-    session.write_address("model", chosen)
+    address.write("model", chosen)
     if chosen is None:
         session.lead_to_search("There is no model yet.", "A search makes one, and so does the workbench.")
         return ()
@@ -64,7 +64,7 @@ def _wanted_model(run: Run | None, choices: Collection[str]) -> str | None:
     """Return the model that the address names, else the one last used here, until another run becomes current."""
     state, run_id = st.session_state, run.id if run else None
     last, run_then = state.get("predict-last", (None, None))
-    if session.linked_run() or (run_id and run_id != run_then and session.is_link()):
+    if session.linked_run() or (run_id and run_id != run_then and address.is_link()):
         last = None
     wanted = st.query_params.get("model") or next(
         (id for id in (last, run_id, *choices) if id in choices), None
@@ -114,13 +114,13 @@ def choose_events(models: Sequence[Model]) -> Table | None:
     if session.read_only():
         del sources["upload"]
     state, key = st.session_state, "predict-source"
-    if session.follows_address(key) and st.query_params.get("events") in sources:
+    if address.leads(key) and st.query_params.get("events") in sources:
         state[key] = st.query_params["events"]
     state.setdefault(key, next(iter(sources)))
     source = st.segmented_control(
         "Events", sources, format_func=sources.__getitem__, required=True, key=key, persist_state="session"
     )
-    session.write_address("events", source)
+    address.write("events", source)
     if source == "dataset":
         return _table_of(session.dataset_id())
     data_reading.upload_box(_UPLOAD, "A table of events")

@@ -28,7 +28,7 @@ from symlab.study.settings import (
 from symlab.tables.dataset import Dataset
 from symlab.tables.groups import group_rows
 from symlab.tables.splits import has_groups
-from symlab.ui import session
+from symlab.ui import address
 from symlab.ui.actions import action_button, while_shown
 from symlab.ui.fields import Form, select_or_none
 
@@ -64,21 +64,21 @@ _KNOWLEDGE = {"noise", "template", "definitions", "per_group", "require", "domai
 
 def fill(settings: Settings, preset: str | None = None) -> None:
     """Make the form show these settings. What was typed into it can be brought back."""
-    text, edits = to_brief(settings, preset), session.addressed("edits")
-    st.session_state["form-replaced"] = (session.addressed("search"), edits) if edits else None
+    text, edits = to_brief(settings, preset), address.get("edits")
+    st.session_state["form-replaced"] = (address.get("search"), edits) if edits else None
     _show(None if text == to_brief(load_preset(), DEFAULT_PRESET) else text, None)
 
 
 def _show(search: str | None, edits: str | None) -> None:
-    session.write_address("search", search)
-    session.write_address("edits", edits)
+    address.write("search", search)
+    address.write("edits", edits)
     # A new edition has new controls, which start from their defaults.
     st.session_state["form-edition"] = st.session_state.get("form-edition", 0) + 1
 
 
 def _base_in_address() -> tuple[Settings, str | None]:
     """Return the settings that the form starts from, and the preset that those came from."""
-    if text := session.addressed("search"):
+    if text := address.get("search"):
         try:
             settings, preset = from_brief(text)
             check_ranges(settings)

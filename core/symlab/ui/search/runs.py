@@ -16,7 +16,7 @@ from symlab.study.analysis.tuning import best_rmse, trial_table
 from symlab.study.results import NoResults, Results
 from symlab.study.storage.store import Run
 from symlab.ui import charts, live, session
-from symlab.ui.actions import action_button
+from symlab.ui.actions import action_button, while_shown
 from symlab.ui.deleting import delete_button
 from symlab.ui.fields import Form
 from symlab.ui.widgets import show_table
@@ -97,10 +97,15 @@ def _manage(run: Run) -> None:
 
 
 def _change(run: Run) -> None:
-    name = st.text_input("Name", run.name, 100, key=f"name-{run.id}-{run.name}", width=360).strip()
-    if name and name != run.name:
+    key = f"name-{run.id}-{run.name}"
+
+    def rename() -> None:
+        """A run needs a name, so an emptied field shows the former one again."""
+        name = st.session_state[key] = st.session_state[key].strip() or run.name
         session.store().update(run.id, name=name)
-        st.rerun()
+
+    st.session_state.setdefault(key, run.name)
+    st.text_input("Name", max_chars=100, key=key, width=360, on_change=while_shown("run-name", key, rename))
     live.run_buttons(run)
     delete_button("run", run.id, run.name)
 

@@ -19,7 +19,7 @@ from symlab.study.workbench.edit_link import LINK_KEYS, Edit
 from symlab.study.workbench.revision import Revision
 from symlab.study.workbench.sources import DataSplit, Opened
 from symlab.study.workbench.work import Work
-from symlab.ui import session
+from symlab.ui import address, session
 from symlab.ui.deleting import offer_restoring
 
 # The query parameters that say where an equation comes from. Beside "model" or "dataset", "run" is the heading's.
@@ -36,8 +36,8 @@ def current_work() -> Work:
     work: Work | None = state.get(_KEY)
     source = {name: st.query_params[name] for name in _SOURCE_KEYS if name in st.query_params}
     # Back leads to an address that this tab wrote itself, and the work may have gone on since.
-    is_other = work is None or session.is_link() or source != _source(work.now)
-    if source and (state.get(_PENDING) or (session.has_arrived() and is_other)):
+    is_other = work is None or address.is_link() or source != _source(work.now)
+    if source and (state.get(_PENDING) or (address.has_arrived() and is_other)):
         state[_PENDING] = True
         work = _open_from_address(work, source)
     elif work is None:
@@ -51,7 +51,7 @@ def current_work() -> Work:
 
 def open_address(source: Mapping[str, object]) -> None:
     """Open an equation afresh."""
-    session.follow_link({name: str(value) for name, value in source.items() if value is not None})
+    address.follow_link({name: str(value) for name, value in source.items() if value is not None})
     st.rerun()
 
 
@@ -69,7 +69,7 @@ def undo(work: Work, serial: int) -> None:
 def write_link(work: Work) -> None:
     """Keep the work in the address, so that a reload or a copied link has it."""
     edit = work.now.edit().to_link() if fits_in_link(work) else {}
-    session.link(_source(work.now) | edit, (*_SOURCE_KEYS, *LINK_KEYS))
+    address.write_all(_source(work.now) | edit, (*_SOURCE_KEYS, *LINK_KEYS))
 
 
 def fits_in_link(work: Work) -> bool:
@@ -88,7 +88,7 @@ def _show(work: Work | None, revision: Revision, message: str = "", can_return: 
     else:
         can_return &= not work.now.is_as_opened
         work.go_to(revision, message or "Undo returns to the formula that was open." * can_return, can_return)
-    if "scale" not in st.query_params or not session.has_arrived():
+    if "scale" not in st.query_params or not address.has_arrived():
         st.session_state["workbench_scale"] = "standardised" if revision.equation.scaling else "raw"
     return work
 
@@ -106,7 +106,7 @@ def _open_from_address(work: Work | None, source: Mapping[str, str]) -> Work:
 def _lead_heading(source: Mapping[str, str]) -> None:
     """Make the heading name the rows that an equation comes with."""
     if "model" in source:
-        if session.is_link() and source["model"] in dict(saved.listed()):
+        if address.is_link() and source["model"] in dict(saved.listed()):
             origin = saved.load(source["model"]).provenance
             if session.is_usable(own := str(data_of(origin).get("hash"))):
                 session.use_dataset(own)
@@ -174,7 +174,7 @@ def _follow_heading(work: Work) -> None:
     assert before is not None
     same_rows, exists = before.dataset_id == session.dataset_id(), _exists(now)
     if same_rows and exists and before.run == (run and run.id):
-        if now.is_blank and now.is_as_opened and session.is_link():
+        if now.is_blank and now.is_as_opened and address.is_link():
             _show(work, Revision.of(_default()))
         return
     # Undo could not bring back what has been deleted.
