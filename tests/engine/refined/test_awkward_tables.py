@@ -63,3 +63,12 @@ def test_a_line_on_few_rows_is_mostly_the_pick_or_a_rival():
         kept += any(map(is_a_line, (found.equation, *found.rivals)))
         assert len(found.rival_excess) == len(found.rivals)
     assert kept >= 6
+
+
+def test_a_measured_amplitude_near_pi_is_not_called_pi():
+    called = 0
+    for seed in range(4):
+        x = np.linspace(1, 20, 20)
+        y = 3 * x**0.52 * np.random.default_rng(seed).normal(1, 0.03, 20)
+        called += "pi" in search(x, y, seed=seed).equation.formula()
+    assert not called

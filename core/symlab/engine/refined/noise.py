@@ -87,19 +87,17 @@ class SearchNoise:
             pulls = (measured.y - curve) / self._sigma(table)
             # What a smoother leaves of a table without noise is no noise, and nor is what a wrong curve leaves.
             agrees = abs(np.log(np.median(np.abs(pulls)) / _USUAL_PULL)) < math.log(_AGREEMENT)
-            if not is_open or agrees:
-                outliers = find_outliers(measured, pulls, parameters, table.noise.is_known)
-                return replace(
-                    table, outliers=max(table.outliers, outliers, key=np.count_nonzero)
-                ), self.asked
+            if not is_open or agrees or not self._is_misfit(candidate, curve):
+                found = find_outliers(measured, pulls, parameters, table.noise.is_known)
+                outliers = max(table.outliers, found, key=np.count_nonzero)
+                return replace(table, outliers=outliers), self.asked
         elif not (is_open and self._is_misfit(candidate, curve)):
             return survey_around(measured, curve, parameters, self.asked), self.asked
         # Weighing misfit as noise would excuse the rows that are missed. Only a target that spans decades needs that.
         survey = survey_around(measured, curve, parameters, RelativeNoise.law)
         sigma = self._sigma(survey) / measured.errors_towards(curve)
-        if np.log(sigma).std() > _WIDE_SPREAD or np.median(sigma / np.abs(curve)) < _FINE_SHARE * (
-            np.ptp(np.log(sigma)) > 1
-        ):
+        is_fine = np.median(sigma / np.abs(curve)) < _FINE_SHARE and sigma.max() > math.e * sigma.min()
+        if is_fine or np.log(sigma).std() > _WIDE_SPREAD:
             tails = EFFORT.forgiving_tails if survey.tails and not candidate.is_exact else None
             return replace(survey, tails=tails), RelativeNoise.law
         return NoiseSurvey(ConstantNoise(), curve, survey.outliers, is_settled=False), ConstantNoise.law

@@ -49,7 +49,8 @@ class Picker:
         """Return the leader and the front as the search has scored them."""
         members = sorted(_finalists(self._search.hall), key=lambda member: member.score)
         written = [(each, found) for each in members if (found := self._written(each))]
-        return self._outcome(*written[0], written[1:])
+        pick, equation = written[0] if written else (members[0], self._writer.sketch(members[0]))
+        return self._outcome(pick, equation, written[1:])
 
     def choose(self, judged: Rows) -> Outcome:
         """Refit the finalists on the judged rows, and return the best that can be finished and obeys the rules."""

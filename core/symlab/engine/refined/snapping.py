@@ -99,5 +99,6 @@ def simple_numbers(tape: FormTape, index: int) -> Iterator[tuple[float, float]]:
     for unit in (1.0, math.pi, 1 / math.pi) if 1e-2 < abs(value) < 1e3 else ():
         for denominator in (1, 4, _LARGEST_DENOMINATOR):
             if fraction := Fraction(value / unit).limit_denominator(denominator):
-                price = 1.5 * math.log(abs(fraction.numerator) * fraction.denominator) + 2 * (unit != 1)
+                price = 1.5 * math.log(abs(fraction.numerator) * fraction.denominator)
+                price += PRIOR.pi * (unit != 1)
                 yield unit * fraction.numerator / fraction.denominator, PRIOR.simple_constant + price

@@ -84,6 +84,8 @@ class Prior:
     # To say that a constant is exactly 1, or exactly some other simple number, before that number's own digits.
     unit_constant: float = 2.5
     simple_constant: float = 4.0
+    # To say that it has π in it. A measured number is often within a per cent of such a multiple, by chance.
+    pi: float = 4.5
     # No constant is snapped further than this many standard errors.
     furthest_snap: float = 3.0
     # Forms within this of the pick are its rivals.
