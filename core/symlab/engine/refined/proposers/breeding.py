@@ -113,7 +113,7 @@ class Annealing(_Breeder):
 
     def claim(self, search: SearchLoop) -> float:
         """One who is behind the leader claims less, by the ratio of their errors."""
-        behind = (self.members(search)[0].score - search.hall.leader.score) / search.rows.count
+        behind = max(self.members(search)[0].score - search.hall.leader.score, 0.0) / search.rows.count
         return self.share * max(math.exp(-BREEDING.falling_behind * behind), EFFORT.least_hope)
 
     def propose(self, search: SearchLoop) -> None:
@@ -123,20 +123,18 @@ class Annealing(_Breeder):
             self.breed(search, choose.favourite([m for m in members if m.size <= longest] or members))
             return
         best, rows = members[0], members[0].rows
-        nats = rows.nll(best.error * math.e**0.01) - rows.nll(best.error)
-        if (
-            not current
-            or current.rows is not rows
-            or current.score > best.score + 100 * BREEDING.most_rise * nats
-        ):
+        # The nats that the score rises by, for each share that the error rises by.
+        nats = (rows.nll(best.error * math.exp(0.01)) - rows.nll(best.error)) / 0.01
+        if not current or current.rows is not rows or current.score > best.score + BREEDING.most_rise * nats:
             current = best
         # It grows warmer the longer nothing is gained.
         rise = search.rng.exponential(BREEDING.temperature * min(0.3 + search.idle / EFFORT.memory / 2, 1))
         child = self.breed(search, current, current.error * (1 + rise))
-        is_accepted = child and child.score < current.score + 100 * rise * nats and self.accepts(child)
+        is_accepted = child and child.score < current.score + rise * nats and self.accepts(child)
         self._current = child if is_accepted else current
 
     def accepts(self, child: Candidate) -> bool:
+        """Whether the line of descent may step to a child that fits well enough."""
         return True
 
 
@@ -162,7 +160,8 @@ class ShortTerms(Annealing):
             self._current = search.offer(monomials.sum(short[chosen], found))
 
     def claim(self, search: SearchLoop) -> float:
-        return super().claim(search) * (1.05 - search.prospects.hope)
+        """It matters only where there is no law to find."""
+        return super().claim(search) * (1 + EFFORT.least_hope - search.prospects.hope)
 
     def accepts(self, child: Candidate) -> bool:
         return not child.tangle
@@ -212,8 +211,8 @@ class Shortening(Proposer):
     """Looks for a shorter way to write the leader, once that is exact or leaves only noise."""
 
     name, share = "shortening", 2.0
-    # Tries for each node of an exact form. Any other gets one, if it is no longer than this.
-    _TRIES_IF_EXACT, _LONGEST = 4, 35
+    # The tries for each node of an exact form, and of any other that is no longer than this.
+    _TRIES_IF_EXACT, _TRIES, _LONGEST = 4, 3, 35
 
     def __init__(self) -> None:
         self._score, self._tries = math.inf, 0
@@ -230,7 +229,9 @@ class Shortening(Proposer):
         ):
             return False
         is_new = abs(leader.score - self._score) > 0.5
-        return is_new or self._tries < leader.size * (self._TRIES_IF_EXACT if leader.is_exact else 3)
+        return is_new or self._tries < leader.size * (
+            self._TRIES_IF_EXACT if leader.is_exact else self._TRIES
+        )
 
     def claim(self, search: SearchLoop) -> float:
         return self.share * (10 if search.hall.leader.is_exact else 0.3)
