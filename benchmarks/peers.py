@@ -5,12 +5,16 @@ Seconds are this process's time on a core, which other work on the machine does 
 
 import json
 import math
+import os
+import shlex
+import subprocess
 import time
 from collections.abc import Callable
+from functools import cache
+from pathlib import Path
 from typing import Any
 
 import numpy as np
-from pyoperon.sklearn import SymbolicRegressor
 
 from common import RESULTS
 from symlab.engine.evolve import METHODS, fit
@@ -68,6 +72,8 @@ def operon(
     problem: Problem, seconds: float, max_nodes: int, seed: int, standardise: bool = True
 ) -> list[Equation]:
     """Return Operon's front within `max_nodes`, counted as here, the closest fit first."""
+    from pyoperon.sklearn import SymbolicRegressor
+
     scaling = Scaling.standard(problem.X) if standardise else None
     rows = np.random.default_rng(seed).permutation(len(problem.y))[:_ROWS_FOR_OPERON]
     X, y = scaling.apply(problem.X[rows]) if scaling else problem.X[rows], problem.y[rows]
@@ -100,6 +106,33 @@ def operon(
         Equation(program, problem.columns, scaling) for program in programs if program.nodes <= max_nodes
     ]
     return sorted(equations, key=lambda equation: rmse(equation.predict(problem.X), problem.y))
+
+
+def pysr(problem: Problem, seconds: float, max_nodes: int, seed: int) -> list[Equation]:
+    """Return PySR's front, the closest fit first. SYMLAB_PYSR is the command for a Python that has PySR."""
+    worker, names = _pysr_worker(), [f"x{index}" for index in range(len(problem.columns))]
+    task = {"X": problem.X.tolist(), "y": problem.y.tolist()}
+    assert worker.stdin and worker.stdout
+    print(
+        json.dumps(task | {"seconds": seconds, "max_nodes": max_nodes, "seed": seed}),
+        file=worker.stdin,
+        flush=True,
+    )
+    if not (answer := next((line for line in worker.stdout if line.startswith("front ")), None)):
+        raise SystemExit("PySR ended without an answer. Its own message is above.")
+    texts = json.loads(answer.removeprefix("front "))
+    return [Equation(parse(text, names), problem.columns) for text in reversed(texts)]
+
+
+@cache
+def _pysr_worker() -> subprocess.Popen[str]:
+    """It ends with this process, when its input closes."""
+    if "SYMLAB_PYSR" not in os.environ:
+        raise SystemExit(
+            'Set SYMLAB_PYSR to the command for a Python with PySR, such as "micromamba run -p DIR python".'
+        )
+    command = [*shlex.split(os.environ["SYMLAB_PYSR"]), str(Path(__file__).with_name("pysr_worker.py"))]
+    return subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
 
 
 def refitted(equation: Equation, problem: Problem) -> Equation:

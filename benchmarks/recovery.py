@@ -12,10 +12,12 @@ import sys
 import time
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
+import peers
 from common import report
 from generated import SUITES, Case
 from symlab.engine.evolve import METHODS, fit
@@ -28,6 +30,8 @@ from symlab.study.starts import with_skeletons
 # takes another path, which the margins allow for.
 GATE = {"laws": (10, 8), "idle-12": (8, 5), "copies": (8, 6), "noisy-sums": (8, 1), "crossed": (6, 1)}
 
+_PEER_NODES = 60
+
 Search = Callable[[Problem, int], list[Equation]]
 
 
@@ -38,6 +42,17 @@ class Attempt(NamedTuple):
 
 def by_default(problem: Problem, seed: int) -> list[Equation]:
     return [fit(problem, with_skeletons(problem, METHODS["refined"].recipe(), seed), seed).equation]
+
+
+def by_peer(name: str, seconds: float) -> Search:
+    """A peer is judged on the best of its whole front, both as it is and with its constants refitted."""
+
+    def search(problem: Problem, seed: int) -> list[Equation]:
+        method = peers.pysr if name == "pysr" else partial(peers.operon, standardise=False)
+        front = method(problem, seconds, _PEER_NODES, seed)
+        return front + [peers.refitted(equation, problem) for equation in front]
+
+    return search
 
 
 def recover(case: Case, search: Search, seed: int) -> Attempt:
@@ -82,15 +97,18 @@ def main() -> None:
     parser.add_argument("--pool", choices=["development", "reserved"], default="development")
     parser.add_argument("--count", type=int, default=24, help="problems of each suite")
     parser.add_argument("--first", type=int, default=0, help="the number of the first problem")
+    parser.add_argument("--peer", choices=["operon", "pysr"], help="measure this in place of refined")
+    parser.add_argument("--peer-seconds", type=float, default=10)
     parser.add_argument("--verbose", action="store_true", help="show each law, and what was found instead")
     parser.add_argument("--gate", action="store_true", help="run the gate's problems, and check their counts")
     options = parser.parse_args()
     warm_up()
+    search = by_peer(options.peer, options.peer_seconds) if options.peer else by_default
     counts = {suite: count for suite, (count, _) in GATE.items()}
     if not options.gate:
         counts = dict.fromkeys(options.suites, options.count)
     rows = [
-        measure(suite, options.pool, range(options.first, options.first + count), by_default, options.verbose)
+        measure(suite, options.pool, range(options.first, options.first + count), search, options.verbose)
         for suite, count in counts.items()
     ]
     report("recovery", rows)
