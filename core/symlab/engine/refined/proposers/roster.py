@@ -16,8 +16,11 @@ from symlab.engine.refined.proposers.guessing import (
     RandomRegressions,
     ThoroughRegressions,
 )
+from symlab.engine.refined.proposers.parts import Replacement, Separation
 from symlab.engine.refined.proposers.pursuit import Pursuit
+from symlab.engine.refined.proposers.readmission import Readmission
 from symlab.engine.refined.proposers.smaller import FreshStarts, Reduction
+from symlab.engine.refined.proposers.waves import Waves
 
 # What every search of the user's problem begins with, under more than one guess at the noise.
 FIRST_GUESSES = (QuickRegressions, Pursuit)
@@ -29,6 +32,7 @@ PART = (*FIRST_GUESSES, ThoroughRegressions, RandomRegressions, Mutation, Comple
 WHOLE = (
     *(ThoroughRegressions, RandomRegressions, Mutation, Completions, Angles),
     *(Annealing, ShortTerms, StandardisedAnnealing, Unscaling, Mimics, FreshStarts, Reduction, Shortening),
+    *(Separation, Replacement, Waves, Readmission),
 )
 
 # The smoothed rows of a calibration scan, which follow a quadratic and no law.

@@ -1,0 +1,57 @@
+"""Letting back in an input that screening has left out, once the leader is close enough to show its effect."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from symlab.engine.refined.candidate import Candidate
+from symlab.engine.refined.loop import Proposer, Search
+from symlab.engine.refined.parts.gaps import Gap
+from symlab.fitting.tape import FormTape
+
+_MOST_AT_ONCE = 4
+
+
+class Readmission(Proposer):
+    """Tests whether any of the leader's constants depends on an input that the search does without."""
+
+    name, share = "readmission", 0.5
+
+    def __init__(self) -> None:
+        self._tested: Candidate | None = None
+
+    def is_owed_a_turn(self, search: Search) -> bool:
+        return self.is_ready(search)
+
+    def is_ready(self, search: Search) -> bool:
+        leader, rows = search.hall.leader, search.rows
+        is_new = (
+            not self._tested
+            or self._tested.rows is not leader.rows
+            or leader.error < 0.8 * self._tested.error
+        )
+        return is_new and len(rows.ranked) < rows.X.shape[1] and super().is_ready(search)
+
+    def propose(self, search: Search) -> None:
+        self._tested = leader = search.hall.leader
+        rows, kept = search.rows, search.rows.ranked
+        others = np.setdiff1d(np.arange(rows.X.shape[1]), kept)
+        residuals, slopes = (
+            each[..., : rows.count] for each in FormTape(leader.form).linearise(leader.rows.cost)
+        )
+        basis = Gap(residuals, slopes, residuals).basis()
+        pulls = np.vstack([slopes, rows.weights]) * (residuals - basis @ residuals @ basis)
+        # Only what is new in an input counts: a noisy copy of one that was kept says nothing more than its noise.
+        known, X = np.column_stack([np.ones(rows.count), rows.X[:, kept]]), rows.X[:, others]
+        new = X - known @ np.linalg.lstsq(known, X)[0]
+        new *= new.std(axis=0) > 1e-6 * X.std(axis=0)
+        # Rao's score test for a slope and for a bend, with White's variances, since a misfit is seldom even.
+        evidence = np.max(
+            [(pulls @ each) ** 2 / (pulls**2 @ each**2 + 1e-300) for each in (new, new**2 - new.var(axis=0))],
+            axis=(0, 1),
+        )
+        search.spend(2)
+        best = np.argsort(-evidence, kind="stable")[:_MOST_AT_ONCE]
+        if len(found := others[best[evidence[best] > 2 * math.log(len(others) * len(pulls)) + 10]]):
+            search.move_to(replace(rows, screened=np.append(kept, found)))
