@@ -5,7 +5,7 @@ PySR compiles for minutes on its first fit, so that fit is a small one that no c
 """
 
 import json
-import sys
+import os
 import tempfile
 import time
 
@@ -44,9 +44,12 @@ def front(X: np.ndarray, y: np.ndarray, seconds: float, max_nodes: int, seed: in
 
 
 if __name__ == "__main__":
+    # A running search reads the standard input, in case the user wants to stop it.
+    tasks = os.fdopen(os.dup(0))
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     rows = np.random.default_rng(0).uniform(1, 2, (500, 3))
     front(rows, np.sin(rows.prod(axis=1)), 5, 30, 0)
-    for line in sys.stdin:
+    for line in tasks:
         task = json.loads(line)
         print(
             "front", json.dumps(front(np.array(task.pop("X")), np.array(task.pop("y")), **task)), flush=True

@@ -1,7 +1,7 @@
-"""From each variable's skeletons to equations in all the variables, for `refined` to start from."""
+"""From each variable's skeletons to equations in all the variables."""
 
 import math
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import islice
 
 import numpy as np
@@ -12,12 +12,11 @@ from symlab.fitting.cost import Cost, in_blocks
 from symlab.fitting.tape import FormTape
 from symlab.skeletons.explanation import Explanation
 from symlab.skeletons.merge.dictionary import Dictionary
-from symlab.skeletons.merge.stepwise import TAILS, Stepwise, best_first
+from symlab.skeletons.merge.stepwise import TAILS, Stepwise
 from symlab.skeletons.sets import EXACT
 from symlab.skeletons.surrogate.surface import ResponseSurface
 
-# Even after an exact fit a few curves are continued, since one of them may say the same more briefly.
-_FEWEST_CURVES, _MOST_CURVES = 3, 10
+_MOST_CURVES = 10
 # The order in which curves are tried: a skeleton's rank, and the rank of the set among those that it fits.
 _TURNS = ((0, 0), (0, 1), (1, 0), (0, 2), (2, 0), (1, 1), (0, 3))
 # How far the other variables are let go from a set's anchor, stage by stage, as a share of the way to a row.
@@ -29,25 +28,20 @@ _ROWS, _TERMS_FOR_A_CURVE, _TERMS_FROM_NOTHING = 1216, 12, 25
 _PRICE_WITHOUT_NOISE = 0.045
 
 
-@np.errstate(all="ignore")
-def build_starts(
-    surface: ResponseSurface, explanations: Sequence[Explanation], seed: int, stop: Callable[[], bool]
-) -> list[Sum]:
-    """Return forms that are built from the skeletons and fitted to the rows, best first."""
-    rng, rows = np.random.default_rng(seed), surface.rows
+def continued_forms(
+    surface: ResponseSurface, explanations: Sequence[Explanation], rng: np.random.Generator
+) -> Iterator[Sum]:
+    """Yield forms of the skeletons' pieces, fitted to the rows: one grown from nothing, then one from each curve."""
+    rows = surface.rows
     strongest = sorted((each for each in explanations if each.candidates), key=lambda each: -each.effect)
     explained = {rows.columns.index(each.column): each for each in strongest}
     dictionary = Dictionary({variable: each.typical_forms(variable) for variable, each in explained.items()})
     X, y, sigma = rows.X[:_ROWS], rows.y[:_ROWS], surface.sigma(rows)[:_ROWS]
     price = math.log(len(y)) / len(y) + _PRICE_WITHOUT_NOISE * surface.error_share**2 * (not surface.is_noisy)
     on_rows = Stepwise(Cost.of(X, y, sigma, tails=TAILS), dictionary, EXACT / 100 * surface.spread, price)
-    found = [on_rows.select((Term(1.0),), _TERMS_FROM_NOTHING)]
-    for index, (variable, form, anchor) in enumerate(islice(_curves(explained), _MOST_CURVES)):
-        if stop() or (index >= _FEWEST_CURVES and on_rows.is_exact(found[0])):
-            break
-        form = _continued(surface, variable, form, anchor, dictionary, rng)
-        found = best_first([*found, on_rows.select(form, _TERMS_FOR_A_CURVE)]) or found
-    return [each.form for each in best_first(found)]
+    yield on_rows.select((Term(1.0),), _TERMS_FROM_NOTHING)
+    for variable, form, anchor in islice(_curves(explained), _MOST_CURVES):
+        yield on_rows.select(_continued(surface, variable, form, anchor, dictionary, rng), _TERMS_FOR_A_CURVE)
 
 
 def _curves(explained: Mapping[int, Explanation]) -> Iterator[tuple[int, Sum, Floats]]:
@@ -82,9 +76,7 @@ def _continued(
         if not known.any() or (width == 1 and known.all()):
             break
         cost = Cost.of(X[known], y[known], surface.scatter(y[known]), tails=TAILS)
-        form = (
-            Stepwise(cost, dictionary, _STAGE_FLOOR * surface.error, _STAGE_PRICE)
-            .select(form, _STAGE_TERMS)
-            .form
+        form = Stepwise(cost, dictionary, _STAGE_FLOOR * surface.error, _STAGE_PRICE).select(
+            form, _STAGE_TERMS
         )
     return form

@@ -1,26 +1,21 @@
-"""One equation from the skeletons: `refined`, from starts that are built from them."""
+"""One equation from the skeletons: `refined`, with a proposer that builds forms from them."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
 
 from symlab.engine.evolve import fit
 from symlab.engine.method import Problem
 from symlab.engine.refined.settings import REFINED
-from symlab.expression.conversion import from_program, to_program
-from symlab.expression.forms import Sum
+from symlab.expression.conversion import to_program
 from symlab.expression.operators import OPERATORS
 from symlab.model import Equation
 from symlab.skeletons.explanation import Explanation, explain_measured
 from symlab.skeletons.measured import measured_sets
-from symlab.skeletons.merge.continuation import build_starts
-from symlab.skeletons.merge.local_search import search_around
-from symlab.skeletons.sets import EXACT, LONGEST_LAW
-from symlab.skeletons.skeleton import outline, size, tidy
+from symlab.skeletons.merge.proposers import SkeletonMerge, Substitutions
 from symlab.skeletons.surrogate.surface import ResponseSurface
 
 GENERATIONS = 12
-
-_STARTS = 5
-_GENERATIONS_TO_CHOOSE = 2
 
 
 def draft(
@@ -30,17 +25,9 @@ def draft(
     seed: int,
     stop: Callable[[], bool],
 ) -> Equation:
-    """Return what `refined` makes of the skeletons and, unless that is exact, of the forms around its answer."""
-    starts = build_starts(surface, explanations, seed, stop)[:_STARTS]
-    first = refine(rows, _equations(starts, rows), seed, GENERATIONS, stop)
-    form, error = (
-        tidy(from_program(first.raw_program())),
-        surface.error_of(first.predict(surface.validation.X)),
-    )
-    if stop() or (error < EXACT * surface.spread and size(outline(form)) <= LONGEST_LAW):
-        return first
-    starts = search_around([form, *starts], surface, seed, stop)[:_STARTS]
-    return refine(rows, [*_equations(starts, rows), first], seed, _GENERATIONS_TO_CHOOSE, stop)
+    """Return what a default search finds with the skeletons among its proposers."""
+    proposers = partial(SkeletonMerge, surface, explanations), Substitutions
+    return fit(rows, replace(REFINED.recipe(), proposers=proposers), seed, stop=stop).equation
 
 
 def refine(
@@ -56,13 +43,7 @@ def group_starts(rows: Problem, seed: int = 0) -> list[Equation]:
     """
     for variable in range(len(rows.columns)):
         if sets := measured_sets(rows, variable):
-            return _equations(explain_measured(sets, variable, seed).typical_forms(variable), rows)
+            forms = explain_measured(sets, variable, seed).typical_forms(variable)
+            programs = (to_program(form, frozenset(OPERATORS)) for form in forms)
+            return [Equation(program, rows.columns) for program in programs if program]
     return []
-
-
-def _equations(forms: Sequence[Sum], rows: Problem) -> list[Equation]:
-    return [
-        Equation(program, rows.columns)
-        for form in forms
-        if (program := to_program(form, frozenset(OPERATORS)))
-    ]

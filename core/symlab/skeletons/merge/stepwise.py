@@ -5,20 +5,18 @@ test, rates every term in every place. The best are fitted, and terms that lose 
 """
 
 import math
-from collections.abc import Iterable, Iterator
-from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
 
 from symlab.arrays import Floats
+from symlab.engine.refined.parts.gaps import orthonormal
 from symlab.expression.algebra import contents
 from symlab.expression.forms import Call, Factor, Sum, Term, bracket, sums, with_sum
 from symlab.fitting.cost import Cost
 from symlab.fitting.tape import EXPONENT, FormTape
 from symlab.skeletons.edits import reductions
 from symlab.skeletons.merge.dictionary import Dictionary
-from symlab.skeletons.sets import LONGEST_LAW
 from symlab.skeletons.skeleton import outline, size, tape_for, tidy
 
 # Student's tails keep a few rows near a pole from deciding everything.
@@ -30,21 +28,12 @@ _TERMS_FITTED = 2
 _TRIAL_ROUNDS, _ROUNDS, _TOLERANCE = 4, 15, 3e-3
 
 
-class Rated(NamedTuple):
-    """`misfit` is the logarithm of the error, and `length` the size with what marks a series counted again."""
+class _Rated(NamedTuple):
+    """`misfit` is the logarithm of the error."""
 
     score: float
     misfit: float
-    length: float
     form: Sum
-
-
-def best_first(found: Iterable[Rated]) -> list[Rated]:
-    """Return them in order of score, with only the best of those that differ in nothing but constants."""
-    distinct: dict[Sum, Rated] = {}
-    for each in sorted((each for each in found if each.score < math.inf), key=lambda each: each.score):
-        distinct.setdefault(outline(each.form), each)
-    return list(distinct.values())
 
 
 class Stepwise:
@@ -55,50 +44,37 @@ class Stepwise:
         self._terms: Floats = dictionary.values(cost.table)
 
     @np.errstate(all="ignore")
-    def select(self, form: Sum, additions: int) -> Rated:
+    def select(self, form: Sum, additions: int) -> Sum:
         """Fit the form, then add and drop terms while the score falls, adding at most `additions`."""
-        best = current = self._pruned(self.fit(form))
+        best = current = self._pruned(self._fit(form))
         misses = 0
         for _ in range(additions):
             if not math.log(2 * self.floor) < current.misfit < math.inf or misses == 2:
                 break
             # A term may pay only together with the next, so the first that does not pay stays for one round.
             current = min(
-                map(self.fit, self._additions(current.form)), key=lambda each: each.score, default=current
+                map(self._fit, self._additions(current.form)), key=lambda each: each.score, default=current
             )
             if (pruned := self._pruned(current)).score < best.score - self.price / 4:
                 best, current, misses = pruned, pruned, 0
             else:
                 misses += 1
-        return best
+        return best.form
 
-    def fit(self, form: Sum, rounds: int = _ROUNDS, tolerance: float = _TOLERANCE) -> Rated:
+    def _fit(self, form: Sum, rounds: int = _ROUNDS) -> _Rated:
         tape = tape_for(form, outline(form))
-        error = math.sqrt(tape.descend(self.cost, rounds, tolerance).misfit / self.cost.rows)
+        error = math.sqrt(tape.descend(self.cost, rounds, _TOLERANCE).misfit / self.cost.rows)
         form, misfit = tidy(tape.form), math.log(math.hypot(error, self.floor))
-        factors = [factor for _, inside in sums(form) for term in inside for factor in term.factors]
-        powers = [(base, exponent) for base, exponent in factors if not isinstance(base, Call)]
-        series = len(powers) - len(dict(powers)) + sum(exponent > 1 for _, exponent in powers)
-        own = size(outline(form))
-        return Rated(misfit + self.price * own, misfit, own + series, form)
+        return _Rated(misfit + self.price * size(outline(form)), misfit, form)
 
-    def is_exact(self, rated: Rated) -> bool:
-        return rated.misfit < math.log(100 * self.floor) and size(outline(rated.form)) <= LONGEST_LAW
-
-    def shrinkings(self, rated: Rated) -> Iterator[Rated]:
-        """Yield it, and then ever smaller forms, each without the term that it misses least."""
+    def _pruned(self, rated: _Rated) -> _Rated:
+        """Drop the term that is missed least, for as long as the score falls."""
         while rated.score < math.inf:
-            yield rated
-            trials = (self.fit(form, _TRIAL_ROUNDS) for form in reductions(rated.form) if form)
-            if not (smaller := min(trials, key=lambda each: each.score, default=None)):
-                return
-            rated = self.fit(smaller.form)
-
-    def _pruned(self, rated: Rated) -> Rated:
-        for each in islice(self.shrinkings(rated), 1, None):
-            if not each.score < rated.score:
+            trials = (self._fit(form, _TRIAL_ROUNDS) for form in reductions(rated.form) if form)
+            smaller = min(trials, key=lambda each: each.score, default=None)
+            if not smaller or not (smaller := self._fit(smaller.form)).score < rated.score:
                 break
-            rated = each
+            rated = smaller
         return rated
 
     def _additions(self, form: Sum) -> list[Sum]:
@@ -107,7 +83,7 @@ class Stepwise:
         tape = FormTape(form)
         residuals, slopes = tape.linearise(self.cost)
         is_hole = ((tape.constants == 0) & (tape.roles != EXPONENT))[tape.free]
-        basis = _orthonormal(slopes[~is_hole])
+        basis = orthonormal(slopes[~is_hole])
         residuals = residuals - residuals @ basis.T @ basis
         gains = []
         for slope in slopes[is_hole]:
@@ -155,10 +131,3 @@ def _without_holes(form: Sum) -> Sum:
         inside = next(inside for place, inside in sums(form) if place == path)
         form = with_sum(form, path, tuple(term for term in inside if term != Term(0.0)))
     return form
-
-
-def _orthonormal(rows: Floats) -> Floats:
-    unit = rows / (np.linalg.norm(rows, axis=1, keepdims=True) + 1e-150)
-    values, vectors = np.linalg.eigh(np.nan_to_num(unit @ unit.T))
-    kept = values > 1e-12
-    return (vectors[:, kept] / np.sqrt(values[kept])).T @ unit

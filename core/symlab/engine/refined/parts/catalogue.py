@@ -44,7 +44,7 @@ _SHAPES = (
     "u",
     "exp(u), 1/(exp(u)-1), tanh(u), 1/cosh(u), cosh(u), sinh(u), asinh(u), erf(u), sin(u), cos(u), atan(u), asin(u), "
     "1/(1+u), 1/(1+u)**2, sqrt(1+u), 1/sqrt(1+u), log(1+u), sqrt(u-1), log(u-1)",
-    "sin(u), tanh(u), atan(u), exp(-u**2), 1/(1+u**2), abs(u)",
+    "sin(u), tanh(u), atan(u), exp(-u**2), 1/(1+u**2), abs(u), u**2",
 )
 # The nats that a parameter usually takes to state.
 _PARAMETER_LENGTH = 5.0
@@ -187,7 +187,11 @@ class Catalogue:
             tangents *= (self._is_free[flat] * weights.reshape(-1, 1)).reshape(-1, 1)
             tangents = tangents.reshape(count, 2 * width, -1)
             tangents -= tangents @ solver.mT @ columns
-            better = (tried := (left**2).sum(axis=1)) < errors
+            # A function that has become all but constant is a polynomial in disguise, with huge weights that cancel.
+            varies = (
+                (np.ptp(values, axis=1) > 0.01 * np.abs(values).max(axis=1)).reshape(count, width).all(axis=1)
+            )
+            better = ((tried := (left**2).sum(axis=1)) < errors) & varies
             errors[better], parameters[better] = tried[better], trial[better]
             normal[better], gradient[better] = (
                 (tangents @ tangents.mT)[better],

@@ -3,13 +3,12 @@
 from typing import NamedTuple
 
 import numpy as np
-from numpy.random import Generator
 
 from symlab.arrays import Floats
 from symlab.engine.refined.parts.catalogue import unit_rows
 from symlab.engine.refined.rows import Rows
-from symlab.expression.algebra import opened, simplify
-from symlab.expression.forms import Path, Product, Sum, Term, alone, inputs, sums, with_sum
+from symlab.expression.algebra import contents, opened, simplify
+from symlab.expression.forms import Call, Path, Product, Sum, Term, alone, bracket, inputs, sums, with_sum
 from symlab.fitting.tape import FormTape
 
 
@@ -23,12 +22,13 @@ class Gap(NamedTuple):
     slopes: Floats
     reach: Floats
 
-    def basis(self) -> Floats:
-        """Return orthonormal rows that span the slopes."""
-        unit = unit_rows(np.nan_to_num(self.slopes, posinf=0.0, neginf=0.0))
-        values, vectors = np.linalg.eigh(unit @ unit.T)
-        kept = values > 1e-13
-        return (vectors[:, kept] / np.sqrt(values[kept])).T @ unit
+
+def orthonormal(slopes: Floats) -> Floats:
+    """Return orthonormal rows that span the given ones."""
+    unit = unit_rows(np.nan_to_num(slopes, posinf=0.0, neginf=0.0))
+    values, vectors = np.linalg.eigh(unit @ unit.T)
+    kept = values > 1e-13
+    return (vectors[:, kept] / np.sqrt(values[kept])).T @ unit
 
 
 def weighted(products: tuple[Product, ...], rows: Rows, target: Floats, reach: Floats) -> Sum:
@@ -48,18 +48,6 @@ class Removal(NamedTuple):
     staying: Sum
     leaving: Sum
 
-    @classmethod
-    def draw(cls, form: Sum, rng: Generator) -> "Removal":
-        """Choose a sum, the longer the likelier, and from it no term, one, two, or all that have the same inputs."""
-        places = list(sums(form := opened(form)))
-        chances = np.array([len(inputs(inside)) ** 2 + 0.1 for _, inside in places])
-        path, inside = places[rng.choice(len(places), p=chances / chances.sum())]
-        varying = [term for term in opened(inside) if term.factors]
-        leaving = [varying[i] for i in rng.permutation(len(varying))[: rng.choice([0, 1, 1, 1, 2])]]
-        if leaving and rng.random() < 0.5:
-            leaving = [term for term in varying if set(inputs((term,))) == set(inputs((leaving[0],)))]
-        return cls(form, path, tuple(term for term in opened(inside) if term not in leaving), tuple(leaving))
-
     def gap(self, rows: Rows) -> Gap:
         """The form is linearised with the leaving terms still in it, and a term of weight 0 after them."""
         tape = FormTape(with_sum(self.form, self.path, (*self.staying, *self.leaving, Term(0.0))))
@@ -74,3 +62,35 @@ class Removal(NamedTuple):
     def filled(self, products: tuple[Product, ...], gap: Gap, rows: Rows) -> Sum:
         new = weighted(products, rows, gap.target, gap.reach)
         return simplify(with_sum(self.form, self.path, (*self.staying, *new)), rows.grammar)
+
+
+def removals(form: Sum) -> list[Removal]:
+    """Return the ways to open a gap: in any sum, beside its terms or in place of one, or of all with the same inputs.
+
+    A function that shares its term with another counts as a sum of its own. A term that leaves takes along those
+    that may be its offset: a constant, or a part of its own monomial.
+    """
+    form, found = tuple(Term(weight, _bracketed(factors)) for weight, factors in opened(form)), []
+    for path, inside in sums(form):
+        terms = opened(inside)
+        if (
+            path
+            and not any(isinstance(base, Call) for term in terms for base, _ in term.factors)
+            and len(set(inputs(terms))) < 2
+        ):
+            continue
+        singles = [[term] for term in terms if term.factors]
+        alike = (
+            [t for t in terms if set(inputs((t,))) == set(inputs((term,)))] for term in terms if term.factors
+        )
+        for leaving in ([], *singles, *alike):
+            shared = {factor for term in leaving for factor in term.factors if isinstance(factor.base, int)}
+            gone = tuple(t for t in terms if t in leaving or (leaving and set(t.factors) <= shared))
+            if path or len(gone) < len(terms) or len(set(inputs(gone))) < 3:
+                found.append(Removal(form, path, tuple(t for t in terms if t not in gone), gone))
+    return list(dict.fromkeys(found))
+
+
+def _bracketed(factors: Product) -> Product:
+    calls = [factor for factor in factors if isinstance(factor.base, Call)]
+    return tuple(bracket(alone(f)) if calls[1:] and f in calls and not contents(f) else f for f in factors)

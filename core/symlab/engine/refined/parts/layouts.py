@@ -5,22 +5,23 @@ a layout is tested on its structure alone, and the right one fits far better tha
 """
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import numpy as np
 from numpy.random import Generator
 
 from symlab.arrays import Floats
-from symlab.engine.refined.parts.catalogue import solve_each
-from symlab.engine.refined.parts.gaps import Gap
+from symlab.engine.refined.parts.catalogue import Match, solve_each
+from symlab.engine.refined.parts.gaps import Gap, weighted
 from symlab.engine.refined.parts.table import PartTable
 from symlab.engine.refined.patterns import Neighbours
-from symlab.expression.forms import replaced, without
+from symlab.expression.forms import Sum, alone, bracket, replaced, without
 
 # The degrees of the curves: at first, and those that are tried once the parts are known.
 _FIRST_DEGREE, _DEGREES = 6, (3, 9, 14, 22)
 _MOST_PARTS, _ROUNDS, _PATIENCE = 5, 12, 2
+# An error that no wrong layout reaches.
 _CLOSE = 1e-10
 
 # The parts of F, G and H.
@@ -43,64 +44,63 @@ class Layout(NamedTuple):
 
 
 class LayoutSearch:
-    """Searches by taking a few parts out and growing again. Parts go only into the first `open_sums` of F, G and H.
-
-    `work` counts the fits that it has made.
-    """
+    """Searches by taking a few parts out and growing again. Parts go only into the first `open_sums` of F, G and H."""
 
     def __init__(self, table: PartTable, y: Floats, weights: Floats, open_sums: int, rng: Generator) -> None:
         self._table, self._y, self._weights, self._open, self._rng = table, y, weights, open_sums, rng
         # Rare parts mostly lead a product astray, so most searches for one do without them.
-        self.work, self._rare = 0.0, 0.3 * (open_sums == 1 or rng.random() < 0.25)
+        self._work, self._rare = 0.0, 0.3 * (open_sums == 1 or rng.random() < 0.25)
+        ones, first = np.ones(len(y)), (int(rng.integers(table.common)),) * (open_sums > 1)
+        self.best = self._fit(Layout(0, 0, _FIRST_DEGREE, (), (ones, ones, 0 * ones)), (first, (), ()))
 
-    def steps(self) -> Iterator[Layout]:
-        """Yield the best layout after each step. The last has the degree that suits it."""
-        ones, degree = np.ones(len(self._y)), _FIRST_DEGREE
-        first = (int(self._rng.integers(self._table.common)),) * (self._open > 1)
-        best = self._fit(Layout(0, 0, degree, (), (ones, ones, 0 * ones)), (first, (), ()))
-        best, idle = self._improved(self._grown(best, range(1, 2)) if first else best), 0
+    def steps(self) -> Iterator[float]:
+        """Improve `best`, and yield the work of each step, in candidates. The last step chooses the degree."""
+        best, idle = self._improved(self._grown(self.best, range(1, 2)) if self._open > 1 else self.best), 0
         while idle < _PATIENCE and best.places:
-            yield best
-            sums, places = best.sums, best.places
-            taken = sorted(
-                (places[i] for i in self._rng.permutation(len(places))[: self._rng.integers(1, 4)])
-            )
+            yield self._work
+            self._work, sums, places = 0.0, best.sums, best.places
+            taken = sorted(places[i] for i in self._rng.permutation(len(places))[: self._rng.integers(1, 4)])
             for k, i in reversed(taken):
                 sums = replaced(sums, k, without(sums[k], i))
             tried = self._improved(self._fit(best, sums), [(k, best.sums[k][i]) for k, i in taken])
             idle = 0 if tried.score < best.score - 0.05 else idle + 1
             best = min(best, tried, key=_score)
-        for finer in _DEGREES:
-            if finer != best.degree and 3 * len(best.places) * finer < len(ones):
-                best = min(best, self._fit(best._replace(degree=finer), best.sums, 3 * _ROUNDS), key=_score)
-        yield self._improved(best) if best.degree > degree else best
+        for degree in _DEGREES:
+            if 3 * len(best.places) * degree < len(self._y):
+                best = min(best, self._fit(best._replace(degree=degree), best.sums, 3 * _ROUNDS), key=_score)
+        self.best = self._improved(best) if best.degree > _FIRST_DEGREE else best
+        yield self._work
 
-    def is_convincing(self, layout: Layout) -> bool:
+    @property
+    def is_convincing(self) -> bool:
         """Whether a few parts leave next to nothing, or nothing but noise."""
-        rows, residuals = self._table.rows, self._residuals(layout.values)
-        if len(layout.places) > 3 + (self._open > 1):
+        residuals, neighbours = self._residuals(self.best.values), self._table.rows.tool(Neighbours)
+        if not 0 < len(self.best.places) <= 3 + (self._open > 1):
             return False
-        return layout.error < _CLOSE or not rows.tool(Neighbours).share(
-            residuals / residuals.std(), self._y - residuals / self._weights
-        )
+        predicted = self._y - residuals / self._weights
+        return self.best.error < _CLOSE or not neighbours.share(residuals / residuals.std(), predicted)
 
-    def gap(self, layout: Layout, k: int, i: int) -> Gap:
+    def written(self, solve: Callable[[int, Gap], Match]) -> Sum:
+        """Return the best layout as a form, in which each part is what `solve` makes of it."""
+        layout, sums = self.best, []
+        for k, (parts, reach) in enumerate(zip(layout.sums, self._reaches(layout.values), strict=True)):
+            matches = [solve(part, self._gap(k, i)) for i, part in enumerate(parts)]
+            products = dict.fromkeys([(), *(product for match in matches for product in match.products)])
+            sums.append(weighted(tuple(products), self._table.rows, layout.values[k] * reach, reach))
+        return (*alone(bracket(sums[0]), bracket(sums[1])), *sums[2])
+
+    def _gap(self, k: int, i: int) -> Gap:
         """Return what part i of sum k has to explain, while the curves of all the others stay free."""
-        columns = [
-            self._columns(parts, layout.degree)
-            for parts in replaced(layout.sums, k, without(layout.sums[k], i))
-        ]
+        _, _, degree, sums, values = self.best
+        columns = [self._columns(parts, degree) for parts in replaced(sums, k, without(sums[k], i))]
         if k < 2:
             # The other factor must keep its size, or it could stand in for the whole of this one.
-            other = layout.values[1 - k] / np.linalg.norm(layout.values[1 - k])
-            columns[1 - k] = (columns[1 - k] - np.outer(columns[1 - k] @ other, other)) * bool(
-                layout.sums[1 - k]
-            )
-        reach = self.reaches(layout.values)[k]
-        target = self._residuals(layout.values) + layout.values[k] * reach
-        return Gap(target, self._slopes(columns, layout.values), reach)
+            other = values[1 - k] / np.linalg.norm(values[1 - k])
+            columns[1 - k] = (columns[1 - k] - np.outer(columns[1 - k] @ other, other)) * bool(sums[1 - k])
+        reach = self._reaches(values)[k]
+        return Gap(self._residuals(values) + values[k] * reach, self._slopes(columns, values), reach)
 
-    def reaches(self, values: tuple[Floats, ...]) -> tuple[Floats, ...]:
+    def _reaches(self, values: tuple[Floats, ...]) -> tuple[Floats, ...]:
         """Return how far the residuals move with each of F, G and H."""
         return values[1] * self._weights, values[0] * self._weights, self._weights
 
@@ -126,10 +126,10 @@ class LayoutSearch:
         slopes = self._slopes([self._columns(parts, layout.degree) for parts in layout.sums], values)
         promises: dict[tuple[int, int], float] = {}
         for k in into:
-            gap = Gap(self._residuals(values), slopes, self.reaches(values)[k])
+            gap = Gap(self._residuals(values), slopes, self._reaches(values)[k])
             gains = table.promises(gap, min(layout.degree, 9), count, self._rng).tolist()
             promises |= {(k, part): gain for part, gain in enumerate(gains) if part not in layout.sums[k]}
-            self.work += count / 30
+            self._work += count / 30
         chosen = sorted(promises.keys() - set(barred or ()), key=lambda key: (-promises[key], key))[
             : min(self._open, 2)
         ]
@@ -140,12 +140,12 @@ class LayoutSearch:
         """Fit each sum in turn, and then all at once by Levenberg-Marquardt."""
         columns, values = [self._columns(parts, start.degree) for parts in sums], start.values
         for k, own in enumerate(columns):
-            reach = self.reaches(values)[k]
+            reach = self._reaches(values)[k]
             design, target = own * reach, self._residuals(values) + values[k] * reach
             values = replaced(values, k, solve_each(design @ design.T, design @ target, 1e-11) @ own)
         residuals, damping, ends = self._residuals(values), 1e-5, np.cumsum(list(map(len, columns)))
         for _ in range(rounds):
-            self.work += 0.2 + ends[-1] / 200
+            self._work += 0.2 + ends[-1] / 200
             slopes, error = self._slopes(columns, values), residuals @ residuals
             gram, pull = slopes @ slopes.T, slopes @ residuals
             while damping < 10:
@@ -170,7 +170,7 @@ class LayoutSearch:
         return np.vstack([np.ones(len(self._y)), *(self._table.columns(part, degree) for part in parts)])
 
     def _slopes(self, columns: list[Floats], values: tuple[Floats, ...]) -> Floats:
-        return np.vstack([own * reach for own, reach in zip(columns, self.reaches(values), strict=True)])
+        return np.vstack([own * reach for own, reach in zip(columns, self._reaches(values), strict=True)])
 
     def _residuals(self, values: tuple[Floats, ...]) -> Floats:
         return (self._y - values[0] * values[1] - values[2]) * self._weights

@@ -9,13 +9,15 @@ from numpy.random import Generator
 
 from symlab.arrays import Floats
 from symlab.engine.refined.parts.catalogue import Axis, Catalogue, Match, solve_each, usual_length
-from symlab.engine.refined.parts.gaps import Gap
+from symlab.engine.refined.parts.gaps import Gap, orthonormal
 from symlab.engine.refined.rows import Rows
 from symlab.expression.forms import Factor, Product, Sum, Term, alone, inputs, substituted
 
 _MOST_PARTS, _MOST_PAIRED = 120, 8
 # How much less likely a part is for a multiplier that is one input, for a product as its argument, and for any other.
 _TIMES_AN_INPUT, _OF_A_PRODUCT, _UNUSUAL = 1.0, 1.5, 2.5
+# The nats that it takes to state a curve's offset.
+_OFFSET_LENGTH = 8.0
 
 
 class Part(NamedTuple):
@@ -72,7 +74,7 @@ class PartTable:
 
         Rare parts are marked down, and all are blurred, so that a second look may choose another.
         """
-        basis = gap.basis()
+        basis = orthonormal(gap.slopes)
         left = gap.target - basis @ gap.target @ basis
         columns = np.array([self.columns(part, degree) for part in range(min(count, len(self.parts)))])
         columns *= gap.reach
@@ -88,30 +90,33 @@ class PartTable:
     def matches(self, part: int, gap: Gap, pairs: Generator | None = None) -> list[Match]:
         """Return ways to fill a gap with this part, the best first: with one function as its curve, or with `pairs`.
 
-        The multiplier alone is among the products of each, since a curve may have any offset.
+        A curve may have an offset, which makes the multiplier a term of its own.
         """
         multiplier, argument = self.parts[part]
-        axis, reach = self._axes[argument], gap.reach * self.multipliers[part]
+        axis, reach, basis = self._axes[argument], gap.reach * self.multipliers[part], orthonormal(gap.slopes)
         if argument not in self._catalogues:
             self._catalogues[argument] = Catalogue(axis, self.rows.grammar.functions)
-        basis = gap._replace(slopes=np.vstack([gap.slopes, reach])).basis()
         system = np.vstack([axis.interpolation() * reach, gap.target])
         small = np.linalg.qr((system - system @ basis.T @ basis).T, mode="r")
-        catalogue, matrix, target = self._catalogues[argument], small[:, :-1].T, small[:, -1]
-        found = (
-            catalogue.pairs(matrix, target, argument, pairs)
-            if pairs
-            else catalogue.singles(matrix, target, argument)
-        )
-        return [
-            Match(error, length, (*(multiplier + each for each in products), multiplier))
-            for error, length, products in sorted([*found, Match(target @ target, 0.0, ())], key=self.score)
-        ]
+        catalogue, offset, found = self._catalogues[argument], small[:, :-1].sum(axis=1), []
+        # The other constants may be able to supply the offset already.
+        is_new = offset @ offset > 1e-10 * (reach @ reach)
+        for has_offset in (False, True)[bool(pairs and is_new) : 1 + int(is_new)]:
+            seen = small - np.outer(offset, offset @ small / (offset @ offset)) if has_offset else small
+            problem = seen[:, :-1].T, seen[:, -1], argument
+            curves = catalogue.pairs(*problem, pairs) if pairs else catalogue.singles(*problem)
+            for error, length, products in [*curves, Match(seen[:, -1] @ seen[:, -1], 0.0, ())]:
+                terms = (
+                    *(multiplier + each for each in products),
+                    *[multiplier] * (has_offset or not is_new),
+                )
+                found += [Match(error, length + _OFFSET_LENGTH * has_offset, terms)] * bool(terms)
+        return sorted(found, key=self.score)
 
     def curve(self, part: int, gap: Gap, degree: int) -> tuple[Floats, Floats, Floats]:
         """Return a part as a problem of its own: its argument, the curve that the gap asks for, and that curve's σ."""
         columns, reach = self.columns(part, degree) * gap.reach, gap.reach * self.multipliers[part]
-        design = np.vstack([columns, gap.basis()])
+        design = np.vstack([columns, orthonormal(gap.slopes)])
         coefficients = solve_each(design @ design.T, design @ gap.target, 1e-13)
         own = gap.target - coefficients[len(columns) :] @ design[len(columns) :]
         felt = np.abs(reach) > 1e-3 * np.median(np.abs(reach))
@@ -128,7 +133,7 @@ class PartTable:
             multiplier + term.factors for term in (*substituted(curve, lambda _: argument), Term(1.0))
         )
         columns = [self.values(alone(*product)) * gap.reach for product in products]
-        basis = gap._replace(slopes=np.vstack([gap.slopes, *columns])).basis()
+        basis = orthonormal(np.vstack([gap.slopes, *columns]))
         return Match(
             float(np.sum((gap.target - basis @ gap.target @ basis) ** 2)), usual_length(curve), products
         )

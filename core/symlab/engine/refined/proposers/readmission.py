@@ -7,7 +7,7 @@ import numpy as np
 
 from symlab.engine.refined.candidate import Candidate
 from symlab.engine.refined.loop import Proposer, Search
-from symlab.engine.refined.parts.gaps import Gap
+from symlab.engine.refined.parts.gaps import orthonormal
 from symlab.fitting.tape import FormTape
 
 _MOST_AT_ONCE = 4
@@ -40,7 +40,7 @@ class Readmission(Proposer):
         residuals, slopes = (
             each[..., : rows.count] for each in FormTape(leader.form).linearise(leader.rows.cost)
         )
-        basis = Gap(residuals, slopes, residuals).basis()
+        basis = orthonormal(slopes)
         pulls = np.vstack([slopes, rows.weights]) * (residuals - basis @ residuals @ basis)
         # Only what is new in an input counts: a noisy copy of one that was kept says nothing more than its noise.
         known, X = np.column_stack([np.ones(rows.count), rows.X[:, kept]]), rows.X[:, others]

@@ -7,10 +7,10 @@ import numpy as np
 
 from symlab.arrays import Floats
 from symlab.engine.refined.loop import Proposer, Search
-from symlab.engine.refined.parts.gaps import Removal
+from symlab.engine.refined.parts.gaps import orthonormal, removals
 from symlab.engine.refined.proposers.breeding import law_like_parent
 from symlab.engine.refined.proposers.parts import part_table
-from symlab.expression.forms import Factor, Product, Term, alone, call
+from symlab.expression.forms import Factor, Product, Sum, Term, alone, bracket, call
 
 _MOST_INPUTS, _FEWEST_ROWS, _WORK = 4, 40, 6
 # The frequencies along each of three directions, in radians for each standard deviation.
@@ -29,19 +29,22 @@ class Waves(Proposer):
     def propose(self, search: Search) -> None:
         parent = law_like_parent(search)
         table, monomials = parent.rows.tool(part_table), _three_monomials(search)
-        removal = Removal.draw(parent.form, search.rng)
+        gaps = removals(parent.form)
+        removal = gaps[search.rng.integers(len(gaps)) * (search.rng.random() < 0.5)]
         gap = removal.gap(table.rows)
-        basis, values = gap.basis(), np.array([table.values(alone(*each)) for each in monomials])
+        basis, values = orthonormal(gap.slopes), np.array([table.values(alone(*each)) for each in monomials])
         search.spend(_WORK)
-        if (
-            slopes := _strongest_wave(values, (gap.target - basis @ gap.target @ basis) * gap.reach)
-        ) is not None:
-            phase = tuple(map(Term, slopes.tolist(), monomials))
-            sine, cosine = (gap.target * gap.reach) @ np.column_stack(
-                [np.sin(slopes @ values), np.cos(slopes @ values)]
-            )
-            wave = call("sin", (*phase, Term(math.atan2(cosine, sine))))
-            search.offer(removal.filled(((wave,), ()), gap, table.rows), parent)
+        slopes = _strongest_wave(values, (gap.target - basis @ gap.target @ basis) * gap.reach)
+        if slopes is None:
+            return
+        (a, b, c), (first, second, third) = slopes.tolist(), monomials
+        offset = math.pi / 2 - float(np.angle((gap.target * gap.reach) @ np.exp(1j * (slopes @ values))))
+        phases: list[Sum] = [(Term(a, first), Term(b, second), Term(c, third), Term(offset))]
+        if third == first + second and c:
+            factors = bracket((Term(1.0, first), Term(b / c))), bracket((Term(1.0, second), Term(a / c)))
+            phases.append((Term(c, factors), Term(offset - a * b / c)))
+        for phase in phases:
+            search.offer(removal.filled(((call("sin", phase),), ()), gap, table.rows), parent)
 
 
 def _three_monomials(search: Search) -> list[Product]:
