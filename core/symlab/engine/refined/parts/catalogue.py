@@ -48,6 +48,7 @@ _SHAPES = (
 )
 # The nats that a parameter usually takes to state.
 _PARAMETER_LENGTH = 5.0
+_LEAST_RANGE = 0.05
 # The families that are fitted alone, and for how many rounds; the same for pairs, of which fewer go on each round.
 _SINGLES, _SINGLE_ROUNDS, _PAIRED, _PAIR_ROUNDS = 40, 6, 36, 18
 
@@ -187,11 +188,9 @@ class Catalogue:
             tangents *= (self._is_free[flat] * weights.reshape(-1, 1)).reshape(-1, 1)
             tangents = tangents.reshape(count, 2 * width, -1)
             tangents -= tangents @ solver.mT @ columns
-            # A function that has become all but constant is a polynomial in disguise, with huge weights that cancel.
-            varies = (
-                (np.ptp(values, axis=1) > 0.01 * np.abs(values).max(axis=1)).reshape(count, width).all(axis=1)
-            )
-            better = ((tried := (left**2).sum(axis=1)) < errors) & varies
+            # A function of a tiny range is a polynomial in disguise, with huge weights that cancel.
+            bends = np.abs(trial[..., 0]) * np.ptp(self._inners[families], axis=2) > _LEAST_RANGE
+            better = ((tried := (left**2).sum(axis=1)) < errors) & bends.all(axis=1)
             errors[better], parameters[better] = tried[better], trial[better]
             normal[better], gradient[better] = (
                 (tangents @ tangents.mT)[better],
