@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 import textbook
+from skeleton_problems import random_problems
 from symlab.arrays import Floats
 from symlab.engine.method import Problem
 from symlab.expression.parser import parse
@@ -140,6 +141,13 @@ def _textbook(**conditions: Any) -> "Suite":
     return case
 
 
+def _nested(pool: str, number: int) -> Case:
+    """Two or three functions of two to four variables, nested at random."""
+    (found,) = random_problems(1, zlib.crc32(f"{pool} nested {number}".encode()))
+    spans = (f"{name}:{each.low}:{each.high}" for name, each in zip(found.columns, found.domains, strict=True))
+    return Case(Law(f"{pool} nested {number}", found.formula, " ".join(spans)))
+
+
 def _crossed(pool: str, number: int) -> Case:
     """Any of the laws, under a random mix of conditions."""
     rng = _generator(f"{pool} crossed", number)
@@ -169,5 +177,6 @@ SUITES: dict[str, Suite] = {
     "other-products": _in_parts("product", "other"),
     "noisy-other-sums": _in_parts("sum", "other", noise=0.01),
     "noisy-other-products": _in_parts("product", "other", noise=0.01),
+    "nested": _nested,
     "crossed": _crossed,
 }

@@ -30,7 +30,8 @@ from symlab.study.starts import with_skeletons
 # takes another path, which the margins allow for.
 GATE = {"laws": (10, 8), "idle-12": (8, 5), "copies": (8, 6), "noisy-sums": (8, 1), "crossed": (6, 1)}
 
-_PEER_NODES = 60
+# PySR slows down with longer equations, and few of the laws need more.
+_PEER_NODES = {"operon": 60, "pysr": 35}
 
 Search = Callable[[Problem, int], list[Equation]]
 
@@ -49,7 +50,7 @@ def by_peer(name: str, seconds: float) -> Search:
 
     def search(problem: Problem, seed: int) -> list[Equation]:
         method = peers.pysr if name == "pysr" else partial(peers.operon, standardise=False)
-        front = method(problem, seconds, _PEER_NODES, seed)
+        front = method(problem, seconds, _PEER_NODES[name], seed)
         return front + [peers.refitted(equation, problem) for equation in front]
 
     return search
@@ -98,7 +99,7 @@ def main() -> None:
     parser.add_argument("--count", type=int, default=24, help="problems of each suite")
     parser.add_argument("--first", type=int, default=0, help="the number of the first problem")
     parser.add_argument("--peer", choices=["operon", "pysr"], help="measure this in place of refined")
-    parser.add_argument("--peer-seconds", type=float, default=10)
+    parser.add_argument("--peer-seconds", type=float, default=20)
     parser.add_argument("--verbose", action="store_true", help="show each law, and what was found instead")
     parser.add_argument("--gate", action="store_true", help="run the gate's problems, and check their counts")
     options = parser.parse_args()

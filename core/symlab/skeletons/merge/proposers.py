@@ -4,8 +4,9 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
 from symlab.engine.refined.candidate import FAILURES, Candidate
-from symlab.engine.refined.loop import Proposer, Search
+from symlab.engine.refined.loop import Search
 from symlab.engine.refined.mutations.substitution import FUNCTIONS, substitutions
+from symlab.engine.refined.proposer import Proposer
 from symlab.engine.refined.proposers.breeding import law_like_parent
 from symlab.expression.algebra import simplify
 from symlab.expression.forms import Sum
@@ -30,6 +31,8 @@ class SkeletonMerge(Proposer):
         self._surface, self._explanations, self._has_ended = surface, explanations, False
 
     def open(self, search: Search) -> None:
+        # The skeletons are those of the user's problem, and say nothing of a smaller one.
+        self._has_ended = search.depth > 0
         self._forms: Iterator[Sum] = continued_forms(self._surface, self._explanations, search.rng)
 
     def is_ready(self, search: Search) -> bool:

@@ -86,7 +86,7 @@ class _Family(NamedTuple):
 def _families(functions: frozenset[str], is_positive: bool) -> dict[_Family, float]:
     """Return the families that these functions can write, each with its length."""
     grammar, x = Grammar(functions, frozenset({0} if is_positive else ())), alone(Factor(0))
-    # Any shape with a slope may read the first three; only a power reads the others, as exp(slope*log(x)).
+    # The more else a family has, the fewer of these it may read. A fitted power is exp(slope*log(x)).
     inners = [x, alone(Factor(0, 2.0))]
     inners += [alone(Factor(0, -1.0)), alone(call("log", x)), alone(Factor(0, 0.5))] * is_positive
     inners += [alone(call("abs", x))] * (not is_positive)
@@ -94,9 +94,8 @@ def _families(functions: frozenset[str], is_positive: bool) -> dict[_Family, flo
     for parameters, texts in enumerate(_SHAPES):
         for text, power in product(texts.split(", "), (0, 1, -1)[: 2 + is_positive]):
             shape = simplify(from_program(parse(text, ["u"])), grammar)
-            for inner in inners[
-                : 1 if power < 0 else (5, 3 + (text == "exp(u)" and not power), 1)[parameters]
-            ]:
+            plain = (len(inners), 3 + (text == "exp(u)"), 2)[parameters]
+            for inner in inners[: plain if not power else (plain, 3, 1)[parameters] if power > 0 else 1]:
                 family = _Family(shape, parameters, inner, power)
                 written = simplify((Term(0.6, family.product(0.7 if parameters else 1.0, 0.8, x)),), grammar)
                 if inputs(written) and to_postfix(written, functions):

@@ -18,8 +18,8 @@ from symlab.engine.refined.parts.table import PartTable
 from symlab.engine.refined.patterns import Neighbours
 from symlab.expression.forms import Sum, alone, bracket, replaced, without
 
-# The degrees of the curves: at first, and those that are tried once the parts are known.
-_FIRST_DEGREE, _DEGREES = 6, (3, 9, 14, 22)
+# The degrees of the curves: those that a search may begin with, and those that are tried once the parts are known.
+_FIRST_DEGREES, _DEGREES = (6, 6, 6, 11), (3, 9, 14, 22)
 _MOST_PARTS, _ROUNDS, _PATIENCE = 5, 12, 2
 # An error that no wrong layout reaches.
 _CLOSE = 1e-10
@@ -51,7 +51,8 @@ class LayoutSearch:
         # Rare parts mostly lead a product astray, so most searches for one do without them.
         self._work, self._rare = 0.0, 0.3 * (open_sums == 1 or rng.random() < 0.25)
         ones, first = np.ones(len(y)), (int(rng.integers(table.common)),) * (open_sums > 1)
-        self.best = self._fit(Layout(0, 0, _FIRST_DEGREE, (), (ones, ones, 0 * ones)), (first, (), ()))
+        degree = min(int(rng.choice(_FIRST_DEGREES)), len(y) // 10)
+        self.best = self._fit(Layout(0, 0, degree, (), (ones, ones, 0 * ones)), (first, (), ()))
 
     def steps(self) -> Iterator[float]:
         """Improve `best`, and yield the work of each step, in candidates. The last step chooses the degree."""
@@ -68,7 +69,7 @@ class LayoutSearch:
         for degree in _DEGREES:
             if 3 * len(best.places) * degree < len(self._y):
                 best = min(best, self._fit(best._replace(degree=degree), best.sums, 3 * _ROUNDS), key=_score)
-        self.best = self._improved(best) if best.degree > _FIRST_DEGREE else best
+        self.best = self._improved(best) if best.degree > self.best.degree else best
         yield self._work
 
     @property

@@ -17,8 +17,8 @@ from symlab.engine.refined.parts.catalogue import Match, usual_length
 from symlab.engine.refined.parts.gaps import Gap, removals
 from symlab.engine.refined.parts.layouts import Layout, LayoutSearch
 from symlab.engine.refined.parts.table import PartTable
+from symlab.engine.refined.proposer import StepwiseProposer
 from symlab.engine.refined.proposers.breeding import law_like_parent
-from symlab.engine.refined.proposers.smaller import _Stepwise
 from symlab.engine.refined.rows import Rows, some_rows
 from symlab.engine.refined.tuning import EFFORT
 from symlab.expression.algebra import simplify
@@ -62,7 +62,7 @@ def _replace_parts(search: Search, best: Candidate) -> Iterator[None]:
             return
 
 
-class Replacement(_Stepwise):
+class Replacement(StepwiseProposer):
     """Takes one term out, at any depth, and searches again on what the others leave."""
 
     name, share = "replacement", 1.5
@@ -99,7 +99,7 @@ _ROUNDS = (
 )
 
 
-class Separation(_Stepwise):
+class Separation(StepwiseProposer):
     """Tests whether the target is a sum of parts, or a product of two sums, and then solves each part alone."""
 
     name, share, delay = "separation", 5.0, 30.0

@@ -6,8 +6,9 @@ from dataclasses import replace
 import numpy as np
 
 from symlab.engine.refined.candidate import Candidate
-from symlab.engine.refined.loop import Proposer, Search
+from symlab.engine.refined.loop import Search
 from symlab.engine.refined.parts.gaps import orthonormal
+from symlab.engine.refined.proposer import Proposer
 from symlab.fitting.tape import FormTape
 
 _MOST_AT_ONCE = 4

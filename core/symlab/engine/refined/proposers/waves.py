@@ -6,8 +6,9 @@ from itertools import combinations_with_replacement
 import numpy as np
 
 from symlab.arrays import Floats
-from symlab.engine.refined.loop import Proposer, Search
+from symlab.engine.refined.loop import Search
 from symlab.engine.refined.parts.gaps import orthonormal, removals
+from symlab.engine.refined.proposer import Proposer
 from symlab.engine.refined.proposers.breeding import law_like_parent
 from symlab.engine.refined.proposers.parts import part_table
 from symlab.expression.forms import Factor, Product, Sum, Term, alone, bracket, call
