@@ -11,6 +11,7 @@ import numpy as np
 from numpy.random import Generator
 
 from symlab.arrays import Floats, Ints
+from symlab.engine.refined.patterns import tiedness
 from symlab.engine.refined.rows import Rows
 
 _FEWEST_ROWS, _MOST_ROWS = 50, 1024
@@ -18,8 +19,9 @@ _FEWEST_ROWS, _MOST_ROWS = 50, 1024
 _MOST_TERMS, _MOST_PAIRED = 60, 40
 # The χ² that a further term in known inputs must gain, and the standard errors by which an input must help.
 _LEAST_GAIN, _LEAST_HELP = 4.0, 2.0
-# So many inputs stay if the polynomial explains nothing, and in proportion to what it leaves if it explains a part.
-_KEPT_IF_UNEXPLAINED = 40
+# Inputs stay in proportion to what the polynomial leaves unexplained. Unless they move together, as in a survey
+# where each matters a little, that is no reason to keep more than a law can have.
+_KEPT_IF_UNEXPLAINED, _INPUTS_OF_A_LAW = 40, 7
 
 # A term lists its factors. Factor 2·i is input i, and factor 2·i + 1 is its logarithm.
 _Term = tuple[int, ...]
@@ -47,7 +49,10 @@ def screen(rows: Rows, rng: Generator) -> Ints:
     verdicts = [_judge(factors, target, _grow(factors, target)) for target in map(_standard, targets)]
     best = min(verdicts[:2])
     found = list(dict.fromkeys(index for verdict in (best, *verdicts[2:]) for index in verdict.inputs))
-    count = max(len(found), round(_KEPT_IF_UNEXPLAINED * min(verdicts).unexplained), 1)
+    doubted = round(_KEPT_IF_UNEXPLAINED * min(verdicts).unexplained)
+    count = max(
+        len(found), doubted if not found or rows.tool(tiedness) else min(doubted, _INPUTS_OF_A_LAW), 1
+    )
     return ranked[list(dict.fromkeys([*found, *range(len(ranked))]))[:count]]
 
 
@@ -70,7 +75,7 @@ def _grow(factors: Floats, y: Floats) -> list[_Term]:
             * (count - len(basis))
             / (left @ left)
         )
-        merits = (gains / (1 + entering / 3) - np.where(entering, 0.8 * by_chance, _LEAST_GAIN)).ravel()
+        merits = (gains / (1 + entering / 3) - np.where(entering, by_chance, _LEAST_GAIN)).ravel()
         best = np.argpartition(-merits, 8)[:8]
         for place in sorted(best[merits[best] > 0].tolist(), key=lambda place: -merits[place]):
             parent, factor = divmod(place, len(factors))
@@ -78,7 +83,7 @@ def _grow(factors: Floats, y: Floats) -> list[_Term]:
             direction = term - basis @ term @ basis
             # A gain that comes from a few rows is no evidence for a new input (White's robust test).
             shares = direction * left
-            if not entering[parent, factor] or shares.sum() ** 2 > by_chance / 2 * (shares @ shares):
+            if not entering[parent, factor] or shares.sum() ** 2 > 0.7 * by_chance * (shares @ shares):
                 break
         else:
             break
