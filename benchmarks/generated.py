@@ -144,7 +144,9 @@ def _textbook(**conditions: Any) -> "Suite":
 def _nested(pool: str, number: int) -> Case:
     """Two or three functions of two to four variables, nested at random."""
     (found,) = random_problems(1, zlib.crc32(f"{pool} nested {number}".encode()))
-    spans = (f"{name}:{each.low}:{each.high}" for name, each in zip(found.columns, found.domains, strict=True))
+    spans = (
+        f"{name}:{each.low}:{each.high}" for name, each in zip(found.columns, found.domains, strict=True)
+    )
     return Case(Law(f"{pool} nested {number}", found.formula, " ".join(spans)))
 
 

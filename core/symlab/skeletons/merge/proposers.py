@@ -20,6 +20,8 @@ from symlab.skeletons.surrogate.surface import ResponseSurface
 _WORK = 50
 # The nodes of the longest form that is changed, and the rows and starts on which a new function is placed.
 _LONGEST, _ROWS, _PLACINGS = 35, 256, 24
+# Every change is fitted for a few rounds, and the best few are offered.
+_ROUNDS, _OFFERED = 10, 12
 
 
 class SkeletonMerge(Proposer):
@@ -64,14 +66,15 @@ class Substitutions(Proposer):
             return
         self._changed.add(parent)
         rows = parent.rows.subset(_ROWS, search.rng)
-        curves, screened = Curves(rows.X, rows.y[None], rows.weights[None]), []
+        curves = Curves(rows.X, rows.y[None], rows.weights[None])
+        screened: list[tuple[float, int, Sum]] = []
         for place in substitutions(parent.form):
             for function in FUNCTIONS:
                 form, starts = place.starts(function, rows.inputs, _PLACINGS, search.rng)
                 tape = FormTape(form)
                 tape.constants = starts[curves.screen(tape, starts).argmin()]
-                screened.append((tape.descend(rows.cost, 10).misfit, len(screened), tape.form))
+                screened.append((tape.descend(rows.cost, _ROUNDS).misfit, len(screened), tape.form))
         search.spend(len(screened) / 2)
-        for *_, form in sorted(screened)[:12]:
+        for *_, form in sorted(screened)[:_OFFERED]:
             with suppress(*FAILURES):
                 search.offer(simplify(form, rows.grammar), parent)

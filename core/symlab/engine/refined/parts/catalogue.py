@@ -245,4 +245,4 @@ def solve_each(grams: Floats, sides: Floats, ridge: Floats | float) -> Floats:
     """Solve one or many small normal equations, each with its diagonal raised by the share `ridge`."""
     grams, diagonal = np.where(np.isfinite(grams), grams, 0.0), np.arange(grams.shape[-1])
     grams[..., diagonal, diagonal] = grams[..., diagonal, diagonal] * (1 + ridge) + 1e-200
-    return np.linalg.solve(grams, sides)
+    return np.asarray(np.linalg.solve(grams, sides), dtype=np.float64)

@@ -147,7 +147,7 @@ class LayoutSearch:
         residuals, damping, ends = self._residuals(values), 1e-5, np.cumsum(list(map(len, columns)))
         for _ in range(rounds):
             self._work += 0.2 + ends[-1] / 200
-            slopes, error = self._slopes(columns, values), residuals @ residuals
+            slopes, error = self._slopes(columns, values), float(residuals @ residuals)
             gram, pull = slopes @ slopes.T, slopes @ residuals
             while damping < 10:
                 steps = np.split(solve_each(gram, pull, damping), ends[:-1])

@@ -97,7 +97,8 @@ class PartTable:
         if argument not in self._catalogues:
             self._catalogues[argument] = Catalogue(axis, self.rows.grammar.functions)
         system = np.vstack([axis.interpolation() * reach, gap.target])
-        small = np.linalg.qr((system - system @ basis.T @ basis).T, mode="r")
+        # The triangle of a QR decomposition poses the same least-squares problem with far fewer rows.
+        small = np.asarray(np.linalg.qr((system - system @ basis.T @ basis).T, mode="r"))
         catalogue, offset, found = self._catalogues[argument], small[:, :-1].sum(axis=1), []
         # The other constants may be able to supply the offset already.
         is_new = offset @ offset > 1e-10 * (reach @ reach)
