@@ -23,6 +23,7 @@ from symlab.expression.algebra import Grammar, simplify
 from symlab.expression.conversion import from_program, to_program
 from symlab.expression.forms import alone, inputs
 from symlab.expression.parser import parse
+from symlab.skeletons.proposer import TransformerProposals
 
 FUNCTIONS = frozenset(REFINED.default_functions)
 NAMES = "xyzabcdefghijklmnopqrstuvw"
@@ -51,8 +52,8 @@ def rows_of(formula, X, noise=0.0, functions=FUNCTIONS):
     return Rows.of(X, y, np.ones(len(y)), np.zeros(len(y), int), Grammar(functions, frozenset()), 1e-14)
 
 
-def search_by(proposer, rows, start=None):
-    search = Search(rows, Plan((proposer,), roster.PART, Scorer(0.001), 60, 0.05), np.random.default_rng(0))
+def search_by(proposer, rows, start=None, for_parts=roster.PART):
+    search = Search(rows, Plan((proposer,), for_parts, Scorer(0.001), 60, 0.05), np.random.default_rng(0))
     if start:
         search.offer_given(form_of(start))
     return search
@@ -75,11 +76,16 @@ def finds(search, formula, candidates):
         "0.9*exp(-(x - 1.4)**2) + 1.7*z*y**1.3 + 0.5*sin(1.9*x*y)",
         "(1.2*log(0.6 + x) + 0.8*z*exp(-0.9*y))*(2.2*y/(1.1 + y) + 0.7*x*z**1.6)",
         "1/(0.4*x*sqrt(0.7 + y) + 1.5*exp(-0.8*z))",
-        "0.7*x*y + exp(1.1*sin(1.7*z))",
     ],
 )
 def test_separation_alone_solves_sums_and_products_of_parts(formula):
     assert finds(search_by(Separation, rows_of(formula, draw(3))), formula, 10_000)
+
+
+def test_a_part_that_is_no_common_function_is_solved_by_a_search_of_its_own():
+    formula = "0.7*x*y + exp(1.1*sin(1.7*z))"
+    search = search_by(Separation, rows_of(formula, draw(3)), for_parts=(*roster.PART, TransformerProposals))
+    assert finds(search, formula, 5000)
 
 
 def test_a_layout_names_the_parts_of_a_sum_before_any_function_is_known():
@@ -172,3 +178,15 @@ def test_a_default_fit_finds_a_sum_of_parts_among_idle_columns():
     equation = fit(Problem(X, values_of(form, X), tuple(NAMES[:15])), REFINED.recipe(), 0).equation
     np.testing.assert_allclose(equation.predict(2 * X), values_of(form, 2 * X), atol=1e-5)
     assert set(equation.variables) == {"x", "y", "z"}
+
+
+@pytest.mark.parametrize("functions", [("add", "mul"), ("add", "sub", "mul", "div", "exp")])
+@pytest.mark.parametrize("proposer", [Separation, Replacement, Waves])
+def test_awkward_columns_and_few_functions_break_no_proposer(proposer, functions):
+    X = draw(5, 60)
+    X[:, 1], X[:, 2], X[:, 3], X[:, 4] = X[:, 1] > 1.5, 1 / X[:, 0], np.exp(-100 * X[:, 3]), 7.0
+    search = search_by(proposer, rows_of("x*y + sin(3*x)", X, 0.05, frozenset(functions)), "x*y")
+    before = search.hall.leader.score
+    search.run(200)
+    assert search.hall.leader.score <= before
+    assert all(to_program(member.form, frozenset(functions)) for member in search.hall.members)

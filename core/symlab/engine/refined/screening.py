@@ -14,7 +14,7 @@ from symlab.arrays import Floats, Ints
 from symlab.engine.refined.patterns import tiedness
 from symlab.engine.refined.rows import Rows
 
-_FEWEST_ROWS, _MOST_ROWS = 50, 1024
+_FEWEST_ROWS, _MOST_ROWS, _MOST_INPUTS = 50, 1024, 200
 # The polynomial's terms, and the inputs whose products are tried even if neither matters alone.
 _MOST_TERMS, _MOST_PAIRED = 60, 40
 # The χ² that a further term in known inputs must gain, and the standard errors by which an input must help.
@@ -40,7 +40,7 @@ def screen(rows: Rows, rng: Generator) -> Ints:
     if len(ranked) < 3 or rows.count < _FEWEST_ROWS:
         return ranked
     taken = rng.permutation(rows.count)[:_MOST_ROWS]
-    X, y = rows.X[taken][:, ranked].T, rows.y[taken]
+    X, y = rows.X[taken][:, ranked[:_MOST_INPUTS]].T, rows.y[taken]
     factors = _standard(np.stack([X, np.array(list(map(_logarithm, X)))], axis=1)).reshape(-1, len(y))
     targets = [_logarithm(y), np.clip(y, *np.quantile(y, [0.005, 0.995]))]
     if y.min() < 0 < y.max():

@@ -48,7 +48,8 @@ _SHAPES = (
 )
 # The nats that a parameter usually takes to state.
 _PARAMETER_LENGTH = 5.0
-_LEAST_RANGE = 0.05
+# The least range of a shape's argument, and the share of the grid points from which pairs may start.
+_LEAST_RANGE, _THINNING = 0.05, 0.4
 # The families that are fitted alone, and for how many rounds; the same for pairs, of which fewer go on each round.
 _SINGLES, _SINGLE_ROUNDS, _PAIRED, _PAIR_ROUNDS = 40, 6, 36, 18
 
@@ -156,7 +157,8 @@ class Catalogue:
         """Return pairs of functions likewise, among families and grid points that differ from call to call."""
         is_plain = np.array([not each.power and each.inner == alone(Factor(0)) for each in self._families])
         drawn = np.argsort(self._lengths / 2 - 5 * is_plain + rng.normal(0, 1.5, len(is_plain)))[:_PAIRED]
-        among = np.flatnonzero(np.isin(self._family, drawn) & (rng.random(len(self._family)) < 0.4))
+        is_tried = (rng.random(len(self._family)) < _THINNING) | ~self._is_free[self._family, 0]
+        among = np.flatnonzero(np.isin(self._family, drawn) & is_tried)
         seen = unit_rows(self._values[among] @ matrix)
         cosines, own = seen @ seen.T, seen @ target
         gains = own[:, None] ** 2 + (own - cosines * own[:, None]) ** 2 / np.maximum(1 - cosines**2, 1e-9)

@@ -73,22 +73,25 @@ def removals(form: Sum) -> list[Removal]:
     form, found = tuple(Term(weight, _bracketed(factors)) for weight, factors in opened(form)), []
     for path, inside in sums(form):
         terms = opened(inside)
-        if (
-            path
-            and not any(isinstance(base, Call) for term in terms for base, _ in term.factors)
-            and len(set(inputs(terms))) < 2
-        ):
+        is_plain_argument = path and len(list(sums(terms))) == 1 and len(_columns(terms)) < 2
+        if is_plain_argument:
             continue
-        singles = [[term] for term in terms if term.factors]
-        alike = (
-            [t for t in terms if set(inputs((t,))) == set(inputs((term,)))] for term in terms if term.factors
-        )
-        for leaving in ([], *singles, *alike):
-            shared = {factor for term in leaving for factor in term.factors if isinstance(factor.base, int)}
-            gone = tuple(t for t in terms if t in leaving or (leaving and set(t.factors) <= shared))
-            if path or len(gone) < len(terms) or len(set(inputs(gone))) < 3:
-                found.append(Removal(form, path, tuple(t for t in terms if t not in gone), gone))
-    return list(dict.fromkeys(found))
+        found.append(Removal(form, path, terms, ()))
+        for term in (each for each in terms if each.factors):
+            for chosen in ([term], [each for each in terms if _columns((each,)) == _columns((term,))]):
+                powers = {
+                    factor for each in chosen for factor in each.factors if isinstance(factor.base, int)
+                }
+                leaving = tuple(each for each in terms if each in chosen or set(each.factors) <= powers)
+                found.append(
+                    Removal(form, path, tuple(each for each in terms if each not in leaving), leaving)
+                )
+    # No single part can take the place of a whole form in many inputs.
+    return [each for each in dict.fromkeys(found) if each.path or each.staying or len(_columns(form)) < 3]
+
+
+def _columns(form: Sum) -> set[int]:
+    return set(inputs(form))
 
 
 def _bracketed(factors: Product) -> Product:

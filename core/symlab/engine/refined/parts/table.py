@@ -18,6 +18,8 @@ _MOST_PARTS, _MOST_PAIRED = 120, 8
 _TIMES_AN_INPUT, _OF_A_PRODUCT, _UNUSUAL = 1.0, 1.5, 2.5
 # The nats that it takes to state a curve's offset.
 _OFFSET_LENGTH = 8.0
+# Beyond this, the functions of an argument would overflow.
+_WIDEST_SPAN = 1e50
 
 
 class Part(NamedTuple):
@@ -27,7 +29,7 @@ class Part(NamedTuple):
 
 def _likeliest_parts(rows: Rows) -> dict[Part, float]:
     """Return parts in the inputs that matter, each with its rarity, the commonest first."""
-    columns, spreads = rows.ranked.tolist(), rows.X.std(axis=0)
+    columns, spreads = rows.ranked[:_MOST_PARTS].tolist(), rows.X.std(axis=0)
     divisors = rows.grammar.positive if "div" in rows.grammar.functions else frozenset()
     arguments = {alone(Factor(column)): 0.0 for column in columns}
     multipliers: dict[Product, float] = {(): 0.0}
@@ -41,9 +43,11 @@ def _likeliest_parts(rows: Rows) -> dict[Part, float]:
             arguments[alone(Factor(a), Factor(b, -1.0))] = _UNUSUAL
         for weight in (spreads[a] / spreads[b] * np.array([1, -1])).tolist():
             arguments[Term(1.0, (Factor(a),)), Term(weight, (Factor(b),))] = _UNUSUAL
+    spans = {argument: np.ptp(rows.values(argument)) for argument in arguments}
     rarities = {
         Part(multiplier, argument): rarity + more
         for argument, rarity in arguments.items()
+        if 0 < spans[argument] < _WIDEST_SPAN
         for multiplier, more in multipliers.items()
         # A power of the argument itself is a part of its curve.
         if not set(inputs(argument)) <= {base for base, _ in multiplier}
@@ -55,7 +59,8 @@ class PartTable:
     """The parts on some rows. Each is known by its place in `parts`."""
 
     def __init__(self, rows: Rows) -> None:
-        rarities = _likeliest_parts(rows)
+        if not (rarities := _likeliest_parts(rows)):
+            raise ArithmeticError("no input varies on these rows")
         self.rows, self.parts, self.rarities = rows, list(rarities), np.array(list(rarities.values()))
         self.common = int(np.sum(self.rarities <= _OF_A_PRODUCT))
         self._axes = {argument: Axis(self.values(argument)) for argument in {p.argument for p in self.parts}}
@@ -78,9 +83,7 @@ class PartTable:
         left = gap.target - basis @ gap.target @ basis
         columns = np.array([self.columns(part, degree) for part in range(min(count, len(self.parts)))])
         columns *= gap.reach
-        overlaps = (columns.reshape(-1, len(left)) @ np.vstack([basis, left]).T).reshape(
-            *columns.shape[:2], -1
-        )
+        overlaps = columns @ np.vstack([basis, left]).T
         grams, known, pulls = columns @ columns.mT, overlaps[..., :-1], overlaps[..., -1:]
         grams += 1e-9 * grams * np.eye(degree + 1) - known @ known.mT
         shares = (pulls * solve_each(grams, pulls, 0.0)).sum(axis=(1, 2)) / (left @ left)
@@ -92,27 +95,36 @@ class PartTable:
 
         A curve may have an offset, which makes the multiplier a term of its own.
         """
-        multiplier, argument = self.parts[part]
+        argument = self.parts[part].argument
         axis, reach, basis = self._axes[argument], gap.reach * self.multipliers[part], orthonormal(gap.slopes)
         if argument not in self._catalogues:
             self._catalogues[argument] = Catalogue(axis, self.rows.grammar.functions)
         system = np.vstack([axis.interpolation() * reach, gap.target])
         # The triangle of a QR decomposition poses the same least-squares problem with far fewer rows.
         small = np.asarray(np.linalg.qr((system - system @ basis.T @ basis).T, mode="r"))
-        catalogue, offset, found = self._catalogues[argument], small[:, :-1].sum(axis=1), []
+        offset, found = small[:, :-1].sum(axis=1), []
         # The other constants may be able to supply the offset already.
         is_new = offset @ offset > 1e-10 * (reach @ reach)
-        for has_offset in (False, True)[bool(pairs and is_new) : 1 + int(is_new)]:
-            seen = small - np.outer(offset, offset @ small / (offset @ offset)) if has_offset else small
-            problem = seen[:, :-1].T, seen[:, -1], argument
-            curves = catalogue.pairs(*problem, pairs) if pairs else catalogue.singles(*problem)
-            for error, length, products in [*curves, Match(seen[:, -1] @ seen[:, -1], 0.0, ())]:
-                terms = (
-                    *(multiplier + each for each in products),
-                    *[multiplier] * (has_offset or not is_new),
-                )
-                found += [Match(error, length + _OFFSET_LENGTH * has_offset, terms)] * bool(terms)
+        if not (is_new and pairs):
+            found += self._matches_of(part, small, pairs, 0.0, has_offset=not is_new)
+        if is_new:
+            without_offset = small - np.outer(offset, offset @ small / (offset @ offset))
+            found += self._matches_of(part, without_offset, pairs, _OFFSET_LENGTH, has_offset=True)
         return sorted(found, key=self.score)
+
+    def _matches_of(
+        self, part: int, small: Floats, pairs: Generator | None, extra: float, has_offset: bool
+    ) -> list[Match]:
+        """`small` has a column for each node of the part's axis, and then the target."""
+        (multiplier, argument), target = self.parts[part], small[:, -1]
+        catalogue, problem = self._catalogues[argument], (small[:, :-1].T, target, argument)
+        curves = catalogue.pairs(*problem, pairs) if pairs else catalogue.singles(*problem)
+        offset: tuple[Product, ...] = ((),) if has_offset else ()
+        return [
+            Match(error, length + extra, tuple(multiplier + each for each in products + offset))
+            for error, length, products in [*curves, Match(target @ target, 0.0, ())]
+            if products + offset
+        ]
 
     def curve(self, part: int, gap: Gap, degree: int) -> tuple[Floats, Floats, Floats]:
         """Return a part as a problem of its own: its argument, the curve that the gap asks for, and that curve's σ."""
@@ -121,23 +133,18 @@ class PartTable:
         coefficients = solve_each(design @ design.T, design @ gap.target, 1e-13)
         own = gap.target - coefficients[len(columns) :] @ design[len(columns) :]
         felt = np.abs(reach) > 1e-3 * np.median(np.abs(reach))
-        return (
-            self.values(self.parts[part].argument)[felt, None],
-            own[felt] / reach[felt],
-            1 / np.abs(reach[felt]),
-        )
+        x = self.values(self.parts[part].argument)
+        return x[felt, None], own[felt] / reach[felt], 1 / np.abs(reach[felt])
 
     def match_of(self, part: int, gap: Gap, curve: Sum) -> Match:
         """Return how well a part fills the gap with this curve, which is a form of its argument as input 0."""
         multiplier, argument = self.parts[part]
-        products = tuple(
-            multiplier + term.factors for term in (*substituted(curve, lambda _: argument), Term(1.0))
-        )
+        terms = (*substituted(curve, lambda _: argument), Term(1.0))
+        products = tuple(multiplier + term.factors for term in terms)
         columns = [self.values(alone(*product)) * gap.reach for product in products]
         basis = orthonormal(np.vstack([gap.slopes, *columns]))
-        return Match(
-            float(np.sum((gap.target - basis @ gap.target @ basis) ** 2)), usual_length(curve), products
-        )
+        left = gap.target - basis @ gap.target @ basis
+        return Match(float(left @ left), usual_length(curve), products)
 
     def score(self, match: Match) -> float:
         """Without noise any further term lowers the error a little, so the closer the fit, the dearer its length."""

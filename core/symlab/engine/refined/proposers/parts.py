@@ -24,6 +24,7 @@ from symlab.engine.refined.tuning import EFFORT
 from symlab.expression.algebra import simplify
 from symlab.expression.forms import Sum, alone, bracket, call
 
+# Under this error, a table is taken to have no noise.
 _FEWEST_ROWS, _NOISELESS = 40, 1e-5
 # What it costs, in candidates, to match a curve with one function and with two.
 _SINGLE_WORK, _PAIR_WORK = 7, 30
@@ -32,6 +33,7 @@ _CANDIDATES_A_CURVE, _LONGEST_CURVE, _SHORTEST_ADDITION = 120, 60.0, 15.0
 
 
 def part_table(rows: Rows) -> PartTable:
+    """Return the parts on as many of the rows as a search for a law needs. This is a tool of `Rows`."""
     some = rows.take(some_rows(rows.X, EFFORT.law_rows, np.random.default_rng(0)))
     return PartTable(replace(some, screened=rows.ranked))
 
@@ -48,16 +50,15 @@ def _replace_parts(search: Search, best: Candidate) -> Iterator[None]:
             gap = removal.gap(table.rows)
             part = int(table.promises(gap, 4, len(table.parts), rng).argmax())
             for match in table.matches(part, gap, rng if in_pairs else None)[:3]:
-                child = search.offer(
-                    removal.filled(match.products, gap, table.rows), parent, wanted=1.2 * parent.error
-                )
+                form = removal.filled(match.products, gap, table.rows)
+                child = search.offer(form, parent, wanted=1.2 * parent.error)
                 best = child if child and child.score < best.score else best
         if best.score < parent.score - EFFORT.least_gain:
             waiting = removals(best.form)
         else:
             best = parent
         yield
-        # A form that is far behind the leader must catch up at once.
+        # A form that is far behind the leader gets only a few tries to catch up.
         if best is parent and best.error > 3 * search.hall.leader.error and rng.random() < 0.2:
             return
 
@@ -148,7 +149,7 @@ def _solve_curve(search: Search, table: PartTable, layout: Layout, link: _Link, 
         # A curve of the logarithm is a factor of the target, and is likelier to be simple as that.
         is_factor = link is _LOGARITHM and not table.parts[part].multiplier
         inner = search.smaller(x, np.exp(y), sigma * np.exp(y)) if is_factor else search.smaller(x, y, sigma)
-        inner.run(_CANDIDATES_A_CURVE)
+        inner.run(_CANDIDATES_A_CURVE * (3 if layout.error < _NOISELESS else 1))
         curves = [alone(call("log", form)) if is_factor else form for form in inner.forms()]
         return [table.match_of(part, gap, curve) for curve in curves if usual_length(curve) < _LONGEST_CURVE]
 
