@@ -7,8 +7,8 @@ import pytest
 
 from symlab.engine.evolve import fit
 from symlab.engine.method import Problem
-from symlab.engine.refined.candidate import Scorer
-from symlab.engine.refined.loop import Plan, Search
+from symlab.engine.refined.candidate import Scoring
+from symlab.engine.refined.loop import SearchPlan, SearchLoop
 from symlab.engine.refined.parts.gaps import Gap, removals
 from symlab.engine.refined.parts.layouts import LayoutSearch
 from symlab.engine.refined.parts.table import PartTable
@@ -53,7 +53,9 @@ def rows_of(formula, X, noise=0.0, functions=FUNCTIONS):
 
 
 def search_by(proposer, rows, start=None, for_parts=roster.PART):
-    search = Search(rows, Plan((proposer,), for_parts, Scorer(0.001), 60, 0.05), np.random.default_rng(0))
+    search = SearchLoop(
+        rows, SearchPlan((proposer,), for_parts, Scoring(0.001), 60, 0.05), np.random.default_rng(0)
+    )
     if start:
         search.offer_given(form_of(start))
     return search

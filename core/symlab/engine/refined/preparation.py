@@ -52,9 +52,8 @@ class Preparation:
 def _plan(recipe: Recipe) -> SearchPlan:
     values = recipe.values
     scorer = Scoring(values["parsimony_coefficient"])
-    return SearchPlan(
-        (), roster.PART, scorer, values["max_nodes"], values["p_crossover"], recipe.switched_off
-    )
+    for_parts = (*roster.PART, *recipe.proposers)
+    return SearchPlan((), for_parts, scorer, values["max_nodes"], values["p_crossover"], recipe.switched_off)
 
 
 def _scouted(

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
 from symlab.engine.refined.candidate import FAILURES, Candidate
-from symlab.engine.refined.loop import Search
+from symlab.engine.refined.loop import SearchLoop
 from symlab.engine.refined.mutations.substitution import FUNCTIONS, substitutions
 from symlab.engine.refined.proposer import Proposer
 from symlab.engine.refined.proposers.breeding import law_like_parent
@@ -32,19 +32,19 @@ class SkeletonMerge(Proposer):
     def __init__(self, surface: ResponseSurface, explanations: Sequence[Explanation]) -> None:
         self._surface, self._explanations, self._has_ended = surface, explanations, False
 
-    def open(self, search: Search) -> None:
+    def open(self, search: SearchLoop) -> None:
         # The skeletons are those of the user's problem, and say nothing of a smaller one.
         self._has_ended = search.depth > 0
         self._forms: Iterator[Sum] = continued_forms(self._surface, self._explanations, search.rng)
 
-    def is_ready(self, search: Search) -> bool:
+    def is_ready(self, search: SearchLoop) -> bool:
         """Even a form that is exact may be a long approximation, which a skeleton says more briefly."""
         return not self._has_ended and (search.prospects.hope > 0 or not search.hall.leader.is_exact)
 
-    def is_owed_a_turn(self, search: Search) -> bool:
+    def is_owed_a_turn(self, search: SearchLoop) -> bool:
         return not (self._has_ended or search.hall.leader.is_exact)
 
-    def propose(self, search: Search) -> None:
+    def propose(self, search: SearchLoop) -> None:
         search.spend(_WORK)
         form = next(self._forms, None)
         self._has_ended = form is None
@@ -60,7 +60,7 @@ class Substitutions(Proposer):
     def __init__(self) -> None:
         self._changed: set[Candidate] = set()
 
-    def propose(self, search: Search) -> None:
+    def propose(self, search: SearchLoop) -> None:
         parent = law_like_parent(search)
         if parent in self._changed or parent.size > _LONGEST:
             return

@@ -12,7 +12,7 @@ import numpy as np
 
 from symlab.arrays import Floats
 from symlab.engine.refined.candidate import FAILURES, Candidate
-from symlab.engine.refined.loop import Search
+from symlab.engine.refined.loop import SearchLoop
 from symlab.engine.refined.parts.catalogue import Match, usual_length
 from symlab.engine.refined.parts.gaps import Gap, removals
 from symlab.engine.refined.parts.layouts import Layout, LayoutSearch
@@ -38,7 +38,7 @@ def part_table(rows: Rows) -> PartTable:
     return PartTable(replace(some, screened=rows.ranked))
 
 
-def _replace_parts(search: Search, best: Candidate) -> Iterator[None]:
+def _replace_parts(search: SearchLoop, best: Candidate) -> Iterator[None]:
     """Fill each gap of a form in turn with the part that suits it best, and begin again after any gain."""
     table, rng = best.rows.tool(part_table), search.rng
     waiting = removals(best.form)
@@ -68,10 +68,10 @@ class Replacement(StepwiseProposer):
 
     name, share = "replacement", 1.5
 
-    def is_ready(self, search: Search) -> bool:
+    def is_ready(self, search: SearchLoop) -> bool:
         return not search.hall.leader.is_exact and search.rows.count >= _FEWEST_ROWS
 
-    def turns(self, search: Search) -> Iterator[None]:
+    def turns(self, search: SearchLoop) -> Iterator[None]:
         """The leader goes first, if it is new. Other parents are those that look like laws."""
         done = None
         while True:
@@ -105,19 +105,19 @@ class Separation(StepwiseProposer):
 
     name, share, delay = "separation", 5.0, 30.0
 
-    def is_ready(self, search: Search) -> bool:
+    def is_ready(self, search: SearchLoop) -> bool:
         return super().is_ready(search) and search.rows.count >= _FEWEST_ROWS
 
-    def claim(self, search: Search) -> float:
+    def claim(self, search: SearchLoop) -> float:
         return self.share * search.prospects.hope**2 + 1e-9
 
-    def turns(self, search: Search) -> Iterator[None]:
+    def turns(self, search: SearchLoop) -> Iterator[None]:
         for tests in cycle(_ROUNDS):
             with suppress(*FAILURES):
                 yield from self._round(search, tests)
             yield
 
-    def _round(self, search: Search, tests: tuple[tuple[_Link, int], ...]) -> Iterator[None]:
+    def _round(self, search: SearchLoop, tests: tuple[tuple[_Link, int], ...]) -> Iterator[None]:
         """Make the tests until one leaves no doubt, and solve the best layout if it can rival the leader."""
         table, tested = search.rows.tool(part_table), []
         weights, y = _weights(table.rows, search.hall.leader), table.rows.y
@@ -137,7 +137,9 @@ class Separation(StepwiseProposer):
                     yield from _replace_parts(search, solved)
 
 
-def _solve_curve(search: Search, table: PartTable, layout: Layout, link: _Link, part: int, gap: Gap) -> Match:
+def _solve_curve(
+    search: SearchLoop, table: PartTable, layout: Layout, link: _Link, part: int, gap: Gap
+) -> Match:
     """Try one function, then two, then the same loop on this curve alone, while a longer form could be worth it."""
 
     def in_pairs() -> list[Match]:

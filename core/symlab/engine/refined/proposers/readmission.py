@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from symlab.engine.refined.candidate import Candidate
-from symlab.engine.refined.loop import Search
+from symlab.engine.refined.loop import SearchLoop
 from symlab.engine.refined.parts.gaps import orthonormal
 from symlab.engine.refined.proposer import Proposer
 from symlab.fitting.tape import FormTape
@@ -22,10 +22,10 @@ class Readmission(Proposer):
     def __init__(self) -> None:
         self._tested: Candidate | None = None
 
-    def is_owed_a_turn(self, search: Search) -> bool:
+    def is_owed_a_turn(self, search: SearchLoop) -> bool:
         return self.is_ready(search)
 
-    def is_ready(self, search: Search) -> bool:
+    def is_ready(self, search: SearchLoop) -> bool:
         leader, rows = search.hall.leader, search.rows
         is_new = (
             not self._tested
@@ -34,7 +34,7 @@ class Readmission(Proposer):
         )
         return is_new and len(rows.ranked) < rows.X.shape[1] and super().is_ready(search)
 
-    def propose(self, search: Search) -> None:
+    def propose(self, search: SearchLoop) -> None:
         self._tested = leader = search.hall.leader
         rows, kept = search.rows, search.rows.ranked
         others = np.setdiff1d(np.arange(rows.X.shape[1]), kept)

@@ -6,7 +6,7 @@ from itertools import combinations_with_replacement
 import numpy as np
 
 from symlab.arrays import Floats
-from symlab.engine.refined.loop import Search
+from symlab.engine.refined.loop import SearchLoop
 from symlab.engine.refined.parts.gaps import orthonormal, removals
 from symlab.engine.refined.proposer import Proposer
 from symlab.engine.refined.proposers.breeding import law_like_parent
@@ -23,11 +23,11 @@ class Waves(Proposer):
 
     name, share, delay = "waves", 0.4, 10.0
 
-    def is_ready(self, search: Search) -> bool:
+    def is_ready(self, search: SearchLoop) -> bool:
         has_room = search.rows.count >= _FEWEST_ROWS and len(search.rows.ranked) > 1
         return has_room and super().is_ready(search)
 
-    def propose(self, search: Search) -> None:
+    def propose(self, search: SearchLoop) -> None:
         parent = law_like_parent(search)
         table, monomials = parent.rows.tool(part_table), _three_monomials(search)
         gaps = removals(parent.form)
@@ -48,7 +48,7 @@ class Waves(Proposer):
             search.offer(removal.filled(((call("sin", phase),), ()), gap, table.rows), parent)
 
 
-def _three_monomials(search: Search) -> list[Product]:
+def _three_monomials(search: SearchLoop) -> list[Product]:
     """Return two inputs and their product, or else any three monomials of first or second degree."""
     columns, rng = search.rows.ranked[:_MOST_INPUTS].tolist(), search.rng
     if rng.random() < 0.4:
