@@ -8,7 +8,7 @@ import pytest
 from symlab.engine.evolve import fit
 from symlab.engine.method import Problem
 from symlab.engine.refined.candidate import Scoring
-from symlab.engine.refined.loop import SearchPlan, SearchLoop
+from symlab.engine.refined.loop import SearchLoop, SearchPlan
 from symlab.engine.refined.parts.gaps import Gap, removals
 from symlab.engine.refined.parts.layouts import LayoutSearch
 from symlab.engine.refined.parts.table import PartTable

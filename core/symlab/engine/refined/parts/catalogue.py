@@ -46,6 +46,8 @@ _SHAPES = (
     "1/(1+u), 1/(1+u)**2, sqrt(1+u), 1/sqrt(1+u), log(1+u), sqrt(u-1), log(u-1)",
     "sin(u), tanh(u), atan(u), exp(-u**2), 1/(1+u**2), abs(u), u**2",
 )
+# The more else a family has, the fewer functions of x its u may be: by the shape's parameters and the power of x.
+_INNERS = ({0: 5, 1: 5, -1: 5}, {0: 3, 1: 3, -1: 1}, {0: 2, 1: 1, -1: 1})
 # The nats that a parameter usually takes to state.
 _PARAMETER_LENGTH = 5.0
 # The least range of a shape's argument, and the share of the grid points from which pairs may start.
@@ -87,7 +89,7 @@ class _Family(NamedTuple):
 def _families(functions: frozenset[str], is_positive: bool) -> dict[_Family, float]:
     """Return the families that these functions can write, each with its length."""
     grammar, x = Grammar(functions, frozenset({0} if is_positive else ())), alone(Factor(0))
-    # The more else a family has, the fewer of these it may read. A fitted power is exp(slope*log(x)).
+    # The exponential reads one more than the other shapes, since exp(slope*log(x)) is a fitted power.
     inners = [x, alone(Factor(0, 2.0))]
     inners += [alone(Factor(0, -1.0)), alone(call("log", x)), alone(Factor(0, 0.5))] * is_positive
     inners += [alone(call("abs", x))] * (not is_positive)
@@ -95,8 +97,8 @@ def _families(functions: frozenset[str], is_positive: bool) -> dict[_Family, flo
     for parameters, texts in enumerate(_SHAPES):
         for text, power in product(texts.split(", "), (0, 1, -1)[: 2 + is_positive]):
             shape = simplify(from_program(parse(text, ["u"])), grammar)
-            plain = (len(inners), 3 + (text == "exp(u)"), 2)[parameters]
-            for inner in inners[: plain if not power else (plain, 3, 1)[parameters] if power > 0 else 1]:
+            most = _INNERS[parameters][power] + (text == "exp(u)" and not power)
+            for inner in inners[:most]:
                 family = _Family(shape, parameters, inner, power)
                 written = simplify((Term(0.6, family.product(0.7 if parameters else 1.0, 0.8, x)),), grammar)
                 if inputs(written) and to_postfix(written, functions):

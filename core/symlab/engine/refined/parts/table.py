@@ -122,7 +122,7 @@ class PartTable:
         offset: tuple[Product, ...] = ((),) if has_offset else ()
         return [
             Match(error, length + extra, tuple(multiplier + each for each in products + offset))
-            for error, length, products in [*curves, Match(target @ target, 0.0, ())]
+            for error, length, products in [*curves, Match(float(target @ target), 0.0, ())]
             if products + offset
         ]
 

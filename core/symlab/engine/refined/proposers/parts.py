@@ -22,7 +22,7 @@ from symlab.engine.refined.proposers.breeding import law_like_parent
 from symlab.engine.refined.rows import Rows, some_rows
 from symlab.engine.refined.tuning import EFFORT
 from symlab.expression.algebra import simplify
-from symlab.expression.forms import Sum, alone, bracket, call
+from symlab.expression.forms import Sum, alone, bracket, call, inputs
 
 # Under this error, a table is taken to have no noise.
 _FEWEST_ROWS, _NOISELESS = 40, 1e-5
@@ -44,7 +44,7 @@ def _replace_parts(search: SearchLoop, best: Candidate) -> Iterator[None]:
     waiting = removals(best.form)
     while waiting and not best.is_exact and best.rows in search.rows.origins:
         removal, parent = waiting.pop(rng.integers(len(waiting))), best
-        in_pairs = sum(bool(term.factors) for term in removal.leaving) > 1 and rng.random() < 0.3
+        in_pairs = len(inputs(removal.leaving)) > 2 and rng.random() < 0.3
         search.spend(_PAIR_WORK if in_pairs else _SINGLE_WORK)
         with suppress(*FAILURES):
             gap = removal.gap(table.rows)
