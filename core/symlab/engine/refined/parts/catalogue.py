@@ -56,7 +56,7 @@ _LEAST_RANGE, _THINNING = 0.05, 0.4
 _SINGLES, _SINGLE_ROUNDS, _PAIRED, _PAIR_ROUNDS = 40, 6, 36, 18
 
 
-class Match(NamedTuple):
+class Filling(NamedTuple):
     """Products whose weighted sum leaves this squared error, and about how many nats it takes to state them."""
 
     error: float
@@ -149,13 +149,13 @@ class Catalogue:
         usable = np.abs(values).max(axis=1) < 1e30
         self._family, self._grid, self._values = family[usable], grid[usable], values[usable]
 
-    def singles(self, matrix: Floats, target: Floats, argument: Sum) -> list[Match]:
+    def singles(self, matrix: Floats, target: Floats, argument: Sum) -> list[Filling]:
         """Return functions f of the argument for which a multiple of `f(nodes) @ matrix` is near the target."""
         order = np.argsort(-np.abs(unit_rows(self._values @ matrix) @ target), kind="stable")
         best_of_each = order[np.sort(np.unique(self._family[order], return_index=True)[1])]
         return self._fitted(best_of_each[:_SINGLES, None], matrix, target, argument, _SINGLE_ROUNDS)
 
-    def pairs(self, matrix: Floats, target: Floats, argument: Sum, rng: Generator) -> list[Match]:
+    def pairs(self, matrix: Floats, target: Floats, argument: Sum, rng: Generator) -> list[Filling]:
         """Return pairs of functions likewise, among families and grid points that differ from call to call."""
         is_plain = np.array([not each.power and each.inner == alone(Factor(0)) for each in self._families])
         drawn = np.argsort(self._lengths / 2 - 5 * is_plain + rng.normal(0, 1.5, len(is_plain)))[:_PAIRED]
@@ -175,7 +175,7 @@ class Catalogue:
 
     def _fitted(
         self, points: Ints, matrix: Floats, target: Floats, argument: Sum, rounds: int
-    ) -> list[Match]:
+    ) -> list[Filling]:
         """Fit from each row of grid points by Levenberg-Marquardt, with the weights projected out (Kaufman, 1975)."""
         families, parameters, (count, width) = self._family[points], self._grid[points], points.shape
         errors, damping, trial = np.full(count, math.inf), np.full((count, 1), 1e-5), parameters
@@ -205,7 +205,7 @@ class Catalogue:
             families, parameters, errors, damping, normal, gradient = (each[kept] for each in state)
             trial = parameters + solve_each(normal, gradient, damping + 1e-13).reshape(parameters.shape)
         return [
-            Match(error, self._lengths[own].sum(), self._products(own, values, argument))
+            Filling(error, self._lengths[own].sum(), self._products(own, values, argument))
             for error, own, values in zip(
                 errors.tolist(), families.tolist(), parameters.tolist(), strict=True
             )

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.random import Generator
 
 from symlab.arrays import Floats
-from symlab.engine.refined.parts.catalogue import Match, solve_each
+from symlab.engine.refined.parts.catalogue import Filling, solve_each
 from symlab.engine.refined.parts.gaps import Gap, weighted
 from symlab.engine.refined.parts.table import PartTable
 from symlab.engine.refined.patterns import Neighbours
@@ -28,7 +28,7 @@ _CLOSE = 1e-10
 Sums = tuple[tuple[int, ...], ...]
 
 
-class Layout(NamedTuple):
+class PartLayout(NamedTuple):
     """`values` are those of F, G and H on the rows."""
 
     score: float
@@ -52,7 +52,7 @@ class LayoutSearch:
         self._work, self._rare = 0.0, 0.3 * (open_sums == 1 or rng.random() < 0.25)
         ones, first = np.ones(len(y)), (int(rng.integers(table.common)),) * (open_sums > 1)
         degree = min(int(rng.choice(_FIRST_DEGREES)), len(y) // 10)
-        self.best = self._fit(Layout(0, 0, degree, (), (ones, ones, 0 * ones)), (first, (), ()))
+        self.best = self._fit(PartLayout(0, 0, degree, (), (ones, ones, 0 * ones)), (first, (), ()))
 
     def steps(self) -> Iterator[float]:
         """Improve `best`, and yield the work of each step, in candidates. The last step chooses the degree."""
@@ -81,7 +81,7 @@ class LayoutSearch:
         predicted = self._y - residuals / self._weights
         return self.best.error < _CLOSE or not neighbours.share(residuals / residuals.std(), predicted)
 
-    def written(self, solve: Callable[[int, Gap], Match]) -> Sum:
+    def written(self, solve: Callable[[int, Gap], Filling]) -> Sum:
         """Return the best layout as a form, in which each part is what `solve` makes of it."""
         layout, sums = self.best, []
         for k, (parts, reach) in enumerate(zip(layout.sums, self._reaches(layout.values), strict=True)):
@@ -105,7 +105,7 @@ class LayoutSearch:
         """Return how far the residuals move with each of F, G and H."""
         return values[1] * self._weights, values[0] * self._weights, self._weights
 
-    def _improved(self, layout: Layout, barred: list[tuple[int, int]] | None = None) -> Layout:
+    def _improved(self, layout: PartLayout, barred: list[tuple[int, int]] | None = None) -> PartLayout:
         """Add parts while the score falls, and then drop parts while it does. The first may not be one of `barred`."""
         while len(layout.places) < min(_MOST_PARTS, len(self._y) // (3 * layout.degree)):
             grown, barred = self._grown(layout, range(self._open), barred), None
@@ -120,7 +120,9 @@ class LayoutSearch:
             layout = smaller
         return layout
 
-    def _grown(self, layout: Layout, into: range, barred: list[tuple[int, int]] | None = None) -> Layout:
+    def _grown(
+        self, layout: PartLayout, into: range, barred: list[tuple[int, int]] | None = None
+    ) -> PartLayout:
         """Return the better of the layouts with one of the two most promising parts more."""
         table, values = self._table, layout.values
         count = len(table.parts) if self._rng.random() < self._rare else table.common
@@ -137,7 +139,7 @@ class LayoutSearch:
         grown = (self._fit(layout, replaced(layout.sums, k, (*layout.sums[k], part))) for k, part in chosen)
         return min(grown, key=_score, default=layout)
 
-    def _fit(self, start: Layout, sums: Sums, rounds: int = _ROUNDS) -> Layout:
+    def _fit(self, start: PartLayout, sums: Sums, rounds: int = _ROUNDS) -> PartLayout:
         """Fit each sum in turn, and then all at once by Levenberg-Marquardt."""
         columns, values = [self._columns(parts, start.degree) for parts in sums], start.values
         for k, own in enumerate(columns):
@@ -159,7 +161,7 @@ class LayoutSearch:
             if not residuals @ residuals < 0.97 * error:
                 break
         error = float(np.nan_to_num(residuals @ residuals, nan=math.inf))
-        return Layout(self._rating(error, sums, start.degree), error, start.degree, sums, values)
+        return PartLayout(self._rating(error, sums, start.degree), error, start.degree, sums, values)
 
     def _rating(self, error: float, sums: Sums, degree: int) -> float:
         """A part costs what its coefficients could gain by chance, and a share of all that has been gained."""
@@ -177,5 +179,5 @@ class LayoutSearch:
         return (self._y - values[0] * values[1] - values[2]) * self._weights
 
 
-def _score(layout: Layout) -> float:
+def _score(layout: PartLayout) -> float:
     return layout.score

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.random import Generator
 
 from symlab.arrays import Floats
-from symlab.engine.refined.parts.catalogue import Axis, Catalogue, Match, solve_each, usual_length
+from symlab.engine.refined.parts.catalogue import Axis, Catalogue, Filling, solve_each, usual_length
 from symlab.engine.refined.parts.gaps import Gap, orthonormal
 from symlab.engine.refined.rows import Rows
 from symlab.expression.forms import Factor, Product, Sum, Term, alone, inputs, substituted
@@ -90,7 +90,7 @@ class PartTable:
         gains = -np.log1p(-np.clip(np.nan_to_num(shares), 0, 1 - 1e-9))
         return gains * np.exp(0.08 * (rng.normal(size=len(gains)) - self.rarities[: len(gains)]))
 
-    def matches(self, part: int, gap: Gap, pairs: Generator | None = None) -> list[Match]:
+    def matches(self, part: int, gap: Gap, pairs: Generator | None = None) -> list[Filling]:
         """Return ways to fill a gap with this part, the best first: with one function as its curve, or with `pairs`.
 
         A curve may have an offset, which makes the multiplier a term of its own.
@@ -114,15 +114,15 @@ class PartTable:
 
     def _matches_of(
         self, part: int, small: Floats, pairs: Generator | None, extra: float, has_offset: bool
-    ) -> list[Match]:
+    ) -> list[Filling]:
         """`small` has a column for each node of the part's axis, and then the target."""
         (multiplier, argument), target = self.parts[part], small[:, -1]
         catalogue, problem = self._catalogues[argument], (small[:, :-1].T, target, argument)
         curves = catalogue.pairs(*problem, pairs) if pairs else catalogue.singles(*problem)
         offset: tuple[Product, ...] = ((),) if has_offset else ()
         return [
-            Match(error, length + extra, tuple(multiplier + each for each in products + offset))
-            for error, length, products in [*curves, Match(float(target @ target), 0.0, ())]
+            Filling(error, length + extra, tuple(multiplier + each for each in products + offset))
+            for error, length, products in [*curves, Filling(float(target @ target), 0.0, ())]
             if products + offset
         ]
 
@@ -136,7 +136,7 @@ class PartTable:
         x = self.values(self.parts[part].argument)
         return x[felt, None], own[felt] / reach[felt], 1 / np.abs(reach[felt])
 
-    def match_of(self, part: int, gap: Gap, curve: Sum) -> Match:
+    def match_of(self, part: int, gap: Gap, curve: Sum) -> Filling:
         """Return how well a part fills the gap with this curve, which is a form of its argument as input 0."""
         multiplier, argument = self.parts[part]
         terms = (*substituted(curve, lambda _: argument), Term(1.0))
@@ -144,9 +144,9 @@ class PartTable:
         columns = [self.values(alone(*product)) * gap.reach for product in products]
         basis = orthonormal(np.vstack([gap.slopes, *columns]))
         left = gap.target - basis @ gap.target @ basis
-        return Match(float(left @ left), usual_length(curve), products)
+        return Filling(float(left @ left), usual_length(curve), products)
 
-    def score(self, match: Match) -> float:
+    def score(self, match: Filling) -> float:
         """Without noise any further term lowers the error a little, so the closer the fit, the dearer its length."""
         logged = math.log(match.error + self.rows.exact)
         return self.rows.count / 2 * logged + match.length * max(1.0, -logged / 10) ** 2

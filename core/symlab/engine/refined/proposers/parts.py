@@ -13,9 +13,9 @@ import numpy as np
 from symlab.arrays import Floats
 from symlab.engine.refined.candidate import FAILURES, Candidate
 from symlab.engine.refined.loop import SearchLoop
-from symlab.engine.refined.parts.catalogue import Match, usual_length
+from symlab.engine.refined.parts.catalogue import Filling, usual_length
 from symlab.engine.refined.parts.gaps import Gap, removals
-from symlab.engine.refined.parts.layouts import Layout, LayoutSearch
+from symlab.engine.refined.parts.layouts import LayoutSearch, PartLayout
 from symlab.engine.refined.parts.table import PartTable
 from symlab.engine.refined.proposer import StepwiseProposer
 from symlab.engine.refined.proposers.breeding import law_like_parent
@@ -138,15 +138,15 @@ class Separation(StepwiseProposer):
 
 
 def _solve_curve(
-    search: SearchLoop, table: PartTable, layout: Layout, link: _Link, part: int, gap: Gap
-) -> Match:
+    search: SearchLoop, table: PartTable, layout: PartLayout, link: _Link, part: int, gap: Gap
+) -> Filling:
     """Try one function, then two, then the same loop on this curve alone, while a longer form could be worth it."""
 
-    def in_pairs() -> list[Match]:
+    def in_pairs() -> list[Filling]:
         search.spend(_PAIR_WORK)
         return table.matches(part, gap, search.rng)
 
-    def by_search() -> list[Match]:
+    def by_search() -> list[Filling]:
         x, y, sigma = table.curve(part, gap, layout.degree)
         # A curve of the logarithm is a factor of the target, and is likelier to be simple as that.
         is_factor = link is _LOGARITHM and not table.parts[part].multiplier
@@ -158,7 +158,7 @@ def _solve_curve(
     search.spend(_SINGLE_WORK)
     best = table.matches(part, gap)[0]
     for harder in (in_pairs, by_search, *[in_pairs] * 4 * (layout.error < _NOISELESS)):
-        if table.score(best) < table.score(Match(layout.error, best.length + _SHORTEST_ADDITION, ())):
+        if table.score(best) < table.score(Filling(layout.error, best.length + _SHORTEST_ADDITION, ())):
             break
         best = min([best, *harder()], key=table.score)
     return best
