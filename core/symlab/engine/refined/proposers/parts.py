@@ -38,6 +38,11 @@ def part_table(rows: Rows) -> PartTable:
     return PartTable(replace(some, screened=rows.ranked))
 
 
+def _suitability(search: SearchLoop) -> float:
+    """A part has one or two inputs. The more inputs a law has, the likelier it is to tie more of them together."""
+    return min(3 / len(search.rows.ranked), 1.0) ** 2
+
+
 def _replace_parts(search: SearchLoop, best: Candidate) -> Iterator[None]:
     """Fill each gap of a form in turn with the part that suits it best, and begin again after any gain."""
     table, rng = best.rows.tool(part_table), search.rng
@@ -70,6 +75,9 @@ class Replacement(StepwiseProposer):
 
     def is_ready(self, search: SearchLoop) -> bool:
         return not search.hall.leader.is_exact and search.rows.count >= _FEWEST_ROWS
+
+    def claim(self, search: SearchLoop) -> float:
+        return super().claim(search) * _suitability(search)
 
     def turns(self, search: SearchLoop) -> Iterator[None]:
         """The leader goes first, if it is new. Other parents are those that look like laws."""
@@ -109,7 +117,7 @@ class Separation(StepwiseProposer):
         return super().is_ready(search) and search.rows.count >= _FEWEST_ROWS
 
     def claim(self, search: SearchLoop) -> float:
-        return self.share * search.prospects.hope**2 + 1e-9
+        return self.share * search.prospects.hope**2 * _suitability(search) + 1e-9
 
     def turns(self, search: SearchLoop) -> Iterator[None]:
         for tests in cycle(_ROUNDS):
