@@ -5,6 +5,10 @@ most 1.5 times its nodes plus 4. The suite "units" fits a table twice, the secon
 and reordered, and counts how often the equation is the same.
 
 The reserved pool has other seeds, laws and kinds of term. Tune on the development pool alone.
+
+PySR runs in a process of its own, whose seconds are not in the table. To install it:
+    micromamba create -p DIR -c conda-forge pysr=0.16 python=3.11 julia=1.9 "scikit-learn<1.6"
+    export SYMLAB_PYSR="micromamba run -p DIR python"
 """
 
 import argparse
@@ -28,7 +32,15 @@ from symlab.study.starts import with_skeletons
 
 # For each suite of the gate, its problems and the fewest to recover. Another processor rounds differently and so
 # takes another path, which the margins allow for.
-GATE = {"laws": (10, 8), "idle-12": (8, 5), "copies": (8, 6), "noisy-sums": (8, 1), "crossed": (6, 1)}
+GATE = {
+    "laws": (10, 8),
+    "idle-12": (8, 6),
+    "copies": (8, 6),
+    "sums": (8, 5),
+    "products": (6, 2),
+    "noisy-sums": (8, 4),
+    "crossed": (6, 1),
+}
 
 # PySR slows down with longer equations, and few of the laws need more.
 _PEER_NODES = {"operon": 60, "pysr": 35}
