@@ -19,9 +19,9 @@ _FEWEST_ROWS, _MOST_ROWS, _MOST_INPUTS = 50, 1024, 200
 _MOST_TERMS, _MOST_PAIRED = 60, 40
 # The χ² that a further term in known inputs must gain, and the standard errors by which an input must help.
 _LEAST_GAIN, _LEAST_HELP = 4.0, 2.0
-# Inputs stay in proportion to what the polynomial leaves unexplained. Unless they move together, as in a survey
-# where each matters a little, that is no reason to keep more than a law can have.
-_KEPT_IF_UNEXPLAINED, _INPUTS_OF_A_LAW = 40, 7
+# The most inputs that stay without evidence, and the most that a law has. In a survey, so many stay for each unit
+# of the variance that is unexplained.
+_MOST_KEPT, _INPUTS_OF_A_LAW, _SURVEY_DOUBT = 40, 7, 200
 
 # A term lists its factors. Factor 2·i is input i, and factor 2·i + 1 is its logarithm.
 _Term = tuple[int, ...]
@@ -49,11 +49,19 @@ def screen(rows: Rows, rng: Generator) -> Ints:
     verdicts = [_judge(factors, target, _grow(factors, target)) for target in map(_standard, targets)]
     best = min(verdicts[:2])
     found = list(dict.fromkeys(index for verdict in (best, *verdicts[2:]) for index in verdict.inputs))
-    doubted = round(_KEPT_IF_UNEXPLAINED * min(verdicts).unexplained)
-    count = max(
-        len(found), doubted if not found or rows.tool(tiedness) else min(doubted, _INPUTS_OF_A_LAW), 1
-    )
+    count = _how_many(rows, len(found), min(verdicts).unexplained)
     return ranked[list(dict.fromkeys([*found, *range(len(ranked))]))[:count]]
+
+
+def _how_many(rows: Rows, found: int, unexplained: float) -> int:
+    """Return how many inputs stay. The less the polynomial explains, the less is its verdict to be trusted.
+
+    Inputs that move together, as in a survey, may each matter a little. Others need be no more than a law has.
+    """
+    if not found or rows.tool(tiedness):
+        is_no_law = not found or found > _INPUTS_OF_A_LAW or rows.grouped
+        return max(found, _MOST_KEPT if is_no_law else min(round(_SURVEY_DOUBT * unexplained), _MOST_KEPT))
+    return max(found, min(round(_MOST_KEPT * unexplained), _INPUTS_OF_A_LAW))
 
 
 def _grow(factors: Floats, y: Floats) -> list[_Term]:
