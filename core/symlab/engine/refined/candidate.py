@@ -61,7 +61,9 @@ class Scoring:
         discount = (1 - PRIOR.survey_share) * length - PRIOR.survey_entry - PRIOR.constant * candidate.tangle
         length -= self.leniency * max(discount, 0.0)
         length = max(length, self.parsimony * size * rows.count / 2 + min(length, 2.0 * size) / 4)
-        return rows.nll(candidate.validation + self.floor) + length + self._unreadability(candidate)
+        # A guide's rows are made up, so their number says nothing of a standard error.
+        unreadability = 0.0 if self.floor else self._unreadability(candidate)
+        return rows.nll(candidate.validation + self.floor) + length + unreadability
 
     def _unreadability(self, candidate: Candidate) -> float:
         """A long and tangled form must beat a sum of short terms by some standard errors of the squared error."""

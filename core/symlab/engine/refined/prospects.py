@@ -46,4 +46,6 @@ def prospects(leader: Candidate, predicted: Floats) -> Prospects:
         has_pattern |= 2 * rows.nll(leader.error) > rows.count + math.sqrt(rows.count)
     is_close = ramp(-math.log10(leader.error), 3, 4)
     hope = max(has_pattern, ramp(leader.length, 20, 100)) * max(1 - rows.tool(tiedness), is_close)
-    return Prospects(has_pattern, hope, EFFORT.least_patience + hope * EFFORT.patience_for_a_law)
+    # A long form has more parts that might be bettered.
+    least = max(EFFORT.least_patience, EFFORT.patience_a_node * leader.size)
+    return Prospects(has_pattern, hope, least + hope * EFFORT.patience_for_a_law)

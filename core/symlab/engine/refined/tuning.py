@@ -177,6 +177,7 @@ class Effort:
     least_relative_gain: float = 0.02
     # Candidates without a gain before the end: at least, more where a law is likely, and at most in a smaller problem.
     least_patience: float = 200.0
+    patience_a_node: float = 5.0
     patience_for_a_law: float = 1200.0
     patience_of_a_part: float = 200.0
     # The rows of a small search for a law, and those that finalists are refitted on for each row of the search.
