@@ -6,6 +6,7 @@ from symlab.figures.text import plain
 from symlab.tables import catalog
 from symlab.tables.summary import overview
 from symlab.ui import session
+from symlab.ui.actions import action_button
 from symlab.ui.data import data_describing, data_reading, data_sources, data_views, drafts
 from symlab.ui.heading import show_heading
 
@@ -58,7 +59,9 @@ if not ready:
     st.caption(
         plain(f"Until this is settled, the other pages use {catalog.entry(dataset_id).name} as it was.")
     )
-    st.button("Go back to it", on_click=data_sources.switch_to, args=(dataset_id,))
+    if action_button("Go back to it", dataset_id):
+        data_sources.switch_to(dataset_id)
+        st.rerun()
     st.stop()
 
 data_views.show_statistics(dataset_id)

@@ -1,6 +1,7 @@
 """A deletion takes only what it named, however often it is clicked, and can be undone."""
 
 import io
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -9,6 +10,7 @@ import pytest
 from searches import run_inline, smooth
 from visitor import Visitor
 
+from symlab.paths import app_root
 from symlab.study import trash
 from symlab.study.storage.store import Store
 from symlab.study.workbench import saved
@@ -65,6 +67,19 @@ def test_a_click_for_a_run_that_another_tab_has_deleted_does_nothing_to_the_next
     trash.delete(Store(), "run", newer.id)
     tab.click(button)
     assert Store().runs() == [older] and "is in the trash" in tab.text
+
+
+def test_a_late_message_presses_no_button_that_has_left_the_page():
+    small_run()
+    tab = Visitor("search", tab="runs").click("Delete this run").open_tab("New search").click("Launch")
+    assert tab.offers("Stop")
+    tab.click("Restore it")
+    tab.rerun().repeat()
+    assert Store().runs()[0].active
+    sources = [*(app_root() / "pages").glob("*.py"), *(app_root() / "core" / "symlab" / "ui").rglob("*.py")]
+    assert [
+        path.name for path in sources if re.search('on_click=(?!"ignore")', path.read_text("utf-8"))
+    ] == []
 
 
 def test_launch_does_nothing_once_another_tab_has_deleted_the_dataset_that_it_was_drawn_for():

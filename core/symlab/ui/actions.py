@@ -8,13 +8,16 @@ from uuid import uuid4
 
 import streamlit as st
 
-from symlab.ui import session
+from symlab.ui import address, session
 
 Started = TypeVar("Started")
 
 
 def action_button(label: str, subject: object, **options: Any) -> bool:
-    """Draw a button, and return whether it was clicked while the page showed this `subject`, such as a run's id."""
+    """Draw a button, and return whether it was clicked while the page showed this `subject`, such as a run's id.
+
+    No button has a callback: after a late message, Streamlit calls back for one that has left the page, unclicked.
+    """
     clicked = st.button(label, key=f"action-{label}-{subject!r}", **options)
     return clicked and not options.get("disabled")
 
@@ -24,11 +27,11 @@ def while_shown(control: str, subject: object, callback: Callable[[], object]) -
 
     Streamlit also calls back for a control that has left the page, when a message from the browser is late.
     """
-    name = f"shown-{control}"
+    name, page = f"shown-{control}", address.page()
     st.session_state[name] = subject
 
     def guarded() -> None:
-        if st.session_state.get(name) == subject:
+        if st.session_state.get(name) == subject and address.page() == page:
             callback()
 
     return guarded

@@ -8,22 +8,27 @@ import streamlit as st
 CARRIED = ("data", "search", "edits", "launch")
 
 
-def read(page: str) -> None:
+def read(title: str) -> None:
     """Note how this page was reached, and put in its address what the tab carries along.
 
     A new session takes those from the address. Later they come from the session: Back must not undo a choice.
     """
     state = st.session_state
     by_link = "data" not in st.query_params
-    state["is-new-tab"], state["is-other-page"] = "carried" not in state, state.get("page") != page
+    state["is-new-tab"], state["is-other-page"] = "carried" not in state, state.get("page") != title
     if state["is-new-tab"]:
         state["carried"] = {name: st.query_params[name] for name in CARRIED if name in st.query_params}
     state["arrived"] = state.pop("starts-afresh", False) or by_link or state["is-other-page"]
     if state["arrived"]:
         state["led-by-address"] = set()
-    state["page"], state["by-link"] = page, by_link
+    state["page"], state["by-link"] = title, by_link
     for name in CARRIED:
         write(name, get(name))
+
+
+def page() -> str:
+    """Return the page that was last drawn."""
+    return st.session_state["page"]
 
 
 def is_new_tab() -> bool:

@@ -41,18 +41,13 @@ def offer_restoring(kind: trash.Kind, id: str) -> None:
         return
     with st.container(horizontal=True, vertical_alignment="center"):
         st.warning(f"The {kind} {code(item.name)} ({id[:9]}) is in the trash.", icon=":material/delete:")
-        st.button(
-            "Restore it", f"undo-{kind}-{id}", on_click=_restore_and_use, args=(item,), icon=":material/undo:"
-        )
-
-
-def _restore_and_use(item: trash.Item) -> None:
-    with session.explained():
-        trash.restore(session.store(), item.kind, item.id)
-        if item.kind == "run":
-            session.use_run(item.id)
-        elif item.kind == "dataset":
-            session.use_dataset(item.id)
+        if action_button("Restore it", (kind, id), icon=":material/undo:"):
+            trash.restore(session.store(), kind, id)
+            if kind == "run":
+                session.use_run(id)
+            elif kind == "dataset":
+                session.use_dataset(id)
+            st.rerun()
 
 
 def show_trash(items: Sequence[trash.Item]) -> None:

@@ -14,7 +14,7 @@ from symlab.study.search import Search
 from symlab.study.storage.store import Run
 from symlab.tables.summary import counted
 from symlab.ui import session
-from symlab.ui.actions import start_button
+from symlab.ui.actions import action_button, start_button
 from symlab.ui.equation_view import show_found
 from symlab.ui.live_charts import show_live
 from symlab.ui.widgets import show_warnings
@@ -28,9 +28,9 @@ def run_buttons(run: Run) -> None:
         return
     store = session.store()
     if run.active:
-        st.button(
-            "Stop", f"stop-{run.id}", icon=":material/stop:", on_click=control.stop, args=(store, run.id)
-        )
+        if action_button("Stop", run.id, icon=":material/stop:"):
+            control.stop(store, run.id)
+            st.rerun()
     elif run.state != "finished":
         resume = partial(control.launch, store, run.id)
         start_button("Resume", run.id, resume, type="secondary", icon=":material/play_arrow:")

@@ -184,7 +184,9 @@ def _values(files: _Files, prefix: str) -> None:
                 st.text_input(code(upload.name), value, key=key, width=150)
             name = files.request.value_column or ""
             st.text_input("Column name", name, key=f"{prefix}-column", placeholder="position", width=150)
-            st.form_submit_button("Add the column", on_click=submit)
+            if st.form_submit_button("Add the column"):
+                submit()
+                st.rerun()
 
 
 def _preview(table: Table) -> None:

@@ -18,7 +18,7 @@ from symlab.study.storage.store import Run
 from symlab.tables import catalog, supercdms
 from symlab.tables.loading import load_dataset
 from symlab.ui import charts, session
-from symlab.ui.actions import start_button
+from symlab.ui.actions import action_button, start_button
 from symlab.ui.detector import tables
 from symlab.ui.detector.tables import UNIT, Cases
 from symlab.ui.fields import Form
@@ -58,10 +58,6 @@ def _follow(runs: Mapping[int, Run]) -> None:
     """Show the cases' progress. The page reruns whenever one of them ends."""
     store, active = session.store(), {run.id for run in runs.values() if run.active}
 
-    def stop() -> None:
-        for run_id in active:
-            control.stop(store, run_id)
-
     @st.fragment(run_every=_REFRESH_SECONDS)
     def refresh() -> None:
         now = {run.id: run for run in store.active_runs()}
@@ -72,8 +68,9 @@ def _follow(runs: Mapping[int, Run]) -> None:
             doing = run.message or f"{run.state}, {run.fits_done} of {_FOLDS} folds"
             column.progress(min(1.0, run.fits_done / _FOLDS), plain(f"Case {case}: {doing}"))
 
-    if not session.read_only():
-        st.button("Stop", f"stop-{sorted(active)}", icon=":material/stop:", on_click=stop)
+    if not session.read_only() and action_button("Stop", "paper", icon=":material/stop:"):
+        for run_id in active:
+            control.stop(store, run_id)
     refresh()
 
 

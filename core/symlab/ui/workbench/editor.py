@@ -90,9 +90,8 @@ def show_tools(work: Work) -> None:
     now, serial = work.now, work.serial
     with st.container(horizontal=True, gap="xsmall"):
         tool = None if now.is_blank else _choose_tool(work)
-        st.button(
-            "Undo", f"undo-{serial}", on_click=state.undo, args=(work, serial), disabled=not work.earlier
-        )
+        if action_button("Undo", serial, disabled=not work.earlier):
+            tool = partial(state.undo, work, serial)
         text = "Return to the equation as it was opened. Undo takes this back too."
         if action_button("Reset", serial, help=text, disabled=now.is_as_opened):
             tool = work.reset
