@@ -118,7 +118,7 @@ class SkeletonResults:
         for each in self.explanations:
             if (sets := each.sets) and sets.are_measured:
                 groups = quoted(dict.fromkeys(sets.groups))
-                left_out = f" Wild points left out: {sets.wild}." * bool(sets.wild)
+                left_out = f" Outliers left out: {sets.wild}." * bool(sets.wild)
                 notes.append(f'The sets of "{each.column}" were measured, in the groups {groups}.{left_out}')
         return notes
 
