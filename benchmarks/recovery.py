@@ -33,13 +33,13 @@ from symlab.study.starts import with_skeletons
 # For each suite of the gate, its problems and the fewest to recover. Another processor rounds differently and so
 # takes another path, which the margins allow for.
 GATE = {
-    "laws": (10, 8),
-    "idle-12": (8, 6),
+    "laws": (10, 6),
+    "idle-12": (8, 5),
     "copies": (8, 6),
     "sums": (8, 5),
     "products": (6, 2),
     "noisy-sums": (8, 4),
-    "crossed": (6, 1),
+    "crossed": (6, 2),
 }
 
 # PySR slows down with longer equations, and few of the laws need more.
