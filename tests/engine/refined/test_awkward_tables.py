@@ -32,6 +32,14 @@ def test_zeros_and_then_a_plateau_give_a_step():
     assert equation.predict(np.array([[3.0], [11], [16], [28]])) == pytest.approx([0, 0, 4, 4], abs=0.6)
 
 
+@pytest.mark.parametrize("place", [7.5, 12.5, 16.5])
+def test_a_step_from_zero_keeps_its_place_and_loses_its_offset(place):
+    x = np.arange(30.0)
+    equation = search(x, (x > place) * np.random.default_rng(1).normal(3, 0.3, 30)).equation
+    assert equation.nodes <= 6
+    assert equation.predict(x[:, None]) == pytest.approx(3 * (x > place), abs=0.3)
+
+
 def test_given_errors_are_not_inflated_to_favour_a_constant():
     x = np.linspace(0.3, 9, 12)
     y = 5 + 0.6 * np.sin(1.1 * x) + np.random.default_rng(0).normal(0, 0.1, 12)

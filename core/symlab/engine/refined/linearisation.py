@@ -125,9 +125,12 @@ def shorten(
     It saves about `force` nodes, and more while the error should rise by less than `allowance`. Returns the
     rise to expect, or None if no constant moved. This is Hassibi and Stork's optimal brain surgeon (NIPS 5, 1993).
     """
-    if not (wishes := _wishes(tape, sharing)):
+    information = tape.information(cost)
+    # The place of a switch has no slope, and so would seem free to move anywhere.
+    may_move = (information.diagonal() > 0) | (tape.roles[tape.free] == OUTER)
+    if not (wishes := [wish for wish in _wishes(tape, sharing) if may_move[wish[0]]]):
         return None
-    constants, root = tape.constants[tape.free], inverse_root(tape.information(cost))
+    constants, root = tape.constants[tape.free], inverse_root(information)
     table = np.array(wishes, dtype=np.float64)
     prices = rng.lognormal(0, 0.4, len(wishes)) / table[:, 4]
     moved, rise = _grant(table, prices, root, constants, allowance, float(force))
