@@ -1,7 +1,7 @@
 """Fast waves of several inputs, such as sin((u + 1)*(v - 2)), which no gradual change of a form leads to."""
 
 import math
-from itertools import combinations_with_replacement
+from itertools import combinations, combinations_with_replacement
 
 import numpy as np
 
@@ -23,13 +23,17 @@ class Waves(Proposer):
 
     name, share, delay = "waves", 0.4, 10.0
 
+    def __init__(self) -> None:
+        self._turns = 0
+
     def is_ready(self, search: SearchLoop) -> bool:
         has_room = search.rows.count >= _FEWEST_ROWS and len(search.rows.ranked) > 1
         return has_room and super().is_ready(search)
 
     def propose(self, search: SearchLoop) -> None:
         parent = law_like_parent(search)
-        table, monomials = parent.rows.tool(part_table), _three_monomials(search)
+        table, monomials = parent.rows.tool(part_table), _three_monomials(search, self._turns)
+        self._turns += 1
         gaps = removals(parent.form)
         removal = gaps[search.rng.integers(len(gaps)) * (search.rng.random() < 0.5)]
         gap = removal.gap(table.rows)
@@ -48,11 +52,12 @@ class Waves(Proposer):
             search.offer(removal.filled(((call("sin", phase),), ()), gap, table.rows), parent)
 
 
-def _three_monomials(search: SearchLoop) -> list[Product]:
-    """Return two inputs and their product, or else any three monomials of first or second degree."""
+def _three_monomials(search: SearchLoop, turn: int) -> list[Product]:
+    """Return by turns the next two inputs with their product, and any three monomials of first or second degree."""
     columns, rng = search.rows.ranked[:_MOST_INPUTS].tolist(), search.rng
-    if rng.random() < 0.4:
-        a, b = rng.permutation(columns)[:2].tolist()
+    if turn % 2 == 0:
+        pairs = list(combinations(columns, 2))
+        a, b = pairs[turn // 2 % len(pairs)]
         return [(Factor(a),), (Factor(b),), (Factor(a), Factor(b))]
     every = [(Factor(a),) for a in columns] + [
         (Factor(a), Factor(b)) for a, b in combinations_with_replacement(columns, 2)
