@@ -130,7 +130,7 @@ class Poisson(CountingNoise):
         from scipy.stats import nbinom
 
         means = np.maximum(means, _LEAST_MEAN)
-        size = np.minimum((means / error) ** 2, 1e9 * means)
+        size = means**2 / np.maximum(error**2, 1e-9 * means)
         return nbinom(size, size / (size + means))
 
     def skewness(self, measured: Measurements, predicted: Floats) -> Floats:

@@ -29,11 +29,14 @@ class RelativeNoise(Likelihood):
 
     @classmethod
     def candidates(cls, sample: Scatter) -> Iterator[tuple[Likelihood, float]]:
-        values = sample.smoothed
+        values, readings = sample.smoothed, sample.measured.y
         sizes = np.abs(values[values != 0]) if values.any() else np.ones(1)
-        if (values > 0).all() or (values < 0).all():
+        # Without a floor, a reading of 0 would draw the curve down without end.
+        if abs(np.sign([values, readings]).mean()) == 1:
             yield cls(scale=0.0), _AGAINST_NO_FLOOR
-        least = max(sizes.min(), 1e-4 * np.median(sizes))
+        # The rows cannot show a floor that lies under the least of their readings.
+        least_reading = np.abs(readings[readings != 0]).min(initial=sizes.max())
+        least = max(sizes.min(), 1e-4 * np.median(sizes), least_reading)
         count = min(1 + int(math.log(sizes.max() / least, _FLOOR_STEP)), _MOST_FLOORS)
         for knee in np.geomspace(least, sizes.max(), count, endpoint=False).tolist():
             yield cls(scale=knee), _AGAINST_A_FLOOR + math.log(count)
