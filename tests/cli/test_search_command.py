@@ -125,7 +125,9 @@ def test_bad_options_are_refused_before_a_run_is_stored(table, options, cause):
 def test_bad_input_exits_2_with_one_message():
     done = symlab("resume", "nothing")
     assert (done.returncode, done.stdout) == (2, "")
-    assert done.stderr == 'Error: There is no run "nothing". `symlab runs` lists them.\n'
+    assert done.stderr == (
+        'Error: There is no run "nothing". `symlab runs` lists them, and `symlab trash` the deleted ones.\n'
+    )
 
 
 @pytest.mark.parametrize("command", ["search", "skeletons", "show", "resume"])

@@ -104,11 +104,7 @@ def test_what_root_itself_writes_is_read(tmp_path):
     counts, profile, graph, uneven = (
         load_dataset(tmp_path / "made.root", tree=name) for name in ("counts", "profile", "graph", "uneven")
     )
-    assert (counts.X.T.tolist(), counts.y.tolist(), counts.errors.tolist()) == (
-        [[1, 3, 5]],
-        [4, 0, 1],
-        [2, 1, 1],
-    )
+    assert (counts.X.T.tolist(), counts.y.tolist(), counts.errors) == ([[1, 3, 5]], [4, 0, 1], None)
     assert (counts.units, counts.bins["x"][1].tolist()) == ({"x": "GeV"}, [2, 4, 6])
     assert (profile.X.T.tolist(), profile.y.tolist()) == ([[0.5, 2.5]], [2, 7])
     np.testing.assert_allclose(profile.errors, [0.5**0.5, 2**0.5])

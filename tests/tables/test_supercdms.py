@@ -74,6 +74,7 @@ def sources_panel():
     from symlab.ui.data import data_sources
 
     st.session_state.setdefault("carried", {})
+    st.session_state.setdefault("page", "Data")
     data_sources.show_sources(session.dataset_id())
 
 
