@@ -190,7 +190,7 @@ def fit_formula(
         bounds: (low, high) by name, with None for an open end.
         fix: Values by name, at which parameters are held.
         noise: "auto" finds it from the table. "constant" is least squares, and "errors" takes the given ones as they
-            are. The others are "scatter", "relative", "varying", "poisson", "binomial" and "robust".
+            are. The others are "scatter", "relative", "varying", "poisson", "rate", "binomial" and "robust".
         profile: Whether to add errors from the likelihood's profile, as MINOS does.
         definitions: Functions of your own, such as "gauss(u) = exp(-u^2/2)".
         options: Those of `load_dataset`, such as `target="y"`, `errors="dy"` and `covariance=`.

@@ -10,7 +10,7 @@ from scipy import integrate, stats
 from symlab import InputError, fit_formula, load_model
 from symlab.likelihoods import Likelihood, Measurements, kinds
 from symlab.likelihoods.constant import ConstantNoise
-from symlab.likelihoods.counting import Binomial, Poisson
+from symlab.likelihoods.counting import Binomial, Poisson, ScaledCounts
 from symlab.likelihoods.given_errors import ExtraScatter, KnownCovariance, KnownErrors
 from symlab.likelihoods.relative import RelativeNoise
 from symlab.likelihoods.varying import VaryingNoise
@@ -38,6 +38,11 @@ CASES = {
         stats.multivariate_normal(f, MATRIX),
     ),
     "poisson": (Poisson(holds_at_least=False), Measurements(50 * f), stats.poisson(50 * f)),
+    "scaled counts": (
+        ScaledCounts(one_count=0.03, holds_at_least=False),
+        Measurements(1.5 * f),
+        stats.poisson(50 * f),
+    ),
     "binomial": (Binomial(trials=80, holds_at_least=False), PLAIN, stats.binom(80, f)),
 }
 
@@ -143,3 +148,15 @@ def test_the_manuals_recipe_adds_a_kind_of_noise(monkeypatch, tmp_path):
     assert "times the root of the value" in model.equations[0].noise.describe()
     lower, upper = model.interval({"x": [0.5]}, 0.68)
     assert (upper - lower) / 2 == pytest.approx(0.1 * np.sqrt(900 * np.exp(-4)), rel=0.1)
+
+
+@pytest.mark.parametrize("seconds", [7.0, 60.0, 0.25])
+def test_a_rate_gives_the_fit_of_its_counts(seconds):
+    t = np.linspace(0, 30, 100)
+    counts = np.random.default_rng(0).poisson(400 * np.exp(-t / 4))
+    whole, rate = (
+        fit_formula("A*exp(-t/tau)", {"t": t, "y": y}).model.equations[0].parameters
+        for y in (counts, counts / seconds)
+    )
+    assert np.multiply(rate.numbers, [seconds, 1]) == pytest.approx(whole.numbers, rel=1e-3)
+    assert np.multiply(rate.errors, [seconds, 1]) == pytest.approx(whole.errors, rel=1e-2)

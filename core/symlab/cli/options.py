@@ -20,7 +20,7 @@ def _check_destination(path: Path | None) -> Path | None:
 
 
 NOISE_HELP = (
-    "auto (found from the table), errors, scatter, constant (least squares), relative, varying, poisson, binomial "
+    "auto (found from the table), errors, scatter, constant (least squares), relative, varying, poisson, rate, binomial "
     "or robust."
 )
 AsJson = Annotated[

@@ -10,7 +10,7 @@ import numpy as np
 from annotated_types import Ge
 
 from symlab.arrays import Floats
-from symlab.likelihoods.base import HALF_LOG_2PI, Interval, Likelihood, Scatter
+from symlab.likelihoods.base import HALF_LOG_2PI, Interval, Likelihood, Positive, Scatter
 from symlab.likelihoods.measurements import Measurements
 
 if TYPE_CHECKING:
@@ -19,6 +19,8 @@ if TYPE_CHECKING:
 # Whole numbers are likelier to be counts than readings by these odds, as a logarithm. The odds grow with each e-fold
 # that the values span, and where they come near to 0, since an instrument's range is seldom set so coarsely.
 _FOR_COUNTS, _FOR_EACH_E_FOLD, _FOR_FEW_COUNTS, _FEW_COUNTS = 1.5, 2.5, 4.0, 10
+# Any rounded readings are multiples of a step, so they must clearly scatter as counts of that size do.
+_AGAINST_SCALED_COUNTS = 5.0
 _LEAST_MEAN = 1e-9
 _ONE_SIGMA = 0.15865525393145707
 # χ²'s own distribution serves while the deviance's true mean is within this many standard deviations of its own.
@@ -88,10 +90,13 @@ class CountingNoise(Likelihood):
             held = counts.cdf(ends[:, 1]) - counts.cdf(ends[:, 0] - 1)
             nearest = np.argmin(np.where(held > 0, np.abs(held - level), np.inf), axis=0)
             lower, upper = np.take_along_axis(ends, nearest[None, None], axis=0)[0]
-        return Interval(lower / round(1 / self.spacing), upper / round(1 / self.spacing))
+        return Interval(self._reading(lower), self._reading(upper))
 
     def simulate(self, expected: Measurements, rng: "Generator") -> Floats:
-        return self._distribution(expected.y, 0 * expected.y).rvs(random_state=rng) / round(1 / self.spacing)
+        return self._reading(self._distribution(expected.y, 0 * expected.y).rvs(random_state=rng))
+
+    def _reading(self, counts: Floats) -> Floats:
+        return counts / round(1 / self.spacing)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -144,6 +149,51 @@ class Poisson(CountingNoise):
         return np.array(
             [y - np.nan_to_num(gammaincinv(y, _ONE_SIGMA)), gammaincinv(y + 1, 1 - _ONE_SIGMA) - y]
         )
+
+
+@dataclass(frozen=True, kw_only=True)
+class ScaledCounts(Poisson):
+    """The target is a count times `one_count`, as a rate or a normalised histogram is."""
+
+    law = "rate"
+
+    one_count: Positive = 1.0
+
+    @classmethod
+    def refusal(cls, measured: Measurements) -> str:
+        step = measured.step
+        if not step or np.abs(measured.y / step - np.round(measured.y / step)).max() > 1e-3:
+            return "The noise of a rate needs a target of whole multiples of one number."
+        return Poisson.refusal(replace(measured, y=np.round(measured.y / step)))
+
+    @classmethod
+    def candidates(cls, sample: Scatter) -> Iterator[tuple[Likelihood, float]]:
+        yield cls(one_count=sample.measured.step or 1.0, holds_at_least=False), _AGAINST_SCALED_COUNTS
+
+    def _sigma(self, measured: Measurements, predicted: Floats) -> Floats:
+        return self.one_count * super()._sigma(measured, predicted / self.one_count)
+
+    def _words(self, unit: str) -> str:
+        return f"{super()._words(unit)}, with {self.one_count:.3g}{' ' * bool(unit)}{unit} for each"
+
+    @property
+    def spacing(self) -> float:  # type: ignore[override]
+        return self.one_count
+
+    def _outcomes(self, values: Floats) -> list[Floats]:
+        return [values / self.one_count]
+
+    def _reading(self, counts: Floats) -> Floats:
+        return counts * self.one_count
+
+    def _distribution(self, means: Floats, error: Floats) -> Any:
+        return super()._distribution(means / self.one_count, error / self.one_count)
+
+    def skewness(self, measured: Measurements, predicted: Floats) -> Floats:
+        return super().skewness(measured, predicted / self.one_count)
+
+    def error_bars(self, measured: Measurements) -> Floats:
+        return self.one_count * super().error_bars(replace(measured, y=measured.y / self.one_count))
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -7,7 +7,7 @@ from typing import Any
 from symlab.errors import InputError
 from symlab.likelihoods.base import Likelihood
 from symlab.likelihoods.constant import ConstantNoise
-from symlab.likelihoods.counting import Binomial, Poisson
+from symlab.likelihoods.counting import Binomial, Poisson, ScaledCounts
 from symlab.likelihoods.given_errors import ExtraScatter, KnownCovariance, KnownErrors
 from symlab.likelihoods.measurements import Measurements
 from symlab.likelihoods.relative import RelativeNoise
@@ -21,6 +21,7 @@ KINDS: tuple[type[Likelihood], ...] = (
     RelativeNoise,
     VaryingNoise,
     Poisson,
+    ScaledCounts,
     Binomial,
 )
 # These two leave the kind to the table. The second also sets outliers aside.

@@ -45,7 +45,8 @@ _NOISE_TITLES = {
     "scatter": "The given errors, and more scatter",
     "varying": "Varying with the inputs",
     "poisson": "Counts",
-    "binomial": "Successes, or two classes",
+    "rate": "Counts times a constant",
+    "binomial": "Efficiencies",
     "robust": "With outliers set aside",
 }
 _NOISES = {name: _NOISE_TITLES.get(name, name.capitalize()) for name in noise_names()}
