@@ -20,8 +20,8 @@ def _check_destination(path: Path | None) -> Path | None:
 
 
 NOISE_HELP = (
-    "auto (found from the table), errors, scatter, constant (least squares), relative, varying, poisson, rate, binomial "
-    "or robust."
+    "auto (found from the table), errors, scatter, constant (least squares), relative, varying, poisson, rate, "
+    "binomial or robust."
 )
 AsJson = Annotated[
     bool, typer.Option("--json", help="Print one JSON document; progress goes to standard error.")
