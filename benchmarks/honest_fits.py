@@ -24,6 +24,8 @@ FEATURE_SIGMAS, NEW_ROWS = 6.0, 200
 # A fit is worse than iminuit's if its χ² is higher by this much.
 WORSE = 0.1
 GATE_TABLES = 25
+# Fewer rows without errors cannot tell a feature from their own noise, so the gate asks for none to be caught there.
+ROWS_FOR_A_FEATURE = 40
 
 
 def fitted(family: Family, x: Floats, readings: Readings, rng: Generator) -> FormulaFit:
@@ -112,14 +114,15 @@ def gate_faults(rows: list[dict[str, Any]]) -> list[str]:
         "in 1 error": ((63, 75), (40, 95)),
         "beyond 3": ((0, 2), (0, 14)),
         "interval, least": ((85, 93), (74, 100)),
-        "feature caught": ((85, 100), (0, 100)),
+        "feature caught": ((88, 100), (30, 100)),
         "truth blamed": ((0, 4), (0, 20)),
         "worse": ((0, 1), (0, 8)),
     }
     faults = []
     for column, (of_all, of_each) in limits.items():
-        figures = [("the mean", np.mean([row[column] for row in rows]), of_all)]
-        figures += [(row["family"], row[column], of_each) for row in rows]
+        judged = [row for row in rows if column != "feature caught" or row["rows"] >= ROWS_FOR_A_FEATURE]
+        figures = [("the mean", np.mean([row[column] for row in judged]), of_all)]
+        figures += [(row["family"], row[column], of_each) for row in judged]
         faults += [
             f"{name}: {column} is {value:.1f}"
             for name, value, (low, high) in figures

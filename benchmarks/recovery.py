@@ -33,7 +33,7 @@ from symlab.study.starts import with_skeletons
 # For each suite of the gate, its problems and the fewest to recover. Another processor rounds differently and so
 # takes another path, which the margins allow for.
 GATE = {
-    "laws": (10, 6),
+    "laws": (10, 7),
     "idle-12": (8, 5),
     "copies": (8, 6),
     "sums": (8, 5),
