@@ -6,7 +6,7 @@ from statistics import NormalDist
 
 import numpy as np
 
-from symlab.arrays import Floats, Mask
+from symlab.arrays import Floats
 from symlab.engine.refined.rows import Rows
 
 _MOST_COLUMNS, _MOST_MIXED, _MOST_TIED_COLUMNS = 12, 5, 64
@@ -64,12 +64,3 @@ class Neighbours:
         along = (ordered[:, 1:] * ordered[:, :-1]).sum(axis=1).max() / math.sqrt(len(pulls))
         around = pulls[self._nearest].prod(axis=0)
         return bool(max(along, around.sum() / math.sqrt(len(around))) > _SIGNIFICANT)
-
-
-def paired(X: Floats, sides: Floats) -> Mask:
-    """Return the rows whose side, 1 or -1, is also that of the next row along some input."""
-    found = np.zeros(len(X), dtype=np.bool_)
-    for order in np.argsort(X.T[:_MOST_COLUMNS], axis=1, kind="stable"):
-        pairs = np.flatnonzero(sides[order[1:]] * sides[order[:-1]] > 0)
-        found[order[pairs]] = found[order[pairs + 1]] = True
-    return found
