@@ -2,7 +2,8 @@
 
 A law is recovered if 90% of 2000 new rows are within a third of the noise (a relative 1e-6 if there is none), by at
 most 1.5 times its nodes plus 4. The suite "units" fits a table twice, the second time with its columns rescaled
-and reordered, and counts how often the equation is the same.
+and reordered, and counts how often the equation is the same. "units-form" asks only for the same functions and
+variables, since a constant can be rounded to 1 or 1/2 in one choice of units and not in another.
 
 The reserved pool has other seeds, laws and kinds of term. Tune on the development pool alone.
 
@@ -14,7 +15,8 @@ PySR runs in a process of its own, whose seconds are not in the table. To instal
 import argparse
 import sys
 import time
-from collections.abc import Callable
+from collections import Counter
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
@@ -73,22 +75,34 @@ def recover(case: Case, search: Search, seed: int) -> Attempt:
     return Attempt(any(case.is_recovered(equation, seed) for equation in equations), equations)
 
 
-def repeat_in_other_units(case: Case, search: Search, seed: int) -> Attempt:
+def repeat_in_other_units(case: Case, search: Search, seed: int, by_form: bool = False) -> Attempt:
     """The equations are the same if they differ by under a hundredth of the first one's error, or by rounding."""
     problem, rng = case.problem(seed), np.random.default_rng(seed)
     order, units = rng.permutation(len(problem.columns)), 10 ** rng.uniform(-3, 3, len(problem.columns))
     changed = replace(problem, X=(problem.X * units)[:, order])
     first, second = search(problem, seed)[0], search(changed, seed)[0]
+    if by_form:
+        return Attempt(_parts(first, range(len(order))) == _parts(second, order.tolist()), [first, second])
     predicted = first.predict(problem.X)
     allowed = max(0.01 * np.std(predicted - problem.y), 1e-6 * problem.y.std())
     return Attempt(bool(np.std(predicted - second.predict(changed.X)) < allowed), [first, second])
 
 
+def _parts(equation: Equation, columns: Sequence[int]) -> Counter[int | str]:
+    """Count an equation's functions, and each use of a column."""
+    nodes = (node for node in equation.program.postfix if not isinstance(node, float))
+    parts = (node if isinstance(node, str) else columns[node.index] for node in nodes)
+    return Counter(part for part in parts if part not in ("add", "sub", "neg", "mul", "div"))
+
+
+_REPEATS = {"units": repeat_in_other_units, "units-form": partial(repeat_in_other_units, by_form=True)}
+
+
 def measure(suite: str, pool: str, numbers: range, search: Search, verbose: bool) -> dict[str, Any]:
     found, seconds = 0, []
     for number in numbers:
-        judge = repeat_in_other_units if suite == "units" else recover
-        case = SUITES["crossed" if suite == "units" else suite](pool, number)
+        judge = _REPEATS.get(suite, recover)
+        case = SUITES["crossed" if suite in _REPEATS else suite](pool, number)
         start = time.process_time()
         succeeded, equations = judge(case, search, number)
         found += succeeded
@@ -106,7 +120,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
-    parser.add_argument("--suites", nargs="+", choices=[*SUITES, "units"], default=[*SUITES, "units"])
+    parser.add_argument("--suites", nargs="+", choices=[*SUITES, *_REPEATS], default=[*SUITES, *_REPEATS])
     parser.add_argument("--pool", choices=["development", "reserved"], default="development")
     parser.add_argument("--count", type=int, default=24, help="problems of each suite")
     parser.add_argument("--first", type=int, default=0, help="the number of the first problem")

@@ -1,6 +1,8 @@
 """The `symlab` command. Commands import the library when they run, so that `--help` is quick."""
 
+import atexit
 import errno
+import gc
 import io
 import os
 import re
@@ -66,6 +68,9 @@ for command in (
 
 
 def main() -> None:
+    # Most of a short command is loading libraries, which makes many objects and no garbage, and unloading them.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     # A pipe on Windows would otherwise use a code page that lacks names such as Δt, and change line ends.
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", newline="\n")

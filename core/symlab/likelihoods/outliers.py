@@ -4,7 +4,7 @@ Rows that miss together are a feature that the formula lacks, and many far rows 
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from statistics import NormalDist
 
 import numpy as np
@@ -128,6 +128,11 @@ def _ends_a_long_tail(ranked: Floats, place: int) -> bool:
     return bool(gap < excess * tail * math.expm1(math.log(beyond**2 / _CHANCE_OF_THE_GAP) / tail))
 
 
+def ranks(columns: Iterable[Floats]) -> Floats:
+    """Return how many values of its column lie below each one, which no change of units alters."""
+    return np.array([np.searchsorted(np.sort(x), x) for x in columns], dtype=np.float64)
+
+
 def _nearest(measured: Measurements, rows: Ints) -> Ints:
     """Return the two nearest other rows for each of these, by the ranks of their inputs."""
     inputs = list(measured.varying_inputs.values())[:_MOST_INPUTS] or [np.arange(float(len(measured)))]
@@ -136,12 +141,12 @@ def _nearest(measured: Measurements, rows: Ints) -> Ints:
         places = np.argsort(order)[rows, None] + [-1, 1]
         last = len(order) - 1
         return order[last - np.abs(last - np.abs(places))]
-    ranks = np.column_stack([np.searchsorted(np.sort(x), x) for x in inputs]).astype(np.float64)
-    if len(rows) * ranks.size > _MOST_COMPARED:
+    points = ranks(inputs).T
+    if len(rows) * points.size > _MOST_COMPARED:
         from scipy.spatial import KDTree
 
-        return KDTree(ranks).query(ranks[rows], [2, 3])[1]
-    distances = ((ranks[rows, None] - ranks) ** 2).sum(axis=2)
+        return KDTree(points).query(points[rows], [2, 3])[1]
+    distances = ((points[rows, None] - points) ** 2).sum(axis=2)
     distances[np.arange(len(rows)), rows] = np.inf
     return np.argpartition(distances, 1, axis=1)[:, :2]
 

@@ -8,6 +8,7 @@ frequency that was looked at.
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -107,6 +108,7 @@ def as_a_stretch(pattern: Pattern, residuals: Residuals, x: Floats) -> Pattern:
     return stretch if abs(stretch.pull) > 0.7 * pattern.pull else pattern
 
 
+@lru_cache(8)
 def _stretches(count: int) -> tuple[Ints, Ints, Floats]:
     """Return the starts and ends of the stretches to try, and how many trials the search for each stands for."""
     lengths = np.unique((2 * _LENGTH_STEP ** np.arange(math.log(count, _LENGTH_STEP))).round().astype(int))
@@ -127,20 +129,22 @@ def _stretch(name: str, x: Floats, residuals: Residuals) -> Pattern:
         [
             weights * pulls,
             weights**2,
-            weights**3 * residuals.skewness,
+            weights**2 * weights * residuals.skewness,
             pulls**2,
-            pulls**3,
+            pulls**2 * pulls,
             weights * residuals.basis.T,
         ]
     )
-    running = np.pad(np.cumsum(columns[:, order], axis=1), ((0, 0), (1, 0)))
-    total, norm, third, squares, cubes, *absorbed = running[:, ends] - running[:, starts]
-    variance = norm - np.sum(np.square(absorbed), axis=0)
+    running = np.zeros((len(x) + 1, len(columns)))
+    np.cumsum(columns.T[order], axis=0, out=running[1:])
+    within = running[ends] - running[starts]
+    (total, norm, third, squares, cubes), absorbed = within[:, :5].T, within[:, 5:]
+    variance = norm - np.einsum("ij,ij->i", absorbed, absorbed)
     scores = np.where(variance > 1e-6 * norm, total / np.sqrt(np.abs(variance)), 0.0)
     sigmas, is_absolute = _in_sigmas(scores**2, 1, residuals)
     # The skewness of noise that is not known comes from the rows outside the stretch, as far as it is beyond chance.
     outside = np.maximum(len(x) - (ends - starts), 1)
-    observed = (running[4, -1] - cubes) / outside / ((running[3, -1] - squares) / outside) ** 1.5
+    observed = (running[-1, 4] - cubes) / outside / ((running[-1, 3] - squares) / outside) ** 1.5
     observed = np.maximum(np.nan_to_num(observed) * np.sign(scores) - np.sqrt(6 / outside) / 2, 0)
     skewness = third / norm**1.5 * np.sign(scores)
     skewness = np.maximum(skewness, ~is_absolute * _SKEWED_TAIL * observed / np.sqrt(ends - starts))
@@ -167,7 +171,10 @@ def _wave(name: str, x: Floats, residuals: Residuals) -> Pattern:
     cells = 2 ** math.ceil(math.log2(8 * cycles))
     places = ((x - x.min()) / np.ptp(x) * cells).round().astype(np.int64)
     columns = (weights**2, weights * residuals.pulls, *(weights * residuals.basis.T))
-    spectra = np.fft.rfft([np.bincount(places, each, cells + 1) for each in columns], _OVERSAMPLING * cells)
+    gathered = np.array([np.bincount(places, each, cells + 1) for each in columns])
+    sizes = np.abs(gathered).max(axis=1, keepdims=True) + 1e-300
+    spectra = np.fft.rfft((gathered / sizes).astype(np.float32), _OVERSAMPLING * cells)
+    spectra = spectra[:, : 2 * _OVERSAMPLING * cycles] * sizes
     tried = np.arange(_OVERSAMPLING // 2, _OVERSAMPLING * cycles)
     norm, doubled = spectra[0, 0].real, spectra[0, 2 * tried]
     total, absorbed = spectra[1, tried], spectra[2:, tried]

@@ -167,8 +167,9 @@ def test_screening_keeps_all_the_inputs_if_it_explains_nothing():
     assert len(screened("sin(997*x*y)", draw(12, 500))) == 12
 
 
-def test_an_input_that_screening_missed_comes_back_and_no_idle_one_with_it():
-    rows = rows_of("x*y*(1 + 0.02*z)", draw(12, 500), noise=0.001)
+@pytest.mark.parametrize("effect", ["z", "sin(4*z)**2"])
+def test_an_input_that_screening_missed_comes_back_and_no_idle_one_with_it(effect):
+    rows = rows_of(f"x*y*(1 + 0.02*{effect})", draw(12, 500), noise=0.001)
     places = np.argsort(rows.scales.order)
     search = search_by(Readmission, replace(rows, screened=places[:2]), "x*y")
     search.run(20)

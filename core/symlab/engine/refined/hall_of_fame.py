@@ -1,7 +1,9 @@
 """The hall of fame: the best candidates at each size."""
 
 import math
+from bisect import insort_left
 from collections import defaultdict
+from operator import attrgetter
 
 from symlab.engine.refined.candidate import Candidate
 from symlab.engine.refined.rows import Rows
@@ -18,6 +20,7 @@ class HallOfFame:
         self.max_nodes = max_nodes
         # By rising score.
         self.members: list[Candidate] = []
+        self._on: dict[Rows, list[Candidate]] = defaultdict(list)
         self._places: dict[tuple[Rows, int], list[Candidate]] = defaultdict(list)
         longest = max_nodes + BREEDING.spare_nodes
         self._bars: dict[Rows, list[float]] = defaultdict(lambda: [math.inf] * (longest + 1))
@@ -28,7 +31,7 @@ class HallOfFame:
 
     def on(self, rows: Rows) -> list[Candidate]:
         """Return the members that read these rows, the best first."""
-        return [member for member in self.members if member.rows is rows]
+        return self._on[rows]
 
     def front(self) -> list[Candidate]:
         """Return the members that fit better than every shorter one, the closest first."""
@@ -65,11 +68,11 @@ class HallOfFame:
     def add(self, candidate: Candidate) -> None:
         """Let a candidate in. Of equals the newest comes first, so that the spellings of an exact form can drift."""
         rivals, bars = self._places[candidate.rows, candidate.size], self._bars[candidate.rows]
-        if len(rivals) == BREEDING.kept_of_each_size:
-            self.members.remove(rivals.pop())
-        for ranked in (rivals, self.members):
-            ranked.insert(0, candidate)
-            ranked.sort(key=lambda member: member.score)
+        leaving = rivals[BREEDING.kept_of_each_size - 1 :]
+        for ranked in (rivals, self._on[candidate.rows], self.members):
+            for member in leaving:
+                ranked.remove(member)
+            insort_left(ranked, candidate, key=attrgetter("score"))
         # A form with a hazard must not bar sound ones, so it counts with the error that its excess length is worth.
         excess = max(candidate.length - BREEDING.usual_nats_a_node * candidate.size, 0.0)
         error = candidate.error * math.exp(min(2 * excess / candidate.rows.count, 50.0))

@@ -75,21 +75,24 @@ class SearchLoop:
         while self._unopened:
             proposer = self._unopened.pop(0)
             self.postpone(proposer, proposer.delay)
-            self._take_turn(proposer, proposer.open)
+            self._let_work(proposer, proposer.open)
         while self.spent < end and not (self.hall.leader.is_exact and self.is_finished):
             claims = {each: each.claim(self) for each in self._proposers if each.is_ready(self)}
             if not claims:
                 self._last_gain = -math.inf
                 break
             proposer, before = self._budget.next(claims), self.spent
-            self._take_turn(proposer, proposer.propose)
-            self.spend(max(before + EFFORT.least_work - self.spent, 0.0))
+            self._gained = 0.0
+            while self.spent < before + EFFORT.turn and (self.spent == before or proposer.is_ready(self)):
+                self._let_work(proposer, proposer.propose, EFFORT.least_work)
             self._budget.record(proposer, self.spent - before, self._gained)
 
-    def _take_turn(self, proposer: Proposer, work: Callable[["SearchLoop"], None]) -> None:
-        self._turn, self._gained = proposer.name, 0.0
+    def _let_work(self, proposer: Proposer, work: Callable[["SearchLoop"], None], least: float = 0.0) -> None:
+        """Let a proposer take one step, which counts as at least so many candidates."""
+        self._turn, before = proposer.name, self.spent
         with suppress(*FAILURES):
             work(self)
+        self.spend(max(before + least - self.spent, 0.0))
 
     def offer(
         self, form: Any, parent: Candidate | None = None, rows: Rows | None = None, **options: Any

@@ -8,6 +8,7 @@ import numpy as np
 
 from symlab.arrays import Floats
 from symlab.engine.refined.rows import Rows
+from symlab.likelihoods.outliers import ranks
 
 _MOST_COLUMNS, _MOST_MIXED, _MOST_TIED_COLUMNS = 12, 5, 64
 # Inputs begin to count as tied where chance would tie them so closely this seldom.
@@ -16,11 +17,6 @@ _CHANCE = 1e-3
 _MOST_ASKED, _MOST_NEAR = 512, 2048
 # Residuals show a pattern if neighbours agree by this many standard errors.
 _SIGNIFICANT = 3.8
-
-
-def ranks(columns: Floats) -> Floats:
-    """Return how many values of its row lie below each one, which no change of units alters."""
-    return np.array([np.searchsorted(np.sort(x), x) for x in columns], dtype=np.float64)
 
 
 def tiedness(rows: Rows) -> float:

@@ -209,12 +209,13 @@ class Rows:
         X, y = self.inputs, self.cost.table[-2]
         firsts = {X[column].tobytes(): column for column in np.flatnonzero(np.ptp(X, axis=1) > 0)[::-1]}
         columns = np.array(sorted(firsts.values()), dtype=np.int64)
-        x, y = _standard(X[columns]), _standard(np.clip(y, *np.quantile(y, [0.02, 0.98], method="nearest")))
-        squares = _standard(x * x)
-        links = [x @ y, squares @ y, squares @ _standard(np.abs(y))]
-        return columns[np.argsort(-np.abs(links).max(axis=0).round(5), kind="stable")]
+        x, y = z_scores(X[columns]), z_scores(np.clip(y, *np.quantile(y, [0.02, 0.98], method="nearest")))
+        squares = z_scores(x * x)
+        links = [x @ y, squares @ y, squares @ z_scores(np.abs(y))]
+        return columns[np.argsort(-(np.abs(links).max(axis=0) / len(y)).round(5), kind="stable")]
 
 
-def _standard(values: Floats) -> Floats:
+def z_scores(values: Floats) -> Floats:
+    """Return each row of an array with a mean of 0 and a spread of 1."""
     centred = values - values.mean(axis=-1, keepdims=True)
-    return centred / (np.linalg.norm(centred, axis=-1, keepdims=True) + 1e-12)
+    return centred / (centred.std(axis=-1, keepdims=True) + 1e-13)

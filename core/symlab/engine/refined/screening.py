@@ -12,7 +12,7 @@ from numpy.random import Generator
 
 from symlab.arrays import Floats, Ints
 from symlab.engine.refined.patterns import tiedness
-from symlab.engine.refined.rows import Rows
+from symlab.engine.refined.rows import Rows, z_scores
 
 _FEWEST_ROWS, _MOST_ROWS, _MOST_INPUTS = 50, 1024, 200
 # The polynomial's terms, and the inputs whose products are tried even if neither matters alone.
@@ -41,12 +41,12 @@ def screen(rows: Rows, rng: Generator) -> Ints:
         return ranked
     taken = rng.permutation(rows.count)[:_MOST_ROWS]
     X, y = rows.X[taken][:, ranked[:_MOST_INPUTS]].T, rows.y[taken]
-    factors = _standard(np.stack([X, np.array(list(map(_logarithm, X)))], axis=1)).reshape(-1, len(y))
+    factors = z_scores(np.stack([X, np.array(list(map(_logarithm, X)))], axis=1)).reshape(-1, len(y))
     targets = [_logarithm(y), np.clip(y, *np.quantile(y, [0.005, 0.995]))]
     if y.min() < 0 < y.max():
         # A product whose factors change sign is plain only in its size.
         targets.append(_logarithm(np.abs(y)))
-    verdicts = [_judge(factors, target, _grow(factors, target)) for target in map(_standard, targets)]
+    verdicts = [_judge(factors, target, _grow(factors, target)) for target in map(z_scores, targets)]
     best = min(verdicts[:2])
     found = list(dict.fromkeys(index for verdict in (best, *verdicts[2:]) for index in verdict.inputs))
     count = _how_many(rows, len(found), min(verdicts).unexplained)
@@ -145,8 +145,3 @@ def _logarithm(values: Floats) -> Floats:
     if values.min() > 0 or values.max() < 0:
         return np.log(sizes)
     return np.arcsinh(values / np.quantile(sizes[sizes > 0], 0.1)) if sizes.any() else values
-
-
-def _standard(values: Floats) -> Floats:
-    centred = values - values.mean(axis=-1, keepdims=True)
-    return centred / (centred.std(axis=-1, keepdims=True) + 1e-300)

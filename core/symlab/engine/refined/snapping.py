@@ -23,6 +23,7 @@ _ROUNDS, _TOLERANCE = 30, 1e-7
 _LARGEST_DENOMINATOR, _LONGEST_REWRITTEN = 32, 45
 # A rewritten form is the same fit if χ² has risen by less than this.
 _SAME_FIT = 20
+_EXACT_ENOUGH = 1e-5
 
 
 class Snapped(NamedTuple):
@@ -68,7 +69,7 @@ def snap(form: Sum, cost: Cost, grammar: Grammar, variance: Callable[[float], fl
             (length - price - distance**2 / 2, length - price, index, number)
             for index, error, length in zip(free.tolist(), errors.tolist(), lengths, strict=True)
             if untried[index] and error < 1e100
-            for number, price in simple_numbers(tape, index)
+            for number, price in simple_numbers(tape, index, error)
             if abs(distance := (number - tape.constants[index]) / error) < PRIOR.furthest_snap
         ]
         gain, saving, index, number = max(offers, default=(0, 0, 0, 0))
@@ -85,8 +86,11 @@ def snap(form: Sum, cost: Cost, grammar: Grammar, variance: Callable[[float], fl
     return Snapped(simplify(tape.form, grammar), misfit, frozenset(simple), saved)
 
 
-def simple_numbers(tape: FormTape, index: int) -> Iterator[tuple[float, float]]:
-    """Yield numbers that a constant might stand for, each with the nats that it takes to say so."""
+def simple_numbers(tape: FormTape, index: int, error: float) -> Iterator[tuple[float, float]]:
+    """Yield numbers that a constant with this error might stand for, each with the nats that it takes to say so.
+
+    A short decimal is short only in the user's units, so it stands only for a constant that is all but exact.
+    """
     value, role = float(tape.constants[index]), tape.roles[index]
     yield 0.0, 0.0
     if role == EXPONENT:
@@ -94,7 +98,7 @@ def simple_numbers(tape: FormTape, index: int) -> Iterator[tuple[float, float]]:
     elif role == INNER or tape.spans[index]:
         # An offset has the target's unit, so 1 is no likelier for it than 2.
         yield math.copysign(1.0, value), PRIOR.unit_constant
-    for digits in range(1, 13):
+    for digits in range(1, 13) if error < _EXACT_ENOUGH * abs(value) else ():
         yield float(f"{value:.{digits}g}"), PRIOR.simple_constant + digits * math.log(10)
     for unit in (1.0, math.pi, 1 / math.pi) if 1e-2 < abs(value) < 1e3 else ():
         for denominator in (1, 4, _LARGEST_DENOMINATOR):

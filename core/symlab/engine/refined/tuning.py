@@ -170,14 +170,15 @@ class Effort:
     least_rate: float = 0.01
     # Those who look for a law keep this share of their claim where none is likely.
     least_hope: float = 0.05
-    # A turn counts as at least so many candidates.
+    # A turn lasts so many candidates, and each step of it counts as at least so many.
+    turn: float = 3.0
     least_work: float = 0.6
     # A gain is this many nats, or this share of the squared error if that is more.
     least_gain: float = 2.0
     least_relative_gain: float = 0.02
     # Candidates without a gain before the end: at least, more where a law is likely, and at most in a smaller problem.
-    least_patience: float = 200.0
-    patience_a_node: float = 5.0
+    least_patience: float = 120.0
+    patience_a_node: float = 3.5
     patience_for_a_law: float = 1200.0
     patience_of_a_part: float = 200.0
     # The rows of a small search for a law, and those that finalists are refitted on for each row of the search.

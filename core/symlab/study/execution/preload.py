@@ -21,4 +21,6 @@ def _load(method: str) -> None:
 gc.disable()
 _load(os.environ[METHOD_VARIABLE])
 gc.freeze()
+# A search makes millions of small tuples, and hardly any cycle.
+gc.set_threshold(100_000)
 gc.enable()

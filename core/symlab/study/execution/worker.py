@@ -3,6 +3,7 @@
 With `--spare METHOD` in place of the run, it loads what such a search needs and then reads the run from its input.
 """
 
+import gc
 import os
 import signal
 import sys
@@ -72,5 +73,6 @@ def _turn(job: Job) -> AbstractContextManager[object]:
 
 
 if __name__ == "__main__":
+    gc.set_threshold(100_000)
     if given := _wait_for_run(sys.argv[2]) if sys.argv[1] == "--spare" else sys.argv[1]:
         main(given)

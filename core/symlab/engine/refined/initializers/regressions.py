@@ -18,7 +18,7 @@ from symlab.engine.refined.initializers.sparse import sparse_fit
 from symlab.engine.refined.mutations.monomials import Monomials
 from symlab.engine.refined.mutations.shapes import shapes_up_to_powers
 from symlab.engine.refined.rows import Rows
-from symlab.expression.forms import Call, Factor, Product, Sum, Term, alone, bracket, call, raised, sums
+from symlab.expression.forms import Call, Factor, Product, Sum, Term, alone, bracket, call, raised
 from symlab.fitting.cost import in_blocks
 from symlab.fitting.tape import FormTape
 
@@ -140,28 +140,6 @@ class Regressions:
         terms = zip(self._monomials.sum(among[chosen % len(among)], found), chosen // len(among), strict=True)
         inside = tuple(Term(term.weight, term.factors + waves[kind]) for term, kind in terms)
         return (Term(self._sign, (*prefix, bracket(inside, 1 / power))),)
-
-    def around(self, form: Sum) -> list[Sum]:
-        """Take a piece of a form for a factor of the law, and return guesses at the rest."""
-        pieces = [
-            alone(f)
-            for _, inside in sums(form)
-            for t in inside
-            for f in t.factors
-            if isinstance(f.base, Call)
-        ]
-        pieces += [inside[:count] for _, inside in sums(form) for count in {2, len(inside)} if inside[1:]]
-        if not pieces:
-            return []
-        piece = pieces[self._rng.integers(len(pieces))]
-        log_rest = self._log_y - np.log(np.abs(self._rows.values(piece)[self._drawn]))
-        if not np.isfinite(log_rest).all():
-            return []
-        inners = self._find_bends(log_rest)[:1] + [
-            self._singles[k] for k in self._rng.permutation(len(self._singles))[:1]
-        ]
-        rests = [rest for inner in inners for rest in self._shaped(inner, log_rest)[:3]]
-        return [self._sized((bracket(piece), *rest[0].factors)) for rest in rests]
 
     def like(self, form: Sum) -> list[Sum]:
         """Return shapes that follow a form's own values, which have none of the noise that hides them in the rows."""

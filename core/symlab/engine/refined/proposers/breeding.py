@@ -19,7 +19,6 @@ from symlab.engine.refined.mutations.sites import Chooser
 from symlab.engine.refined.proposer import Proposer
 from symlab.engine.refined.rows import Rows
 from symlab.engine.refined.tuning import BREEDING, EFFORT, MUTATION_WEIGHTS
-from symlab.expression.algebra import expanded
 from symlab.expression.forms import Sum
 
 _WEIGHTS = asdict(MUTATION_WEIGHTS)
@@ -174,37 +173,6 @@ class StandardisedAnnealing(Annealing):
 
     def rows(self, search: SearchLoop) -> Rows:
         return search.rows.standardised
-
-
-class Unscaling(Proposer):
-    """Offers the good forms of standardised inputs as forms of the raw ones, where they may be laws."""
-
-    name, share = "unscaling", 0.2
-    _LONGEST = 25
-
-    def __init__(self) -> None:
-        self._offered: set[Candidate] = set()
-
-    def _waiting(self, search: SearchLoop) -> list[Candidate]:
-        front = search.hall.front() if search.hall.leader.rows.scales.standard else ()
-        standard = (m for m in front if m.rows.scales.standard and m not in self._offered)
-        return [member for member in standard if member.is_exact or member.size <= self._LONGEST]
-
-    def open(self, search: SearchLoop) -> None:
-        while self._waiting(search):
-            with suppress(*FAILURES):
-                self.propose(search)
-
-    def is_ready(self, search: SearchLoop) -> bool:
-        return search.hall.leader.rows.scales.standard
-
-    def propose(self, search: SearchLoop) -> None:
-        for member in self._waiting(search)[:1]:
-            self._offered.add(member)
-            rows = search.rows.origins[-1]
-            form = rows.scales.adopt(member.form, member.rows.scales)
-            for spelling in (form, expanded(form, rows.grammar)):
-                search.offer(spelling, rows=rows, wanted=0.0)
 
 
 class Shortening(Proposer):

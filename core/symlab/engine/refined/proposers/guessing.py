@@ -11,7 +11,6 @@ from symlab.engine.refined.loop import SearchLoop
 from symlab.engine.refined.mutations.edits import Edits
 from symlab.engine.refined.mutations.sites import Chooser
 from symlab.engine.refined.proposer import OpeningProposer, Proposer
-from symlab.engine.refined.proposers.breeding import law_like_parent
 from symlab.engine.refined.rows import Rows
 from symlab.expression.forms import Sum
 
@@ -100,18 +99,6 @@ class RandomRegressions(Proposer):
     def propose(self, search: SearchLoop) -> None:
         rows = Chooser(search.rng).pick(search.rows.origins)
         _offer_each(search, rows, [_regressions(search, rows).draw])
-
-
-class Completions(Proposer):
-    """Takes a piece of a good form for a factor of the law, and regresses what that leaves."""
-
-    name, share = "completions", 0.3
-
-    def propose(self, search: SearchLoop) -> None:
-        parent = law_like_parent(search)
-        search.spend(4 * _REGRESSION_WORK)
-        for form in _regressions(search, parent.rows).around(parent.form):
-            search.offer(form, rows=parent.rows, wanted=0.0)
 
 
 class Angles(Proposer):

@@ -10,8 +10,9 @@ from symlab.engine.refined.loop import SearchLoop
 from symlab.engine.refined.parts.gaps import orthonormal
 from symlab.engine.refined.proposer import Proposer
 from symlab.fitting.tape import FormTape
+from symlab.likelihoods.outliers import ranks
 
-_MOST_AT_ONCE = 4
+_MOST_AT_ONCE, _HIGHEST_ORDER = 4, 8
 
 
 class Readmission(Proposer):
@@ -47,12 +48,14 @@ class Readmission(Proposer):
         known, X = np.column_stack([np.ones(rows.count), rows.X[:, kept]]), rows.X[:, others]
         new = X - known @ np.linalg.lstsq(known, X)[0]
         new *= new.std(axis=0) > 1e-6 * X.std(axis=0)
-        # Rao's score test for a slope and for a bend, with White's variances, since a misfit is seldom even.
-        evidence = np.max(
-            [(pulls @ each) ** 2 / (pulls**2 @ each**2 + 1e-300) for each in (new, new**2 - new.var(axis=0))],
-            axis=(0, 1),
-        )
+        # Rao's score test for a slope, and for the first terms of a cosine series in the input's rank. It takes White's
+        # variances, since a misfit is seldom even.
+        angles = math.pi * (ranks(new.T).T + 0.5) / rows.count
+        shapes = (new, *(np.cos(order * angles) for order in range(2, _HIGHEST_ORDER + 1)))
+        evidence = np.max([(pulls @ u) ** 2 / (pulls**2 @ u**2 + 1e-300) for u in shapes], axis=(0, 1))
         search.spend(2)
         best = np.argsort(-evidence, kind="stable")[:_MOST_AT_ONCE]
-        if len(found := others[best[evidence[best] > 2 * math.log(len(others) * len(pulls)) + 10]]):
+        if len(
+            found := others[best[evidence[best] > 2 * math.log(len(others) * len(pulls) * len(shapes)) + 9]]
+        ):
             search.move_to(replace(rows, screened=np.append(kept, found)))

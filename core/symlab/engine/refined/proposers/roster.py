@@ -6,11 +6,9 @@ from symlab.engine.refined.proposers.breeding import (
     Shortening,
     ShortTerms,
     StandardisedAnnealing,
-    Unscaling,
 )
 from symlab.engine.refined.proposers.guessing import (
     Angles,
-    Completions,
     Mimics,
     QuickRegressions,
     RandomRegressions,
@@ -26,12 +24,12 @@ from symlab.engine.refined.proposers.waves import Waves
 FIRST_GUESSES = (QuickRegressions, Pursuit)
 
 # A smaller problem, such as one term of a sum.
-PART = (*FIRST_GUESSES, ThoroughRegressions, RandomRegressions, Mutation, Completions, Angles, Shortening)
+PART = (*FIRST_GUESSES, ThoroughRegressions, RandomRegressions, Mutation, Angles, Shortening)
 
 # The user's own problem.
 WHOLE = (
-    *(ThoroughRegressions, RandomRegressions, Mutation, Completions, Angles),
-    *(Annealing, ShortTerms, StandardisedAnnealing, Unscaling, Mimics, FreshStarts, Reduction, Shortening),
+    *(ThoroughRegressions, Mutation, Angles),
+    *(Annealing, ShortTerms, StandardisedAnnealing, Mimics, FreshStarts, Reduction, Shortening),
     *(Separation, Replacement, Waves, Readmission),
 )
 

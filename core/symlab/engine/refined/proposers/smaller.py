@@ -13,7 +13,7 @@ from symlab.engine.refined.initializers.symmetry import View, scalings, shifts
 from symlab.engine.refined.loop import SearchLoop
 from symlab.engine.refined.proposer import StepwiseProposer
 from symlab.engine.refined.proposers.breeding import Mutation, Shortening
-from symlab.engine.refined.proposers.guessing import Angles, Completions, RandomRegressions, Ratios
+from symlab.engine.refined.proposers.guessing import Angles, RandomRegressions, Ratios
 from symlab.engine.refined.rows import Rows
 from symlab.engine.refined.tuning import EFFORT
 from symlab.expression.forms import Factor, alone, raised
@@ -59,9 +59,7 @@ class FreshStarts(StepwiseProposer):
                 )
                 if restart % 6 == 5 and not own.is_known:
                     rows = replace(own, sigma=np.ones(own.count), knee=np.inf, tails=np.inf)
-                proposers = (
-                    (RandomRegressions, Mutation, Completions, Angles, Shortening) if restart else None
-                )
+                proposers = (RandomRegressions, Mutation, Angles, Shortening) if restart else None
                 for finds in _fresh_finds(search.on(rows, proposers)):
                     for member in finds:
                         search.take(member)

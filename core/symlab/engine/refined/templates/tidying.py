@@ -71,7 +71,7 @@ def _offers(candidate: Candidate) -> Iterator[tuple[float, int, float, float]]:
             if not number.is_free:
                 continue
             saved = constant_length(np.abs(number.values).max(), INNER, error)
-            simple = [(0.0, 0.0)] if number.by is not None else [*simple_numbers(tape, index)]
+            simple = [(0.0, 0.0)] if number.by is not None else [*simple_numbers(tape, index, error)]
             if number.by is None and not draft.slots[place].is_power and not abs(number.values[0]) > error:
                 simple += [(1.0, 1.0), (-1.0, 1.1)]
             for value, price in simple:
