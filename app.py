@@ -2,7 +2,7 @@
 
 import streamlit as st
 
-from symlab.ui import deleting, server, session
+from symlab.ui import confinement, deleting, server, session
 
 PAGES = {
     "": [("home", "Home", "home"), ("example", "Example", "play_arrow")],
@@ -30,6 +30,7 @@ SHORTCUTS = {
 
 
 def main() -> None:
+    confinement.begin_page()
     st.set_page_config(page_icon=server.ICON, layout="wide", initial_sidebar_state=210)
     hidden = {"example", "trash"} if session.read_only() else {"example"}
     sections = {

@@ -94,6 +94,7 @@ def main() -> None:
     laws: list[Trial] = [
         partial(on_a_generated_law, s, options.pool, n) for s in options.suites for n in range(options.count)
     ]
+    listed: list[tuple[Any, Any, str]]
     listed = [(on_few_rows, curves.SMALL, "1%"), (on_a_shape, curves.SHAPES, "1%")] * options.curves
     if options.fastsrb:
         listed.append((on_fastsrb, read_laws(options.fastsrb, options.pool), "clean"))

@@ -95,7 +95,10 @@ def _parts(equation: Equation, columns: Sequence[int]) -> Counter[int | str]:
     return Counter(part for part in parts if part not in ("add", "sub", "neg", "mul", "div"))
 
 
-_REPEATS = {"units": repeat_in_other_units, "units-form": partial(repeat_in_other_units, by_form=True)}
+_REPEATS: dict[str, Callable[[Case, Search, int], Attempt]] = {
+    "units": repeat_in_other_units,
+    "units-form": partial(repeat_in_other_units, by_form=True),
+}
 
 
 def measure(suite: str, pool: str, numbers: range, search: Search, verbose: bool) -> dict[str, Any]:

@@ -9,7 +9,7 @@ import pytest
 
 PACKAGE = Path(__file__).parents[1] / "core" / "symlab"
 LAYERS = [
-    {"arrays", "errors", "files", "names", "paths"},
+    {"arrays", "errors", "files", "names", "paths", "shell", "units"},
     {"expression"},
     {"likelihoods"},
     {"model", "tables"},

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from symlab.study.settings import load_preset
     from symlab.tables.loading import load_dataset
 
-__version__ = "0.5.0"
+__version__ = "0.6.0"
 __all__ = [
     "Equation",
     "InputError",

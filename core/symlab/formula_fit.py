@@ -203,7 +203,7 @@ def fit_formula(
 
     fixed = tuple(f"{name}={float(value)!r}" for name, value in (fix or {}).items())
     asked = FitOptions(noise=noise, param=tuple(map(entry, {**start, **bounds})), fix=fixed, profile=profile)
-    dataset = _dataset(data, options)
+    dataset = _dataset(data, formula, options)
     defined = parse_definitions([definitions] if isinstance(definitions, str) else definitions)
     return fit_every_row(read_formula(formula, dataset, defined), dataset, asked)
 
@@ -214,9 +214,9 @@ def fit_every_row(formula: Formula, dataset: Dataset, options: FitOptions) -> Fo
     return FormulaFit(goodness(replace(model, provenance={**model.provenance, "data": data}), dataset))
 
 
-def _dataset(data: Any, options: dict[str, Any]) -> Dataset:
+def _dataset(data: Any, formula: str, options: dict[str, Any]) -> Dataset:
     if not isinstance(data, Dataset):
-        return load_dataset(data, **options)
+        return load_dataset(data, formula=formula, **options)
     if options:
         raise TypeError(f"{next(iter(options))!r} describes a table, but this dataset has its roles already.")
     return data

@@ -9,14 +9,28 @@ _IN_NAME = re.compile(r"(.*\S)\s*\[([^\[\]]*[^\[\]\d][^\[\]]*)\]|(.*\S)\s+\(([^(
 
 
 def find_column(name: str, columns: Iterable[str]) -> str | None:
-    """Return the column called `name`, or else the only one that differs from it in case or padding."""
+    """Return the column called `name`, or else the only one that differs from it in case or padding.
+
+    The case of a unit always counts, since meV is not MeV.
+    """
     columns = list(columns)
     if name in columns:
         return name
-    close = [column for column in columns if str(column).strip().casefold() == name.strip().casefold()]
+    close = [column for column in columns if _spelling(str(column)) == _spelling(name)]
     if len(close) > 1:
         raise InputError(f'"{name}" could be any of the columns {quoted(close)}. Spell it exactly.')
     return close[0] if close else None
+
+
+def _spelling(column: str) -> tuple[str, str | None]:
+    name, unit = split_name(column.strip())
+    return name.casefold(), unit
+
+
+def column_in_any_unit(name: str, columns: Sequence[str]) -> str | None:
+    """As `find_column`, or else return the only one that has the same name with another unit: `t [ms]` for `t [s]`."""
+    alike = [column for column in columns if split_name(str(column))[0] == split_name(name)[0]]
+    return find_column(name, columns) or (alike[0] if len(alike) == 1 and split_name(alike[0])[1] else None)
 
 
 def typed_column(name: str, columns: Sequence[str]) -> str | None:
@@ -31,7 +45,7 @@ def match_columns(columns: Sequence[str], used: Iterable[int], names: Sequence[s
     for index in used:
         # A model with the columns "e" and "E" must not read both from a table's "E", nor "t" from its target "T".
         candidates = [name for name in names if name == columns[index] or name not in columns]
-        found[index] = find_column(columns[index], candidates)
+        found[index] = column_in_any_unit(columns[index], candidates)
     if missing := [columns[index] for index, name in found.items() if name is None]:
         raise InputError(f"The table lacks {quoted(missing)}, which the model needs. It has {quoted(names)}.")
     return {index: name for index, name in found.items() if name is not None}

@@ -133,7 +133,7 @@ def test_bad_input_exits_2_with_one_message():
 @pytest.mark.parametrize("command", ["search", "skeletons", "show", "resume"])
 def test_a_model_is_never_written_over_the_data(command, table, monkeypatch):
     monkeypatch.chdir(table.parent)
-    with pytest.raises(InputError, match="which is not a model"):
+    with pytest.raises(InputError, match="which is not a symlab model"):
         invoke(command, table, "--out", table.name)
 
 

@@ -2,8 +2,10 @@ import gc
 import os
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
+import platformdirs
 import pytest
 
 import symlab
@@ -32,8 +34,8 @@ def test_editing_a_file_that_a_kernel_imports_at_one_remove_gives_it_a_new_cache
 
 def test_a_read_only_installation_keeps_compiled_code_in_the_users_cache(monkeypatch):
     monkeypatch.delenv("NUMBA_CACHE_DIR", raising=False)
-    monkeypatch.setattr(cache.os, "access", lambda path, mode: False)
-    assert not cache.cache_folder.__wrapped__().is_relative_to(cache.PACKAGE)
+    monkeypatch.setattr(cache, "PACKAGE", Path(cache.__file__))
+    assert cache.cache_folder.__wrapped__().is_relative_to(platformdirs.user_cache_path("symlab", False))
 
 
 def test_warming_up_is_remembered(tmp_path, monkeypatch):

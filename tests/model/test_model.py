@@ -4,6 +4,7 @@ import pyarrow
 import pytest
 from sklearn.preprocessing import StandardScaler
 
+from symlab import fit_formula
 from symlab.errors import InputError
 from symlab.expression.parser import parse
 from symlab.model import Derived, Equation, Model, Scaling
@@ -75,3 +76,16 @@ def test_standard_scaling_is_scikit_learn_s_at_any_magnitude(unit):
     np.testing.assert_allclose(
         Scaling.standard(X * unit).apply(X * unit), StandardScaler().fit_transform(X), atol=1e-12
     )
+
+
+def test_a_model_with_many_groups_has_the_intervals_that_its_covariance_gives():
+    rng, run = np.random.default_rng(0), np.repeat(np.arange(150.0), 8)
+    t = rng.uniform(0, 5, len(run))
+    table = {"run": run, "t": t, "y": (1 + run / 50) * np.exp(-t / 2) + rng.normal(0, 0.01, len(t))}
+    fit = fit_formula("A[run]*exp(-t/tau)", table, errors=0.01, noise="errors")
+    values, slopes = fit.model.predict(table), np.zeros((len(t), 151))
+    slopes[np.arange(len(t)), run.astype(int)] = np.exp(-t / fit.parameters["tau"].value)
+    slopes[:, -1] = values * t / fit.parameters["tau"].value ** 2
+    expected = np.sqrt(np.einsum("ij,jk,ik->i", slopes, fit.covariance, slopes))
+    assert fit.model.band(table, 0.682689).upper - values == pytest.approx(expected, 1e-4)
+    assert np.isnan(fit.model.predict({"run": [999.0], "t": [1.0]})).all()

@@ -163,7 +163,7 @@ def test_the_target_is_y_or_the_last_measurement(load, names, target):
     assert load(dict(zip(names.split(), (A, B, NOISE), strict=True))).target == target
 
 
-@pytest.mark.parametrize("form", ["{:.2f} mm", "{:.2f}%", "({:.2f})", "{:.2f} ± 0.1"])
+@pytest.mark.parametrize("form", ["{:.2f} mm", "{:.2f}%", "({:.2f})"])
 def test_numbers_with_something_attached_do_not_shift_the_target(load, form):
     with pytest.raises(InputError, match=r'"depth" holds text.*line 2'):
         load({"a": A, "b": B, "depth": [form.format(value) for value in abs(NOISE)]})

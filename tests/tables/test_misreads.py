@@ -156,7 +156,7 @@ def test_a_percent_sign_starts_a_comment_only_in_aligned_columns():
 
 
 def test_a_choice_between_two_comments_for_the_header_is_said_aloud():
-    assert "line 1 as a title" in read("# t x v\n# taken on Monday\n" + ROWS.replace(",", " ")).notes[0]
+    assert "line 1 as a title" in read("# t x v\n# bench two Monday\n" + ROWS.replace(",", " ")).notes[0]
 
 
 def test_parquet_keeps_a_named_index_and_says_which_columns_it_cannot_read():

@@ -112,7 +112,7 @@ def test_what_root_itself_writes_is_read(tmp_path):
     np.testing.assert_array_equal(uneven.error_bars, [[0.1, 0.2], [0.3, 0.4]])
 
 
-def test_a_histogram_with_unequal_bins_is_a_density_and_one_of_two_variables_has_both(tmp_path):
+def test_a_histogram_keeps_its_stored_counts_and_one_of_two_variables_has_both(tmp_path):
     with uproot.recreate(tmp_path / "h.root") as file:
         file["wide"] = np.array([4.0, 16.0]), np.array([0.0, 1.0, 5.0])
         file["map"] = (
@@ -121,7 +121,7 @@ def test_a_histogram_with_unequal_bins_is_a_density_and_one_of_two_variables_has
             np.array([0.0, 10.0, 20.0]),
         )
     wide, both = (load_dataset(tmp_path / "h.root", tree=name) for name in ("wide", "map"))
-    assert (wide.y.tolist(), wide.errors.tolist()) == ([4, 4], [2, 1])
+    assert (wide.y.tolist(), wide.errors, wide.bin_sizes.tolist()) == ([4, 16], None, [1, 4])
     assert np.c_[both.X, both.y].tolist() == [[1, 5, 1], [1, 15, 2], [3, 5, 3], [3, 15, 4]]
 
 

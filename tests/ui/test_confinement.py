@@ -83,6 +83,24 @@ def test_work_without_end_is_cut_short():
     assert "longer than a public dashboard allows" in done.stderr
 
 
+def test_a_thread_that_was_there_before_is_confined_too_and_so_is_any_that_draws_a_page(tmp_path):
+    script = """if True:
+        from concurrent.futures import ThreadPoolExecutor
+        from symlab.ui.confinement import begin_page, confine
+        early = ThreadPoolExecutor(1)
+        early.submit(int).result()
+        confine()
+        print(early.submit(open, "early", "w").exception())
+        begin_page()
+        open("main", "w")
+    """
+    done = subprocess.run(
+        [sys.executable, "-c", script], capture_output=True, text=True, cwd=tmp_path, timeout=60
+    )
+    assert "read-only" in done.stdout and "read-only" in done.stderr
+    assert not (tmp_path / "early").exists() and not (tmp_path / "main").exists()
+
+
 def main(run_id, private, port):
     import matplotlib.font_manager  # noqa: F401
 

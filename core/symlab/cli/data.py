@@ -83,20 +83,20 @@ def takes_table(command: Command) -> Command:
     return _expand(command, {"Reading": _READING})
 
 
-def open_dataset(data: DataRequest) -> "Dataset":
+def open_dataset(data: DataRequest, formula: str | None = None) -> "Dataset":
     """Load a command's dataset, and say on standard error whatever was assumed or left out."""
     from symlab.tables.loading import load_dataset
 
-    dataset = load_dataset(data)
+    dataset = load_dataset(data, formula=formula)
     say_what_was_read(dataset)
     return dataset
 
 
-def open_datasets(data: DataRequest, targets: list[str]) -> list["Dataset"]:
+def open_datasets(data: DataRequest, targets: list[str], formula: str | None = None) -> list["Dataset"]:
     """As `open_dataset`, with a dataset of the same rows for each target."""
     from symlab.tables.loading import load_targets
 
-    datasets = load_targets(data, targets)
+    datasets = load_targets(data, targets, formula=formula)
     say_what_was_read(*datasets)
     return datasets
 

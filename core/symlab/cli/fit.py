@@ -66,7 +66,7 @@ def fit(
     if format not in (None, "latex", "csv") or (format and as_json):
         raise InputError("--format takes latex or csv, and does not go with --json.")
     options = FitOptions(noise=noise, param=tuple(param or ()), fix=tuple(fix or ()), profile=profile)
-    dataset = load_dataset(data)
+    dataset = load_dataset(data, formula=formula)
     written = read_formula(formula, dataset, parse_definitions(define or ()))
     unused = {name: why for name, why in dataset.left_out.items() if name not in written.columns}
     say_what_was_read(replace(dataset, left_out=unused))

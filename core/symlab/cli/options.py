@@ -12,10 +12,13 @@ def _check_destination(path: Path | None) -> Path | None:
     """Refuse now what would otherwise fail after the search, or destroy the user's data."""
     if path is not None and not path.parent.is_dir():
         raise InputError(f'--out names the folder "{path.parent}", which does not exist.')
-    if path is not None and path.is_file():
-        with path.open(encoding="utf-8-sig", errors="replace") as file:
-            if file.read(100).lstrip()[:1] not in ("", "{"):
-                raise InputError(f'--out would write over "{path}", which is not a model. Name another file.')
+    if path is not None and path.is_file() and path.stat().st_size:
+        from symlab.model.file import is_model_file
+
+        if not is_model_file(path):
+            raise InputError(
+                f'--out would write over "{path}", which is not a symlab model. Name another file.'
+            )
     return path
 
 

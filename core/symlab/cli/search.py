@@ -186,7 +186,13 @@ def search(
 
     store = Store()
     run_id, *_ = start_searches(
-        store, open_datasets(data, targets), settings, name, workers, scheduler, asked_at
+        store,
+        open_datasets(data, targets, settings.template or settings.refit),
+        settings,
+        name,
+        workers,
+        scheduler,
+        asked_at,
     )
     errors.print(f"Run {run_id}. {Search(store, store.run(run_id)).split.description}", soft_wrap=True)
     follow_and_report(store, run_id, out, as_json)

@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import pairwise
 from typing import NamedTuple
 
 from symlab.expression.definitions import fold_definitions
@@ -199,6 +200,16 @@ def parse_formula(
         tuple(reader.definitions),
         reader.left,
     )
+
+
+def columns_named(text: str, columns: Sequence[str]) -> set[str]:
+    """Return the columns that a formula may read. With a bare hole, or with numbers such as X0, that is all of them."""
+    tokens = Parser(text, (), ()).tokens
+    words = {Parser.spelt(token) for token in tokens if token.kind in ("word", "quoted")}
+    has_bare_hole = any(token.text == "?" and after.text != "(" for token, after in pairwise(tokens))
+    if has_bare_hole or any(re.fullmatch("X[0-9]+", word) for word in words.difference(columns)):
+        return set(columns)
+    return {column for column in columns if {column, split_name(column)[0]} & words}
 
 
 def _with_exp(operator: Operator, *arguments: Program) -> Program:

@@ -60,7 +60,10 @@ def fit_figure(plot: FitPlot, height: int = 440) -> go.Figure:
         showlegend=len(plot.series) <= _MOST_IN_LEGEND,
         xaxis=x_axis,
         yaxis=theme.axis(
-            axis_title(data, data.target), domain=[0.28, 1], range=ends, **_scale(plot.log_y, low, high)
+            axis_title(data, data.target) + in_figure(plot.per_unit),
+            domain=[0.28, 1],
+            range=ends,
+            **_scale(plot.log_y, low, high),
         ),
         yaxis2=theme.axis(
             "pull", domain=[0, 0.23], range=[-reach, reach], nticks=5, zeroline=True, zerolinecolor=theme.GREY

@@ -112,7 +112,7 @@ def print_figure(plot: FitPlot, x_label: str | None = None, y_label: str | None 
             main.yaxis.set_minor_locator(LogLocator(subs="auto", numticks=_MOST_DECADES + 2))
         lower.locator_params("y", nbins=4, symmetric=True, integer=True)
         lower.set_xlabel(x_label or _label(data, plot.against))
-        main.set_ylabel(y_label or _label(data, data.target))
+        main.set_ylabel(y_label or _label(data, data.target) + _text(plot.per_unit))
         _legend(main, plot)
         _title(main, plot)
         figure.align_ylabels()

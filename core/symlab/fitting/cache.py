@@ -7,6 +7,7 @@ import hashlib
 import os
 import re
 import sys
+import uuid
 from contextlib import suppress
 from functools import cache
 from importlib.metadata import version
@@ -45,16 +46,30 @@ def _processor() -> str:
     facts = [binding.get_process_triple(), *map(os.environ.get, _PROCESSOR_VARIABLES)]
     with suppress(RuntimeError):  # LLVM cannot list them on every system.
         facts.append(binding.get_host_cpu_features().flatten())
-    return f"{binding.get_host_cpu_name()}-{hashlib.sha256(repr(facts).encode()).hexdigest()[:8]}"
+    return hashlib.sha256(repr([binding.get_host_cpu_name(), *facts]).encode()).hexdigest()[:6]
 
 
 def _root() -> Path:
-    """Return a folder beside the package, or the user's own where the installation is read-only."""
+    """Return a folder beside the package, or the user's own where the installation is read-only.
+
+    On Windows it is always the user's own. A path there ends at 260 characters, of which Numba's names take half.
+    """
     if chosen := os.environ.get("NUMBA_CACHE_DIR"):
         return Path(chosen) / "symlab"
-    if os.access(PACKAGE, os.W_OK):
-        return PACKAGE / "__pycache__" / "compiled"
+    if sys.platform != "win32" and _can_write(beside := PACKAGE / "__pycache__" / "compiled"):
+        return beside
     return platformdirs.user_cache_path("symlab", appauthor=False)
+
+
+def _can_write(folder: Path) -> bool:
+    """Only trying tells, since permissions can come from access lists, quotas and the file system."""
+    probe = folder / f"probe-{uuid.uuid4().hex}"
+    try:
+        probe.mkdir(parents=True)
+        probe.rmdir()
+    except OSError:
+        return False
+    return True
 
 
 @cache
@@ -67,4 +82,4 @@ def source_digest(file: Path) -> str:
             sources[file] = file.read_text(encoding="utf-8")
             names = _IMPORT.findall(sources[file])
             waiting += [PACKAGE / f"{name.replace('.', '/')}.py" for name in names]
-    return hashlib.sha256("".join(sorted(sources.values())).encode()).hexdigest()[:16]
+    return hashlib.sha256("".join(sorted(sources.values())).encode()).hexdigest()[:10]

@@ -24,7 +24,7 @@ def cached_with_source(function: Callable[..., Any]) -> Iterator[None]:
     """Point Numba at the right cache while it wraps `function`, and leave other users of Numba alone."""
     file = Path(inspect.getfile(function))
     before = numba.config.CACHE_DIR  # type: ignore[attr-defined]
-    numba.config.CACHE_DIR = str(cache_folder() / f"{file.stem}-{source_digest(file)}")  # type: ignore[attr-defined]
+    numba.config.CACHE_DIR = str(cache_folder() / source_digest(file))  # type: ignore[attr-defined]
     try:
         yield
     finally:

@@ -66,8 +66,8 @@ class Equation:
 
     One that was fitted by likelihood also has its `parameters`, and the `noise` of its rows. If some of its
     constants were rounded to simple numbers, `unrounded` is the same fit without that. `bins` names the columns with
-    the edges of the bins over which the fit averaged it, by feature. `labels` are those of the columns of text that
-    it reads, and `definitions` are shown by name.
+    the edges of the bins over which the fit averaged it, by feature. If it `is_density`, a bin holds that mean
+    times its size. `labels` are those of the columns of text that it reads, and `definitions` are shown by name.
     """
 
     program: Program
@@ -79,6 +79,7 @@ class Equation:
     definitions: tuple[Definition, ...] = ()
     unrounded: "Equation | None" = field(default=None, compare=False)
     bins: Mapping[str, tuple[str, str]] = field(default_factory=dict, compare=False)
+    is_density: bool = field(default=False, compare=False)
 
     def __post_init__(self) -> None:
         # `dataclasses.replace` would carry one program's fit over to another.
@@ -147,7 +148,7 @@ class Equation:
     @property
     def levels(self) -> Levels:
         """The groups that have parameters of their own."""
-        return levels_of(self.program, self._positions)
+        return levels_of(self.program, self._positions) if "equal" in self.program.postfix else {}
 
     @property
     def values(self) -> dict[str, float]:

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from symlab.errors import InputError
 from symlab.model.format import (
+    FORMAT,
     MAX_BYTES,
     contents_from_text,
     equation_from_json,
@@ -21,6 +22,7 @@ from symlab.names import quoted
 __all__ = [
     "equation_from_json",
     "equation_to_json",
+    "is_model_file",
     "load_model",
     "load_models",
     "model_from_text",
@@ -65,6 +67,13 @@ def load_model(path: str | os.PathLike[str], target: str | None = None) -> Model
 def load_models(path: str | os.PathLike[str]) -> list[Model]:
     """Return the model of each target in a file."""
     return models_from_text(_read(path), f'"{path}"')
+
+
+def is_model_file(path: str | os.PathLike[str]) -> bool:
+    """Return whether a file says that it holds symlab's models, of any release."""
+    with suppress(ValueError, RecursionError, LookupError, TypeError):
+        return json.loads(_read(path))["format"] in (FORMAT, _SEVERAL)
+    return False
 
 
 def save_models(models: Sequence[Model], path: str | os.PathLike[str]) -> None:

@@ -32,7 +32,7 @@ from symlab.model.equation import Equation, Scaling
 from symlab.model.parameters import Parameter, Parameters
 
 FORMAT = "symlab-model"
-VERSION = 2
+VERSION = 3
 MAX_BYTES = 20_000_000
 MAX_NODES = 500_000
 
@@ -111,6 +111,7 @@ class _Equation(BaseModel):
     noise: Annotated[Any, PlainValidator(likelihood_from_json)] | None = None
     unrounded: "_Equation | None" = None
     bins: dict[str, tuple[str, str]] = {}
+    is_density: bool = False
     labels: dict[str, tuple[str, ...]] = {}
     definitions: list[_Definition] = []
 
@@ -139,9 +140,8 @@ class _Equation(BaseModel):
         definitions = tuple(Definition(d.name, d.arguments, Program(tuple(d.body))) for d in self.definitions)
         program = Program(tuple(self.program))
         fitted, unrounded = self._parameters(), self.unrounded.equation() if self.unrounded else None
-        return Equation(
-            program, self.columns, scaling, fitted, self.noise, self.labels, definitions, unrounded, self.bins
-        )
+        of_the_fit = fitted, self.noise, self.labels, definitions, unrounded, self.bins, self.is_density
+        return Equation(program, self.columns, scaling, *of_the_fit)
 
     def _parameters(self) -> Parameters | None:
         if self.parameters is None:
@@ -289,6 +289,7 @@ def equation_to_json(equation: Equation) -> dict[str, Any]:
         "noise": equation.noise and equation.noise.to_json(),
         "unrounded": equation.unrounded and equation_to_json(equation.unrounded),
         "bins": dict(equation.bins),
+        "is_density": equation.is_density,
         "labels": dict(equation.labels),
         "definitions": [d._asdict() | {"body": program_to_json(d.body)} for d in equation.definitions],
     }

@@ -8,7 +8,8 @@ import numpy as np
 from symlab.arrays import Floats
 from symlab.errors import InputError
 from symlab.expression.printing.text import number_text
-from symlab.names import match_columns, quoted
+from symlab.names import match_columns, quoted, split_name, with_unit
+from symlab.units import convert_column, unit_of
 
 # For each column of text, its labels. A program sees a label as its place among them, from 0.
 Labels = Mapping[str, tuple[str, ...]]
@@ -17,9 +18,17 @@ UNKNOWN_LABEL = -1.0
 
 
 def input_columns(
-    data: Any, columns: Sequence[str], used: Sequence[int], labels: Labels, *target: str
+    data: Any,
+    columns: Sequence[str],
+    used: Sequence[int],
+    labels: Labels,
+    *target: str,
+    units: Mapping[str, str] | None = None,
 ) -> tuple[int, dict[int, Floats]]:
-    """Return the number of rows and each used column. Whatever names its columns is read by name."""
+    """Return the number of rows and each used column. Whatever names its columns is read by name.
+
+    A column that states another unit than `units`, or than the name in `columns`, is converted.
+    """
     names = column_names(data)
     if names is None:
         X = _numbers(data, "The array")
@@ -29,17 +38,27 @@ def input_columns(
                 f"Expected an array with the columns {quoted(columns)}, but its shape is {X.shape}."
             )
         return len(X), {index: X[:, index] for index in used}
-    found = match_columns((*columns, *target), used, names)
+    # A quantity under the name "E" is matched as "E [keV]" would be.
+    bare = {split_name(column)[0] for column in columns}.difference(columns)
+    stated = [with_unit(name, unit_of(data[name])) if name in bare else name for name in names]
+    matches = match_columns((*columns, *target), used, stated)
+    found = {index: names[stated.index(name)] for index, name in matches.items()}
     inputs = {
         index: label_numbers(data[name], labels[columns[index]])
         if columns[index] in labels
-        else np.atleast_1d(_numbers(data[name], f'Column "{name}"'))
+        else _in_unit(data[name], name, columns[index], units or {})
         for index, name in found.items()
     }
     shapes = {column.shape for column in inputs.values()} or {(np.size(data[names[0]]) if names else 0,)}
     if len(shapes) > 1 or len(shape := shapes.pop()) > 1:
         raise InputError(f"The columns {quoted(found.values())} must each occur once, with a value a row.")
     return shape[0], inputs
+
+
+def _in_unit(cells: Any, name: str, own_name: str, units: Mapping[str, str]) -> Floats:
+    given = unit_of(cells) or (split_name(name)[1] if name != own_name else None)
+    values = np.atleast_1d(_numbers(getattr(cells, "magnitude", cells), f'Column "{name}"'))
+    return convert_column(values, name, given, units.get(own_name) or split_name(own_name)[1], "the model")
 
 
 def label_numbers(cells: Any, labels: Sequence[str]) -> Floats:

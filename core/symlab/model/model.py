@@ -1,9 +1,10 @@
 """A model: one or more equations, with all that is needed to predict from a table."""
 
 import os
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import reduce
+from functools import partial, reduce
 from typing import Any
 
 import numpy as np
@@ -17,9 +18,13 @@ from symlab.likelihoods import Interval, Measurements
 from symlab.likelihoods.base import quantile
 from symlab.model.contents import ModelContents
 from symlab.model.equation import Equation
+from symlab.model.groups import RowParameters
 from symlab.model.inputs import Labels, column_names, input_columns
-from symlab.model.intervals import curve_error
-from symlab.names import find_column
+from symlab.model.intervals import curve_error, curve_shifts
+from symlab.names import column_in_any_unit
+
+# For each binned feature, by its index, the rows' low and high edges.
+_Edges = dict[int, list[Floats]]
 
 
 @dataclass(frozen=True)
@@ -58,11 +63,15 @@ class Model(ModelContents):
         """Return a value for each row, or NaN where there is none.
 
         A model that was fitted to bins gives its mean over each row's bin, if the table has the columns of the edges.
+        If it is a density, it then gives the bin's content. A column that states another unit is converted.
 
         Args:
             data: Raw values: a frame or a mapping of columns, found by name, or an array in `features` order.
         """
-        return self._evaluate(self.raw_program(), data, self._edges(data))
+        edges = self._edges(data)
+        if any(equation.levels for equation in self.equations):
+            return np.mean([self._values_of(equation, data, edges) for equation in self.equations], axis=0)
+        return self._evaluate(self.raw_program(), data, edges)
 
     @property
     def optional_columns(self) -> tuple[str, ...]:
@@ -81,23 +90,55 @@ class Model(ModelContents):
         features = (self.features[index] for index in sorted(read - {*self.raw_program().variables}))
         return (*features, *(edge for edges in first.bins.values() for edge in edges))
 
-    def _edges(self, data: Any) -> dict[int, list[Floats]]:
+    def _edges(self, data: Any) -> _Edges:
         """Return the low and high edges of each binned feature for which the table has them."""
         names, found = column_names(data) or [], {}
         for feature, edges in self.equations[0].bins.items():
-            if feature in self.features and all(find_column(edge, names) for edge in edges):
-                found[self.features.index(feature)] = list(input_columns(data, edges, (0, 1), {})[1].values())
+            if feature in self.features and all(column_in_any_unit(edge, names) for edge in edges):
+                units = dict.fromkeys(edges, self.units.get(feature, ""))
+                low, high = input_columns(data, edges, (0, 1), {}, units=units)[1].values()
+                found[self.features.index(feature)] = [low, high]
         return found
 
-    def _evaluate(self, program: Program, data: Any, edges: dict[int, list[Floats]]) -> Floats:
-        rows, inputs = input_columns(data, self.features, program.variables, self.labels, self.target)
-        half_widths = {index: len(self.features) + index for index in edges if index in inputs}
+    def _evaluate(self, program: Program, data: Any, edges: _Edges, extra: Sequence[Floats] = ()) -> Floats:
+        """Return the values of a program over the features, and after twice their number over the `extra` columns."""
+        count = len(self.features)
+        used = [index for index in program.variables if index < count]
+        rows, inputs = input_columns(data, self.features, used, self.labels, self.target, units=self.units)
+        half_widths = {index: count + index for index in edges if index in inputs}
         for index, place in half_widths.items():
             low, high = edges[index]
             inputs |= {index: (low + high) / 2, place: (high - low) / 2}
-        return evaluate_in_blocks(
-            mean_over_bins(program, half_widths) if half_widths else program, rows, inputs
+        program = mean_over_bins(program, half_widths) if half_widths else program
+        values = evaluate_in_blocks(program, rows, inputs | dict(enumerate(extra, 2 * count)))
+        for low, high in edges.values() if self.equations[0].is_density else ():
+            values = values * (high - low)
+        return values
+
+    def _values_of(self, equation: Equation, data: Any, edges: _Edges) -> Floats:
+        if not equation.levels:
+            return self._evaluate(replace(self, equations=(equation,)).raw_program(), data, edges)
+        own, evaluate = self._by_row(equation, data, edges)
+        return evaluate(own.values)
+
+    def _shifts_of(self, equation: Equation, values: Floats, data: Any, edges: _Edges) -> Iterator[Floats]:
+        if not equation.levels:
+            return curve_shifts(equation, lambda moved: self._values_of(moved, data, edges), values)
+        own, evaluate = self._by_row(equation, data, edges)
+        return own.curve_shifts(evaluate, values)
+
+    def _by_row(
+        self, equation: Equation, data: Any, edges: _Edges
+    ) -> tuple[RowParameters, Callable[[Floats], Floats]]:
+        """Return each row's own parameters, and what gives the equation's values from such."""
+        columns = self.column_programs()
+        own = RowParameters(equation, {by: self._evaluate(columns[by], data, {}) for by in equation.levels})
+        program = (
+            equation.scaling.written_into(own.formula.program) if equation.scaling else own.formula.program
         )
+        unknowns = (Program.variable(2 * len(self.features) + k) for k in range(len(own.formula.unknowns)))
+        program = program.substitute([*columns, *unknowns])
+        return own, lambda values: self._evaluate(program, data, edges, list(values))
 
     @property
     def has_likelihood(self) -> bool:
@@ -149,10 +190,6 @@ class Model(ModelContents):
         if not self.has_likelihood:
             raise InputError("This model does not know its parameters' errors. Fit it with symlab fit.")
         edges, own = self._edges(data), self.equations[0]
-
-        def evaluate(equation: Equation) -> Floats:
-            return self._evaluate(replace(self, equations=(equation,)).raw_program(), data, edges)
-
         rivals = []
         for share, rival in self.rivals:
             with suppress(InputError):  # The table may lack a column that only a rival reads.
@@ -163,7 +200,8 @@ class Model(ModelContents):
                     self.labels,
                 )
                 rivals.append((share, rival))
-        return curve_error(own, evaluate, rivals)
+        evaluate = partial(self._values_of, data=data, edges=edges)
+        return curve_error(own, evaluate, partial(self._shifts_of, data=data, edges=edges), rivals)
 
     def _inputs_of_the_noise(self, data: Any) -> dict[str, Floats]:
         first, found = self.equations[0], {}

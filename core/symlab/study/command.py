@@ -1,7 +1,6 @@
 """The command line that repeats a search exactly."""
 
 import re
-import shlex
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from itertools import takewhile
@@ -9,6 +8,7 @@ from itertools import takewhile
 from symlab.engine.evolve import find_method
 from symlab.errors import InputError
 from symlab.expression.printing.text import number_text
+from symlab.shell import command_line
 from symlab.study.results import Results
 from symlab.study.search import Search
 from symlab.study.settings import Range, Settings, load_preset, preset_names
@@ -68,7 +68,7 @@ def repeat_command(search: Search) -> str:
     """Return a command that gives the same equations, from the preset that needs the fewest options."""
     settings = repeatable(search)
     options = min((_options(name, settings) for name in preset_names()), key=len)
-    return shlex.join(["symlab", "search", *data_words(search.run.dataset, search.dataset), *options])
+    return command_line(["symlab", "search", *data_words(search.run.dataset, search.dataset), *options])
 
 
 def data_words(dataset_id: str, dataset: Dataset) -> list[str]:

@@ -25,7 +25,8 @@ def knowledge_of(settings: Settings, dataset: Dataset) -> Knowledge:
     typed = settings.model_dump(
         include={"noise", "definitions", "template", "require", "domain", "constants"}
     )
-    knowledge = Knowledge(**typed)
+    # The search sees a density of counts with errors of its own.
+    knowledge = replace(Knowledge(**typed), noise=settings.noise if dataset.bin_sizes is None else AUTO)
     if settings.require or settings.constants:
         knowledge = replace(knowledge, units=dict(dataset.units), target_unit=dataset.unit or None)
     if not settings.per_group:

@@ -59,7 +59,7 @@ def matched_table(models: Sequence[Model], table: Table, matches: Mapping[str, C
     typed, units, notes = dict(table.typed), dict(table.units), list(table.notes)
     for name, column in found.items():
         unit = matches[name].unit
-        if column == name or (column.casefold() == name.casefold() and name not in table.columns):
+        if column == name or (find_column(name, [column]) and name not in table.columns):
             units |= {column: unit} if unit else {}
             continue
         frame[name], units[name] = table.frame[column], unit or own_units[name]

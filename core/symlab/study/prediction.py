@@ -19,7 +19,7 @@ from symlab.study.scores import Score, score
 from symlab.tables.csv_out import safe_csv, safe_rows
 from symlab.tables.error_columns import ErrorColumns
 from symlab.tables.table import LARGEST_EXACT, Table
-from symlab.tables.units import convert, split_origin
+from symlab.units import convert_column, convert_errors, split_origin
 
 DEFAULT_LEVEL = 0.9
 _BLOCK_ROWS = 50_000
@@ -44,13 +44,20 @@ class Predictions:
     @cached_property
     def _columns(self) -> dict[str, str]:
         """The table's columns, by the model's name for each: its `t [ms]` may be the table's `t [s]`."""
-        known, columns = (*self.model.features, self.model.target), self.table.columns
+        model, columns = self.model, self.table.columns
+        known = (*model.features, model.target, *self._error_names, *model.optional_columns)
         names = dict(zip(columns, columns, strict=True))
-        for name in (name for name in known if name not in columns and name in self.model.units):
+        for name in (name for name in known if name not in columns):
             alike = [c for c in columns if c not in known and split_name(c)[0] == split_name(name)[0]]
             if len(alike) == 1 and self.table.unit(alike[0]):
                 names[alike[0]] = name
         return {name: column for column, name in names.items()}
+
+    @property
+    def _error_names(self) -> list[str]:
+        """The columns that gave the training rows their errors or weights."""
+        given = self.model.given_errors
+        return [*given.both, *given.above, *given.below, *filter(None, [given.weights])] if given else []
 
     @cached_property
     def sources(self) -> dict[str, str]:
@@ -90,26 +97,25 @@ class Predictions:
         if given.weights and not sources.of_target:
             weights = self.table.numbers(columns[given.weights])
             return np.where(weights > 0, weights, np.nan) ** -0.5
-        # An error is a difference, which a unit's offset does not change.
-        return np.array(
-            sources.sigmas(
-                lambda name: (
-                    self._converted(columns[name], name) - self._converted(columns[name], name, np.zeros(1))
-                )
-            )
-        )
+        return np.array(sources.sigmas(lambda name: self._errors_in(columns[name], name)))
 
-    def _converted(self, column: str, name: str, values: Floats | None = None) -> Floats:
-        values = self.table.numbers(column) if values is None else values
+    def _errors_in(self, column: str, name: str) -> Floats:
+        unit, values = self.table.unit(column) or self.model.units.get(name), self.values
+        values = values if self.truth is None else np.where(np.isnan(self.truth), values, self.truth)
+        try:
+            return convert_errors(
+                self.table.numbers(column), unit, self.model.unit or self.model.units.get(name), values
+            )
+        except InputError as error:
+            raise InputError(
+                f'The errors "{column}" are in {unit} and the target in {self.model.unit}, and {error}.'
+            ) from error
+
+    def _converted(self, column: str, name: str) -> Floats:
         theirs, ours = self.table.unit(column), self.model.units.get(name)
         if theirs and not ours and split_origin(theirs)[1]:
             raise InputError(f'"{column}" holds dates, but the model takes it as plain numbers. Give those.')
-        try:
-            return convert(values, theirs, ours) if ours and theirs else values
-        except InputError as error:
-            raise InputError(
-                f'"{column}" is in {theirs}, but the model takes it in {ours}, and {error}. Give it in {ours}.'
-            ) from error
+        return convert_column(self.table.numbers(column), column, theirs, ours, "the model")
 
     @cached_property
     def values(self) -> Floats:
@@ -205,14 +211,26 @@ class Predictions:
     def table_remarks(self) -> list[str]:
         """Return what was assumed in reading the table, and what was converted."""
         said = list(self.table.notes)
-        if (given := self.model.given_errors) and self.errors is None:
-            lacking = quoted(filter(None, [*given.both, *given.above, *given.below, given.weights]))
+        if self.errors is not None and (gaps := int(np.isnan(np.atleast_2d(self.errors)).any(axis=0).sum())):
+            said.append(
+                f"{quoted(self._error_names)} has no number on {gaps:,} of {len(self.values):,} rows, whose intervals "
+                "take errors like those of the training rows."
+            )
+        if self.model.given_errors and self.errors is None:
+            lacking = quoted(self._error_names)
             cause = (
                 f"The table lacks {lacking}" if lacking else "The model was fitted with a covariance matrix"
             )
             said.append(f"{cause}, so the intervals take errors like those of the training rows.")
         for feature, edges in self.model.equations[0].bins.items():
             has_edges = all(find_column(edge, list(self._columns)) for edge in edges)
+            if self.model.equations[0].is_density:
+                said.append(
+                    f'Each prediction is the number of events in its bin of "{feature}".'
+                    if has_edges
+                    else f'The table lacks {quoted(edges)}, so each prediction is events for each unit of "{feature}".'
+                )
+                continue
             said.append(
                 f'Each prediction is the mean over its bin of "{feature}", as in the fit.'
                 if has_edges

@@ -13,6 +13,7 @@ from symlab.engine.method import Knowledge
 from symlab.errors import InputError
 from symlab.expression.parser import parse
 from symlab.likelihoods import Likelihood
+from symlab.likelihoods.counting import Poisson
 from symlab.model import Equation
 from symlab.study.execution.tasks import SplitRows
 from symlab.study.fits.columns import mean_over_each_bin
@@ -77,13 +78,15 @@ class Search:
 
         A scan has none: the error at an unseen position is mostly its bias, of which the noise knows nothing.
         """
+        if self.dataset.bin_sizes is not None:
+            return Poisson()
         return None if self.is_scan else equation.noise
 
     def values_of(self, equation: Equation) -> Floats:
         """Return an equation's value on every row. One that was fitted to bins gives its mean over each."""
         return (
             mean_over_each_bin(equation, self.dataset)
-            if equation.bins
+            if equation.bins or self.dataset.bin_sizes is not None
             else equation.predict(self.rows.table.X)
         )
 
@@ -107,7 +110,8 @@ class Search:
 
 
 def split_rows(dataset: Dataset, split: Split, knowledge: Knowledge = Knowledge()) -> SplitRows:
-    return SplitRows(search_table(dataset, knowledge, split.groups), split.labels, split.in_blocks)
+    table = search_table(dataset, knowledge, split.groups)
+    return SplitRows(table, split.labels, split.in_blocks, dataset.bin_sizes)
 
 
 def starting_equations(settings: Settings, dataset: Dataset) -> list[Equation]:

@@ -1,6 +1,7 @@
 """A table that is ready to fit."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -8,11 +9,15 @@ import numpy as np
 import pandas as pd
 
 from symlab.arrays import Floats, Ints
+from symlab.errors import InputError
 from symlab.model import Derived
 from symlab.names import with_unit
 from symlab.tables.error_columns import ErrorColumns
 from symlab.tables.request import DataRequest
 from symlab.tables.table import BadCell, Table
+from symlab.units import convert_errors
+
+_UNEVEN = 0.02
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,14 +67,24 @@ class Dataset:
         """The target's error below and above each row's value. Both are positive."""
         if self.covariance is not None:
             return (np.sqrt(self.covariance.diagonal()),) * 2
-        return self.error_columns.sigmas(self.numbers) if self.error_columns.of_target else None
+        return self._listed_errors() if self.error_columns.of_target else None
+
+    def _listed_errors(self) -> tuple[Floats, Floats]:
+        return self.error_columns.sigmas(lambda column: self.errors_in(column, self.target))
+
+    def errors_in(self, column: str, measured: str) -> Floats:
+        """Return a column of errors in the unit of the column that they belong to, wherever that can be done."""
+        with suppress(InputError):
+            units = self.units.get(column), self.units.get(measured)
+            return convert_errors(self.numbers(column), *units, self.numbers(measured))
+        return self.numbers(column)
 
     @cached_property
     def covariance(self) -> Floats | None:
         """The covariance of the target's errors, if one was given, with any columns of errors added to its diagonal."""
         if self.given_covariance is None or not self.error_columns.of_target:
             return self.given_covariance
-        return self.given_covariance + np.diag(np.mean(self.error_columns.sigmas(self.numbers), axis=0) ** 2)
+        return self.given_covariance + np.diag(np.mean(self._listed_errors(), axis=0) ** 2)
 
     @cached_property
     def errors(self) -> Floats | None:
@@ -79,13 +94,24 @@ class Dataset:
     @cached_property
     def feature_errors(self) -> dict[str, Floats]:
         """Each row's σ, for the features that have one."""
-        return {name: np.abs(self.numbers(column)) for name, column in self.error_columns.features.items()}
+        return {
+            name: np.abs(self.errors_in(column, name)) for name, column in self.error_columns.features.items()
+        }
 
     @cached_property
     def bins(self) -> dict[str, tuple[Floats, Floats]]:
         """Each row's low and high edge, for the features that are binned."""
         edges = self.error_columns.bins
         return {name: (self.numbers(low), self.numbers(high)) for name, (low, high) in edges.items()}
+
+    @cached_property
+    def bin_sizes(self) -> Floats | None:
+        """Each bin's size, if the target counts events in bins that differ, so that a formula is their density."""
+        if not self.bins or self.weights is not None or self.y.min() < 0 or (self.y % 1).any():
+            return None
+        sizes = np.prod([high - low for low, high in self.bins.values()], axis=0)
+        # Edges that were printed to a few digits make even bins differ slightly.
+        return sizes if sizes.min() > 0 and np.ptp(sizes) > _UNEVEN * sizes.max() else None
 
     @cached_property
     def weights(self) -> Floats | None:

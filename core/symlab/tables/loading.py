@@ -21,7 +21,9 @@ from symlab.tables.examples import EXAMPLE_TABLES, example_table
 from symlab.tables.problems import PROBLEMS
 from symlab.tables.reading.choice import ChoiceNeeded, record_choice
 from symlab.tables.reading.files import Upload, read_file
+from symlab.tables.reading.formats.memory import read_columns
 from symlab.tables.reading.joining import join
+from symlab.tables.reading.uncertain import with_errors_apart
 from symlab.tables.request import DataRequest, Description, Reading
 from symlab.tables.table import Table
 
@@ -34,14 +36,17 @@ _GIVEN_ERRORS, _GIVEN_COVARIANCE = "given errors", "the given matrix"
 Source = str | os.PathLike[str] | Sequence[str | os.PathLike[str]] | DataRequest
 
 
-def load_dataset(source: Source | pd.DataFrame | Mapping[str, Any], **options: Any) -> Dataset:
+def load_dataset(
+    source: Source | pd.DataFrame | Mapping[str, Any], *, formula: str | None = None, **options: Any
+) -> Dataset:
     """Return the dataset for a path, several paths, a built-in name, a whole request or columns in memory.
 
     The options are the command line's. One that may be repeated there takes a text or a list of texts.
 
     Args:
-        source: A file, a list of files with the same columns, a pandas frame, a mapping from name to column,
-            or "supercdms", "simulated", "E1" and so on.
+        source: A file, a list of files with the same columns, a pandas frame, an astropy table, a mapping from
+            name to column, or "supercdms", "simulated", "E1" and so on.
+        formula: What it is to be fitted with, if that is known. Gaps in the columns that it does not read are harmless.
         target: The column to predict; by default `y`, or else the last measured one.
         features, exclude: The columns to predict from, or to leave out.
         groups: The column that marks rows which are held out together.
@@ -63,7 +68,7 @@ def load_dataset(source: Source | pd.DataFrame | Mapping[str, Any], **options: A
     is_matrix = not isinstance(matrix, str | os.PathLike | None)
     if matrix is not None:
         options |= {"covariance": None if is_matrix else os.fspath(matrix)}
-    if isinstance(source, pd.DataFrame | Mapping):
+    if hasattr(source, "keys"):
         table, description = _from_columns(source, options)
     else:
         request = _request(source, options)
@@ -73,19 +78,23 @@ def load_dataset(source: Source | pd.DataFrame | Mapping[str, Any], **options: A
             with_covariance(table, matrix),
             replace(description, covariance=_GIVEN_COVARIANCE),
         )
-    return describe(table, description)
+    return describe(table, description, formula)
 
 
-def load_targets(source: Source, targets: Sequence[str], **options: Any) -> list[Dataset]:
+def load_targets(
+    source: Source, targets: Sequence[str], *, formula: str | None = None, **options: Any
+) -> list[Dataset]:
     """Return a dataset for each target, or for the default one. They share their rows, and no target is a feature."""
     request = _request(source, options)
-    return describe_targets(load_table(request), request.description, targets)
+    return describe_targets(load_table(request), request.description, targets, formula)
 
 
-def describe_targets(table: Table, shared: Description, targets: Sequence[str]) -> list[Dataset]:
+def describe_targets(
+    table: Table, shared: Description, targets: Sequence[str], formula: str | None = None
+) -> list[Dataset]:
     """As `load_targets`, for a table that has been read."""
     if len(targets) < 2:
-        return [describe(table, replace(shared, target=next(iter(targets), shared.target)))]
+        return [describe(table, replace(shared, target=next(iter(targets), shared.target)), formula)]
     if shared.errors or shared.covariance or shared.errors_above or shared.errors_below:
         raise InputError("Errors belong to one target, but several were given. Search for each on its own.")
     if both := [target for target in targets if target in ",".join(shared.features).split(",")]:
@@ -94,6 +103,7 @@ def describe_targets(table: Table, shared: Description, targets: Sequence[str]) 
         describe(
             table,
             replace(shared, target=target, exclude=(*shared.exclude, *(t for t in targets if t != target))),
+            formula,
         )
         for target in targets
     ]
@@ -135,24 +145,13 @@ def read_uploads(uploads: Sequence[Upload], request: DataRequest) -> Table:
     return _read(uploads, replace(request, sources=tuple(upload.name for upload in uploads)))
 
 
-def _from_columns(
-    columns: pd.DataFrame | Mapping[str, Any], options: dict[str, Any]
-) -> tuple[Table, Description]:
-    errors = np.asarray(options.get("errors"))
-    try:
-        frame = pd.DataFrame(columns).rename(columns=str).reset_index(drop=True)
-        if errors.size and errors.dtype.kind in "iuf":
-            frame.insert(frame.shape[1], _GIVEN_ERRORS, errors)
-            options = options | {"errors": _GIVEN_ERRORS}
-    except ValueError as error:
-        raise InputError(f"The columns do not make a table: {error}.") from None
-    if frame.columns.has_duplicates or frame.empty:
-        raise InputError("The table needs rows, and a name of its own for each column.")
+def _from_columns(source: Any, options: dict[str, Any]) -> tuple[Table, Description]:
     _refuse_unknown(options, vars(Description()))
-    numeric = frame.select_dtypes(["number", "bool"], exclude=["complex", "timedelta"]).columns
-    frame = frame.astype({name: np.float64 if name in numeric else "str" for name in frame})
+    errors, extra = np.asarray(getattr(options.get("errors"), "magnitude", options.get("errors"))), {}
+    if errors.size and errors.dtype.kind in "iuf":
+        extra, options = {_GIVEN_ERRORS: options["errors"]}, options | {"errors": _GIVEN_ERRORS}
     request = DataRequest.from_fields(options)
-    return _with_its_covariance(Table("the table", frame), request), request.description
+    return _with_its_covariance(with_errors_apart(read_columns(source, extra)), request), request.description
 
 
 def _with_its_covariance(table: Table, request: DataRequest) -> Table:
@@ -173,7 +172,9 @@ def _distinct_paths(sources: Sequence[str]) -> list[Path]:
 def _read(files: Sequence[Path | Upload], request: DataRequest) -> Table:
     if not files:
         raise InputError("Give a file to read.")
-    return supercdms.recognise(join((_named(_read_file(file, request.reading)) for file in files), request))
+    return supercdms.recognise(
+        join((with_errors_apart(_named(_read_file(file, request.reading))) for file in files), request)
+    )
 
 
 def _named(table: Table) -> Table:

@@ -14,7 +14,6 @@ description took its place.
 import hashlib
 import json
 import math
-import shlex
 import time
 from dataclasses import asdict, replace
 from pathlib import Path
@@ -29,6 +28,7 @@ from symlab.errors import InputError
 from symlab.expression.program import Program, Variable
 from symlab.files import replacing
 from symlab.model import Derived
+from symlab.shell import command_line
 from symlab.tables.dataset import Dataset
 from symlab.tables.error_columns import ErrorColumns
 from symlab.tables.request import DataRequest
@@ -59,7 +59,7 @@ class DamagedDataset(InputError):
     """A dataset's files are not as they were written."""
 
     def __init__(self, folder: Path, name: str = "", request: DataRequest | None = None) -> None:
-        origin = f"\nIt was loaded as: {shlex.join(request.words())}" if request and request.sources else ""
+        origin = f"\nIt was loaded as: {command_line(request.words())}" if request and request.sources else ""
         super().__init__(
             f"The stored dataset {name or folder.name} is damaged ({folder}). Load its file again with the same "
             "roles, cuts and units, on the Data page or in a search: that mends it, and its runs open again."

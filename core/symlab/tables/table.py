@@ -12,6 +12,7 @@ from symlab.errors import InputError
 from symlab.expression.program import Program
 from symlab.names import quoted, split_name, typed_column
 from symlab.tables.request import DataRequest, Description, Reading
+from symlab.units import convert_column
 
 # Up to here, a double holds every whole number.
 LARGEST_EXACT = 2**53
@@ -76,6 +77,17 @@ class Table:
     def unit(self, column: str) -> str | None:
         """Return a column's unit: the one that the file gives, or else the one in a name such as `Δt [µs]`."""
         return self.units.get(column) or split_name(column)[1]
+
+    def in_unit(self, column: str, wanted: str | None, owner: str) -> "Table":
+        """Return the table with a column converted to the unit that `owner` has for it, if both state one."""
+        given = self.unit(column)
+        if not (given and wanted) or given == wanted or not self.is_numeric(column):
+            return self
+        values = convert_column(self.numbers(column), column, given, wanted, owner)
+        # That times count from another midnight is no news.
+        said = [] if " since " in given else [f'"{column}" was converted from {given} to {wanted}.']
+        frame, units = self.frame.assign(**{column: values}), {**self.units, column: wanted}
+        return replace(self, frame=frame, units=units, notes=(*self.notes, *said))
 
     def is_numeric(self, column: str) -> bool:
         return self.frame[column].dtype == np.float64

@@ -55,12 +55,23 @@ class TookTooLong(InputError):
         )
 
 
-def confine(seconds: float | None = None) -> None:
-    """Hold every thread that starts from now on to reading, and to `seconds` of work at a stretch. It is for good."""
-    trusted = set(threading.enumerate())
+_trusted: set[threading.Thread] = set()
+
+
+def begin_page() -> None:
+    """Note that this thread draws a page. Whatever it was trusted with before, it is confined from now on."""
+    _trusted.discard(threading.current_thread())
+
+
+def confine(seconds: float | None = None, *others: threading.Thread) -> None:
+    """Hold every thread to reading, and to `seconds` of work at a stretch. It is for good.
+
+    Only the caller, which serves the connections, and the `others` are exempt, and only until they draw a page.
+    """
+    _trusted.update((threading.current_thread(), *others))
     if seconds:
-        watchdog = threading.Thread(target=_ration, args=(trusted, seconds), daemon=True)
-        trusted.add(watchdog)
+        watchdog = threading.Thread(target=_ration, args=(seconds,), daemon=True)
+        _trusted.add(watchdog)
         watchdog.start()
     home, compiled = paths.home(), _real(cache_folder())
     readable = [home, compiled, *map(_real, _own_files())]
@@ -72,7 +83,7 @@ def confine(seconds: float | None = None) -> None:
     def judge(event: str, arguments: tuple[Any, ...]) -> None:
         if event != "open" and event not in _CHANGES and event not in _REACHING_OUT:
             return
-        if threading.current_thread() in trusted:
+        if threading.current_thread() in _trusted:
             return
         named = [_real(path) for path in arguments[: _CHANGES.get(event, 1)] if _is_path(path)]
         if event == "open" and not arguments[2] & _WRITING:
@@ -103,7 +114,7 @@ def _real(path: Any) -> Path:
     return Path(os.path.realpath(os.fsdecode(path)))
 
 
-def _ration(trusted: set[threading.Thread], seconds: float) -> None:
+def _ration(seconds: float) -> None:
     """Raise `TookTooLong` in a thread that has worked for `seconds` since it last rested, until it rests."""
     process = psutil.Process()
     before: dict[threading.Thread, tuple[float, float]] = {}
@@ -111,7 +122,7 @@ def _ration(trusted: set[threading.Thread], seconds: float) -> None:
         time.sleep(_SECONDS_BETWEEN_LOOKS)
         used = {thread.id: thread.user_time + thread.system_time for thread in process.threads()}
         now = {}
-        for thread in set(threading.enumerate()) - trusted:
+        for thread in set(threading.enumerate()) - _trusted:
             total = used.get(thread.native_id or 0, 0.0)
             last, at_rest = before.get(thread, (0.0, 0.0))
             now[thread] = total, total if total == last else at_rest

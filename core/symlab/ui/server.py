@@ -79,10 +79,10 @@ def routes(pages: Iterable[str], shortcuts: Mapping[str, str]) -> list[Route]:
 async def lifespan(app: object) -> AsyncIterator[None]:
     """Get the engine and the slow imports ready while the browser is still opening."""
     compiler = None if is_compiled() else start_compiling()
-    threading.Thread(target=_get_ready, args=(compiler,), daemon=True).start()
+    (loader := threading.Thread(target=_get_ready, args=(compiler,), daemon=True)).start()
     if read_only():
         _write_what_pages_need()
-        confine(PUBLIC_SECONDS if public() else None)
+        confine(PUBLIC_SECONDS if public() else None, loader)
     yield
 
 

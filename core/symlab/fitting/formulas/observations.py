@@ -30,6 +30,8 @@ class Observations:
     input_errors: Mapping[int, Floats] = field(default_factory=dict)
     # Each row's low and high edge.
     bins: Mapping[int, tuple[Floats, Floats]] = field(default_factory=dict)
+    # Where the formula is a density and the rows are counts, the size of each row's bin.
+    bin_sizes: Floats | None = None
 
     def __len__(self) -> int:
         return len(self.X)
@@ -44,6 +46,7 @@ class Observations:
             self.labels,
             {index: errors[rows] for index, errors in self.input_errors.items()},
             {index: (low[rows], high[rows]) for index, (low, high) in self.bins.items()},
+            None if self.bin_sizes is None else self.bin_sizes[rows],
         )
 
     def sample(self, count: int) -> "Observations":
@@ -80,22 +83,26 @@ class Observations:
         }
 
     def inputs(self) -> Floats:
-        """Return what `averaged` programs read: `X` with each bin's middle, and then each bin's half width."""
-        if not self.bins:
+        """Return what `averaged` programs read: `X` with each bin's middle, each bin's half width, and any size."""
+        sizes = [] if self.bin_sizes is None else [self.bin_sizes]
+        if not (self.bins or sizes):
             return self.X
-        inputs = np.column_stack([self.X, *((high - low) / 2 for low, high in self.bins.values())])
+        inputs = np.column_stack([self.X, *((high - low) / 2 for low, high in self.bins.values()), *sizes])
         for index, (low, high) in self.bins.items():
             inputs[:, index] = (low + high) / 2
         return inputs
 
     def averaged(self, formula: Formula) -> Formula:
-        """Return the formula's mean over each row's bins, as a formula over `inputs`."""
-        if not self.bins:
+        """Return the formula's mean over each row's bins, times any `bin_sizes`, as a formula over `inputs`."""
+        count, extra = len(formula.columns), len(self.bins) + (self.bin_sizes is not None)
+        if not extra:
             return formula
-        count, extra = len(formula.columns), len(self.bins)
         places = [*range(count), *range(count + extra, count + extra + len(formula.unknowns))]
         program = formula.program.substitute(list(map(Program.variable, places)))
-        program = mean_over_bins(program, {index: count + place for place, index in enumerate(self.bins)})
+        if self.bins:
+            program = mean_over_bins(program, {index: count + place for place, index in enumerate(self.bins)})
+        if self.bin_sizes is not None:
+            program = Program.apply("mul", program, Program.variable(count + extra - 1))
         return replace(formula, program=program, columns=(*formula.columns, *("",) * extra))
 
     @np.errstate(all="ignore")

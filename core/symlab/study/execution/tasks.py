@@ -6,7 +6,9 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Protocol
 
-from symlab.arrays import Ints, Mask
+import numpy as np
+
+from symlab.arrays import Floats, Ints, Mask
 from symlab.engine.evolve import Fit, fit
 from symlab.engine.method import Problem, Recipe
 from symlab.errors import InputError
@@ -22,6 +24,8 @@ class SplitRows:
     labels: Ints
     # Rows of one block share their scatter, so a fit must judge its equations on whole blocks.
     in_blocks: bool = False
+    # Where the rows are counts and the equation is their density, the size of each row's bin.
+    bin_sizes: Floats | None = None
 
     @property
     def test(self) -> Mask:
@@ -42,7 +46,21 @@ class SplitRows:
         groups = None if every_group is None else every_group[seen]
         weights = None if table.weights is None else table.weights[seen]
         errors = None if table.errors is None else table.errors[..., seen]
-        return replace(table, X=table.X[seen], y=table.y[seen], groups=groups, weights=weights, errors=errors)
+        problem = replace(
+            table, X=table.X[seen], y=table.y[seen], groups=groups, weights=weights, errors=errors
+        )
+        return problem if self.bin_sizes is None else _as_density(problem, self.bin_sizes[seen])
+
+
+def _as_density(counts: Problem, sizes: Floats) -> Problem:
+    """Return counts for each unit of their bins. The search's equation is fitted to the counts themselves at the end.
+
+    A bin's error comes from its neighbours too, since its own count would give a low one too much weight.
+    """
+    density = counts.y / sizes
+    smoothed = np.convolve(np.pad(density, 1, mode="edge"), np.ones(3) / 3, mode="valid")
+    errors = np.sqrt(np.maximum(smoothed * sizes, 1)) / sizes
+    return replace(counts, y=density, errors=errors, weights=errors**-2)
 
 
 @dataclass(frozen=True)

@@ -120,12 +120,13 @@ def observe(
         {places[name]: texts for name, texts in labels.items() if name in places},
         {places[name]: sigma for name, sigma in dataset.feature_errors.items() if name in places},
         {places[name]: edges for name, edges in dataset.bins.items() if name in places},
+        dataset.bin_sizes,
     )
 
 
 def mean_over_each_bin(equation: Equation, dataset: Dataset, rows: Rows = EVERY_ROW) -> Floats:
     """Return the equation's value on some rows as a fit sees it, which is its mean where the dataset has bins."""
-    binned = replace(equation, bins=dataset.error_columns.bins)
+    binned = replace(equation, bins=dataset.error_columns.bins, is_density=dataset.bin_sizes is not None)
     return Model((binned,), dataset.target, dataset.derived).predict(dataset.frame.iloc[rows])
 
 

@@ -62,6 +62,13 @@ class FitPlot:
     def outlier_label(self) -> str:
         return "Outlier, set aside" if self.goodness.sets_outliers_aside else "Outlier, fitted"
 
+    @property
+    def per_unit(self) -> str:
+        """What follows the target's name if counts in bins are drawn as a density, such as " per GeV"."""
+        data = self.goodness.dataset
+        per = " × ".join(data.units.get(name) or f"unit of {name}" for name in data.bins)
+        return f" per {per}" * (data.bin_sizes is not None)
+
     def band_label(self, level: float) -> str:
         return f"{level:.0%} band" + ", enlarged" * FitVerdict(self.goodness).has_enlarged_errors
 
@@ -174,7 +181,9 @@ def fit_plot(
         raise InputError(
             f'The model has no variable "{against}" to draw it against. It has {quoted(variables)}.'
         )
-    X, y = inputs(data, model.features, model.labels, good.rows), data.y[good.rows]
+    # Counts in bins are drawn for each unit of the variable, as the curve of a density is.
+    sizes = np.ones(len(good.rows)) if data.bin_sizes is None else data.bin_sizes[good.rows]
+    X, y = inputs(data, model.features, model.labels, good.rows), data.y[good.rows] / sizes
     x, held = data.numbers(name)[good.rows], tuple(other for other in variables if other != name)
     if log_y is None:
         log_y = spans_decades(y[~good.outliers])
@@ -216,7 +225,7 @@ def fit_plot(
         bands = {level: model.band(at(grid), level) for level in LEVELS if model.has_likelihood}
         bars = (
             None if x_bars is None else x_bars[:, some],
-            None if y_bars is None else y_bars[:, some] * scale,
+            None if y_bars is None else y_bars[:, some] * scale / sizes[some],
         )
         return Series(
             label,
@@ -234,7 +243,10 @@ def fit_plot(
     some = np.argsort(x)[np.unique(np.linspace(0, len(x) - 1, _CURVE_POINTS).astype(int))]
     pull_bands = {
         level: Interval(
-            *((edge - model.predict(X[some])) / good.sigma[some] for edge in model.band(X[some], level))
+            *(
+                (edge - model.predict(X[some])) * (sizes / good.sigma)[some]
+                for edge in model.band(X[some], level)
+            )
         )
         for level in LEVELS
         if model.has_likelihood and len(every) == 1 and not held

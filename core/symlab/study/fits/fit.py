@@ -72,7 +72,9 @@ def fit_dataset(
         formula.columns[i]: dataset.error_columns.bins[formula.columns[i]]
         for i in optimum.objective.observed.bins
     }
-    equation = replace(optimum.equation.rewritten(typed, scaling), bins=bins)
+    is_density = dataset.bin_sizes is not None
+    bins = dict(dataset.error_columns.bins) if is_density else bins
+    equation = replace(optimum.equation.rewritten(typed, scaling), bins=bins, is_density=is_density)
     provenance = {"version": __version__, "fit": record.model_dump(mode="json")}
     return with_rows(Model((equation,), dataset.target, derived, dataset.units, provenance), dataset, rows)
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from symlab.errors import InputError
 from symlab.model import Model
-from symlab.names import match_columns
+from symlab.names import column_in_any_unit, match_columns
 from symlab.study.fits.options import fit_record
 from symlab.study.provenance import data_of
 from symlab.tables.dataset import Dataset
@@ -28,15 +28,15 @@ def dataset_for(model: Model, table: Table, typed: Description) -> Dataset:
     """Return the table with the model's own names, roles and cuts wherever none are `typed`."""
     used = model.raw_program().variables
     found = match_columns((*model.features, model.target), used, table.columns)
-    for name, column in {
-        **{model.features[i]: c for i, c in found.items()},
-        model.target: model.target,
-    }.items():
-        ours, theirs = model.units.get(name), table.unit(column)
-        if ours and theirs and ours != theirs:
-            raise InputError(f'"{column}" is in {theirs}, but the model has it in {ours}. Give it in {ours}.')
-    frame = table.frame.assign(**{model.features[index]: table.frame[name] for index, name in found.items()})
-    table = replace(table, frame=frame, units={**model.units, **table.units})
+    columns = {model.features[index]: column for index, column in found.items()}
+    if target := column_in_any_unit(model.target, [c for c in table.columns if c not in found.values()]):
+        columns[model.target] = target
+    for name, column in columns.items():
+        table = table.in_unit(column, model.units.get(name), "the model")
+    frame = table.frame.assign(**{name: table.frame[column] for name, column in columns.items()})
+    table = replace(
+        table, frame=frame, units={**{n: model.units[n] for n in columns if n in model.units}, **table.units}
+    )
     features = tuple(model.features[index] for index in used if model.features[index] not in model.labels)
     needed = {"target": model.target, "features": features}
     given = typed.given()

@@ -1,14 +1,16 @@
 """From a table to a dataset: roles for the columns, and only the rows that count."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from symlab.arrays import Floats, Mask
 from symlab.errors import InputError
+from symlab.expression.formula import columns_named
 from symlab.expression.parser import FormulaError
 from symlab.model import Derived
+from symlab.names import quoted
 from symlab.tables import supercdms
 from symlab.tables.covariance import check_positive
 from symlab.tables.dataset import Dataset
@@ -18,27 +20,45 @@ from symlab.tables.describing.derived import add_derived
 from symlab.tables.describing.roles import Roles, check_values, choose_roles, error_columns, need_numbers
 from symlab.tables.request import Description
 from symlab.tables.table import BadCell, Table
+from symlab.units import convert_errors, is_unit
 
 MAX_LISTED = 1_000
+_IDLE = "not in the formula, and empty on some rows"
 
 
 class IncompleteRows(InputError):
     """Rows lack a value that the dataset needs. `cells` lists the first of them."""
 
-    def __init__(self, count: int, total: int, cells: Sequence[BadCell]) -> None:
+    def __init__(
+        self, count: int, total: int, cells: Sequence[BadCell], features: Sequence[str] = ()
+    ) -> None:
         listed = [str(cell) for cell in cells[:10]] + ["…"] * (len(cells) > 10)
         head = f"{count:,} of {total:,} rows {'is' if count == 1 else 'are'} incomplete."
-        super().__init__("\n".join([head, *listed, "Fix the cells, or drop these rows (--drop-incomplete)."]))
-        self.count, self.cells = count, tuple(cells)
+        advice = "Fix the cells, leave their column out (--exclude), or drop these rows (--drop-incomplete)."
+        super().__init__("\n".join([head, *listed, advice]))
+        self.count, self.cells, self.features = count, tuple(cells), tuple(features)
 
 
-def describe(source: Table, description: Description | None = None) -> Dataset:
-    """Return the dataset that a description makes of a table."""
+def describe(source: Table, description: Description | None = None, formula: str | None = None) -> Dataset:
+    """Return the dataset that a description makes of a table.
+
+    If it is for a `formula` or a template, a column that this does not read neither spoils a row nor raises a question.
+    """
     description = description or Description()
     table, derived = add_derived(source, description.derive)
-    roles = choose_roles(table, description, derived)
+    used = None if formula is None else columns_named(formula, table.columns)
+    roles = choose_roles(table, description, derived, used or ())
     passes, fails, cut_columns, idle_cuts = _apply_cuts(table, description.cut)
-    features, left_out, doubts = _choose_features(table, ~fails, description, roles, derived)
+    features, left_out, doubts = _choose_features(table, ~fails, description, roles, derived, used)
+    idle = [
+        name for name in features if used and name not in used and (table.incomplete([name]) & ~fails).any()
+    ]
+    if idle and len(idle) < len(features):
+        description = replace(description, exclude=(*description.exclude, *idle))
+        features, left_out = (
+            tuple(name for name in features if name not in idle),
+            left_out | dict.fromkeys(idle, _IDLE),
+        )
     roles = _for_features(roles, features, table, description)
     lacking = _lacking(table, features, roles, ~fails)
     # Where a cut cannot tell, a bad cell makes the row incomplete; a formula without a value just fails.
@@ -46,7 +66,7 @@ def describe(source: Table, description: Description | None = None) -> Dataset:
     incomplete = np.logical_or.reduce(list(lacking.values()))
     cells = _list_cells(table, lacking, derived)
     if cells and not description.drop_incomplete:
-        raise IncompleteRows(int(incomplete.sum()), len(incomplete), cells)
+        raise IncompleteRows(int(incomplete.sum()), len(incomplete), cells, features)
     weightless = passes & (table.numbers(roles.weights) == 0) if roles.weights else np.zeros_like(passes)
     kept = passes & ~incomplete & ~weightless
     if not kept.any():
@@ -77,7 +97,26 @@ def describe(source: Table, description: Description | None = None) -> Dataset:
     )
     if dataset.covariance is not None:
         check_positive(dataset.covariance)
-    return dataset
+    return replace(dataset, notes=(*dataset.notes, *_about_units(dataset)))
+
+
+def _about_units(dataset: Dataset) -> Iterator[str]:
+    """Yield which units are mere labels, and which errors were converted. Refuse errors that cannot be."""
+    units, errors = dataset.units, dataset.error_columns
+    if labels := {units[c] for c in (*dataset.features, dataset.target) if not is_unit(units.get(c, "1"))}:
+        yield f"Kept as a label, and never converted: {quoted(sorted(labels), 5)}."
+    for column, measured in (
+        dict.fromkeys(errors.of_target, dataset.target) | {c: f for f, c in errors.features.items()}
+    ).items():
+        try:
+            if convert_errors(np.ones(1), units.get(column), units.get(measured), np.zeros(1))[0] != 1:
+                yield f'The errors "{column}" are in {units[column]}, and were converted to suit "{measured}".'
+        except InputError as error:
+            raise InputError(
+                f'"{column}" is in {units[column]} and "{measured}" in {units[measured]}, and {error}.'
+            ) from error
+    if dataset.bin_sizes is not None:
+        yield "The bins differ in size, so a formula gives events for each unit, and is multiplied by each bin's size."
 
 
 def _covariance(table: Table, description: Description, kept: Mask) -> Floats | None:
@@ -97,7 +136,9 @@ def _for_features(roles: Roles, features: Sequence[str], table: Table, descripti
     typed, errors = error_columns(table, description), roles.errors
     if strays := [column for column in (*typed.features, *typed.bins) if column not in features]:
         raise InputError(f'"{strays[0]}" is not a feature, so it can have no errors or bins of its own.')
-    sigmas = {name: column for name, column in errors.features.items() if name in features}
+    # Errors on a feature can be weighed only against errors on the target.
+    wanted = features if errors.of_target or description.covariance else typed.features
+    sigmas = {name: column for name, column in errors.features.items() if name in wanted}
     bins = {name: edges for name, edges in errors.bins.items() if name in features}
     return roles._replace(errors=replace(errors, features=sigmas, bins=bins))
 
@@ -122,7 +163,12 @@ def _apply_cuts(table: Table, cuts: Sequence[str]) -> tuple[Mask, Mask, list[str
 
 
 def _choose_features(
-    table: Table, rows: Mask, description: Description, roles: Roles, derived: Sequence[Derived]
+    table: Table,
+    rows: Mask,
+    description: Description,
+    roles: Roles,
+    derived: Sequence[Derived],
+    used: Collection[str] | None,
 ) -> tuple[tuple[str, ...], dict[str, str], list[str]]:
     """Return the features, why each other column without a role is not one, and notes on close calls."""
     # A value that each file was given marks its group, but may be a setting too.
@@ -157,7 +203,7 @@ def _choose_features(
         candidates = [column for column in chosen if column not in reasons and column not in leaks]
         reasons |= defaults.unfit_columns(frame, candidates, roles.target)
         candidates = [column for column in candidates if column not in reasons]
-        giveaways, notes = defaults.giveaways(frame, candidates, roles.target, roles.group)
+        giveaways, notes = defaults.giveaways(frame, candidates, roles.target, roles.group, used)
         reasons |= giveaways
     reasons |= leaks
     features = tuple(column for column in chosen if column not in reasons)

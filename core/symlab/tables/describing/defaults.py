@@ -11,10 +11,10 @@ from symlab.errors import InputError
 from symlab.names import split_name
 from symlab.tables import supercdms
 from symlab.tables.groups import TELLING, constant_within, groups_of, repeated_values, share_between
-from symlab.tables.reading.layout import UNIT
+from symlab.tables.reading.layout import looks_like_a_unit
 from symlab.tables.reading.numbers import is_number
 from symlab.tables.table import Table
-from symlab.tables.units import split_origin
+from symlab.units import split_origin
 
 IN_GROUPS = "constant within every group, so it gives the group away"
 LIKE_ERRORS = "probably errors, to be chosen as such (--errors)"
@@ -31,9 +31,7 @@ _INDEX_NAME = re.compile(
 )
 _RUN_NAME = re.compile(rf"(run|file|series|scan|batch|spill)({_NUMBERED})?", re.IGNORECASE)
 _VALUE = r"[-+−]?[0-9][0-9.,]{0,30}([eE][-+]?[0-9]+)?"
-_DRESSED = re.compile(
-    rf"[(<>~$€] ?{_VALUE}\)?|{_VALUE} ?([-€]|(±|\+/?-) ?{_VALUE}|\([0-9]+\)|(?![0-9]){UNIT})"
-)
+_DRESSED = re.compile(rf"[(<>~$€] ?{_VALUE}\)?|{_VALUE} ?(?:[-€]|(?P<unit>\D.*))")
 _ERROR_NAME = re.compile(
     r"(.*[ _.])?(err|errors?|unc|uncert|uncertainty|stderr|stdev|std|sem|stat|syst?)([ _.].*| ?[-+])?"
     r"|[deσ]y|yerr|(sigma|σ|d)[ _]y",
@@ -58,7 +56,18 @@ class SettingOrLabel(InputError):
         self.column, self.others = column, tuple(others)
 
 
-def default_target(table: Table, taken: Collection[str | None]) -> str:
+class ErrorsOrTarget(InputError):
+    """Three columns without names look like x, y and the errors of y."""
+
+    def __init__(self, value: str, error: str) -> None:
+        super().__init__(
+            f'The columns have no names, and "{error}" is small and positive. If it holds the errors of "{value}", '
+            f"choose it as those (--errors {error}). If not, choose the target (--target)."
+        )
+        self.value, self.error = value, error
+
+
+def default_target(table: Table, taken: Collection[str | None], used: Collection[str] = ()) -> str:
     """Return the column called y or target, or else the last numeric one that could be a measurement."""
     numeric = [
         column
@@ -93,6 +102,10 @@ def default_target(table: Table, taken: Collection[str | None]) -> str:
     inputs = len(measured) + len(set(taken) - {None})
     if len(measured) > 1 and inputs > 2 and _holds_errors(table.frame, measured[-1], behind_target=True):
         measured.pop()
+    if table.detected.header is False and len(measured) == 3 and measured[1] not in used:
+        x, y, last = (table.numbers(column) for column in measured)
+        if abs(np.sign(np.diff(x)).sum()) == len(x) - 1 and last.min() > 0 and np.median(last) < y.std() / 2:
+            raise ErrorsOrTarget(*measured[1:])
     return (measured or numeric)[-1]
 
 
@@ -106,12 +119,17 @@ def unfit_columns(frame: pd.DataFrame, candidates: Sequence[str], target: str) -
 
 
 def giveaways(
-    frame: pd.DataFrame, candidates: Sequence[str], target: str, group: str | None
+    frame: pd.DataFrame,
+    candidates: Sequence[str],
+    target: str,
+    group: str | None,
+    used: Collection[str] | None,
 ) -> tuple[dict[str, str], list[str]]:
     """Return the columns that only name the group, each with the reason, and a note for each close call.
 
     A column with one value in each group gives nothing away while the target varies within groups. Where the
     target does not, the column is a setting that causes it, unless the other inputs can account for the target.
+    Where a formula has `used` only some of the columns, that says which are settings.
     """
     frame = frame.dropna(subset=[target, group or target])
     if not len(frame):
@@ -133,6 +151,8 @@ def giveaways(
             by_level = frame[column].groupby(levels.labels).first()
             if accounted and not (by_level.is_monotonic_increasing or by_level.is_monotonic_decreasing):
                 labels.append(column)
+            elif used is not None and not set(candidates) <= set(used):
+                labels += [column] * (column not in used)
             elif accounted or not (by_level % 1).any():
                 raise SettingOrLabel(column, target, varying)
             else:
@@ -180,7 +200,8 @@ def _reason(column: pd.Series) -> str | None:
 def _dressed_number(column: pd.Series) -> str | None:
     """Return a cell such as "12 mm", "5%" or "(3.2)", if most of a text column is numbers or like that."""
     cells = column.iloc[:SAMPLE].dropna().tolist()[:100]
-    dressed = [cell for cell in cells if _DRESSED.fullmatch(cell)]
+    found = filter(None, map(_DRESSED.fullmatch, cells))
+    dressed = [match[0] for match in found if not match["unit"] or looks_like_a_unit(match["unit"])]
     return dressed[0] if dressed and 2 * (len(dressed) + sum(map(is_number, cells))) > len(cells) else None
 
 

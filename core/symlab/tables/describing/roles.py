@@ -1,6 +1,6 @@
 """The columns that are something other than a feature: target, groups, weights, errors and bin edges."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -30,7 +30,9 @@ class Roles(NamedTuple):
         return {self.target, *filter(None, (self.group, self.weights)), *self.errors.columns}
 
 
-def choose_roles(table: Table, description: Description, derived: Sequence[Derived] = ()) -> Roles:
+def choose_roles(
+    table: Table, description: Description, derived: Sequence[Derived] = (), used: Collection[str] = ()
+) -> Roles:
     """Return the columns that a description names, and for the other roles those that the table suggests."""
     names = (description.target, description.groups, description.weights)
     target, group, weights = (None if name is None else table.column(name) for name in names)
@@ -43,9 +45,9 @@ def choose_roles(table: Table, description: Description, derived: Sequence[Deriv
     target = target or (table.roles.target if table.roles.target not in taken else None)
     if target is None and per_file and table.is_numeric(per_file) and per_file not in features:
         target = per_file
-    target = target or default_target(table, taken | {column.name for column in derived})
+    target = target or default_target(table, taken | {column.name for column in derived}, used)
     spoken_for = {target, group, weights, *features, *table.named(description.exclude)}
-    errors = _with_suggested(errors, table, spoken_for, target == table.roles.target and not weights)
+    errors = _with_suggested(errors, table, spoken_for, None if weights else target)
     for role, columns in (
         ("target", [target]),
         ("weights", [weights]),
@@ -102,12 +104,14 @@ def check_values(table: Table, roles: Roles, rows: Mask) -> None:
 
 
 def _with_suggested(
-    given: ErrorColumns, table: Table, taken: set[str | None], same_target: bool
+    given: ErrorColumns, table: Table, taken: set[str | None], target: str | None
 ) -> ErrorColumns:
     """Add the errors and bins that the file's format names, unless the user gave others or left them out."""
     own = error_columns(table, table.roles)
     taken = taken | set(given.columns)
-    if same_target and not given.of_target:
+    if target and target in own.features:
+        own = replace(own, both=(own.features[target],), above=(), below=())
+    if target and (target == table.roles.target or target in own.features) and not given.of_target:
         both, above, below = (
             tuple(c for c in side if c not in taken) for side in (own.both, own.above, own.below)
         )

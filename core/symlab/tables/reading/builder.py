@@ -77,6 +77,7 @@ class Builder:
                 finished[index] = finished[index]._replace(unit=unit)
         # A trailing separator makes a column with neither a name nor a value.
         kept = [i for i, column in enumerate(finished) if self.names[i] or column.values.notna().any()]
+        kept = self._without_margin(kept, finished)
         table = assemble(
             name, dict(zip(self._distinct_names(kept), (finished[i] for i in kept), strict=True))
         )
@@ -92,6 +93,19 @@ class Builder:
             empty_rows=tuple(zip(np.searchsorted(lines, empty).tolist(), empty, strict=True)),
             notes=(*self.layout.notes, *self.notes.values()),
         )
+
+    def _without_margin(self, kept: list[int], finished: Sequence[Contents]) -> list[int]:
+        """Without a header, an instrument's settings may stand beside the first rows, set off by an empty column."""
+        gap = max(set(range(max(kept, default=0))) - set(kept), default=0)
+        is_margin = (
+            gap and 0 in kept and finished[0].values.dtype != float and pd.isna(finished[0].values.iloc[-1])
+        )
+        if self.layout.header or not is_margin:
+            return kept
+        self.notes["margin"] = (
+            f"The first {gap} columns are taken for settings beside the rows, and were not read."
+        )
+        return [index for index in kept if index > gap]
 
     def _without_furniture(self, block: Block) -> Block:
         """Pass over empty rows, rules, and any repeat of the header. Nearly every row is cleared by its first cell."""

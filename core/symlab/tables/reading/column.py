@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from symlab.arrays import Floats, Ints
 from symlab.tables.reading import numbers
-from symlab.tables.units import since
+from symlab.units import since
 
 _DATE = "[0-9]{4}-[0-9]{2}-[0-9]{2}"
 _MOMENT = f"^{_DATE}([T ][0-9]{{2}}:[0-9]{{2}}[0-9:.]*( ?(Z|[-+][0-9:]+))?)?$"

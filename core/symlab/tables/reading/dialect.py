@@ -92,6 +92,9 @@ class Dialect(NamedTuple):
         if self.separator == SCAN:
             return b"\n".join(map(_scan_row, text.split(b"\n")))
         if self.separator == " ":
+            text = (
+                re.sub(r" *(±|\+/-) *".encode(), rb"\1", text) if b"\xb1" in text or b"+/-" in text else text
+            )
             return _single_blanks(re.sub(b" # .*", b"", text) if b"#" in text else text)
         if self.separator and self.quote.encode() in text and f" {self.quote}".encode() in text:
             return re.sub(f"(?m)(^|{re.escape(self.separator)}) +(?={self.quote})".encode(), rb"\1", text)

@@ -88,10 +88,15 @@ def _open(file: Path | Upload) -> IO[bytes]:
 
 def _read(name: str, stream: IO[bytes], reading: Reading, nesting: int) -> Table:
     stream.seek(0)
-    head = stream.read(512)
+    start = stream.read(2**16 + 8)
     stream.seek(0)
+    # HDF5 lets a file begin with a block of the user's own, whose size is a power of two.
+    head = next((start[2**k :] for k in range(9, 17) if start[2**k :].startswith(b"\x89HDF\r\n")), start)[
+        :512
+    ]
+    head = start[:512] if start.startswith((b"PK", b"\x1f\x8b")) else head
     is_zip, is_gzip = head.startswith((b"PK\x03\x04", b"PK\x05\x06")), head.startswith(b"\x1f\x8b")
-    reader = next((reader for start, reader in _READERS.items() if head.startswith(start)), None)
+    reader = next((reader for sign, reader in _READERS.items() if head.startswith(sign)), None)
     if nesting > MAX_NESTING:
         raise InputError("archives are nested too deeply in it. Unpack it first.")
     if is_gzip:

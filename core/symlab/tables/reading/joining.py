@@ -10,12 +10,11 @@ import pandas as pd
 
 from symlab.errors import InputError
 from symlab.expression.printing.text import PLAIN_NUMBER
-from symlab.names import find_column, quoted
+from symlab.names import column_in_any_unit, find_column, quoted
 from symlab.tables import supercdms
 from symlab.tables.reading import limits
 from symlab.tables.request import DataRequest
 from symlab.tables.table import Table
-from symlab.tables.units import convert, split_origin
 
 
 def join(tables: Iterable[Table], request: DataRequest) -> Table:
@@ -61,26 +60,27 @@ def _typed_values(request: DataRequest) -> pd.Series | None:
 
 
 def _align(table: Table, first: Table) -> Table:
-    """Return a table with the first one's spelling and order of columns."""
-    names = {column: find_column(column, first.columns) for column in table.columns}
+    """Return a table with the first one's spelling, order and units of columns."""
+    names = {
+        column: column_in_any_unit(
+            column, [c for c in first.columns if c == column or c not in table.columns]
+        )
+        for column in table.columns
+    }
     extra = [column for column, name in names.items() if name is None]
     missing = [column for column in first.columns if column not in names.values()]
     if extra or missing or len(names) != len(first.columns):
         how = f"lacks {quoted(missing)}" if missing else f"also has {quoted(extra or table.columns)}"
         raise InputError(f"The files need the same columns, but unlike {first.name}, {table.name} {how}.")
+    for column, name in names.items():
+        table = table.in_unit(column, first.unit(str(name)), first.name)
     units = {str(names[column]): unit for column, unit in table.units.items()}
     typed = {str(names[column]): cells for column, cells in table.typed.items()}
-    frame = table.frame.rename(columns=names)[first.columns]
-    for column, unit in units.items():
-        # Each file's times count from its own first day.
-        if split_origin(unit)[1] and split_origin(first.units.get(column, ""))[1]:
-            frame[column] = convert(frame[column].to_numpy(), unit, first.units[column])
-            units[column] = first.units[column]
-    return replace(table, frame=frame, typed=typed, units=units)
+    return replace(table, frame=table.frame.rename(columns=names)[first.columns], typed=typed, units=units)
 
 
 def _shared_units(parts: Sequence[Table]) -> dict[str, str]:
-    """Return the units that any of the files gives, or say where two disagree."""
+    """Return the units that any of the files gives, or say where two disagree that the first file left open."""
     given: dict[str, tuple[str, str]] = {}
     for part in parts:
         for column, unit in part.units.items():

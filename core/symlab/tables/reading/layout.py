@@ -5,6 +5,7 @@ import unicodedata
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import pairwise, takewhile
 from typing import NamedTuple
 
 import numpy as np
@@ -13,16 +14,20 @@ import pyarrow as pa
 from symlab.arrays import Ints, Mask
 from symlab.tables.csv_out import restore
 from symlab.tables.reading.numbers import PADDING, is_missing, is_number
+from symlab.units import is_unit
 
 # How many of the first rows are looked at.
 SAMPLE_ROWS = 300
 
-_SYMBOL = (
-    r"[fpnuµμmckMGT]?(m|s|g|V|A|W|J|N|K|C|F|T|H|Hz|eV(ee|nr)?|Pa|[lL]|rad|mol|bar|Ω|[oO]hm|Bq|Gy|Sv)"
-    r"|°[CF]?|deg[CF]?|sec|min|h|c|dB|%|ppm|ADC|pe|PE|counts?|a\.u\.|arb\.?|units?|-|1"
+# What stands in a row of units without being one that can be converted.
+_LABEL = re.compile(
+    r"\[.*\]|\(.*\)|([kM]?eV(ee|nr)|dBm?|ADC|pe|PE|a\.u\.|arb\.?( units?)?|units?|-)(/\w{1,4})?"
 )
-UNIT = rf"({_SYMBOL})(\^?-?[0-9²³])?([/*· ]({_SYMBOL})(\^?-?[0-9²³])?){{0,4}}"
-_UNIT_CELL = re.compile(rf"\[.*\]|\(.*\)|{UNIT}")
+_COUNTER = re.compile("sequence|samples?|index", re.IGNORECASE)
+_REMARKS = re.compile("comments?|notes?|remarks?", re.IGNORECASE)
+_SENTENCE = re.compile(r"\S (on|at|by|in|of|the|with|from|for|and|is|was|were) \S")
+# Names, units and further remarks take up at most so many lines above the rows.
+_HEADER_LINES = 5
 RULE = r"[-=+|:\s]*"
 NO_UNIT = {"-", "–", "[-]", "(-)"}
 _PROSE = re.compile(r"\S+ \S+ \S|^[0-9]+ | [0-9]+$")
@@ -124,9 +129,17 @@ class _TableBody:
         # A title fills the first cell only, whereas the header of an index and one column leaves it empty.
         is_title = self.used > 1 and record.extent == 1
         is_prose = record.comment and any(cell.endswith(":") or "=" in cell for cell in filled)
+        is_prose |= (
+            record.comment
+            and all(" " not in cell for cell in filled)
+            and bool(_SENTENCE.search(" ".join(filled)))
+        )
         is_same = len(filled) > 1 and len(set(filled)) == 1
         full = 2 * len(filled) >= self.used and 2 * len(words) > len(filled)
         return self.fits(record) and full and not (is_title or is_prose or is_same)
+
+    def is_remark(self, record: Record) -> bool:
+        return not record.numbers and not any(map(is_missing, record.filled))
 
     def is_spoilt_row(self, record: Record) -> bool:
         """Recognise a row of labels and bad cells, which has as many words as a header, by its good cells."""
@@ -158,14 +171,39 @@ def find_layout(records: Sequence[Record], header: bool | None, skip: int | None
     rows = [record for record in records if not record.comment]
     if not any(record.numbers for record in rows[-100:]):
         return _without_numbers(rows) if header is not False else None
-    body = _TableBody(rows)
+    records, notes = _without_side_notes(records, _TableBody(rows))
+    body = _TableBody(rows := [record for record in records if not record.comment])
     first = next((row for row in rows if body.is_data(row)), body.rows[0])
     if header is False:
         return Layout(rows[0].line if skip is not None else _first_row(rows, body).line, body.width)
     found = records[0] if header and skip is not None else _find_header(records, first, body)
     if found is None and not header:
         return _without_header(rows, body)
-    return _with_header(found or _first_row(rows, body), records, body)
+    layout = _with_header(found or _first_row(rows, body), records, body)
+    return replace(layout, notes=(*layout.notes, *notes))
+
+
+def looks_like_a_unit(cell: str) -> bool:
+    return is_unit(cell) or _LABEL.fullmatch(cell) is not None
+
+
+def _without_side_notes(records: list[Record], body: _TableBody) -> tuple[list[Record], list[str]]:
+    """Cut off names to the right of the rows that head no column: a place for remarks, or an instrument's settings."""
+    end = max(row.extent for row in body.rows[-len(body.rows) // 2 :])
+    for at, (above, below) in enumerate(pairwise(records[:SAMPLE_ROWS])):
+        names, values = (record.cells[end : record.extent] for record in (above, below))
+        if names and all(map(_REMARKS.fullmatch, names)) and len(above.cells) > body.widest:
+            return [*records[:at], above._replace(cells=above.cells[:end]), *records[at + 1 :]], []
+        if (
+            names
+            and len(names) == len(values) == below.numbers
+            and not above.numbers
+            and all(map(is_number, values))
+        ):
+            cut = [record._replace(cells=record.cells[:end]) for record in (above, below)]
+            settings = ", ".join(f"{name} = {value}" for name, value in zip(names, values, strict=True))
+            return [*records[:at], *cut, *records[at + 2 :]], [f"Line {below.line} also says: {settings}."]
+    return records, []
 
 
 def column_names(layout: Layout) -> list[str]:
@@ -183,17 +221,20 @@ def _without_numbers(rows: Sequence[Record]) -> Layout | None:
 
 
 def _find_header(records: Sequence[Record], first: Record, body: _TableBody) -> Record | None:
-    """Take the last row of names above the data. It may be a comment, as NumPy writes it."""
+    """Take the row above a row of units, or else the last row of names above the data.
+
+    It may be a comment, as NumPy writes it.
+    """
     for comment in (False, True):
         above = [record for record in records if record.line < first.line and record.comment == comment]
         candidates = [record for record in above if body.is_header(record)]
         candidates = [record for record in candidates if not body.is_spoilt_row(record)] or candidates
-        if (
-            len(candidates) > 1
-            and _is_units(candidates[-1], candidates[-2], body)
-            and candidates[-2].line + 1 == candidates[-1].line
-        ):
-            return candidates[-2]
+        for names, units in reversed(list(pairwise(above[-_HEADER_LINES:]))):
+            has_names = names in candidates or (
+                len(names.filled) == body.used and body.is_numbered_header(names)
+            )
+            if has_names and names.line + 1 == units.line and _is_units(units, names, body):
+                return names
         if candidates:
             return candidates[-1]
         if not comment and (row := next(filter(body.is_numbered_header, [*above[-1:], first]), None)):
@@ -202,7 +243,10 @@ def _find_header(records: Sequence[Record], first: Record, body: _TableBody) -> 
 
 
 def _is_units(record: Record, above: Record, body: _TableBody) -> bool:
-    known = [cell for cell in record.filled if _UNIT_CELL.fullmatch(cell)]
+    known = [cell for cell in record.filled if looks_like_a_unit(cell) or _COUNTER.fullmatch(cell)]
+    if len(known) < len(record.filled):
+        # Beside a word that is no unit, the likes of "Volt" and "counts" are names too.
+        known = [cell for cell in known if len(cell) < 4 or not cell.isalpha()]
     # No column is called "-", and no row of data has only words or only dashes.
     measured = {cell for index, cell in enumerate(record.cells) if index in body.numeric}
     if NO_UNIT & set(record.filled) and not record.numbers:
@@ -221,7 +265,10 @@ def _with_header(header: Record, records: Sequence[Record], body: _TableBody) ->
     below = next((record for record in records if record.line > header.line), None)
     units = below if below and _is_units(below, header, body) and not body.is_data(below) else None
     width = max(header.extent, body.extent, min(len(header.cells), body.width))
-    start = next((r.line for r in records if r.line > (units or header).line), records[-1].line + 1)
+    rest = [record for record in records if record.line > (units or header).line]
+    # Further lines of words, such as a remark on each column, may stand between the units and the rows.
+    remarks = list(takewhile(body.is_remark, rest[:_HEADER_LINES])) if units else []
+    start = next((record.line for record in rest[len(remarks) :]), records[-1].line + 1)
     above = [r for r in records if r.line == header.line - 1 and (header.comment or not r.comment)]
     rivals = filter(body.is_header, above)
     notes = tuple(f"Line {header.line} is taken as the header, and line {r.line} as a title." for r in rivals)
@@ -230,6 +277,7 @@ def _with_header(header: Record, records: Sequence[Record], body: _TableBody) ->
             f"Line {header.line} is taken as the header. If line {below.line} is, skip the lines above it.",
         )
     notes += (f"Line {units.line} is taken as the units.",) if units else ()
+    notes += tuple(f"Line {record.line} is taken as a remark." for record in remarks if not record.comment)
     layout = Layout(start, width, header, units, notes=notes)
     return layout if body.fits(header) else replace(layout, problem=_mismatch(header, body))
 
@@ -263,6 +311,7 @@ def _first_row(rows: Sequence[Record], body: _TableBody) -> Record:
 def _mismatch(header: Record, body: _TableBody) -> str:
     return (
         f"line {header.line} looks like a header of {header.extent} names, but the rows below it have "
-        f"{body.extent} cells. Mend the header, set the separator (--separator), or say that there is no "
-        "header (--no-header)."
+        f'{body.extent} cells: "{" | ".join(header.filled)[:80]}" above "{" | ".join(body.rows[0].filled)[:80]}". '
+        "Mend the header, set the separator (--separator), give the lines above the names (--header --skip), or say "
+        "that there is no header (--no-header)."
     )

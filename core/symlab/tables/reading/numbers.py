@@ -27,7 +27,13 @@ def _written_with(mark: str, other: str) -> str:
 
 # "1,234" and "1.234" fit both patterns, with different values. So does a whole number, with the same.
 _WRITTEN_WITH = {".": _written_with(".", ","), ",": _written_with(",", ".")}
-_NUMBER = re.compile("|".join(_WRITTEN_WITH.values()))
+_DECIMAL = r"(?:[0-9]+[.,]?[0-9]*|[.,][0-9]+)(?:[eE][-+−]?[0-9]+)?"
+# A value with its error. A power of ten behind a bracket holds for both.
+UNCERTAIN = re.compile(
+    rf"\(?(?P<value>[-+−]?{_DECIMAL}) ?(?:\((?P<digits>[0-9]*[.,]?[0-9]+)|(?:±|\+/?-) ?(?P<error>{_DECIMAL}))"
+    r"(?:\)(?P<power>[eE][-+−]?[0-9]+)?)?"
+)
+_NUMBER = re.compile("|".join([*_WRITTEN_WITH.values(), f"^{UNCERTAIN.pattern}$"]))
 _TWO_READINGS = {mark: f"^{_SIGN}[1-9][0-9]{{0,2}}[{mark}][0-9]{{3}}$" for mark in ".,"}
 _OTHER = {".": ",", ",": "."}
 _USUALLY_MISSING = ["NA", "N/A", "n/a", "NaN", "nan", "-nan", "NULL", "null"]

@@ -12,7 +12,7 @@ from symlab.errors import InputError
 from symlab.figures.text import code, plain
 from symlab.tables.dataset import Dataset
 from symlab.tables.describing import IncompleteRows, editing
-from symlab.tables.describing.defaults import LIKE_ERRORS, SettingOrLabel
+from symlab.tables.describing.defaults import LIKE_ERRORS, ErrorsOrTarget, SettingOrLabel
 from symlab.tables.describing.derived import add_derived
 from symlab.tables.describing.roles import choose_roles
 from symlab.tables.error_columns import ErrorColumns
@@ -46,9 +46,23 @@ def show_problem(draft: Draft) -> None:
         st.error(plain(" ".join(str(draft.error).splitlines()[:2])), icon=":material/error:")
         show_bad_cells(draft.error.cells)
         dropping = replace(draft.description, drop_incomplete=True)
-        draft.offer("Drop the incomplete rows", dropping, type="primary")
+        gappy = tuple(dict.fromkeys(cell.column for cell in draft.error.cells))
+        without = replace(draft.description, exclude=(*draft.description.exclude, *gappy))
+        with st.container(horizontal=True):
+            draft.offer("Drop the incomplete rows", dropping, type="primary")
+            if set(gappy) <= set(draft.error.features) and len(gappy) < min(
+                len(draft.error.features), _MOST_OFFERS + 1
+            ):
+                draft.offer(f"Keep them, and leave out {', '.join(map(code, gappy))}", without)
     elif draft.error is not None:
         session.show_error(draft.error)
+    if isinstance(draft.error, ErrorsOrTarget):
+        value, last = draft.error.value, draft.error.error
+        with st.container(horizontal=True):
+            draft.offer(
+                f"{code(last)} holds the errors", replace(draft.description, target=value, errors=(last,))
+            )
+            draft.offer(f"{code(last)} is the target", replace(draft.description, target=last))
     if isinstance(draft.error, SettingOrLabel):
         column, description = draft.error.column, draft.description
         answers = {

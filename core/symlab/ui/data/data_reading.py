@@ -13,6 +13,7 @@ from symlab.figures.text import code, plain
 from symlab.tables.loading import read_uploads
 from symlab.tables.reading.choice import ChoiceNeeded
 from symlab.tables.reading.files import Upload
+from symlab.tables.reading.formats.text import first_lines
 from symlab.tables.request import DECIMALS, SEPARATORS, DataRequest, Reading
 from symlab.tables.summary import counted, how_read
 from symlab.tables.table import Table
@@ -23,6 +24,7 @@ from symlab.ui.fields import NONE, Form, select_or_none
 
 FORMATS = "CSV or other text, xlsx, Parquet, ROOT, HEPData, HDF5, NumPy or FITS, also in a zip or gzip."
 
+_LINES_SHOWN = 40
 _OPTIONS: dict[str, list[Any]] = {
     "separator": list(SEPARATORS),
     "decimal": list(DECIMALS),
@@ -115,6 +117,8 @@ def uploaded_table(key: str) -> Table | None:
     detected = plain(how_read(table.detected)) if table else ""
     with st.expander(f"Reading {name}", expanded=True, icon=":material/table_view:"):
         is_valid = _settings(files, table.detected if table else Reading(), f"{key}-{files.serial}")
+        if files.is_text:
+            _pick_names(files, table.detected if table else None, f"{key}-{files.serial}")
         if len(files.uploads) > 1:
             _values(files, f"{key}-{files.serial}")
         if table is not None:
@@ -160,6 +164,42 @@ def _settings(files: _Files, detected: Reading, prefix: str) -> bool:
         files.change(replace(files.request, reading=replace(files.request.reading, skip=skip)))
         st.rerun()
     return not form.problems
+
+
+def _pick_names(files: _Files, detected: Reading | None, prefix: str) -> None:
+    """Show the file's first lines as they are. A click on one makes it the row of names."""
+    header = (detected.skip or 0) + 1 if detected and detected.header else 0
+    lines = first_lines(
+        files.uploads[0].content, files.request.reading.encoding, max(header + 10, _LINES_SHOWN)
+    )
+    key = f"{prefix}-lines-{header}"
+
+    def clicked() -> None:
+        for row, _ in st.session_state[key].selection.cells:
+            files.change(
+                replace(files.request, reading=replace(files.request.reading, header=True, skip=row))
+            )
+
+    if lines:
+        st.caption("The file begins like this. If the names come from the wrong line, click the right one.")
+        shown = pd.DataFrame(
+            {"line": range(1, len(lines) + 1), "text": [line[:300].expandtabs() for line in lines]}
+        )
+        shown.insert(1, "read as", ["names" if line == header else "" for line in shown["line"]])
+        st.dataframe(
+            shown,
+            height=180,
+            row_height=24,
+            hide_index=True,
+            column_config={
+                "line": st.column_config.Column(width=40),
+                "read as": st.column_config.Column(width=60),
+                "text": st.column_config.Column(width="large"),
+            },
+            key=key,
+            on_select=while_shown("lines", key, clicked),
+            selection_mode="single-cell",
+        )
 
 
 def _shown(value: object) -> str:

@@ -1,6 +1,5 @@
 """A dataset on screen: what was assumed, its statistics, its correlations and its rows."""
 
-import shlex
 from collections.abc import Sequence
 
 import pandas as pd
@@ -10,6 +9,7 @@ import streamlit as st
 from symlab.figures import data_figures
 from symlab.figures.detector import detector_figure
 from symlab.figures.text import code, number, plain, without_options
+from symlab.shell import command_line
 from symlab.study.command import data_words
 from symlab.tables import summary, supercdms
 from symlab.tables.csv_out import safe_csv
@@ -101,7 +101,9 @@ def show_rows(dataset_id: str) -> None:
             "text/csv",
             icon=":material/download:",
         )
-        st.code(shlex.join(["symlab", "inspect", *data_words(dataset_id, dataset)]), "shell", wrap_lines=True)
+        st.code(
+            command_line(["symlab", "inspect", *data_words(dataset_id, dataset)]), "shell", wrap_lines=True
+        )
 
 
 def show_preview(frame: pd.DataFrame, visible: int) -> None:

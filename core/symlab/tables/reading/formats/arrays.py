@@ -1,6 +1,7 @@
 """Files of named arrays: NumPy, HDF5 and FITS. The last two need the extra `files`."""
 
 import math
+import pickletools
 import warnings
 from collections import defaultdict
 from collections.abc import Mapping
@@ -11,6 +12,7 @@ import numpy as np
 
 from symlab.errors import InputError
 from symlab.tables.reading import limits
+from symlab.tables.reading.builder import distinct_names
 from symlab.tables.reading.choice import choose, record_choice
 from symlab.tables.reading.formats.columnar import flatten, from_numpy, reporting_damage, table_of
 from symlab.tables.request import Reading
@@ -51,19 +53,35 @@ def read_hdf5(name: str, stream: IO[bytes], reading: Reading) -> Table:
 def read_fits(name: str, stream: IO[bytes], reading: Reading) -> Table:
     with reporting_damage("FITS"), warnings.catch_warnings(action="ignore"):
         from astropy.io import fits
-        from astropy.table import Table as FitsTable
 
-        units = {
-            unit.name or str(number): unit for number, unit in enumerate(fits.open(stream, memmap=False))
-        }
+        hdus = list(fits.open(stream, memmap=False))
+        names = [hdu.name or str(number) for number, hdu in enumerate(hdus)]
+        keys = [
+            f"{name},{hdu.ver}" if names.count(name) > 1 else name
+            for name, hdu in zip(names, hdus, strict=True)
+        ]
+        units = dict(zip(distinct_names(keys), hdus, strict=True))
         tables = [key for key, unit in units.items() if type(unit) in (fits.BinTableHDU, fits.TableHDU)]
         holds = [f"{key} (an image of {unit.shape})" for key, unit in units.items() if key not in tables]
-        chosen = choose("table", reading.table, tables, holds)
-        limits.check_shape("the table", units[chosen].header["NAXIS2"], len(units[chosen].columns))
-        columns = FitsTable.read(units[chosen], unit_parse_strict="silent").columns
-        table = _table(name, {key: np.ma.asanyarray(column.data) for key, column in columns.items()}, reading)
-        given = {c.name: c.unit for c in units[chosen].columns if c.unit and c.name in table.columns}
+        hdu = units[chosen := choose("table", reading.table, tables, holds)]
+        limits.check_shape("the table", hdu.header["NAXIS2"], len(hdu.columns))
+        table = _table(name, {column.name: _with_nulls(hdu.data, column) for column in hdu.columns}, reading)
+        stated = {column.name: column.unit for column in hdu.columns}
+        given = {name: unit for name in table.columns if (unit := stated.get(name.partition("[")[0]))}
     return record_choice(replace(table, units={**table.units, **given}), "table", chosen, tables, asked=True)
+
+
+def _with_nulls(rows: Any, column: Any) -> np.ndarray:
+    """Astropy scales a column, but the standard defines its nulls by what is stored, before any scaling."""
+    stored = rows.view(np.ndarray)[column.name]
+    if column.ascii:
+        is_null = np.isin(np.char.strip(stored), [b"", str(column.null or "").strip().encode()])
+    else:
+        is_null = stored == (
+            0 if column.format.endswith("L") else np.nan if column.null is None else column.null
+        )
+    values = np.asarray(rows[column.name])
+    return np.ma.array(values, mask=is_null.reshape(values.shape) if is_null.size == values.size else False)
 
 
 def _load(stream: IO[bytes]) -> np.ndarray:
@@ -78,17 +96,47 @@ def _load(stream: IO[bytes]) -> np.ndarray:
 
 
 def _with_pandas_frames(arrays: dict[str, Any]) -> dict[str, Any]:
-    """`DataFrame.to_hdf` keeps the columns of each type in a block, and their names beside it."""
+    """`DataFrame.to_hdf` keeps the columns of each type in a block, and their names beside it.
+
+    pandas' own reader unpickles those names, which could run code.
+    """
     frames = {path.rpartition("/")[0] for path, item in arrays.items() if "pandas_type" in item.parent.attrs}
-    found = {path: item for path, item in arrays.items() if path.rpartition("/")[0] not in frames}
-    for path, block in arrays.items():
-        if path not in found and path.endswith("_values") and block.ndim == 2 and block.dtype.kind in "fiub":
-            limits.check_shape("the table", *block.shape)
-            names = np.char.decode(arrays[path.removesuffix("values") + "items"][()].astype("S"))
-            found |= {
-                f"{path.rpartition('/')[0]}/{n}": cells for n, cells in zip(names, block[()].T, strict=True)
-            }
+    found = {path: item for path, item in arrays.items() if not any(path.startswith(f"{f}/") for f in frames)}
+    blocks: list[tuple[Any, np.ndarray]]
+    for frame in frames:
+        if (table := arrays.get(f"{frame}/table")) is not None:
+            limits.check_bytes("the table", table.nbytes, unpacked=True)
+            labels = [*_pickled_texts(table.parent, "info"), "index"]
+            index = {labels[labels.index("index_name") + 1] if "index_name" in labels else "": table["index"]}
+            blocks = [
+                (_pickled_texts(table, f"{field}_kind"), table[field]) for field in table.dtype.names[1:]
+            ]
+        else:
+            axis = arrays.get(f"{frame}/axis1")
+            index = {_attribute(axis, "name").removesuffix("N."): axis}
+            paths = [
+                p
+                for p, a in arrays.items()
+                if p.startswith(f"{frame}/block") and p.endswith("_values") and a.ndim == 2
+            ]
+            limits.check_bytes("the table", sum(arrays[path].nbytes for path in paths), unpacked=True)
+            blocks = [
+                (np.char.decode(arrays[p.removesuffix("values") + "items"][()].astype("S")), arrays[p][()])
+                for p in paths
+            ]
+        columns = {name: values for name, values in index.items() if name}
+        for names, block in blocks:
+            columns |= dict(zip(names, block.reshape(len(block), -1).T, strict=False))
+        order = _pickled_texts(table.parent, "non_index_axes") if table is not None else []
+        order = order or [name.decode() for name in arrays.get(f"{frame}/axis0", np.empty(0))[()].astype("S")]
+        found |= {f"{frame}/{name}": columns[name] for name in (*index, *order) if name in columns}
     return found or arrays
+
+
+def _pickled_texts(item: Any, attribute: str) -> list[str]:
+    """Return the texts in a pickled attribute. It is only scanned, and never run."""
+    steps = pickletools.genops(_attribute(item, attribute).encode() or b".")
+    return [str(value) for step, value, _ in steps if step.name == "UNICODE"]
 
 
 def _chosen(name: str, arrays: Mapping[str, Any], reading: Reading) -> Table:
@@ -121,16 +169,41 @@ def _table(name: str, arrays: Mapping[str, Any], reading: Reading) -> Table:
     limits.check_bytes("the table", sum(math.prod(a.shape) * a.dtype.itemsize for a in arrays.values()), True)
     if len(arrays) == 1 and (matrix := next(iter(arrays.values()))).ndim == 2:
         limits.check_shape("the table", *matrix.shape)
-        arrays = {f"column{number}": values for number, values in enumerate(matrix[()].T, 1)}
+        arrays = {f"column{number}": values for number, values in enumerate(_read(matrix).T, 1)}
     flat = {key: dict(flatten(key, _read(array))) for key, array in arrays.items()}
     limits.check_shape("the table", rows, sum(map(len, flat.values())))
     columns = {
         c: from_numpy(c, values, reading.decimal) for parts in flat.values() for c, values in parts.items()
     }
-    return table_of(name, columns, [key for key, parts in flat.items() if not parts])
+    table = table_of(name, columns, [key for key, parts in flat.items() if not parts])
+    units = {key: _attribute(array, "units") for key, array in arrays.items() if key in table.columns}
+    return replace(table, units={**table.units, **{key: unit for key, unit in units.items() if unit}})
+
+
+def _attribute(item: Any, name: str) -> str:
+    value = getattr(item, "attrs", {}).get(name, "")
+    return (
+        value.decode(errors="replace")
+        if isinstance(value, bytes)
+        else value
+        if isinstance(value, str)
+        else ""
+    )
 
 
 def _read(array: Any) -> np.ndarray:
-    """HDF5 gives its texts of varying length as objects."""
-    is_text = (array.dtype.metadata or {}).get("vlen") in (str, bytes)
-    return array[()].astype("S") if is_text else array[()]
+    """Return an array's values, by the CF conventions for gaps and packing if it has their attributes."""
+    if (array.dtype.metadata or {}).get("vlen") in (str, bytes):
+        return array[()].astype("S")
+    values, attributes = array[()], getattr(array, "attrs", {})
+    if values.dtype.kind in "iuf" and {"_FillValue", "missing_value", "scale_factor", "add_offset"} & {
+        *attributes
+    }:
+        gaps = np.hstack([attributes.get(name, []) for name in ("_FillValue", "missing_value")]).astype(
+            values.dtype
+        )
+        scaled = values * np.float64(attributes.get("scale_factor", 1)) + np.float64(
+            attributes.get("add_offset", 0)
+        )
+        return np.where(np.isin(values, gaps), np.nan, scaled)
+    return values

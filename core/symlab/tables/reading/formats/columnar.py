@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -17,6 +18,8 @@ from symlab.tables.table import LARGEST_EXACT, Table
 
 # An array with more numbers for each row is a waveform or an image, not a few quantities.
 MOST_ELEMENTS = 100
+# Steps of time that Arrow lacks, and how many of each make a second.
+_FINE_STEPS = {"ps": 1e12, "fs": 1e15, "as": 1e18}
 
 
 @contextmanager
@@ -46,8 +49,10 @@ def from_numpy(name: str, array: np.ndarray, decimal: str | None = None) -> Cont
     if array.dtype.kind == "S":
         array = np.char.decode(array, errors="backslashreplace")
     native = np.float64 if array.dtype.kind == "f" else array.dtype.newbyteorder("=")
-    if array.dtype.kind in "Mm" and np.datetime_data(array.dtype)[0] not in ("ms", "us", "ns"):
-        native = np.dtype(f"{array.dtype.kind}8[s]")
+    if array.dtype.kind in "Mm" and (step := np.datetime_data(array.dtype)[0]) not in ("ms", "us", "ns"):
+        if array.dtype.kind == "m" and step in _FINE_STEPS:
+            return Contents(pd.Series(array / np.ones((), array.dtype) / _FINE_STEPS[step]), unit="s")
+        native = np.dtype(f"{array.dtype.kind}8[{'ns' if step in _FINE_STEPS else 's'}]")
     cells = pa.array(np.ma.getdata(array).astype(native), mask=np.ma.getmaskarray(array))
     return from_arrow(name, pa.chunked_array(cells), decimal)
 

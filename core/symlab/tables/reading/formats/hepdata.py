@@ -1,35 +1,43 @@
-"""HEPData's CSV: a block of rows for each measured quantity, each below comments that qualify it."""
+"""HEPData's CSV and YAML: a block of rows for each measured quantity, each below comments that qualify it."""
 
 import io
 import re
 from dataclasses import replace
 from itertools import pairwise
-from typing import IO
+from typing import IO, Any
 
 import numpy as np
 import pandas as pd
 
-from symlab.names import find_column
+from symlab.names import find_column, with_unit
 from symlab.tables.reading import limits
 from symlab.tables.reading.choice import choose, record_choice
+from symlab.tables.reading.formats.columnar import reporting_damage
 from symlab.tables.reading.formats.text import read_text
 from symlab.tables.reading.numbers import is_number
 from symlab.tables.request import Description, Reading
 from symlab.tables.table import Table
 
-_START = re.compile(rb"#: (table_doi|data_file|keyword \w+):")
+_START = re.compile(rb"#: (table_doi|name|description|data_file|keyword \w+):")
+_YAML = re.compile(rb"^(in)?dependent_variables:", re.MULTILINE)
+# A description may go on over lines that are no comments, up to the next comment.
+_DESCRIPTION = re.compile(
+    rb'(?m)^"?#: description:.*\n(?:(?!"?#:)(?![-\d.,;\teE+%\s]*\d[,;\t][-\d.,;\teE+%\s]*$).*\n)+(?="?#:)'
+)
 _QUALIFIER = re.compile(r'"?#: (.*?)"?[,;]+"?([^,;].*?)"?[,;]*')
 _ABOUT_THE_TABLE = re.compile(r'"?#: (table_doi|name|description|data_file|keyword [^:]*):')
 
 
 def is_hepdata(head: bytes) -> bool:
-    return _START.search(head) is not None
+    return bool(_START.search(head) or _YAML.search(head))
 
 
 def read_hepdata(name: str, stream: IO[bytes], reading: Reading) -> Table:
     """Return the chosen block, with its quantity, errors and bin edges in their roles."""
     content = stream.read(limits.MAX_HEPDATA_BYTES + 1)
     limits.check_bytes("this HEPData file", len(content), limit=limits.MAX_HEPDATA_BYTES)
+    content = _yaml_as_csv(content) if _YAML.search(content[:512]) else content
+    content = _DESCRIPTION.sub(lambda found: b"#:\n" * found[0].count(b"\n"), content)
     blocks = _blocks(lines := content.splitlines())
     chosen = choose("table", reading.table, list(blocks), holds=["comments"])
     # Blank lines stand in for all the others, so that rows keep their line numbers.
@@ -39,6 +47,39 @@ def read_hepdata(name: str, stream: IO[bytes], reading: Reading) -> Table:
     table = read_text(name, io.BytesIO(text), replace(reading, skip=blocks[chosen].start))
     table = replace(table, detected=Reading())
     return record_choice(_with_roles(table), "table", chosen, list(blocks), asked=True)
+
+
+def _yaml_as_csv(content: bytes) -> bytes:
+    import yaml
+
+    def heading(variable: Any) -> str:
+        return with_unit(str(variable["header"]["name"]), variable["header"].get("units"))
+
+    def cells(variable: Any, value: Any) -> dict[str, Any]:
+        name = heading(variable)
+        found = {
+            name: value["value"] if "value" in value else (float(value["low"]) + float(value["high"])) / 2
+        }
+        found |= {f"{name} {edge.upper()}": value[edge] for edge in ("low", "high") if edge in value}
+        for number, error in enumerate(value.get("errors", ()), 1):
+            sides = error.get("asymerror") or dict.fromkeys(
+                ("plus", "minus"), str(error["symerror"]).lstrip("-")
+            )
+            label = error.get("label", f"error {number}")
+            found |= {f"{label} +": sides["plus"], f"{label} -": sides["minus"]}
+        return found
+
+    text = ""
+    with reporting_damage("HEPData"):
+        document = yaml.safe_load(content)
+        for quantity in document["dependent_variables"]:
+            text += "".join(f"#: {each['name']},{each['value']}\n" for each in quantity.get("qualifiers", ()))
+            parts = [
+                pd.DataFrame([cells(v, each) for each in v["values"]])
+                for v in (*document["independent_variables"], quantity)
+            ]
+            text += pd.concat(parts, axis=1).to_csv(index=False, lineterminator="\n") + "\n"
+    return text.encode()
 
 
 def _blocks(lines: list[bytes]) -> dict[str, slice]:
@@ -81,5 +122,10 @@ def _with_roles(table: Table) -> Table:
         otherwise = np.where(np.isnan(shares), np.where(cells.isin(["", "-"]), 0, np.nan), shares)
         given = table.numbers(column)
         frame[column] = np.where(np.isnan(given), otherwise * np.abs(table.numbers(target)), given)
+    for plus, minus in zip(above, below, strict=True):
+        # A negative "plus" lowers the value, so that source goes by its signs. Otherwise "minus" is a size.
+        shifts, is_signed = frame[[plus, minus]], frame[plus] < 0
+        frame[plus] = frame[plus].mask(is_signed, shifts.max(axis=1).clip(lower=0))
+        frame[minus] = frame[minus].mask(is_signed, shifts.min(axis=1))
     roles = Description(target=target, errors_above=above, errors_below=below, bins=tuple(bins))
     return replace(table, frame=frame, roles=roles)

@@ -46,7 +46,7 @@ def read_root(name: str, stream: IO[bytes], reading: Reading) -> Table:
 
 def _tree(name: str, tree: Any) -> Table:
     """Return a column for each number that every entry has, under the name that TTree::Draw knows."""
-    kinds = tree.typenames()
+    kinds = {path: _type_name(tree[path]) for path in tree.keys()}  # noqa: SIM118 (it iterates over branches)
     parents = {path[: sign.start()] for path in kinds for sign in re.finditer(r"/|\.(?!$)", path)}
     is_split = {path: path in parents and len(getattr(tree[path], "branches", [None])) > 0 for path in kinds}
     leaves = [path for path in kinds if not is_split[path]]
@@ -61,9 +61,15 @@ def _tree(name: str, tree: Any) -> Table:
     return table_of(name, columns, [path for path in leaves if not widths[path]])
 
 
+def _type_name(branch: Any) -> str:
+    with suppress(Exception):  # Uproot fails in many ways on a class that it does not know.
+        return str(branch.typename)
+    return ""
+
+
 def _width(branch: Any) -> int:
     """Return how many numbers a branch has for each entry. Its type does not show that it belongs to a list."""
-    with suppress(ValueError, NotImplementedError):  # An object that uproot cannot read, or NumPy hold.
+    with suppress(Exception):  # An object that uproot cannot read, or NumPy hold.
         first = branch.array(entry_stop=1)
         if "var *" not in str(first.type):
             return len(list(flatten("", first.to_numpy())))
@@ -98,18 +104,16 @@ def _histogram(name: str, histogram: Any) -> Table:
         usual, how = spread / np.sqrt(np.where(kept, entries, 1)), "what the other bins' spread implies"
     else:
         usual, how = np.sum(errors**2) / (np.abs(values).sum() or 1), "that of one entry"
-    is_even = np.ptp(sizes) <= 1e-6 * sizes.max()
-    if is_even and not is_profile and not (values % 1).any() and np.allclose(errors**2, values):
+    if not is_profile and not (values % 1).any() and np.allclose(errors**2, values):
         # The root of a count is no error of its own. Left without one, counts get Poisson's likelihood.
         errors = 0 * errors
     if errors.any() and (lacking := kept & (errors == 0)).any():
         errors = np.where(lacking, usual, errors)
         notes.append(f"{lacking.sum():,} bins have an error of 0, and are given {how}.")
-    units = _units(histogram, axes + content)
-    if not (is_profile or is_even):
-        values, errors = values / sizes, errors / sizes
-        units.pop(content, None)
-        notes.append("The bins differ in size, so their contents and errors are divided by it.")
+    if errors.any() and not is_profile and np.ptp(sizes) > 1e-6 * sizes.max():
+        notes.append(
+            "The bins differ in size. Their contents are no plain counts, so they are fitted as they are stored."
+        )
     columns |= {content: values} | ({f"{content}_error": errors} if errors.any() else {})
     roles = Description(
         target=content,
@@ -117,7 +121,7 @@ def _histogram(name: str, histogram: Any) -> Table:
         bins=tuple(f"{axis}={axis}_low,{axis}_high" for axis in axes),
     )
     table = _table(name, {column: cells[kept] for column, cells in columns.items()})
-    return replace(table, roles=roles, units=units, notes=tuple(notes))
+    return replace(table, roles=roles, units=_units(histogram, axes + content), notes=tuple(notes))
 
 
 def _graph(name: str, graph: Any) -> Table:

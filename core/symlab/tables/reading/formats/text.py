@@ -4,7 +4,10 @@ import io
 import math
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import replace
+from functools import partial
+from itertools import islice
 from statistics import mode
 from typing import IO
 
@@ -62,6 +65,18 @@ def read_text(name: str, stream: IO[bytes], reading: Reading) -> Table:
     doubts = () if builder.mark else _point_doubts(found)
     passed = (f"Comment lines among the rows were passed over: {comments:,}.",) * bool(comments)
     return replace(table, detected=detected, notes=(*table.notes, *passed, *doubts))
+
+
+def first_lines(content: bytes, encoding: str | None, count: int) -> list[str]:
+    """Return the first lines of a text file, as far as they can be read, for the user to point at the names."""
+    with suppress(InputError, LookupError):
+        text = io.TextIOWrapper(
+            io.BytesIO(content), encoding or _encoding(io.BytesIO(content)), errors="replace"
+        )
+        return [
+            line.rstrip("\n").lstrip("\ufeff") for line in islice(iter(partial(_read_line, text), ""), count)
+        ]
+    return []
 
 
 def _point_doubts(found: TextFormat) -> tuple[str, ...]:

@@ -9,7 +9,7 @@ from symlab.arrays import Floats
 from symlab.expression.operators import Operator
 from symlab.expression.program import Program
 from symlab.model import Equation
-from symlab.tables.units import read_unit, registry
+from symlab.units import read_unit, registry
 
 _POWERS = {"neg": 1.0, "abs": 1.0, "square": 2.0, "sqrt": 0.5, "psqrt": 0.5, "cbrt": 1 / 3}
 # These take arguments of one unit. The first few have that unit too, and the others none.

@@ -11,7 +11,7 @@ from symlab.arrays import Floats
 from symlab.engine.refined.constraints.units.inference import PLAIN_NUMBERS
 from symlab.errors import InputError
 from symlab.expression.parser import operator_named
-from symlab.tables.units import read_unit, registry
+from symlab.units import read_unit, registry
 
 # Pint's names for them. To Pint itself, h is an hour, G a gauss and g a gram.
 PHYSICAL_CONSTANTS = {
