@@ -15,10 +15,11 @@ if not models:
 model = models[0]
 predict_views.say_if_trained_on_simulation(model)
 level = predict_views.show_uncertainty(model)
-table = predict_views.choose_events(models)
-matches = match_columns(models, table) if table is not None else None
+unknown = predict_views.choose_unknown(models)
+table = predict_views.choose_events(models, unknown)
+matches = match_columns(models, table, unknown) if table is not None else None
 if table is not None and matches is not None:
-    predictions = predict_views.predictions_for(models, table, matches, level)
+    predictions = predict_views.predictions_for(models, table, matches, level, unknown)
     predict_views.show_counts(predictions)
     predict_views.show_scores(predictions)
     predict_views.show_figures(predictions)

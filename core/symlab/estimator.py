@@ -18,7 +18,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from symlab.arrays import Floats
 from symlab.engine import evolve
 from symlab.engine.classic.hyperparameters import PAIRS
-from symlab.engine.method import ENDLESS, Knowledge, Method, Problem, Recipe
+from symlab.engine.method import ENDLESS, FrontTable, Knowledge, Method, Problem, Recipe
 from symlab.engine.warmup import warm_up
 from symlab.errors import InputError
 from symlab.estimator_input import (
@@ -164,7 +164,7 @@ class SymbolicRegressor(RegressorMixin, BaseEstimator):
         result = evolve.fit(
             problem, recipe, int(seed), _print_progress if self.verbose else None, self._clock()
         )
-        self.equation_, self.front_, self.history_ = result.equation, result.front, result.history
+        self.equation_, self.front_, self.history_ = result.equation, FrontTable(result.front), result.history
         self.rivals_, self.n_iter_ = result.rivals, len(result.history)
         model = _model(result.equation, target, problem, units, target_unit)
         self.model_ = replace(model, rivals=result.probable_rivals)
@@ -187,6 +187,29 @@ class SymbolicRegressor(RegressorMixin, BaseEstimator):
             found = match_columns([*names, self.model_.target], range(len(names)), list(X.columns))
             return self.equation_.predict(check_array(X[list(found.values())], dtype=np.float64))
         return self.equation_.predict(validate_data(self, unmasked(X), dtype=np.float64, reset=False))
+
+    def plot(self, X: Any, y: Any, errors: Any = None, **look: Any) -> Any:
+        """Return a Matplotlib figure of some rows, with the equation's curve, its bands and the pulls.
+
+        `look` takes the arguments of `fit_formula(...).plot`, such as `path`, `ax` and `against`.
+        """
+        from symlab.formula_fit import FormulaFit
+        from symlab.study.fits.goodness import goodness
+        from symlab.tables.loading import load_dataset
+
+        check_is_fitted(self)
+        model, names = self.model_, self.equation_.columns
+        table = in_seconds(X)[0]
+        columns = (
+            {name: table[name] for name in names}
+            if self._names
+            else dict(zip(names, np.asarray(X).T, strict=True))
+        )
+        features = [name for name in names if name not in model.labels]
+        rows = load_dataset(
+            columns | {model.target: np.ravel(y)}, target=model.target, features=features, errors=errors
+        )
+        return FormulaFit(goodness(model, replace(rows, units={**rows.units, **model.units}))).plot(**look)
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "equation_")

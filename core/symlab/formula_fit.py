@@ -11,14 +11,16 @@ import numpy as np
 from symlab.arrays import Floats
 from symlab.expression.formula import Formula
 from symlab.expression.parser import parse_definitions
-from symlab.figures.parameter_table import parameter_table, parameters_csv, parameters_latex
+from symlab.figures.parameter_table import comparison_table, parameter_table, parameters_csv, parameters_latex
 from symlab.likelihoods import Likelihood
 from symlab.model import Model, Parameters
 from symlab.study.fits.columns import read_formula
+from symlab.study.fits.comparison import Comparison, compare, fit_rivals
 from symlab.study.fits.curves import fit_plot
 from symlab.study.fits.fit import fit_dataset, groups_for_errors
 from symlab.study.fits.goodness import Goodness, goodness
 from symlab.study.fits.options import FitOptions, fit_record
+from symlab.study.fits.quantities import Quantity, quantities_of
 from symlab.study.fits.verdict import FitVerdict
 from symlab.study.provenance import data_record
 from symlab.tables.dataset import Dataset
@@ -27,7 +29,7 @@ from symlab.tables.stored import content_id
 from symlab.tables.summary import left_out_by_reason
 
 if TYPE_CHECKING:
-    from symlab.figures.print_figure import PrintFigure
+    from matplotlib.figure import Figure
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -35,6 +37,8 @@ class FormulaFit:
     """The result of `fit_formula`. `chi2` and `p_value` are None if the rows have no known errors."""
 
     goodness: Goodness
+    # The fit beside its rivals, if it was given any.
+    comparison: Comparison | None = None
 
     @property
     def model(self) -> Model:
@@ -69,6 +73,20 @@ class FormulaFit:
     def parameters(self) -> Parameters:
         """By name, each one's `value` and `error`. The error is 0 if it was fixed, and None if it is not determined."""
         return self.model.equations[0].parameters  # type: ignore[return-value]
+
+    @property
+    def quantities(self) -> dict[str, Quantity]:
+        """By name, the `value` and `error` of each quantity that was asked for."""
+        return quantities_of(self.model)
+
+    def predict(self, data: Any) -> Floats:
+        """Return the formula's value for each row of a frame or a mapping of columns, or at each x if it has one."""
+        is_bare = (
+            len(self.model.equations[0].variables) == 1 and np.ndim(data) < 2 and not hasattr(data, "keys")
+        )
+        return self.model.predict(
+            {self.model.equations[0].variables[0]: np.atleast_1d(data)} if is_bare else data
+        )
 
     @property
     def covariance(self) -> Floats:
@@ -108,26 +126,37 @@ class FormulaFit:
         self,
         path: str | os.PathLike[str] | None = None,
         *,
+        ax: Any = None,
         against: str | None = None,
         log_x: bool | None = None,
         log_y: bool | None = None,
         x_label: str | None = None,
         y_label: str | None = None,
-    ) -> "PrintFigure":
+    ) -> "Figure":
         """Return a Matplotlib figure of the rows, the curve with its bands, and the pulls.
 
         Args:
             path: Where to save it too, as .pdf, .svg or .png.
+            ax: Matplotlib axes of your own to draw on, or a pair of them, of which the second takes the pulls.
             against: The variable along x; by default the strongest.
             log_x, log_y: Whether an axis is logarithmic; by default, if its values spread over two decades.
             x_label, y_label: Text, with mathematics between dollar signs.
         """
-        from symlab.figures.print_figure import print_figure
+        from symlab.figures.print_figure import draw_on, print_figure
 
-        figure = print_figure(fit_plot(self.goodness, against, log_x, log_y), x_label, y_label)
+        plot = fit_plot(
+            self.goodness, against, log_x, log_y, others=self.comparison.curves if self.comparison else None
+        )
+        if ax is None:
+            figure = print_figure(plot, x_label, y_label)
+            if path is not None:
+                figure.save(path)
+            return figure
+        main, lower, *_ = *np.ravel(ax), None
+        draw_on(plot, main, lower, x_label, y_label)
         if path is not None:
-            figure.save(path)
-        return figure
+            main.figure.savefig(path)
+        return main.figure
 
     def latex(self) -> str:
         """Return the formula and the table of parameters, for a document that uses amsmath."""
@@ -155,12 +184,18 @@ class FormulaFit:
             parameter_table(self.model).to_string(index=False) if self.parameters else "It has no parameters."
         )
         statement = self.model.equations[0].statement(self.model.target, symbols=True)
-        return "\n".join([self.verdict, statement, table, *self._after_the_table()])
+        lines = [self.verdict, statement, table, *self._after_the_table()]
+        if self.comparison:
+            lines += [comparison_table(self.comparison).to_string(index=False), *self.comparison.sentences()]
+        return "\n".join(lines)
 
     def _repr_html_(self) -> str:
         typeset = self.model.equations[0].typeset(self.model.target, symbols=True, digits=None)
         first = f"<p><b>{html.escape(self.verdict)}</b></p>"
         said = "".join(f"<p>{html.escape(text)}</p>" for text in self._after_the_table())
+        if self.comparison:
+            said += comparison_table(self.comparison).to_html(index=False, border=0)
+            said += f"<p>{html.escape(' '.join(self.comparison.sentences()))}</p>"
         # The classes keep Jupyter from reading dollar signs in users' names as mathematics.
         table = parameter_table(self.model).to_html(index=False, border=0)
         return f'<div class="tex2jax_ignore mathjax_ignore">{first}{typeset.mathml()}{table}{said}</div>'
@@ -176,6 +211,9 @@ def fit_formula(
     start: Mapping[str, float] | None = None,
     bounds: Mapping[str, tuple[float | None, float | None]] | None = None,
     fix: Mapping[str, float] | None = None,
+    constrain: Mapping[str, tuple[float, float]] | Sequence[str] = (),
+    quantity: Mapping[str, str] | Sequence[str] = (),
+    versus: Sequence[str] = (),
     noise: str = "auto",
     profile: bool = False,
     definitions: Sequence[str] = (),
@@ -189,11 +227,14 @@ def fit_formula(
         start: Starting values by name. The other parameters are guessed.
         bounds: (low, high) by name, with None for an open end.
         fix: Values by name, at which parameters are held.
+        constrain: (value, error) by name, for parameters that are known from elsewhere, or such as "g=9.81+-0.02".
+        quantity: Formulas of the parameters by name, or such as "half_life = tau*log(2)". See `quantities`.
+        versus: Rival formulas, which are fitted to the same rows under the same noise. See `comparison`.
         noise: "auto" finds it from the table. "constant" is least squares, and "errors" takes the given ones as they
             are. The others are "scatter", "relative", "varying", "poisson", "rate", "binomial" and "robust".
         profile: Whether to add errors from the likelihood's profile, as MINOS does.
-        definitions: Functions of your own, such as "gauss(u) = exp(-u^2/2)".
-        options: Those of `load_dataset`, such as `target="y"`, `errors="dy"` and `covariance=`.
+        definitions: Functions of your own, such as "bell(u) = exp(-u^2/2)".
+        options: Those of `load_dataset`, such as `target="y"`, `errors="dy"` and `density="m=60:120"`.
     """
     start, bounds = start or {}, bounds or {}
 
@@ -202,16 +243,43 @@ def fit_formula(
         return f"{name}={':'.join('' if number is None else repr(float(number)) for number in numbers)}"
 
     fixed = tuple(f"{name}={float(value)!r}" for name, value in (fix or {}).items())
-    asked = FitOptions(noise=noise, param=tuple(map(entry, {**start, **bounds})), fix=fixed, profile=profile)
-    dataset = _dataset(data, formula, options)
-    defined = parse_definitions([definitions] if isinstance(definitions, str) else definitions)
-    return fit_every_row(read_formula(formula, dataset, defined), dataset, asked)
+    if isinstance(constrain, Mapping):
+        constrain = [
+            f"{name}={float(value)!r}+-{float(error)!r}" for name, (value, error) in constrain.items()
+        ]
+    if isinstance(quantity, Mapping):
+        quantity = [f"{name} = {text}" for name, text in quantity.items()]
+    asked = FitOptions(
+        noise=noise,
+        param=tuple(map(entry, {**start, **bounds})),
+        fix=fixed,
+        constrain=_texts(constrain),
+        quantity=_texts(quantity),
+        profile=profile,
+    )
+    dataset = _dataset(data, " + ".join([formula, *_texts(versus)]), options)
+    written = read_formula(formula, dataset, parse_definitions(_texts(definitions)))
+    return fit_every_row(written, dataset, asked, _texts(versus))
 
 
-def fit_every_row(formula: Formula, dataset: Dataset, options: FitOptions) -> FormulaFit:
-    model = fit_dataset(formula, dataset, options, groups=groups_for_errors(dataset))
+def _texts(given: Sequence[str]) -> tuple[str, ...]:
+    return (given,) if isinstance(given, str) else tuple(given)
+
+
+def fit_every_row(
+    formula: Formula, dataset: Dataset, options: FitOptions, versus: Sequence[str] = ()
+) -> FormulaFit:
+    """An entry of the `options` may name a parameter that only a rival has."""
+    own = [unknown.name for unknown in formula.unknowns]
+    theirs = [
+        each.name for text in versus for each in read_formula(text, dataset, formula.definitions).unknowns
+    ]
+    model = fit_dataset(
+        formula, dataset, options.for_unknowns(own, theirs), groups=groups_for_errors(dataset)
+    )
     data = data_record(dataset, content_id(dataset))
-    return FormulaFit(goodness(replace(model, provenance={**model.provenance, "data": data}), dataset))
+    good = goodness(replace(model, provenance={**model.provenance, "data": data}), dataset)
+    return FormulaFit(good, compare(good, fit_rivals(good, versus, options)) if versus else None)
 
 
 def _dataset(data: Any, formula: str, options: dict[str, Any]) -> Dataset:

@@ -10,7 +10,16 @@ import numpy as np
 import pandas as pd
 import pytest
 import sympy
-from programs import AWKWARD_NAMES, CLASSIC, awkward_rows, deep_program, random_program, well_conditioned
+from programs import (
+    AWKWARD_NAMES,
+    CLASSIC,
+    ELEMENTARY,
+    awkward_rows,
+    deep_program,
+    random_program,
+    well_conditioned,
+)
+from scipy import stats
 
 from symlab.errors import InputError
 from symlab.export import FORMATS, advice, export
@@ -34,7 +43,7 @@ def typed(formula):
 
 def small_models(count):
     rng = np.random.default_rng(1)
-    each = [Program.apply(name, *map(Program.variable, range(op.arity))) for name, op in OPERATORS.items()]
+    each = [Program.apply(name, *map(Program.variable, range(OPERATORS[name].arity))) for name in ELEMENTARY]
     derived = (Derived("ratio", parse("a/b", ["a", "b"]), ("a", "b")),)
     return [
         *map(model_of, each),
@@ -187,6 +196,61 @@ void run() {
     fclose(out);
 }
 """
+
+
+SPECIAL = [
+    *(
+        "erfc(a) + expm1(a/1e9)*1e9 + log1p(b/1e9)*1e9",
+        "gamma(a) + lgamma(b)",
+        "sinc(a)*sign(a) + j0(3*a) + j1(3*a)",
+    ),
+    *("lambertw(b - 0.4) + lambertw(50*b)", "gauss(a, c, b) + lorentz(a, c, b)", "voigt(a, c, b, 0.3)"),
+    *("crystalball(a, c, b, 1.2, 3.5)", "emg(a, c, b, 0.7)", "where(a < c, sqrt(c - a), log(b))"),
+    *("integral(u^2/(exp(u) + b), u, 0, 3 + a)", "landau(a, c, 1 + b)", "emg(a, c, 1 + b, 0.01)"),
+]
+SPECIAL_ROWS = np.random.default_rng(0).uniform([-2, 0.2, -1], [2, 1.5, 1], (12, 3))
+
+
+def test_every_export_gives_the_special_functions_and_the_line_shapes(tmp_path):
+    models = list(map(typed, SPECIAL))
+    compiled = [compile_c(models, tmp_path, ["gcc", "-std=c99"])]
+    (tmp_path / "cpp").mkdir()
+    compiled.append(compile_c(models, tmp_path / "cpp", ["g++", "-x", "c++", "-std=c++11"]))
+    for place, model in enumerate(models):
+        expected = pytest.approx(model.predict(SPECIAL_ROWS), rel=1e-8)
+        for functions in compiled:
+            assert [functions[place](row.ctypes.data) for row in SPECIAL_ROWS] == expected, SPECIAL[place]
+        if "landau" not in SPECIAL[place] or hasattr(stats, "landau"):
+            predict = import_python(model, tmp_path / f"m{place}.py")
+            assert predict(dict(zip(COLUMNS, SPECIAL_ROWS.T, strict=True))) == expected, SPECIAL[place]
+        if "integral" not in SPECIAL[place]:
+            parsed = sympy.sympify(export(model, "sympy"))
+            steps, result = parsed if advice(model, "sympy") else ([], parsed)
+            value = result.subs(steps[::-1]).subs(dict(zip(COLUMNS, SPECIAL_ROWS[0], strict=True))).evalf(20)
+            assert float(sympy.re(value)) == pytest.approx(model.predict(SPECIAL_ROWS)[0], rel=1e-6), SPECIAL[
+                place
+            ]
+    assert "SciPy" in advice(typed("j0(a)"), "python") and "symlab_lambertw" in advice(
+        typed("lambertw(a)"), "root"
+    )
+
+
+def test_root_gives_the_special_functions_and_the_line_shapes(tmp_path):
+    if not shutil.which("root"):
+        pytest.skip("needs ROOT: install conda-forge's root_base and put root on PATH")
+    models = list(map(typed, SPECIAL))
+    with (tmp_path / "jobs.txt").open("w") as file:
+        for model in models:
+            use, text = "lambda" if "lambda" in advice(model, "root") else "formula", export(model, "root")
+            print(
+                use, 3, len(SPECIAL_ROWS), text + " ".join(map(json.dumps, SPECIAL_ROWS.ravel())), file=file
+            )
+    (tmp_path / "model.c").write_text(export(typed("lambertw(a)"), "c"))
+    (tmp_path / "run.C").write_text('#include <fstream>\n#include "model.c"' + ROOT_MACRO)
+    subprocess.run(["root", "-l", "-b", "-q", "run.C"], cwd=tmp_path, check=True, timeout=300)
+    for model, line in zip(models, (tmp_path / "out.txt").read_text().splitlines(), strict=True):
+        tolerance = 1e-4 if "figures" in advice(model, "root") else 1e-7
+        assert np.array(line.split(), float) == pytest.approx(model.predict(SPECIAL_ROWS), rel=tolerance)
 
 
 def test_the_root_export_gives_what_predict_gives_in_tformula_and_in_ttree_draw(tmp_path):

@@ -2,7 +2,7 @@ import numba
 import numpy as np
 import pytest
 
-from symlab.expression.operators import OPERATORS
+from symlab.expression.operators import OPERATORS, SPECIAL_FUNCTIONS
 from symlab.fitting.kernels import NAMES, OPCODES, apply
 
 # The most that a kernel may differ from NumPy, in units in the last place. The others are exact.
@@ -35,7 +35,17 @@ def test_every_operator_has_a_kernel():
     assert set(NAMES) == set(OPERATORS)
 
 
-@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize("name", sorted(SPECIAL_FUNCTIONS))
+def test_a_special_functions_kernel_gives_scipys_values(name):
+    rng = np.random.default_rng(0)
+    a = np.r_[rng.normal(size=3000) * 10 ** rng.uniform(-6, 2, 3000), rng.uniform(-0.3678, 4, 500), 0, np.nan]
+    b = 10 ** rng.uniform(-4, 2, len(a)) * rng.choice([1, 1, 1, -1], len(a))
+    with np.errstate(all="ignore"):
+        expected = OPERATORS[name].numpy(*(a, b)[: OPERATORS[name].arity])
+    np.testing.assert_allclose(run(OPCODES[name], a, b), expected, rtol=1e-10, atol=1e-14)
+
+
+@pytest.mark.parametrize("name", [name for name in NAMES if name not in SPECIAL_FUNCTIONS])
 def test_a_kernel_gives_numpys_values_within_its_stated_bound(name):
     a, b = inputs()
     ours = run(OPCODES[name], a, b)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from symlab.expression.operators import OPERATORS
+from symlab.expression.operators import OPERATORS, SPECIAL_FUNCTIONS
 from symlab.expression.program import Program
 
 AWKWARD_NAMES = (
@@ -10,7 +10,9 @@ AWKWARD_NAMES = (
     "a b", "a  b", "a_b", "pi", "e", "X1", "sin", "np", "u1", "back`tick", "back\\", "it's \"so\"", "two\nlines",
     "??/", "{0}", "@0@", "--", "~#&",
 )  # fmt: skip
-PLAIN = [name for name, operator in OPERATORS.items() if not operator.protects]
+# Special functions are tested on their own, since libraries differ on what they give for awkward inputs.
+ELEMENTARY = tuple(name for name in OPERATORS if name not in SPECIAL_FUNCTIONS)
+PLAIN = [name for name in ELEMENTARY if not OPERATORS[name].protects]
 CLASSIC = [
     "add",
     "sub",
@@ -31,7 +33,7 @@ CLASSIC = [
 _CONSTANTS = (0.0, 1.0, -1.0, 2.0, 0.5, 4e-5, -1.5e-7, 1e20, 0.001, -8.0)
 
 
-def random_program(rng, nodes, inputs=3, operators=tuple(OPERATORS)):
+def random_program(rng, nodes, inputs=3, operators=ELEMENTARY):
     if nodes <= 1:
         if rng.random() < 0.7:
             return Program.variable(rng.integers(inputs))

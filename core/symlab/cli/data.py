@@ -58,6 +58,18 @@ _DESCRIBING: dict[str, tuple[Any, str, str]] = {
     "cut": (list[str], "CONDITION", 'Keep only the rows that meet it, such as "energy > 15". Repeatable.'),
     "derive": (list[str], "NAME=FORMULA", 'Add a column, such as "ratio = a / b". Repeatable.'),
     "unit": (list[str], "COL=UNIT", "A column's unit, such as y=mm. Repeatable."),
+    "histogram": (
+        str,
+        "COL=LOW:HIGH:BINS",
+        "Count the rows in bins of a column. A formula is events per unit of it.",
+    ),
+    "density": (str, "COL=LOW:HIGH", "As --histogram, but fit does an extended unbinned fit of the events."),
+    "out_of": (
+        str,
+        "COL",
+        "The column of trials. The target counts successes, and a formula is their share.",
+    ),
+    "as_numbers": (bool, "", "Take a target with two values for a quantity, and not for two classes."),
     "drop_incomplete": (bool, "", "Drop the rows with an empty or non-numeric cell instead of stopping."),
 }
 # Typer would keep the last of several and say nothing, so these are taken as lists.

@@ -10,6 +10,7 @@ from symlab.cli.data import say_what_was_read, takes_data
 from symlab.cli.models import ModelPath
 from symlab.cli.options import NOISE_HELP, AsJson, Out
 from symlab.cli.output import console, errors, print_json
+from symlab.cli.results import print_comparison
 from symlab.errors import InputError
 from symlab.tables.request import DataRequest
 
@@ -36,6 +37,25 @@ def fit(
     ] = None,
     fix: Annotated[
         list[str] | None, typer.Option(metavar="NAME=VALUE", help="Hold a parameter. Repeatable.")
+    ] = None,
+    constrain: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="NAME=VALUE+-ERROR", help="A parameter that is known from elsewhere. Repeatable."
+        ),
+    ] = None,
+    quantity: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="NAME=FORMULA", help="A formula of the parameters, to get with its error. Repeatable."
+        ),
+    ] = None,
+    versus: Annotated[
+        list[str] | None, typer.Option(metavar="FORMULA", help="A rival to compare it with. Repeatable.")
+    ] = None,
+    figure: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", dir_okay=False, help="Draw it with any rivals: .pdf, .svg or .png."),
     ] = None,
     noise: Annotated[str, typer.Option(metavar="KIND", help=NOISE_HELP)] = "auto",
     define: Annotated[
@@ -65,19 +85,27 @@ def fit(
 
     if format not in (None, "latex", "csv") or (format and as_json):
         raise InputError("--format takes latex or csv, and does not go with --json.")
-    options = FitOptions(noise=noise, param=tuple(param or ()), fix=tuple(fix or ()), profile=profile)
-    dataset = load_dataset(data, formula=formula)
+    lists = {"param": param, "fix": fix, "constrain": constrain, "quantity": quantity}
+    options = FitOptions(
+        noise=noise, profile=profile, **{name: tuple(each or ()) for name, each in lists.items()}
+    )
+    dataset = load_dataset(data, formula=" + ".join([formula, *(versus or ())]))
     written = read_formula(formula, dataset, parse_definitions(define or ()))
     unused = {name: why for name, why in dataset.left_out.items() if name not in written.columns}
     say_what_was_read(replace(dataset, left_out=unused))
-    result = fit_every_row(written, dataset, options)
+    result = fit_every_row(written, dataset, options, versus or ())
+    if figure:
+        result.plot(figure)
     if out:
         result.model.save(out)
         # So that the Workbench opens the model on its own rows.
         catalog.keep(dataset)
     verdict = FitVerdict(result.goodness)
     if as_json:
-        print_json(fit_document(result.goodness))
+        print_json(
+            fit_document(result.goodness)
+            | ({"versus": result.comparison.document()} if result.comparison else {})
+        )
     elif format:
         print(result.latex() if format == "latex" else result.csv(), end="")
     else:
@@ -87,6 +115,8 @@ def fit(
         if len(correlations := correlation_table(result.model)) <= _MOST_CORRELATED:
             _print_table(correlations.rename(columns={"": "correlation"}))
         console.print("", verdict.summary, *verdict.remarks, sep="\n", soft_wrap=True)
+        if result.comparison:
+            print_comparison(result.comparison)
     for warning in verdict.warnings if as_json or format else ():
         errors.print(warning, soft_wrap=True)
 

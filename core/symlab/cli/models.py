@@ -35,20 +35,35 @@ def predict(
         list[str] | None,
         typer.Option(metavar="NAME=UNIT", help="The unit in which the table gives it. Repeatable."),
     ] = None,
+    feature_errors: Annotated[
+        list[str] | None,
+        typer.Option(metavar="FEATURE=COL", help="An input's errors, which widen the intervals. Repeatable."),
+    ] = None,
+    solve_for: Annotated[
+        str | None,
+        typer.Option(metavar="COL", help="Read the model backwards: find this input from each row's target."),
+    ] = None,
 ) -> None:
     """Print a CSV with a prediction for each row of a table, its interval, and any reason to doubt it."""
     from symlab.model.file import load_models
+    from symlab.study.inversion import Inversion, feature_to_solve_for
     from symlab.study.matching import columns_read, match_table, matched_table, named_entries
     from symlab.study.prediction import Predictions
     from symlab.tables.loading import load_table
 
     first, *others = models = load_models(model)
-    table, names = load_table(data), list(columns_read(models))
+    if solve_for and others:
+        raise InputError("--solve-for takes a model of one target, but this file has several.")
+    unknown = feature_to_solve_for(first, solve_for) if solve_for else None
+    table, names = load_table(data), list(columns_read(models, unknown))
     columns = named_entries(column or (), names, "--column NAME=COL")
     columns = {name: table.column(typed) for name, typed in columns.items()}
-    matches = match_table(models, table, columns, named_entries(unit or (), names, "--unit NAME=UNIT"))
+    matches = match_table(
+        models, table, columns, named_entries(unit or (), names, "--unit NAME=UNIT"), unknown
+    )
     table = matched_table(models, table, matches)
-    predictions = Predictions(first, table, level / 100, other_targets=tuple(others))
+    asked = first, table, level / 100, None, tuple(others), tuple(feature_errors or ())
+    predictions = Inversion(*asked, unknown=unknown) if unknown else Predictions(*asked)
     remarks = predictions.remarks()
     sys.stdout.writelines(predictions.csv(keep or ()))
     for remark in remarks:

@@ -10,6 +10,7 @@ from symlab.errors import InputError
 
 if TYPE_CHECKING:
     from symlab.model import Equation, Model
+    from symlab.study.fits.comparison import Comparison
     from symlab.study.results import Results
     from symlab.study.skeleton_run import SkeletonResults
     from symlab.study.skeleton_study import Scores
@@ -98,8 +99,21 @@ def _print_fit(results: "Results") -> None:
         )
     console.print("", FitVerdict(good).summary, *results.remarks(), sep="\n", soft_wrap=True)
     if results.rivals:
-        forms = (f"  {rival.statement(results.dataset.target, digits=4)}" for rival in results.rivals)
-        console.print("", RIVALS, *forms, sep="\n", soft_wrap=True)
+        console.print("", RIVALS, sep="\n", soft_wrap=True)
+    if comparison := results.comparison():
+        print_comparison(comparison)
+
+
+def print_comparison(comparison: "Comparison") -> None:
+    from symlab.figures.parameter_table import comparison_table
+
+    table = comparison_table(comparison)
+    # Formulas differ much in length, so they come last.
+    lines = table.drop(columns="formula").to_string(index=False).splitlines()
+    lines = [
+        f"{line}  {formula}" for line, formula in zip(lines, ["formula", *table["formula"]], strict=True)
+    ]
+    console.print("", *lines, "", *comparison.sentences(), sep="\n", soft_wrap=True)
 
 
 def _print_search_scores(results: "Results") -> None:

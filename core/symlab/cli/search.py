@@ -78,6 +78,10 @@ def search(
             _KNOWN, 'A function that the search may use: "gauss(u) = exp(-u^2/2)".', metavar="DEFINITION"
         ),
     ] = None,
+    versus: Annotated[
+        list[str] | None,
+        _option(_KNOWN, "A formula of your own to compare the result with.", metavar="FORMULA"),
+    ] = None,
     per_group: Annotated[
         bool | None,
         _option(_KNOWN, "One form for all of --groups, with parameters for each where they differ."),
@@ -159,6 +163,7 @@ def search(
         "noise": noise,
         "template": template,
         "definitions": define,
+        "versus": versus,
         "per_group": per_group,
         "require": require,
         "domain": domain and parse_domain(domain),

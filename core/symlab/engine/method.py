@@ -4,12 +4,15 @@ import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, NamedTuple, Protocol
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 from symlab.arrays import Floats, Ints
 from symlab.errors import InputError
 from symlab.likelihoods import Measurements
 from symlab.model import Equation
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 Value = int | float | str
 
@@ -135,6 +138,27 @@ class FrontPoint:
 
 # By rising nodes and falling error.
 Front = tuple[FrontPoint, ...]
+
+
+class FrontTable(tuple):
+    """A front as users get it: a tuple of its points, which prints as a table."""
+
+    def to_frame(self) -> "pd.DataFrame":
+        """Return a row for each point, with its nodes, its training error and its formula."""
+        import pandas as pd
+
+        measure = "error" if self and isinstance(self[0], FrontPoint) else "rmse"
+        rows = [(point.equation.nodes, getattr(point, measure), point.equation.formula(4)) for point in self]
+        return pd.DataFrame(rows, columns=["nodes", measure, "equation"])
+
+    def __repr__(self) -> str:
+        lines = (
+            f"{nodes:>5}  {error:>10.4g}  {formula}" for nodes, error, formula in self.to_frame().to_numpy()
+        )
+        return "\n".join([f"nodes  {self.to_frame().columns[1]:>10}  equation", *lines])
+
+    def _repr_html_(self) -> str:
+        return self.to_frame().to_html(index=False, border=0, classes="tex2jax_ignore mathjax_ignore")
 
 
 @dataclass(frozen=True)

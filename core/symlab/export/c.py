@@ -1,5 +1,6 @@
 """A C99 source file that is valid C++ too."""
 
+from symlab.export.c_helpers import HELPERS
 from symlab.export.code import Language, describe, exported_program, with_helpers
 from symlab.model import Model
 
@@ -18,6 +19,7 @@ def write(model: Model) -> str:
         "",
         "#include <math.h>",
         "",
+        *(text for name, text in HELPERS.items() if name in program.postfix),
         *(
             f"static double symlab_{name}(double {', double '.join(parameters)}) {{ return {body}; }}\n"
             for name, (parameters, body) in _HELPERS.items()

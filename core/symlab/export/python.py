@@ -1,10 +1,15 @@
-"""A Python module that needs NumPy only."""
+"""A Python module that needs NumPy, and SciPy if the model has a special function."""
 
 from symlab.export.code import Language, describe, exported_program, with_helpers
+from symlab.expression.operators import spellings
 from symlab.model import Model
 
 _TEMPLATES, _HELPERS = with_helpers("python", "")
 _LANGUAGE = Language(_TEMPLATES, "np.inf", "np.nan")
+_FROM_SCIPY = {
+    module: {name for name, template in spellings("python").items() if f"{module}." in template}
+    for module in ("special", "stats")
+}
 
 
 def _cells(model: Model, column: str) -> str:
@@ -41,4 +46,14 @@ def write(model: Model) -> str:
         if name in program.postfix
     ]
     imports = "import math\n\n" * any("math." in helper for helper in helpers) + "import numpy as np"
+    if modules := [name for name, spelt in _FROM_SCIPY.items() if spelt.intersection(program.postfix)]:
+        imports += f"\nfrom scipy import {', '.join(modules)}"
     return "\n\n\n".join([f"{comment}\n\n{imports}", *helpers, "\n".join(function)]) + "\n"
+
+
+def advice(model: Model) -> str:
+    """Return what the module needs besides NumPy, which is usually nothing."""
+    nodes = model.raw_program().postfix
+    if _FROM_SCIPY["stats"].intersection(nodes):
+        return "This module needs SciPy 1.15 or later, for Landau's density."
+    return "This module needs SciPy." * bool(_FROM_SCIPY["special"].intersection(nodes))

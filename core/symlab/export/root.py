@@ -14,7 +14,14 @@ _LANGUAGE = Language(spellings("root"), "TMath::Infinity()", "TMath::QuietNaN()"
 _MOST_NODES, _DEEPEST = 10_000, 100
 # TTree::Draw's limits. The first can be raised.
 _DRAW_OPERATIONS, _DRAW_BRANCHES = 1000, 500
-_OPERATION = re.compile(r"[\w:.]+(?:\[\d+\])?|[-+*/>]")
+_OPERATION = re.compile(r"[\w:.]+(?:\[\d+\])?|[-+*/<>]")
+_NOT_IN_ROOT = {name: text for name, text in spellings("root").items() if text.startswith("symlab_")}
+_APPROXIMATE = {
+    "wofz_real": ("TMath::Voigt", 5),
+    "landau_density": ("TMath::Landau", 6),
+    "j0": ("TMath::BesselJ0", 7),
+    "j1": ("TMath::BesselJ1", 7),
+}
 
 
 def write(model: Model) -> str:
@@ -31,6 +38,18 @@ def write(model: Model) -> str:
 def advice(model: Model) -> str:
     """Return what the user has to know to use this model's string in ROOT, which is usually nothing."""
     program = root_program(model)
+    said = [_about_size(model, program)]
+    if needed := [text.partition("(")[0] for name, text in _NOT_IN_ROOT.items() if name in program.postfix]:
+        said.append(f"ROOT lacks {', '.join(needed)}, so load the C export first, which defines it.")
+    said += (
+        f"ROOT's own {name} is right to about {figures} figures; the C export has more."
+        for operator, (name, figures) in _APPROXIMATE.items()
+        if operator in program.postfix
+    )
+    return " ".join(filter(None, said))
+
+
+def _about_size(model: Model, program: Program) -> str:
     instead = "For TTree::Draw, load the C export and draw predict_event(...)."
     if not is_one_expression(program):
         constructor = f'TFormula("f", text, {len(model.features)}, 0)'

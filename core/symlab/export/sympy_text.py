@@ -7,7 +7,7 @@ from dataclasses import replace
 import sympy
 
 from symlab.export.code import CAN_GIVE_NAN, Language, exported_program, nesting
-from symlab.expression.operators import THRESHOLD, Operator, spellings
+from symlab.expression.operators import COMPARISONS, THRESHOLD, Operator, spellings
 from symlab.expression.program import Program
 from symlab.model import Model
 
@@ -49,7 +49,20 @@ _HELD = Language(
     "nan",
 )
 _CONDITIONAL = {"pdiv", *_BASES}
-_SLOW = {"abs", "min", "max", "cbrt", "psqrt", "step", "equal", "smul", "sdiv", *_CONDITIONAL}
+_SLOW = {
+    "abs",
+    "min",
+    "max",
+    "cbrt",
+    "psqrt",
+    "step",
+    "equal",
+    "smul",
+    "sdiv",
+    "sign",
+    *COMPARISONS,
+    *_CONDITIONAL,
+}
 # Beyond these, SymPy takes too long over one expression, or Python refuses the brackets.
 _MOST_NODES, _DEEPEST = 10_000, 40
 _TAKEN = {*dir(sympy), *dir(builtins), *keyword.kwlist}

@@ -1,16 +1,27 @@
-"""Finding users' definitions in a program, in which they are written out, so that they can be shown by name."""
+"""Finding definitions, line shapes and integrals in a program, where they are written out, to show them by name."""
 
 from collections.abc import Sequence
+from functools import cache
 from typing import NamedTuple
 
-from symlab.expression.operators import Operator
-from symlab.expression.parser import Definition
-from symlab.expression.program import Program, Variable
+from symlab.expression.integrals import DUMMY, integral_in, may_hold_integrals
+from symlab.expression.operators import COMPARISONS
+from symlab.expression.parser import Definition, built_in
+from symlab.expression.program import Node, Program, Variable
+from symlab.expression.shapes import SHAPES
+
+# The name of the use that stands for a variable of integration.
+INTEGRATED = ""
+# A model file may nest definitions more deeply than Python nests calls.
+_DEEPEST = 150
 
 
 class Use(NamedTuple):
-    definition: Definition
+    """A call with its arguments as they are typed. `definition` is the user's, or None for a function of ours."""
+
+    name: str
     arguments: tuple[Program, ...]
+    definition: Definition | None = None
 
 
 def match(pattern: Program, program: Program) -> dict[int, Program] | None:
@@ -30,6 +41,11 @@ def match(pattern: Program, program: Program) -> dict[int, Program] | None:
     return found
 
 
+@cache
+def _own_nodes(body: Program) -> frozenset[Node]:
+    return frozenset(node for node in body.postfix if not isinstance(node, Variable))
+
+
 def fold_definitions(
     programs: Sequence[Program], definitions: Sequence[Definition], inputs: int
 ) -> tuple[Sequence[Program], list[Use]]:
@@ -37,30 +53,69 @@ def fold_definitions(
 
     A use's arguments refer to earlier uses only.
     """
-    uses: list[Use] = []
+    nodes, taken = (
+        {node for program in programs for node in program.postfix},
+        {each.name for each in definitions},
+    )
+    ours = [name for name in (*SHAPES, *["where"] * bool(nodes & COMPARISONS)) if name not in taken]
     # A later definition may be built on an earlier one, and is then the better name.
-    candidates = [definition for definition in reversed(definitions) if definition.body.nodes > 1]
-    folded: dict[Program, Program] = {}
+    candidates = [*reversed(definitions), *map(built_in, ours)]
+    candidates = [each for each in candidates if each.body.nodes > 1 and _own_nodes(each.body) <= nodes]
+    has_integrals = any(map(may_hold_integrals, programs))
+    roots = {each.body.postfix[-1] for each in candidates} | ({"div"} if has_integrals else set())
+    uses: dict[Use, Variable] = {}
 
-    def visit(whole: Program, short: Program) -> tuple[Program, Program]:
-        if whole not in folded:
-            for definition in candidates:
-                if found := match(definition.body, whole):
-                    uses.append(Use(definition, tuple(folded[found[index]] for index in sorted(found))))
-                    short = Program.variable(inputs + len(uses) - 1)
-                    break
-            folded[whole] = short
-        return whole, folded[whole]
+    def variable_for(use: Use) -> Variable:
+        return uses.setdefault(use, Variable(inputs + len(uses)))
 
-    def apply(operator: Operator, *arguments: tuple[Program, Program]) -> tuple[Program, Program]:
-        return visit(*(Program.apply(operator.name, *side) for side in zip(*arguments, strict=True)))
+    def use_in(part: Program, depth: int) -> Use | None:
+        for each in candidates:
+            if found := match(each.body, part):
+                arguments = tuple(folded(found[index], depth) for index in sorted(found))
+                return Use(each.name, arguments, each if each.name in taken else None)
+        if not (has_integrals and (written := integral_in(part))):
+            return None
+        name, body, first, second = written[0]
+        limits = folded(first, depth), folded(second, depth)
+        if name == "smear" and first.nodes == 1 and first.postfix[0] not in body.postfix:
+            return Use(name, (folded(body.replaced(DUMMY, first), depth), *limits))
+        if name == "smear":
+            return None
+        dummy = Program((variable_for(Use(INTEGRATED, ())),))
+        return Use(name, (folded(body.replaced(DUMMY, dummy), depth), dummy, *limits))
 
-    def leaf(program: Program) -> tuple[Program, Program]:
-        return visit(program, program)
+    def folded(program: Program, depth: int) -> Program:
+        backwards, end, starts = list[Node](), program.nodes, program.subtree_starts()
+        while end:
+            node, start = program.postfix[end - 1], starts[end - 1]
+            is_open = node in roots and depth < _DEEPEST
+            use = use_in(Program(program.postfix[start:end]), depth + 1) if is_open else None
+            backwards.append(variable_for(use) if use else node)
+            end = start if use else end - 1
+        return Program(tuple(reversed(backwards)))
 
-    if candidates:
-        programs = [
-            program.fold(lambda i: leaf(Program.variable(i)), lambda v: leaf(Program.constant(v)), apply)[1]
-            for program in programs
-        ]
-    return programs, uses
+    return [folded(program, 0) for program in programs] if roots else programs, list(uses)
+
+
+def typed_nodes(program: Program) -> int:
+    """Return its nodes, with one for a line shape, an integral or `where`, beside those of the arguments."""
+    inputs = max(program.variables, default=0) + 1
+    (whole,), uses = fold_definitions([program], (), inputs)
+    sizes: list[int] = []
+
+    def size(part: Program) -> int:
+        return sum(
+            sizes[n.index - inputs] if isinstance(n, Variable) and n.index >= inputs else 1
+            for n in part.postfix
+        )
+
+    for use in uses:
+        sizes.append(1 + sum(map(size, use.arguments)))
+    return size(whole)
+
+
+def free_name(taken: Sequence[str]) -> str:
+    """Return a name for a variable of integration."""
+    return next(
+        name for name in ("u", "v", "w", *(f"u{k}" for k in range(len(taken) + 1))) if name not in taken
+    )

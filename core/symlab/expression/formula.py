@@ -7,11 +7,12 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import NamedTuple
 
-from symlab.expression.definitions import fold_definitions
-from symlab.expression.operators import Operator
-from symlab.expression.parser import Definition, Parser, Token, operator_named
+from symlab.expression.definitions import INTEGRATED, fold_definitions, free_name
+from symlab.expression.operators import COMPARISONS, Operator
+from symlab.expression.parser import Definition, Parser, is_reserved
 from symlab.expression.printing.text import name_text, number_text, to_infix
 from symlab.expression.program import Node, Program, Variable
+from symlab.expression.tokens import Token, is_from_root, tokens_of, with_plain_parameters
 from symlab.names import split_name
 
 # For each column of groups, by index: each group's label, and the number that the column holds for it.
@@ -96,11 +97,17 @@ class Formula:
         names += ["?" if hole is None else f"?({', '.join(names[i] for i in hole)})" for hole in self.holes]
         (program,), uses = fold_definitions([self.program], self.definitions, len(names))
         for use in uses:
-            names.append(f"{use.definition.name}({', '.join(written(a, names) for a in use.arguments)})")
+            arguments = [written(argument, names) for argument in use.arguments]
+            if use.name == "where" and use.arguments[0].postfix[-1] in COMPARISONS:
+                arguments[0] = arguments[0][1:-1]
+            taken = [*(split_name(name)[0] for name in self.columns), *names]
+            names.append(
+                free_name(taken) if use.name == INTEGRATED else f"{use.name}({', '.join(arguments)})"
+            )
         whole = left + written(program, names)
         lines = [
-            f"{name}({', '.join(arguments)}) = {written(body, arguments)}"
-            for name, arguments, body in self.definitions
+            f"{name}({', '.join(own)}) = {written(body, own)}"
+            for name, own, body in self.definitions
             if re.search(rf"\b{re.escape(name)}\(", whole)
         ]
         return "; ".join([*lines, whole])
@@ -203,11 +210,17 @@ def parse_formula(
 
 
 def columns_named(text: str, columns: Sequence[str]) -> set[str]:
-    """Return the columns that a formula may read. With a bare hole, or with numbers such as X0, that is all of them."""
-    tokens = Parser(text, (), ()).tokens
-    words = {Parser.spelt(token) for token in tokens if token.kind in ("word", "quoted")}
+    """Return the columns that a formula may read. With a bare hole, X0 or ROOT's x, that is all of them."""
+    tokens = tokens_of(text)
+    words = {
+        Parser.spelt(t) for t, after in pairwise(tokens) if t.kind in ("word", "quoted") and after.text != "="
+    }
     has_bare_hole = any(token.text == "?" and after.text != "(" for token, after in pairwise(tokens))
-    if has_bare_hole or any(re.fullmatch("X[0-9]+", word) for word in words.difference(columns)):
+    if (
+        has_bare_hole
+        or is_from_root(tokens, columns)
+        or any(re.fullmatch("X[0-9]+", word) for word in words.difference(columns))
+    ):
         return set(columns)
     return {column for column in columns if {column, split_name(column)[0]} & words}
 
@@ -227,6 +240,7 @@ class _Reader(Parser):
         self, text: str, columns: Sequence[str], others: Sequence[str], definitions: Sequence[Definition]
     ) -> None:
         super().__init__(text, columns, others, definitions)
+        self.tokens = with_plain_parameters(self.tokens, text, columns, others)
         self.open: list[Unknown | tuple[int, ...] | None] = []
         self._unknowns: dict[str, int] = {}
 
@@ -274,7 +288,7 @@ class _Reader(Parser):
         word = token.text
         if token.kind != "word" or word in (*self.columns, "pi", "π"):
             return False
-        if operator_named(word) or any(definition.name == word for definition in self.definitions):
+        if is_reserved(word) or any(definition.name == word for definition in self.definitions):
             raise self.error(f"{word[:100]} is a function, so it needs brackets: {word[:100]}(x).", token)
         if self.next.text != "[" and self._feature_without_unit(word) is not None:
             return False

@@ -7,6 +7,8 @@ from typing import Any
 import numpy as np
 
 from symlab.arrays import Floats
+from symlab.expression import special_functions as special
+from symlab.expression.special_functions import from_scipy
 
 # At or below this magnitude gplearn's protected operators give a made-up value.
 THRESHOLD = 0.001
@@ -115,11 +117,35 @@ def _logarithms(base: str) -> tuple[Operator, Operator]:
     )
 
 
-def _erf(a: Floats) -> Floats:
-    # SciPy takes longer to load than most predictions take.
-    from scipy.special import erf
+def _comparison(name: str, numpy: np.ufunc, sign: str, latex: str) -> Operator:
+    """Return the operator that is 1 where a comparison holds and 0 where it does not. It passes a NaN on."""
+    spellings = {
+        "c": f"isnan({{0}}) || isnan({{1}}) ? NAN : {{a}} {sign} {{b}}",
+        "python": f"np.where(np.isnan({{0}}) | np.isnan({{1}}), np.nan, {{a}} {sign} {{b}})",
+        "root": f"(({{a}} {sign} {{b}}) + 0*TMath::TanH({{0}})*TMath::TanH({{1}}))",
+        "sympy": f"Piecewise((1, {name.title()}({{a}} - {{b}}, 0)), (0, True))",
+        "latex": rf"\left[{{0}} {latex} {{1}}\right]",
+    }
 
-    return erf(a)
+    def compare(a: Floats, b: Floats) -> Floats:
+        return np.where(np.isnan(a) | np.isnan(b), np.nan, numpy(a, b))
+
+    return Operator(name, compare, ("0", "0"), symbol=sign, spellings=spellings)
+
+
+def _special(
+    name: str, numpy: Callable[..., Floats], slopes: str, spellings: str, latex: str = "", **more: Any
+) -> Operator:
+    """Return a special function. Semicolons part its slopes, and its spellings in C, Python, ROOT and SymPy.
+
+    A spelling that is only a name is called with the arguments.
+    """
+    arguments = ", ".join(["{0}", "{1}"][: slopes.count(";") + 1])
+    texts = (text if "{" in text else f"{text}({arguments})" for text in spellings.split("; "))
+    written = dict(zip(("c", "python", "root", "sympy"), texts, strict=True))
+    latex = latex or r"\mathrm{{" + name.replace("_", r"\_") + "}}"
+    written["latex"] = rf"{latex}\left({arguments}\right)"
+    return Operator(name, numpy, tuple(slopes.split("; ")), spellings=written, **more)
 
 
 _BEYOND_ONE = "{} of a number outside -1 to 1"
@@ -214,7 +240,7 @@ _TABLE = (
     ),
     _function(
         "erf",
-        _erf,
+        from_scipy("erf"),
         "2/sqrt(pi)*exp(-a^2)",
         "Erf",
         r"\mathrm{{erf}}",
@@ -237,6 +263,12 @@ _TABLE = (
             "latex": r"\theta\left({0}\right)",
         },
     ),
+    _comparison("lt", np.less, "<", "<"),
+    _comparison("le", np.less_equal, "<=", r"\leq"),
+    _comparison("gt", np.greater, ">", ">"),
+    _comparison("ge", np.greater_equal, ">=", r"\geq"),
+    _comparison("eq", np.equal, "==", "="),
+    _comparison("ne", np.not_equal, "!=", r"\neq"),
     # Kronecker's delta, which picks a group's own parameter.
     Operator(
         "equal",
@@ -279,10 +311,138 @@ _TABLE = (
     ),
 )
 
-OPERATORS = {operator.name: operator for operator in _TABLE}
+# The slopes of ln Γ and of Landau's density are central differences, which are right to nine figures.
+_DIGAMMA = "(lgamma(1.000001*a) - lgamma(0.999999*a))/(2e-6*a)"
+_FADDEEVA = "exp(-({a} + I*{b})**2)*erfc({b} - I*{a})"
+_SPECIAL = (
+    _special(
+        "erfc",
+        from_scipy("erfc"),
+        f"{-2 / special.ROOT_PI}*exp(-a^2)",
+        "erfc; special.erfc; TMath::Erfc; erfc",
+    ),
+    _special(
+        "log_erfc",
+        special.log_erfc,
+        f"{-2 / special.ROOT_PI}*exp(-a^2 - v)",
+        "symlab_log_erfc; np.log(2) + special.log_ndtr(-np.sqrt(2)*{a}); "
+        "({a} < 26 ? TMath::Log(TMath::Erfc({0})) : -{a}*{a} "
+        "- TMath::Log(sqrt(TMath::Pi())*({a} + 0.5/({a} + 1/{a})))); "
+        "log(erfc({0}))",
+        r"\ln\mathrm{{erfc}}",
+    ),
+    _special(
+        "expm1",
+        np.expm1,
+        "v + 1",
+        "expm1; np.expm1; (2*TMath::Exp({a}/2)*TMath::SinH({a}/2)); (exp({0}) - 1)",
+    ),
+    _special(
+        "log1p",
+        np.log1p,
+        "1/(1 + a)",
+        "log1p; np.log1p; (2*TMath::ATanH({a}/(2 + {a}))); log(1 + {0})",
+        fails="the logarithm of zero or a negative number",
+    ),
+    _special(
+        "gamma",
+        from_scipy("gamma"),
+        f"v*{_DIGAMMA}",
+        "tgamma; special.gamma; TMath::Gamma; gamma",
+        r"\Gamma",
+        fails="a pole of the gamma function",
+        aliases=("tgamma",),
+    ),
+    _special(
+        "lgamma",
+        from_scipy("gammaln"),
+        _DIGAMMA,
+        "lgamma; special.gammaln; TMath::LnGamma; log(Abs(gamma({0})))",
+        r"\ln\Gamma",
+        fails="a pole of the gamma function",
+        aliases=("gammaln", "lngamma"),
+    ),
+    _special(
+        "sinc",
+        special.sinc,
+        "sdiv(cos(a) - v, a)",
+        "{a} == 0 ? 1.0 : sin({0})/{a}; np.sinc({a}/np.pi); ((TMath::Sin({0}) + ({a} == 0))/({a} + ({a} == 0))); sinc",
+        parity=EVEN,
+    ),
+    _special(
+        "sign",
+        np.sign,
+        "0",
+        "{a} > 0 ? 1.0 : {a} < 0 ? -1.0 : {a}; np.sign; (({a} > 0) - ({a} < 0) + 0*TMath::TanH({0})); sign",
+        r"\mathrm{{sgn}}",
+        parity=ODD,
+        aliases=("sgn",),
+    ),
+    _special(
+        "j0",
+        from_scipy("j0"),
+        "-j1(a)",
+        "j0; special.j0; TMath::BesselJ0; besselj(0, {0})",
+        "J_{{0}}",
+        parity=EVEN,
+        aliases=("besselj0",),
+    ),
+    _special(
+        "j1",
+        from_scipy("j1"),
+        "j0(a) - sdiv(v, a) - equal(a, 0)/2",
+        "j1; special.j1; TMath::BesselJ1; besselj(1, {0})",
+        "J_{{1}}",
+        parity=ODD,
+        aliases=("besselj1",),
+    ),
+    _special(
+        "lambertw",
+        special.lambertw,
+        "exp(-v)/(1 + v)",
+        "symlab_lambertw; np.where({a} >= -1/np.e, special.lambertw({0}).real, np.nan); symlab_lambertw; "
+        "re(LambertW({0}))",
+        "W",
+        fails="Lambert's function of a number below -1/e",
+    ),
+    _special(
+        "landau_density",
+        special.landau,
+        "(landau_density(a + 1e-5) - landau_density(a - 1e-5))/2e-5",
+        "symlab_landau_density; stats.landau.pdf({0}, np.log(np.pi/2), np.pi/2); TMath::Landau; "
+        "(Integral(exp(-Symbol('_t')*(log(Symbol('_t')) + {a}))*sin(pi*Symbol('_t')), (Symbol('_t'), 0, oo))/pi)",
+    ),
+    # The two parts of Faddeeva's function of a + ib. The first is Voigt's profile.
+    _special(
+        "wofz_real",
+        lambda a, b: special.wofz(a, b).real,
+        f"2*(b*wofz_imag(a, b) - a*v); 2*(a*wofz_imag(a, b) + b*v) - {2 / special.ROOT_PI}",
+        "symlab_wofz_real; np.where({b} >= 0, special.wofz({a} + 1j*{b}).real, np.nan); "
+        f"(sqrt(TMath::Pi())*TMath::Voigt({{0}}, sqrt(0.5), 2*{{b}}, 5)); re({_FADDEEVA}, evaluate=False)",
+        r"\mathrm{{Re}}\,w",
+        fails="a negative width",
+    ),
+    _special(
+        "wofz_imag",
+        lambda a, b: special.wofz(a, b).imag,
+        f"{2 / special.ROOT_PI} - 2*(a*v + b*wofz_real(a, b)); 2*(b*v - a*wofz_real(a, b))",
+        "symlab_wofz_imag; np.where({b} >= 0, special.wofz({a} + 1j*{b}).imag, np.nan); symlab_wofz_imag; "
+        f"im({_FADDEEVA}, evaluate=False)",
+        r"\mathrm{{Im}}\,w",
+        fails="a negative width",
+    ),
+)
+
+OPERATORS = {operator.name: operator for operator in (*_TABLE, *_SPECIAL)}
+SPECIAL_FUNCTIONS = frozenset(operator.name for operator in _SPECIAL)
+COMPARISONS = frozenset(("lt", "le", "gt", "ge", "eq", "ne"))
+# A product with one of these among its factors is 0 where that is, whatever the other factor is.
+SWITCHES = COMPARISONS | {"step"}
 PROTECTED_FORM = {operator.protects: name for name, operator in OPERATORS.items() if operator.protects}
 
 
 def spellings(language: str) -> dict[str, str]:
     """Return the templates of the operators that a language writes in a way of its own."""
-    return {entry.name: entry.spellings[language] for entry in _TABLE if language in entry.spellings}
+    return {
+        entry.name: entry.spellings[language] for entry in OPERATORS.values() if language in entry.spellings
+    }

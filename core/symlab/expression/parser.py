@@ -4,12 +4,16 @@ import difflib
 import math
 import re
 from collections.abc import Sequence
+from functools import cache, partial, reduce
 from typing import NamedTuple
 
 from symlab.errors import InputError
-from symlab.expression.operators import OPERATORS
-from symlab.expression.printing.text import POWER, PRECEDENCE, SIGN, SUM, UNSIGNED_NUMBER, name_text
+from symlab.expression.integrals import ACCURACY, DUMMY, INFINITY, Integral, integrals_of
+from symlab.expression.operators import COMPARISONS, OPERATORS, SPECIAL_FUNCTIONS
+from symlab.expression.printing.text import POWER, PRECEDENCE, SIGN, SUM, name_text
 from symlab.expression.program import Program, Variable
+from symlab.expression.shapes import PASTED, SHAPES, WHERE
+from symlab.expression.tokens import FormulaError, Token, tokens_of
 from symlab.names import find_column, typed_column
 
 MAX_LENGTH = 100_000
@@ -17,34 +21,18 @@ MAX_NESTING = 200
 # Definitions are written out, and each may multiply the size of the one before.
 MAX_WRITTEN_NODES = 100_000
 
-_TOKEN = re.compile(
-    f"(?P<number>{UNSIGNED_NUMBER})"
-    r"|(?P<word>[^\W\d²³][^\W²³]*)"
-    r"|(?P<quoted>`(?:[^`]|``)*`)"
-    r"|(?P<sign>\*\*|<=|>=|==|!=|&&|\|\||\S)"
-)
 _NUMBERED = re.compile("[Xx]([0-9]{1,4})")
-_SIGN_SPELLINGS = {"^": "**", "−": "-", "–": "-", "×": "*", "·": "*", "⋅": "*", "÷": "/"}
 _SUPERSCRIPTS = {"²": ("square",), "³": (3.0, "pow")}
 _FUNCTION_SPELLINGS = {alias: name for name, operator in OPERATORS.items() for alias in operator.aliases}
 _CONSTANTS = {"pi": math.pi, "π": math.pi, "e": math.e}
 _INFIX = {operator.symbol: name for name, operator in OPERATORS.items() if operator.symbol}
-
-
-class FormulaError(InputError):
-    """A formula that cannot be read; `position` is the index of the offending character."""
-
-    def __init__(self, problem: str, text: str, position: int) -> None:
-        start = max(0, position - 40)
-        excerpt = re.sub(r"\s", " ", text[start : position + 40])
-        super().__init__(f"Character {position + 1}: {problem}\n{excerpt}\n{' ' * (position - start)}^")
-        self.position = position
-
-
-class Token(NamedTuple):
-    kind: str
-    text: str
-    position: int
+_LIBRARY = {**SHAPES, "where": WHERE, **PASTED}
+# What is rarely typed, and so is not offered in a message.
+_INTERNAL = {"smul", "sdiv", "equal", "neg", "log_erfc", "landau_density", "wofz_real", "wofz_imag"}
+FUNCTION_NAMES = (
+    *sorted(name for name, entry in OPERATORS.items() if not entry.symbol and name not in _INTERNAL),
+    *("where", *ACCURACY, *SHAPES),
+)
 
 
 class Definition(NamedTuple):
@@ -66,7 +54,7 @@ def parse(
 
 
 def parse_definitions(texts: Sequence[str]) -> tuple[Definition, ...]:
-    """Return the definitions in texts such as `gauss(u) = exp(-u^2/2)`. Each may use those before it."""
+    """Return the definitions in texts such as `bell(u) = exp(-u^2/2)`. Each may use those before it."""
     definitions: list[Definition] = []
     for text in texts:
         parser = Parser(text, (), (), definitions)
@@ -83,6 +71,18 @@ def operator_named(word: str) -> str | None:
     return name if name in OPERATORS else None
 
 
+def is_reserved(word: str) -> bool:
+    """Whether a word can only be a function. The likes of `gamma` may also name a parameter or a definition."""
+    return operator_named(word) not in (None, *SPECIAL_FUNCTIONS, *COMPARISONS)
+
+
+@cache
+def built_in(name: str) -> Definition:
+    """Return one of the definitions that every formula knows."""
+    arguments, body = _LIBRARY[name]
+    return Definition(name, tuple(arguments.split(", ")), parse(body, (), arguments.split(", ")))
+
+
 class Parser:
     """Precedence climbing over the tokens of one formula. Its variables are as for `parse`."""
 
@@ -92,11 +92,7 @@ class Parser:
         if len(text) > MAX_LENGTH:
             raise InputError(f"The formula has {len(text):,} characters; the limit is {MAX_LENGTH:,}.")
         self.text, self.columns = text, [*columns, *others]
-        self.tokens = [
-            Token(match.lastgroup or "", _SIGN_SPELLINGS.get(match[0], match[0]), match.start())
-            for match in _TOKEN.finditer(text)
-        ]
-        self.tokens.append(Token("end", "", len(text)))
+        self.tokens = tokens_of(text)
         self.numbered = len(columns)
         self.at = 0
         self.nesting = 0
@@ -105,6 +101,8 @@ class Parser:
         self.left: str | None = None
         self._names: dict[str, Program] = {}
         self._written = 0
+        # The name of the variable of integration, while its integrand is read.
+        self._dummy: str | None = None
 
     @property
     def next(self) -> Token:
@@ -120,21 +118,34 @@ class Parser:
 
     def expect(self, text: str) -> None:
         if not self.accept(text):
-            raise self.error(f'expected "{text}" but found {self._found()}.')
+            raise self.error(f'expected "{text}" but found {self._found()}.{self._hint()}')
 
     def finish(self) -> None:
         if self.next.kind != "end":
-            raise self.error(f"expected an operator such as + or * but found {self._found()}.")
+            raise self.error(f"expected an operator such as + or * but found {self._found()}.{self._hint()}")
+
+    def _hint(self) -> str:
+        """Return advice on what other languages write where we expect an operator."""
+        before, word = self.tokens[self.at - 1].text, self.next.text
+        if before == "lambda" or word == ":":
+            return (
+                " Give only the formula, as in a*exp(-x/tau); names that are no columns are its parameters."
+            )
+        if word in ("?", "if"):
+            return " Write a choice as where(x < 90, a, b)."
+        if word == ".":
+            return " Give a function without its module, as in exp(x)."
+        return " Write every product with *, as in 2*x." * (self.next.kind != "sign" or word == "(")
 
     def whole(self) -> Program:
         """Read any definitions, and then the formula, which people copy together with its left side."""
         while (head := self._head()) and self.tokens[self._end_of_line(head)].kind != "end":
             self.definition()
-        if head and operator_named(self.next.text):
+        if head and is_reserved(self.next.text):
             raise self.error("the left side can only be the target. Derive a column for a function of it.")
         if head or (self.next.kind in ("word", "quoted") and self.tokens[self.at + 1].text == "="):
             self.left, self.at = self.spelt(self.next), head or self.at + 2
-        program = self.expression()
+        program = self.logical()
         self.accept(";")
         self.finish()
         return program
@@ -143,15 +154,15 @@ class Parser:
         """Read `name(arguments) = formula`, up to a semicolon or the end of the line."""
         name, start = self.next, self._head()
         if not start:
-            raise self.error("a definition looks like gauss(u) = exp(-u^2/2).")
+            raise self.error("a definition looks like bell(u) = exp(-u^2/2).")
         arguments = tuple(token.text for token in self.tokens[self.at + 2 : start - 2 : 2])
-        if operator_named(name.text):
+        if is_reserved(name.text):
             raise self.error(f"{name.text} is a function already. Choose another name.")
         if len(set(arguments)) < len(arguments):
             raise self.error(f"two arguments of {name.text[:100]} have the same name.")
         self.at = self._end_of_line(start)
         reader = _Body(self, arguments, start)
-        defined = Definition(name.text, arguments, reader.expression())
+        defined = Definition(name.text, arguments, reader.logical())
         reader.accept(";")
         reader.finish()
         self._written = reader._written
@@ -178,6 +189,23 @@ class Parser:
             if self.tokens[at - 1].text == ";":
                 break
         return at
+
+    def logical(self) -> Program:
+        """Read a formula in which comparisons, which are 1 or 0, may be joined by "and" and "or"."""
+        either, both = list[Program](), [self._comparison()]
+        while (is_and := self.accept("&", "&&", "and")) or self.accept("|", "||", "or"):
+            if not is_and:
+                either, both = [*either, reduce(partial(Program.apply, "mul"), both)], []
+            both.append(self._comparison())
+        return reduce(partial(Program.apply, "max"), [*either, reduce(partial(Program.apply, "mul"), both)])
+
+    def _comparison(self) -> Program:
+        """Read a sum, or a chain such as `80 < x < 100`."""
+        left, links = self.expression(), []
+        while (name := _INFIX.get(self.next.text)) in COMPARISONS:
+            self.at += 1
+            links.append(Program.apply(name, left, left := self.expression()))
+        return reduce(partial(Program.apply, "mul"), links or [left])
 
     def expression(self, least: int = SUM) -> Program:
         """Read as far as the operators bind at least as tightly as `least`."""
@@ -209,7 +237,7 @@ class Parser:
                 return Program.constant(-value)
             return Program.apply("neg", operand)
         if self.accept("("):
-            inner = self.expression()
+            inner = self.logical()
             self.expect(")")
             return inner
         if token.text == "`":
@@ -221,35 +249,97 @@ class Parser:
             return self._number(token)
         if token.kind == "word" and self.accept("("):
             return self._call(token)
-        return self.name(token)
+        return DUMMY if self.spelt(token) == self._dummy else self.name(token)
 
     def _call(self, token: Token) -> Program:
         defined = next((entry for entry in self.definitions if entry.name == token.text), None)
+        if not defined and token.text in ACCURACY:
+            return self._integral(token)
+        if not defined and (
+            known := next((n for n in (token.text, token.text.lower()) if n in _LIBRARY), None)
+        ):
+            defined = built_in(known)
         name = defined.name if defined else operator_named(token.text)
         if name is None:
-            known = ", ".join(sorted(name for name, entry in OPERATORS.items() if not entry.symbol))
-            raise self.error(
-                f'"{token.text[:100]}" is not a function. Use * to multiply, or one of: {known}.', token
+            close = difflib.get_close_matches(token.text[:100].lower(), FUNCTION_NAMES, 1, 0.75)
+            hint = (
+                f"Did you mean {close[0]}?"
+                if close
+                else f"Use * to multiply, or one of: {', '.join(FUNCTION_NAMES)}."
             )
-        arguments = [self.expression()]
+            raise self.error(f'"{token.text[:100]}" is not a function. {hint}', token)
+        arguments = [self.logical()]
         while self.accept(","):
-            arguments.append(self.expression())
+            arguments.append(self.logical())
         self.expect(")")
+        if name == "where" and defined == built_in(name) and not _is_condition(arguments[0]):
+            arguments[0] = Program.apply("ne", arguments[0], Program.constant(0))
         arity = len(defined.arguments) if defined else OPERATORS[name].arity
         if name in ("min", "max") and len(arguments) > arity:
             rest = (node for argument in arguments[1:] for node in (*argument.postfix, name))
             return Program((*arguments[0].postfix, *rest))
         if len(arguments) != arity:
+            usage = f" Write {name}({', '.join(defined.arguments)})." if defined else ""
             raise self.error(
-                f"{name} takes {arity} argument{'s' * (arity > 1)}, not {len(arguments)}.", token
+                f"{name} takes {arity} argument{'s' * (arity > 1)}, not {len(arguments)}.{usage}", token
             )
         if defined is None:
             return Program.apply(name, *arguments)
         body = defined.body.postfix
-        self._written += sum(arguments[n.index].nodes if isinstance(n, Variable) else 1 for n in body)
-        if self._written > MAX_WRITTEN_NODES:
-            raise self.error(f"written out, the definitions pass {MAX_WRITTEN_NODES:,} nodes.", token)
+        self._count(sum(arguments[n.index].nodes if isinstance(n, Variable) else 1 for n in body), token)
         return defined.body.substitute(arguments)
+
+    def _count(self, nodes: int, token: Token) -> None:
+        self._written += nodes
+        if self._written > MAX_WRITTEN_NODES:
+            raise self.error(
+                f"written out, the definitions and integrals pass {MAX_WRITTEN_NODES:,} nodes.", token
+            )
+
+    def _integral(self, token: Token) -> Program:
+        """Read the rest of `integral(f, u, a, b)` or of `smear(f, x, s)`."""
+        is_smear, variable = token.text == "smear", self._second_argument()
+        if variable is None:
+            usage = (
+                "smear(f, x, s), for f convolved in x"
+                if is_smear
+                else "integral(f, u, a, b), for f over u from a to b"
+            )
+            raise self.error(f"write {usage}.", token)
+        outer, self._dummy = self._dummy, self.spelt(variable)
+        body, self._dummy = self.logical(), outer
+        for text in (",", variable.text, ","):
+            self.expect(text)
+        first = self.name(variable) if is_smear else self._limit()
+        if not is_smear:
+            self.expect(",")
+        integral = Integral(token.text, body, first, self._limit())
+        self.expect(")")
+        if outer or any(map(integrals_of, integral[1:])):
+            raise self.error("an integral or a smear cannot stand inside another.", token)
+        if INFINITY in (first, integral.second if is_smear else None):
+            raise self.error("only an integral's upper limit can be inf.", token)
+        if DUMMY.postfix[0] not in body.postfix:
+            raise self.error(f"its first argument does not depend on {variable.text[:100]}.", token)
+        # Every point of the sum repeats both limits, so a huge one is refused before it is written.
+        self._count(body.nodes * sum(part.nodes for part in integral[2:]), token)
+        self._count((written := integral.written_out()).nodes, token)
+        return written
+
+    def _second_argument(self) -> Token | None:
+        """Return the name that stands alone as the second argument of the call that is being read."""
+        depth = 0
+        for at, token in enumerate(self.tokens[self.at : -3], self.at):
+            depth += (token.text == "(") - (token.text == ")")
+            if depth < 0 or (not depth and token.text == ","):
+                name, after = self.tokens[at + 1 : at + 3]
+                return name if not depth and name.kind in ("word", "quoted") and after.text == "," else None
+        return None
+
+    def _limit(self) -> Program:
+        if self.next.text == "-" and self.tokens[self.at + 1].text in ("inf", "∞"):
+            raise self.error("only an integral's upper limit can be inf.")
+        return INFINITY if self.accept("inf", "∞") else self.expression()
 
     def _number(self, token: Token) -> Program:
         value = float(token.text)
@@ -302,7 +392,7 @@ class Parser:
         return int(match[1]) if match and not taken and int(match[1]) < self.numbered else None
 
     def _unknown(self, name: str) -> str:
-        if operator_named(name):
+        if is_reserved(name):
             return f"{name} is a function, so it needs brackets: {name}(x)."
         close = difflib.get_close_matches(name[:100], [column[:100] for column in self.columns], 1, 0.7)
         hint = (
@@ -311,6 +401,12 @@ class Parser:
             else "Put a name with spaces or signs in `backticks`."
         )
         return f'there is no column "{name[:100]}". {hint}'
+
+
+def _is_condition(program: Program) -> bool:
+    """Whether a program is a comparison, or several joined, and so is 1 or 0."""
+    root = program.postfix[-1]
+    return root in COMPARISONS or (root in ("mul", "max") and all(map(_is_condition, program.arguments())))
 
 
 class _Body(Parser):

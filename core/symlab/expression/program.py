@@ -7,7 +7,7 @@ from typing import TypeVar
 import numpy as np
 
 from symlab.arrays import Floats
-from symlab.expression.operators import OPERATORS, PROTECTED_FORM, Operator
+from symlab.expression.operators import OPERATORS, PROTECTED_FORM, SWITCHES, Operator
 
 T = TypeVar("T")
 
@@ -74,6 +74,24 @@ class Program:
         last = Program(self.postfix[start:-1])
         return (Program(self.postfix[:start]), last) if start else (last,)
 
+    def subtree_starts(self) -> list[int]:
+        """Return, for each node, where in the postfix list its subtree begins."""
+        starts: list[int] = []
+        for place, node in enumerate(self.postfix):
+            for _ in range(OPERATORS[node].arity if isinstance(node, str) else 0):
+                place = starts[place - 1]
+            starts.append(place)
+        return starts
+
+    def replaced(self, part: "Program", new: "Program") -> "Program":
+        """Return the program with every occurrence of a subtree replaced."""
+        postfix: list[Node] = []
+        for node in self.postfix:
+            postfix.append(node)
+            if node == part.postfix[-1] and tuple(postfix[-part.nodes :]) == part.postfix:
+                postfix[-part.nodes :] = new.postfix
+        return Program(tuple(postfix))
+
     def fold(
         self, variable: Callable[[int], T], constant: Callable[[float], T], operator: Callable[..., T]
     ) -> T:
@@ -106,18 +124,18 @@ class Program:
         return Program(tuple(postfix))
 
     def switched(self) -> "Program":
-        """Return the program as it is evaluated: a branch that a `step` switches off needs no value.
+        """Return the program as it is evaluated: a branch that is switched off needs no value.
 
-        Each product or quotient with a step among its factors becomes one that is 0 wherever such a factor is.
+        Each product or quotient with a switch among its factors becomes one that is 0 wherever such a factor is.
         """
-        if "step" not in self.postfix:
+        if SWITCHES.isdisjoint(self.postfix):
             return self
         postfix, has_step = list(self.postfix), list[bool]()
         for place, node in enumerate(self.postfix):
             arguments = [has_step.pop() for _ in range(OPERATORS[node].arity if isinstance(node, str) else 0)]
             if (node == "mul" and any(arguments)) or (node == "div" and arguments[1]):
                 postfix[place] = f"s{node}"
-            has_step.append(node == "step" or any(arguments))
+            has_step.append(node in SWITCHES or any(arguments))
         return Program(tuple(postfix))
 
     def protected(self) -> "Program":

@@ -48,6 +48,18 @@ def fit_figure(plot: FitPlot, height: int = 440) -> go.Figure:
             shared | line | {"name": "fit", "showlegend": not series.label, "legendrank": 2},
             points | name | {"y": series.pulls[usual], "yaxis": "y2", "showlegend": False},
         ]
+        for place, (title, curve) in enumerate(series.others.items(), 1):
+            look = {"color": theme.PALETTE[place % len(theme.PALETTE)], "width": 1.5, "dash": "dash"}
+            traces.append(
+                shared | line | {"y": curve, "line": look, "name": in_figure(title), "showlegend": not number}
+            )
+        if plot.log_y and (hidden := series.x[series.y <= 0]).size:
+            below = {
+                "marker": marker | {"symbol": "triangle-down", "size": 7},
+                "cliponaxis": False,
+                "showlegend": False,
+            }
+            traces.append(points | below | {"x": hidden, "y": np.full(len(hidden), low), "hoverinfo": "x"})
         label = plot.outlier_label.lower()
         traces += _outliers(series, (low, high), reach, label, not any(t["name"] == label for t in traces))
     span = min(s.grid[0] for s in plot.series), max(s.grid[-1] for s in plot.series)

@@ -4,7 +4,7 @@ import math
 import re
 import textwrap
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import pandas as pd
 
@@ -14,8 +14,12 @@ from symlab.model import Model
 from symlab.study.fits.document import listed_parameters, results_beside
 from symlab.study.fits.goodness import Goodness
 from symlab.study.fits.options import fit_record
+from symlab.study.fits.quantities import quantities_of
 from symlab.study.fits.verdict import FitVerdict, chi2_text
 from symlab.tables.csv_out import safe_csv
+
+if TYPE_CHECKING:
+    from symlab.study.fits.comparison import Comparison
 
 # For a value that has no error to go by.
 _DIGITS = 6
@@ -73,7 +77,11 @@ class _ParameterRow(NamedTuple):
 def _entries(model: Model) -> Iterator[_ParameterRow]:
     record = fit_record(model)
     notes = (
-        dict.fromkeys(record.fixed, "fixed") | dict.fromkeys(record.at_bounds, "at a bound") if record else {}
+        dict.fromkeys(record.fixed, "fixed")
+        | dict.fromkeys(record.priors, "constrained")
+        | dict.fromkeys(record.at_bounds, "at a bound")
+        if record
+        else {}
     )
     units = parameter_units(model.equations[0], model.units, model.units.get(model.target))
     equation = model.equations[0]
@@ -85,6 +93,8 @@ def _entries(model: Model) -> Iterator[_ParameterRow]:
         note = notes.get(name, note * model.has_likelihood)
         sides = record.profile.get(name) if record else None
         yield _ParameterRow(name, value, error, sides, note, units.get(name, ""))
+    for name, (value, error, unit) in quantities_of(model).items():
+        yield _ParameterRow(name, value, error, None, "not determined" if error is None else "derived", unit)
 
 
 def _beside(model: Model, name: str) -> dict[str, _ParameterRow | None]:
@@ -118,6 +128,24 @@ def correlation_table(model: Model) -> pd.DataFrame:
     correlation = fitted.correlation
     cells = [[fitted.names[i], *(f"{correlation[i, j]:z.3f}" for j in kept)] for i in kept]
     return pd.DataFrame(cells, columns=["", *(fitted.names[k] for k in kept)])
+
+
+def comparison_table(comparison: "Comparison") -> pd.DataFrame:
+    """Return a row of text for each formula of a comparison. AIC and BIC are counted from the best."""
+    records = [
+        {
+            "": str(number),
+            "formula": each.formula,
+            "parameters": str(each.parameters),
+            "χ²/ndf": "" if each.chi2 is None else f"{chi2_text(each.chi2)}/{each.goodness.ndf}",
+            "p": "" if each.p_value is None else f"{each.p_value:.2g}",
+            "ΔAIC": chi2_text(each.aic),
+            "ΔBIC": chi2_text(each.bic),
+        }
+        for number, each in enumerate(comparison.entrants, 1)
+    ]
+    table = pd.DataFrame(records)
+    return table.loc[:, (table != "").any()]
 
 
 def parameters_csv(good: Goodness) -> str:

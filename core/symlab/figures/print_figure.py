@@ -84,15 +84,39 @@ def format_of(path: str | os.PathLike[str]) -> str:
 
 def print_figure(plot: FitPlot, x_label: str | None = None, y_label: str | None = None) -> PrintFigure:
     """Draw it. A label that is given may have mathematics between dollar signs."""
-    check_labels(x_label, y_label)
-    data, ends, reach = plot.goodness.dataset, plot.y_range(), plot.pull_reach()
     with _STYLING, mpl.rc_context(_STYLE):
         figure = PrintFigure((_WIDTH, _HEIGHT), layout="constrained")
         main, lower = figure.subplots(2, sharex=True, height_ratios=(3.4, 1))
         figure.get_layout_engine().set(w_pad=0.02, h_pad=0.02, hspace=0)  # type: ignore[union-attr, call-arg]
-        main.set(
-            xscale="log" if plot.log_x else "linear", yscale="log" if plot.log_y else "linear", ylim=ends
-        )
+        draw_on(plot, main, lower, x_label, y_label)
+        for axes in (main, lower):
+            axes.minorticks_on()
+            axes.tick_params(which="both", direction="in", top=True, right=True, width=0.5)
+        low, high = main.get_ylim()
+        if plot.log_y and high < low * 10.0**_MOST_DECADES:
+            main.yaxis.set_major_locator(LogLocator(numticks=_MOST_DECADES + 2))
+            main.yaxis.set_minor_locator(LogLocator(subs="auto", numticks=_MOST_DECADES + 2))
+        figure.align_ylabels()
+    return figure
+
+
+def draw_on(
+    plot: FitPlot,
+    main: Axes,
+    lower: Axes | None = None,
+    x_label: str | None = None,
+    y_label: str | None = None,
+) -> None:
+    """Draw the rows and the curve on some axes, and the pulls on the `lower` ones if there are any."""
+    check_labels(x_label, y_label)
+    data, reach = plot.goodness.dataset, plot.pull_reach()
+    main.set(
+        xscale="log" if plot.log_x else "linear",
+        yscale="log" if plot.log_y else "linear",
+        ylim=plot.y_range(),
+    )
+    main.margins(x=0.02)
+    if lower:
         lower.set(ylim=(-reach, reach), ylabel="Pull")
         for level, band in plot.pull_bands.items():
             lower.fill_between(
@@ -101,25 +125,21 @@ def print_figure(plot: FitPlot, x_label: str | None = None, y_label: str | None 
         for pull in (-2, 2):
             lower.axhline(pull, color="0.6", linewidth=0.4, linestyle=(0, (3, 3)), zorder=1)
         lower.axhline(0, color="0.4", linewidth=0.5, zorder=1)
-        for number, series in enumerate(plot.series):
-            _draw(main, lower, series, theme.PALETTE[number % len(theme.PALETTE)])
-        for axes in (main, lower):
-            axes.minorticks_on()
-            axes.tick_params(which="both", direction="in", top=True, right=True, width=0.5)
-            axes.margins(x=0.02)
-        if plot.log_y and ends[1] < ends[0] * 10.0**_MOST_DECADES:
-            main.yaxis.set_major_locator(LogLocator(numticks=_MOST_DECADES + 2))
-            main.yaxis.set_minor_locator(LogLocator(subs="auto", numticks=_MOST_DECADES + 2))
         lower.locator_params("y", nbins=4, symmetric=True, integer=True)
-        lower.set_xlabel(x_label or _label(data, plot.against))
-        main.set_ylabel(y_label or _label(data, data.target) + _text(plot.per_unit))
-        _legend(main, plot)
-        _title(main, plot)
-        figure.align_ylabels()
-    return figure
+        lower.margins(x=0.02)
+    for number, series in enumerate(plot.series):
+        _draw(main, lower, series, theme.PALETTE[number % len(theme.PALETTE)])
+    (lower or main).set_xlabel(x_label or _label(data, plot.against))
+    main.set_ylabel(y_label or _label(data, data.target) + _text(plot.per_unit))
+    _legend(main, plot)
+    _title(main, plot)
 
 
-def _draw(main: Axes, lower: Axes, series: Series, colour: str) -> None:
+def _dashes(place: int) -> dict[str, Any]:
+    return {"color": theme.PALETTE[place % len(theme.PALETTE)], "linewidth": 0.9, "linestyle": "--"}
+
+
+def _draw(main: Axes, lower: Axes | None, series: Series, colour: str) -> None:
     ink, usual, many = colour if series.label else "black", ~series.outliers, len(series.x) > _MANY_ROWS
     for level, (low, high) in series.bands.items():
         main.fill_between(series.grid, low, high, color=colour, alpha=_BAND_OPACITY[level], linewidth=0)
@@ -128,8 +148,17 @@ def _draw(main: Axes, lower: Axes, series: Series, colour: str) -> None:
     dots |= {"markersize": 1.2, "alpha": 0.5, "rasterized": True} if many else {"markersize": 2.6}
     x_bars, y_bars = (None if bars is None else bars[:, usual] for bars in (series.x_bars, series.y_bars))
     main.errorbar(series.x[usual], series.y[usual], y_bars, x_bars, elinewidth=0.3 if many else 0.6, **dots)
-    lower.plot(series.x[usual], series.pulls[usual], **dots)
-    for axes, values in ((main, series.y), (lower, series.pulls)) if series.outliers.any() else ():
+    for place, curve in enumerate(series.others.values(), 1):
+        main.plot(series.grid, curve, **_dashes(place))
+    if main.get_yscale() == "log" and (hidden := series.x[series.y <= 0]).size:
+        main.plot(
+            hidden, np.full(len(hidden), main.get_ylim()[0]), "v", color=ink, markersize=2.6, clip_on=False
+        )
+    if lower:
+        lower.plot(series.x[usual], series.pulls[usual], **dots)
+    for axes, values in ((main, series.y), (lower, series.pulls)):
+        if axes is None or not series.outliers.any():
+            continue
         at_edge = np.clip(values[series.outliers], *axes.get_ylim())
         axes.plot(
             series.x[series.outliers], at_edge, "x", color=theme.RED, markersize=4, clip_on=False, zorder=5
@@ -140,7 +169,7 @@ def _legend(main: Axes, plot: FitPlot) -> None:
     good, first = plot.goodness, plot.series[0]
     entries: list[tuple[Any, str]] = []
     if not first.label:
-        entries += [(main.containers[0], "Data"), (Line2D([], [], color=theme.BLUE, linewidth=0.9), "Fit")]
+        entries += [(main.containers[-1], "Data"), (Line2D([], [], color=theme.BLUE, linewidth=0.9), "Fit")]
         shades = np.cumsum([_BAND_OPACITY[level] for level in first.bands])
         patches = [Patch(color=theme.BLUE, alpha=shade, linewidth=0) for shade in shades]
         entries += [
@@ -148,8 +177,12 @@ def _legend(main: Axes, plot: FitPlot) -> None:
         ][::-1]
     elif len(plot.series) <= _MOST_IN_LEGEND:
         entries += [
-            (bars, _text(each.label)) for bars, each in zip(main.containers, plot.series, strict=True)
+            (bars, _text(each.label))
+            for bars, each in zip(main.containers[-len(plot.series) :], plot.series, strict=True)
         ]
+    entries += [
+        (Line2D([], [], **_dashes(place)), _text(title)) for place, title in enumerate(first.others, 1)
+    ]
     if good.outliers.any():
         entries.append(
             (Line2D([], [], marker="x", linestyle="", color=theme.RED, markersize=4), plot.outlier_label)

@@ -18,6 +18,8 @@ BLOCK = 64
 NONE = -1
 # Column a; a + constant·b, where a missing a is 0 and a missing b is 1; a·b; a to the power of constant.
 INPUT, ADD_SCALED, TIMES, POWER = -1, -2, -3, -4
+# In place of a constant, this marks a kernel's step that is the same on every row, and so is computed for one.
+UNIFORM = -2
 
 # The work area has a row for each step's values, one for each step's adjoints, and then these.
 _ZEROS, _ONES, _SPARE = -1, -2, -3
@@ -57,6 +59,12 @@ def _raise(base: Floats, exponent: float, out: Floats, spare: Floats) -> None:
             out[i] = 1.0 / out[i]
 
 
+@helper(_nrt=False)
+def _spread(values: Floats) -> None:
+    for i in range(1, BLOCK):
+        values[i] = values[0]
+
+
 @compiled(_nrt=False)
 def forward(tape: Ints, constants: Floats, columns: Floats, start: int, work: Floats) -> None:
     """Fill row k of `work` with the values of step k, for the block of rows from `start`."""
@@ -77,6 +85,9 @@ def forward(tape: Ints, constants: Floats, columns: Floats, start: int, work: Fl
                 out[i] = left[i] * right[i]
         elif operation == POWER:
             _raise(left, constant, out, work[_SPARE])
+        elif tape[step, 3] == UNIFORM:
+            apply(operation, left, right, out[:1])
+            _spread(out)
         else:
             apply(operation, left, right, out)
 
@@ -87,8 +98,8 @@ def _operand(number: int, a: int, b: int, step: int) -> int:
 
 
 @helper(_nrt=False)
-def _slope(opcode: int, argument: int, a: int, b: int, step: int, work: Floats) -> int:
-    """Return the row of `work` that holds an operator's derivative by one of its arguments."""
+def _slope(opcode: int, argument: int, a: int, b: int, step: int, work: Floats, rows: int) -> int:
+    """Return the row of `work` that holds an operator's derivative by one of its arguments, on so many rows."""
     for place in range(MOST_INSTRUCTIONS):
         instruction, out = INSTRUCTIONS[opcode, argument, place], work[_SPARE - place]
         x, y = _operand(instruction[1], a, b, step), _operand(instruction[2], a, b, step)
@@ -98,7 +109,9 @@ def _slope(opcode: int, argument: int, a: int, b: int, step: int, work: Floats) 
             for i in range(BLOCK):
                 out[i] = NUMBERS[opcode, argument, place]
         else:
-            apply(instruction[0], work[x], work[y], out)
+            apply(instruction[0], work[x], work[y], out[:rows])
+    if rows < BLOCK:
+        _spread(work[x])
     return x
 
 
@@ -146,7 +159,8 @@ def backward(tape: Ints, constants: Floats, places: Ints, work: Floats, slopes: 
                 for i in range(BLOCK):
                     passed[i] = adjoint[i] * exponent * value[i] / base[i]
             else:
-                _times(adjoint, work[_slope(operation, argument, a, b, step, work)], 1.0, passed)
+                slope = _slope(operation, argument, a, b, step, work, 1 if index == UNIFORM else BLOCK)
+                _times(adjoint, work[slope], 1.0, passed)
 
 
 @compiled

@@ -1,13 +1,15 @@
 """What the optimiser minimises: rows, and how a miss on each is counted."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from symlab.arrays import Floats
 from symlab.fitting.autodiff import BLOCK
-from symlab.fitting.optimiser import misfit
+from symlab.fitting.optimiser import LOGISTIC, misfit
+
+NO_PRIORS = np.empty((0, 3))
 
 
 def in_blocks(columns: Floats) -> Floats:
@@ -38,6 +40,8 @@ class Cost:
     tails: float = math.inf
     # Under long tails, a misfit of about this counts as none, or rows that are met exactly would excuse the rest.
     least: float = 0.0
+    # A row for each constant of the tape that is known from elsewhere: its number, that value, and its error.
+    priors: Floats = field(default_factory=lambda: NO_PRIORS)
 
     @classmethod
     def of(
@@ -55,6 +59,11 @@ class Cost:
         table = in_blocks(np.vstack([X.T, y, weights]))
         table[-1, len(y) :] = 0.0
         return cls(table, len(y), float(knee), float(tails))
+
+    @classmethod
+    def of_log_odds(cls, X: Floats, shares: Floats, trials: Floats) -> "Cost":
+        """Return the binomial deviance, for a formula that gives the log-odds. `shares` lie strictly inside 0 and 1."""
+        return replace(cls.of(X, shares, trials**-0.5), knee=LOGISTIC)
 
     def misfit(self, residuals: Floats) -> float:
         return float(misfit(residuals, self.rows, self.tails, self.least)[0])

@@ -47,6 +47,7 @@ def independent_shifts(
         return np.empty((0, 0)), np.empty(0, dtype=np.bool_)
     if fitted.noise.couples_rows:
         slopes = fitted.noise.whiten(fitted.measured, fitted.predicted, fitted.slopes(tape))
+        slopes = np.vstack([slopes, tape.linearised_priors().slopes.T])
         to_parameters, flat, _ = _whitening(slopes.T @ slopes, [slopes.T])
     else:
         to_parameters, flat, _ = _whitening_of(tape, fitted.cost)
@@ -59,9 +60,27 @@ def independent_shifts(
     return np.where(loose, 0.0, shifts), loose
 
 
+def shifts_from(information: Floats, keeps_loose: bool = False) -> tuple[Floats, Mask]:
+    """As `independent_shifts`, from a matrix of information that is known to about six digits.
+
+    Unless it `keeps_loose`, the shifts leave alone the parameters that are not determined.
+    """
+    sizes = np.sqrt(np.fmax(information.diagonal(), 1e-300))
+    squares, directions = np.linalg.eigh(np.nan_to_num(information / sizes / sizes[:, None]))
+    firm = squares > _SHALLOW**2
+    loose = (directions[:, ~firm] ** 2).sum(axis=1) > 1e-6
+    return np.where(
+        loose & (not keeps_loose), 0.0, (directions[:, firm] / np.sqrt(squares[firm]) / sizes[:, None]).T
+    ), loose
+
+
 def leaves_groups_out(fitted: Estimate, groups: Ints | None) -> bool:
-    """Whether the errors come from leaving out each group. A covariance matrix already says what rows share."""
-    return groups is not None and not fitted.noise.couples_rows and len(np.unique(groups)) >= _FEWEST_GROUPS
+    """Whether the errors come from leaving out each group.
+
+    A covariance matrix already says what rows share, and leaving groups out would miss the error of a constraint.
+    """
+    is_possible = groups is not None and not (fitted.noise.couples_rows or len(fitted.cost.priors))
+    return is_possible and len(np.unique(groups)) >= _FEWEST_GROUPS  # type: ignore[arg-type]
 
 
 def _whitening_of(tape: Tape, cost: Cost) -> tuple[Floats, Mask, bool]:
@@ -96,6 +115,8 @@ def _in_parts(tape: Tape, cost: Cost) -> Iterator[tuple[Floats, Floats]]:
         table, rows = cost.table[:, start : start + _ROWS_AT_ONCE], min(cost.rows - start, _ROWS_AT_ONCE)
         residuals, slopes = tape.linearise(replace(cost, table=np.ascontiguousarray(table), rows=rows))
         yield residuals, np.nan_to_num(slopes, posinf=0.0, neginf=0.0)
+    if len(cost.priors):
+        yield tape.linearised_priors()
 
 
 @np.errstate(all="ignore")

@@ -11,7 +11,7 @@ from symlab.expression.parser import parse
 from symlab.fitting.kernels import NAMES, OPCODES
 
 OPERANDS = ("a", "b", "v")
-MOST_INSTRUCTIONS = 12
+MOST_INSTRUCTIONS = 13
 # Two opcodes of its own: fill a row with a number, and end with operand x as the result.
 NUMBER, RESULT = -1, -2
 

@@ -48,7 +48,7 @@ def estimate(
     at the least deviance. No pass may raise the deviance, so a fit never ends worse than its start. With `resize`,
     a noise whose size is not known takes that of the residuals.
     """
-    columns, freedom = in_blocks(X.T), len(X) - len(tape.linear)
+    columns, freedom = in_blocks(X.T), len(X) - len(tape.linear) + len(tape.priors)
 
     def curve() -> Floats:
         return tape.values(columns)[: len(X)]
@@ -56,23 +56,29 @@ def estimate(
     def weighed(predicted: Floats, converged: bool) -> Estimate:
         sized = noise.sized_to(measured, predicted, freedom) if resize else noise
         cost = Cost.of(X, measured.y, sized.sigma(measured, predicted), tails=sized.tails or math.inf)
-        nll = float(sized.nll(measured, predicted).sum())
+        cost, nll = (
+            replace(cost, priors=tape.priors),
+            float(sized.nll(measured, predicted).sum()) + tape.penalty() / 2,
+        )
         return Estimate(sized, X, measured, cost, predicted, nll if nll < math.inf else math.inf, converged)
+
+    def deviance_of(predicted: Floats) -> float:
+        return fitted.noise.deviance(measured, predicted) + tape.penalty()
 
     fitted = weighed(curve(), True)
     for _ in range(_MOST_REWEIGHTINGS if rounds and len(tape.linear) and fitted.nll < math.inf else 0):
-        start, least = tape.parameters, fitted.noise.deviance(measured, fitted.predicted)
+        start, least = tape.parameters, deviance_of(fitted.predicted)
         if noise.couples_rows:
             return weighed(*_fit_together(tape, fitted, rounds))
         converged = tape.descend(fitted.cost, rounds, tolerance, linear_first=False).converged
-        deviance = fitted.noise.deviance(measured, predicted := curve())
+        deviance = deviance_of(predicted := curve())
         # Student's cost finds its own scale, and never rises.
         if not (deviance <= least * (1 + 1e-9) or noise.tails):
             # The weights were too far from those at the end. The first step alone leads downhill, if it is short.
             tape.parameters = start
             tape.descend(fitted.cost, 1, tolerance, linear_first=False)
             for _ in range(_MOST_HALVINGS):
-                if (deviance := fitted.noise.deviance(measured, predicted := curve())) < least:
+                if (deviance := deviance_of(predicted := curve())) < least:
                     break
                 tape.parameters = (tape.parameters + start) / 2
             else:
@@ -100,11 +106,13 @@ def _fit_together(tape: ProgramTape, fitted: Estimate, rounds: int) -> tuple[Flo
         return tape.values(columns)[: len(measured)]
 
     def residuals(values: Floats) -> Floats:
-        return fitted.noise.whiten(measured, fitted.predicted, (curve(values) - measured.y)[:, None])[:, 0]
+        own = fitted.noise.whiten(measured, fitted.predicted, (curve(values) - measured.y)[:, None])[:, 0]
+        return np.r_[own, -tape.linearised_priors().residuals]
 
     def slopes(values: Floats) -> Floats:
         tape.parameters = values
-        return fitted.noise.whiten(measured, fitted.predicted, fitted.slopes(tape))
+        own = fitted.noise.whiten(measured, fitted.predicted, fitted.slopes(tape))
+        return np.vstack([own, tape.linearised_priors().slopes.T])
 
     bounds = np.tile([-math.inf, math.inf], (len(tape.linear), 1))
     if len(tape.limits):

@@ -12,9 +12,11 @@ import llvmlite.binding
 import numba
 import numpy as np
 from numba import types
+from numba.extending import get_cython_function_address
 
 from symlab.arrays import Floats
 from symlab.expression.operators import OPERATORS, THRESHOLD
+from symlab.expression.special_functions import FADDEEVA_SCALE, FADDEEVA_SERIES, ROOT_PI, landau
 from symlab.fitting.compiled import cached_with_source, helper
 from symlab.fitting.elementary import (
     CBRT,
@@ -85,6 +87,48 @@ def _plain_log(base: float) -> Any:
     return _patched(logarithm(base, protected=False), is_subnormal, lambda a: math.log(a) / math.log(base))
 
 
+def _bessel(name: str) -> Any:
+    """Return the kernel that calls SciPy's compiled function of this name."""
+    llvmlite.binding.add_symbol(
+        f"symlab_{name}", get_cython_function_address("scipy.special.cython_special", name)
+    )
+    function: Any = types.ExternalFunction(f"symlab_{name}", types.float64(types.float64, types.intc))
+    return _unary(lambda a: function(a, 0))
+
+
+def _log_erfc(a: float) -> float:
+    if a < 26:
+        return math.log1p(-math.erf(a)) if a < 0.5 else math.log(math.erfc(a))
+    return -a * a - math.log(ROOT_PI * (a + 0.5 / (a + 1 / (a + 1.5 / (a + 2 / a)))))
+
+
+def _lambertw(a: float) -> float:
+    """Halley's iteration (Corless et al., Adv. Comput. Math. 5, 1996)."""
+    w = math.sqrt(2 * (math.e * a + 1)) - 1 if a < -0.25 else math.log1p(a) * (0.8 if a > 3 else 1.0)
+    for _ in range(12 if -1 < w < math.inf else 0):
+        miss = w - a * math.exp(-w) if a < 3 else (w + math.log(w / a)) * w
+        w -= miss / (w + 1 - (w + 2) * miss / (2 * w + 2) * (a < 3))
+    return w
+
+
+@inlined
+def _faddeeva(a: float, b: float) -> tuple[float, float]:
+    """Return both parts of w(a + ib). Real arithmetic lets the processor take several rows at once."""
+    norm = 1 / ((FADDEEVA_SCALE + b) ** 2 + a * a) if b >= 0 else math.nan
+    over_real, over_imag = (FADDEEVA_SCALE + b) * norm, a * norm
+    z_real, z_imag = 2 * FADDEEVA_SCALE * over_real - 1, 2 * FADDEEVA_SCALE * over_imag
+    # Goertzel's recurrence sums a polynomial with real coefficients at a complex point.
+    twice, square, last, before = 2 * z_real, z_real**2 + z_imag**2, 0.0, 0.0
+    for k in range(len(FADDEEVA_SERIES)):
+        last, before = twice * last + (FADDEEVA_SERIES[k] - square * before), last
+    real, imag = last - z_real * before, z_imag * before
+    real, imag = (
+        2 * (real * over_real - imag * over_imag) + 1 / ROOT_PI,
+        2 * (real * over_imag + imag * over_real),
+    )
+    return real * over_real - imag * over_imag, real * over_imag + imag * over_real
+
+
 _KERNELS = {
     "add": _binary(lambda a, b: a + b),
     "sub": _binary(lambda a, b: a - b),
@@ -124,6 +168,26 @@ _KERNELS = {
     "erf": _unary(lambda a: math.erf(a)),
     "step": _unary(lambda a: 1.0 if a > 0 else 0.0 if a < 0 else a + 0.5),
     "equal": _binary(lambda a, b: 1.0 if a == b else 0.0),
+    "lt": _binary(lambda a, b: 1.0 if a < b else 0.0 if a >= b else math.nan),
+    "le": _binary(lambda a, b: 1.0 if a <= b else 0.0 if a > b else math.nan),
+    "gt": _binary(lambda a, b: 1.0 if a > b else 0.0 if a <= b else math.nan),
+    "ge": _binary(lambda a, b: 1.0 if a >= b else 0.0 if a < b else math.nan),
+    "eq": _binary(lambda a, b: 1.0 if a == b else 0.0 if a < b or a > b else math.nan),
+    "ne": _binary(lambda a, b: 0.0 if a == b else 1.0 if a < b or a > b else math.nan),
+    "erfc": _unary(lambda a: math.erfc(a)),
+    "log_erfc": _unary(_log_erfc),
+    "expm1": _unary(lambda a: math.expm1(a)),
+    "log1p": _unary(lambda a: math.log1p(a)),
+    "gamma": _unary(lambda a: math.gamma(a)),
+    "lgamma": _unary(lambda a: math.lgamma(a)),
+    "sinc": _unary(lambda a: math.sin(a) / a if a != 0 else 1.0),
+    "sign": _unary(lambda a: 1.0 if a > 0 else -1.0 if a < 0 else a),
+    "j0": _bessel("j0"),
+    "j1": _bessel("j1"),
+    "lambertw": _unary(_lambertw),
+    "landau_density": _unary(landau),
+    "wofz_real": _binary(lambda a, b: _faddeeva(a, b)[0]),
+    "wofz_imag": _binary(lambda a, b: _faddeeva(a, b)[1]),
 }
 
 NAMES = tuple(_KERNELS)

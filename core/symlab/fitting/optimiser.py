@@ -13,7 +13,9 @@ from symlab.fitting.autodiff import BLOCK, NONE, backward, forward, work_area
 from symlab.fitting.compiled import compiled, helper
 from symlab.fitting.kernels import OPCODES, apply
 
-_LOG = OPCODES["log"]
+_LOG, _EXP = OPCODES["log"], OPCODES["exp"]
+# In place of a knee, this says that the tape gives the log-odds of the target.
+LOGISTIC = -1.0
 _FIRST_DAMPING, _LEAST_DAMPING, _MOST_DAMPING = 1e-5, 1e-15, 1e12
 # What a step that succeeds divides the damping by, and what the first that fails multiplies it by.
 _EASING, _STIFFENING = 12.0, 6.0
@@ -73,6 +75,32 @@ def misfit(residuals: Floats, rows: int, tails: float, least: float) -> tuple[fl
     return rows * width / 2 * math.exp((tails + 1) * dot(logs, ratios) / rows + 2 * gammas - 1), width
 
 
+@helper(_nrt=False)
+def _logistic_residuals(
+    value: Floats, target: Floats, weight: Floats, adjoint: Floats, spare: Floats, out: Floats
+) -> None:
+    """Fill `out` with deviance residuals, and `spare[0]` with those of iteratively reweighted least squares.
+
+    A row's variance counts as no less than keeps the second within the first, so one far miss cannot rule a step.
+    """
+    odds, of_odds, of_successes, of_failures = spare[1], spare[2], spare[3], spare[4]
+    for i in range(BLOCK):
+        out[i] = -abs(value[i])
+    apply(_EXP, out, out, odds)
+    for i in range(BLOCK):
+        out[i], adjoint[i] = 1 + odds[i], 1 - target[i]
+    apply(_LOG, out, out, of_odds)
+    apply(_LOG, target, target, of_successes)
+    apply(_LOG, adjoint, adjoint, of_failures)
+    for i in range(BLOCK):
+        y, larger = target[i], 1 / (1 + odds[i])
+        half = of_odds[i] + max(value[i], 0.0) - y * value[i] + y * of_successes[i] + (1 - y) * of_failures[i]
+        deviance, miss = 2 * abs(half) + 1e-14, y - (larger if value[i] > 0 else 1 - larger)
+        root = math.sqrt(max(odds[i] * larger**2, miss**2 / deviance) + _LEAST_VARIANCE)
+        out[i] = math.copysign(math.sqrt(deviance), miss) * weight[i]
+        spare[0, i], adjoint[i] = miss / root * weight[i], root * weight[i]
+
+
 @compiled(_nrt=False)
 def _block_residuals(
     tape: Ints, constants: Floats, table: Floats, knee: float, start: int, work: Floats, out: Floats
@@ -84,6 +112,9 @@ def _block_residuals(
     if knee == math.inf:
         for i in range(BLOCK):
             out[i], adjoint[i] = (target[i] - value[i]) * weight[i], weight[i]
+        return
+    if knee == LOGISTIC:
+        _logistic_residuals(value, target, weight, adjoint, work[2 * len(tape) :], out)
         return
     for i in range(BLOCK):
         size = math.sqrt(value[i] ** 2 + knee**2)
@@ -116,6 +147,8 @@ def _block_slopes(
     knee, tails, width = loss
     residuals, adjoint = slopes[-1], work[2 * len(tape) - 1]
     _block_residuals(tape, constants, table, knee, start, work, residuals)
+    for i in range(BLOCK if knee == LOGISTIC else 0):
+        residuals[i] = work[2 * len(tape), i]
     for i in range(BLOCK if width < math.inf else 0):
         weight = math.sqrt((1 + 1 / tails) / (1 + residuals[i] ** 2 / width))
         residuals[i] *= weight
@@ -189,6 +222,14 @@ def _solve(gram: Floats, moving: Mask, damping: float, scales: Floats, lower: Fl
     return dot(step, gram[count, :count])
 
 
+@helper(_nrt=False)
+def _penalty(constants: Floats, priors: Floats) -> float:
+    total = 0.0
+    for i in range(len(priors)):
+        total += ((priors[i, 1] - constants[int(priors[i, 0])]) / priors[i, 2]) ** 2
+    return total
+
+
 @compiled
 def descend(
     tape: Ints,
@@ -197,6 +238,7 @@ def descend(
     linear: Mask,
     limits: Floats,
     table: Floats,
+    priors: Floats,
     loss: tuple[float, float, float, float],
     rounds: int,
     tolerance: float,
@@ -204,9 +246,9 @@ def descend(
 ) -> tuple[float, bool]:
     """Improve `constants` in place, and return the misfit and whether it has converged.
 
-    `loss` is the knee, ν, `least` and the number of rows. `limits` has each constant's bounds, or no rows. The first
-    round moves only the `linear` places. Descent ends once a round gains less than the share `tolerance`, or once its
-    pace will not bring it under `bar`.
+    `loss` is the knee, ν, `least` and the number of rows. `limits` has each constant's bounds, or no rows.
+    `priors` is as for `Cost`. The first round moves only the `linear` places. Descent ends once a round gains
+    less than the share `tolerance`, or once its pace will not bring it under `bar`.
     """
     count, (knee, tails, least, rows) = len(linear), loss
     work, residuals = work_area(len(tape)), np.empty(table.shape[1])
@@ -218,10 +260,14 @@ def descend(
         linear_count += linear[i]
     _fill_residuals(tape, constants, table, knee, work, residuals)
     error, width = misfit(residuals, int(rows), tails, least)
-    damping = _FIRST_DAMPING
+    error, damping = error + _penalty(constants, priors), _FIRST_DAMPING
     for done in range(rounds if 0 < error < math.inf and count else 0):
         before, is_partial = error, not done and 0 < linear_count < count
         gram = normal_equations(tape, constants, places, count, table, (knee, tails, width))
+        for i in range(len(priors)):
+            at = int(priors[i, 0])
+            gram[places[at], places[at]] += priors[i, 2] ** -2
+            gram[count, places[at]] += (priors[i, 1] - constants[at]) / priors[i, 2] ** 2
         for i in range(count):
             moving[i], scales[i] = linear[i] or not is_partial, max(scales[i] * 0.5, gram[i, i])
         for i in range(len(limits)):
@@ -239,6 +285,7 @@ def descend(
                 trial[i] = min(max(trial[i], limits[i, 0]), limits[i, 1])
             _fill_residuals(tape, trial, table, knee, work, residuals)
             tried, tried_width = misfit(residuals, int(rows), tails, least)
+            tried += _penalty(trial, priors)
             if tried < error:
                 error, width = tried, tried_width
                 damping = damping if is_linear else max(used / _EASING, _LEAST_DAMPING)

@@ -11,9 +11,9 @@ from symlab.expression.forms import BRACKET, Call, Defined, Sum, with_constants
 from symlab.expression.operators import OPERATORS
 from symlab.expression.program import Program, Variable
 from symlab.fitting import optimiser
-from symlab.fitting.autodiff import ADD_SCALED, INPUT, NONE, POWER, TIMES, evaluate
+from symlab.fitting.autodiff import ADD_SCALED, INPUT, NONE, POWER, TIMES, UNIFORM, evaluate
 from symlab.fitting.compiled import compiled
-from symlab.fitting.cost import Cost
+from symlab.fitting.cost import NO_PRIORS, Cost
 from symlab.fitting.kernels import OPCODES
 
 # What a form's constant is: the weight of one of its own terms, a weight further in, an exponent, or a number
@@ -46,6 +46,8 @@ class Tape:
     constants: Floats
     # The lowest and highest value of each constant, or no rows.
     limits: Floats = _UNBOUNDED
+    # What is known of its constants from elsewhere, as for `Cost`. Only a cost in absolute σ can take these up.
+    priors: Floats = NO_PRIORS
 
     @property
     def places(self) -> Ints:
@@ -70,7 +72,7 @@ class Tape:
         `linear_first` it begins by solving for the linear parameters, whose values then hardly matter.
         """
         linear = self.linear if linear_first else np.zeros_like(self.linear)
-        arrays = self.steps, self.constants, self.places, linear, self.limits, cost.table
+        arrays = self.steps, self.constants, self.places, linear, self.limits, cost.table, cost.priors
         return Descent(
             *optimiser.descend(
                 *arrays, (cost.knee, cost.tails, cost.least, float(cost.rows)), rounds, tolerance, bar
@@ -88,7 +90,17 @@ class Tape:
         return optimiser.residuals_of(self.steps, self.constants, cost.table, cost.knee)
 
     def misfit(self, cost: Cost) -> float:
-        return cost.misfit(self.residuals(cost))
+        return cost.misfit(self.residuals(cost)) + (self.penalty() if len(cost.priors) else 0.0)
+
+    def penalty(self) -> float:
+        """Return what the `priors` add to χ²."""
+        return float((self.linearised_priors().residuals ** 2).sum()) if len(self.priors) else 0.0
+
+    def linearised_priors(self) -> Linearised:
+        """Return the `priors` as further measurements."""
+        at, (_, values, errors) = self.priors[:, 0].astype(np.int64), self.priors.T
+        slopes = np.arange(len(self.linear))[:, None] == self.places[at]
+        return Linearised((values - self.constants[at]) / errors, slopes / errors)
 
     def linearise(self, cost: Cost) -> Linearised:
         """Return the least-squares problem that the cost is near here. Long tails weigh far rows down."""
@@ -97,7 +109,15 @@ class Tape:
 
     def information(self, cost: Cost) -> Floats:
         """Return the Gram matrix of the slopes of `linearise`: Fisher's information, if the σ are right."""
-        return optimiser.normal_equations(*self._linearisation(cost))[:-1, :-1].copy()
+        gram = self.normal_equations(cost)[:-1, :-1].copy()
+        if len(cost.priors):
+            slopes = self.linearised_priors().slopes
+            gram += slopes @ slopes.T
+        return gram
+
+    def normal_equations(self, cost: Cost) -> Floats:
+        """Return the Gram matrix of the slopes and, last, the residuals. It has no priors."""
+        return optimiser.normal_equations(*self._linearisation(cost))
 
     def _linearisation(self, cost: Cost) -> tuple:
         width = cost.tails
@@ -161,9 +181,11 @@ def _lay_out(
 ) -> None:
     """Append a program's steps. `variable` appends those of a variable, and `constant` numbers that at a position."""
     stack: list[int] = []
+    last_variable, starts = -1, program.subtree_starts()
     for position, node in enumerate(program.switched().postfix):
         if isinstance(node, Variable):
             variable(node.index)
+            last_variable = position
         elif not isinstance(node, str):
             steps += (ADD_SCALED, NONE, NONE, constant(position))
         else:
@@ -171,7 +193,8 @@ def _lay_out(
             if node == "pow" and isinstance(program.postfix[position - 1], float):
                 steps[-4:-1] = POWER, a, NONE
             else:
-                steps += (TIMES if node == "mul" else OPCODES[node], a, b, NONE)
+                mark = UNIFORM if last_variable < starts[position] else NONE
+                steps += (TIMES if node == "mul" else OPCODES[node], a, b, mark)
         stack.append(len(steps) // 4 - 1)
 
 

@@ -67,6 +67,8 @@ class Likelihood:
     uses_errors: ClassVar[bool] = False
     # Whether it shrinks with the value, so that a positive target stays positive.
     shrinks_to_zero: ClassVar[bool] = False
+    # Whether its deviance tests a fit, once its size is known.
+    has_chi2: ClassVar[bool] = True
     # The step between the values that a measurement can take, or 0 if it can take any.
     spacing: ClassVar[float] = 0.0
 
@@ -180,11 +182,14 @@ class Likelihood:
         norm = math.lgamma(tails / 2) - math.lgamma((tails + 1) / 2) + math.log(tails * math.pi) / 2
         return (tails + 1) / 2 * np.log1p(squares / tails) + np.log(sigma) + norm
 
-    def p_value(self, measured: Measurements, predicted: Floats, freedom: int) -> float:
-        """Return the chance that the true curve would have a deviance as large, if the noise `is_known`."""
+    def p_value(self, measured: Measurements, predicted: Floats, freedom: int, penalty: float = 0.0) -> float:
+        """Return the chance that the true curve has a deviance as large, if the noise `is_known`.
+
+        `penalty` is what constraints on parameters add to it.
+        """
         from scipy.special import chdtrc
 
-        return float(chdtrc(freedom, self.deviance(measured, predicted)))
+        return float(chdtrc(freedom, self.deviance(measured, predicted) + penalty))
 
     # How it is adjusted.
 

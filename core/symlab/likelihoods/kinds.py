@@ -7,7 +7,7 @@ from typing import Any
 from symlab.errors import InputError
 from symlab.likelihoods.base import Likelihood
 from symlab.likelihoods.constant import ConstantNoise
-from symlab.likelihoods.counting import Binomial, Poisson, ScaledCounts
+from symlab.likelihoods.counting import Binomial, Poisson, ScaledCounts, TwoClasses
 from symlab.likelihoods.given_errors import ExtraScatter, KnownCovariance, KnownErrors
 from symlab.likelihoods.measurements import Measurements
 from symlab.likelihoods.relative import RelativeNoise
@@ -22,6 +22,7 @@ KINDS: tuple[type[Likelihood], ...] = (
     VaryingNoise,
     Poisson,
     ScaledCounts,
+    TwoClasses,
     Binomial,
 )
 # These two leave the kind to the table. The second also sets outliers aside.

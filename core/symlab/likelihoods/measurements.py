@@ -29,6 +29,7 @@ class Measurements:
         inputs: The table's other columns, by name. They tell which rows are neighbours.
         covariance: The matrix of the rows' errors, if they are correlated. `errors` are the roots of its diagonal.
         is_histogram: Whether the rows are bins, so that whole numbers in them are surely counts.
+        is_binomial: Whether each value is a share of successes, and its weight the number of trials.
     """
 
     y: Floats
@@ -37,6 +38,7 @@ class Measurements:
     inputs: Mapping[str, Floats] = field(default_factory=dict)
     covariance: Floats | None = None
     is_histogram: bool = False
+    is_binomial: bool = False
 
     def __len__(self) -> int:
         return len(self.y)

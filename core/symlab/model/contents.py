@@ -93,6 +93,8 @@ class ModelContents:
     given_errors: GivenErrors | None = None
     # Other forms that fit about as well as its one equation, each with the probability that it is the true one.
     rivals: tuple[tuple[float, Equation], ...] = ()
+    # If the target is one of two classes, their names. The model gives the probability of the second.
+    classes: tuple[str, ...] = ()
 
     @property
     def features(self) -> tuple[str, ...]:

@@ -2,12 +2,14 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from symlab.arrays import Floats
 from symlab.expression.blocks import evaluate_in_blocks
+from symlab.expression.definitions import typed_nodes
 from symlab.expression.formula import Formula, Levels, formula_of, levels_of
 from symlab.expression.parser import Definition
 from symlab.expression.program import Program
@@ -103,10 +105,10 @@ class Equation:
             self if program == self.program else replace(self, program=program, parameters=None, noise=None)
         )
 
-    @property
+    @cached_property
     def nodes(self) -> int:
-        """Its program's nodes, but one for the likes of `A[run]`."""
-        return self._folded.nodes
+        """Its program's nodes, but one for the likes of `A[run]`, and one for a line shape beside its arguments."""
+        return typed_nodes(self._folded)
 
     @property
     def depth(self) -> int:

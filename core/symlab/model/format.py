@@ -216,6 +216,7 @@ class _Model(BaseModel):
     rivals: list[_Rival] = []
     uncertainty: _Uncertainty | None = None
     provenance: dict[str, JsonValue] = {}
+    classes: tuple[()] | tuple[str, str] = ()
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
@@ -252,6 +253,7 @@ class _Model(BaseModel):
             self.target_min,
             GivenErrors(**self.given_errors.model_dump()) if self.given_errors else None,
             tuple((rival.probability, rival.equation()) for rival in self.rivals),
+            self.classes,
         )
 
 
@@ -313,6 +315,7 @@ def model_to_text(model: ModelContents) -> str:
         "target": model.target,
         "features": model.features,
         "equations": [equation_to_json(equation) for equation in model.equations],
+        **({"classes": model.classes} if model.classes else {}),
         "derived": [
             {"name": column.name, "program": program_to_json(column.program), "sources": column.sources}
             for column in model.derived

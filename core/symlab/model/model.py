@@ -1,7 +1,7 @@
 """A model: one or more equations, with all that is needed to predict from a table."""
 
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial, reduce
@@ -25,6 +25,8 @@ from symlab.names import column_in_any_unit
 
 # For each binned feature, by its index, the rows' low and high edges.
 _Edges = dict[int, list[Floats]]
+# An input's slope is taken over this share of its error.
+_SLOPE_STEP = 1e-3
 
 
 @dataclass(frozen=True)
@@ -155,9 +157,15 @@ class Model(ModelContents):
         """
         values, error = self._with_error(data)
         reach = quantile(level, self.equations[0].parameters.freedom) * error  # type: ignore[union-attr]
+        if self.classes:
+            # The error of the log-odds, unlike that of a probability, is the same both ways.
+            spread = np.exp(np.minimum(reach / np.maximum(values * (1 - values), 1e-300), 700))
+            return Interval(*(values / (values + (1 - values) * each) for each in (spread, 1 / spread)))
         return self._not_below_zero(values, Interval(values - reach, values + reach))
 
-    def interval(self, data: Any, level: float = 0.9, errors: Any = None) -> Interval | None:
+    def interval(
+        self, data: Any, level: float = 0.9, errors: Any = None, input_errors: Mapping[str, Any] | None = None
+    ) -> Interval | None:
         """Return where a new measurement lies on each row, as lower and upper ends, or None if that is not known.
 
         Args:
@@ -165,10 +173,22 @@ class Model(ModelContents):
             level: The share of rows that the intervals hold, between 0 and 1.
             errors: The rows' own, if it was fitted with errors: one for each row, or a pair of arrays for below
                 and above the measurement. If it was fitted with weights, they are 1/sqrt(weight).
+            input_errors: By feature, the errors of the rows' inputs in the model's units, which widen the intervals.
+
+        For two classes it is the `band` of the probability.
         """
         if not self.has_likelihood:
-            return self._of_one_width(data, level)
+            if (plain := self._of_one_width(data, level)) is None or not input_errors:
+                return plain
+            values = (plain.lower + plain.upper) / 2
+            reach = np.hypot(
+                plain.upper - values, quantile(level, None) * self._from_inputs(data, input_errors)
+            )
+            return Interval(values - reach, values + reach)
+        if self.classes:
+            return self.band(data, level)
         values, error = self._with_error(data)
+        error = np.hypot(error, self._from_inputs(data, input_errors)) if input_errors else error
         if self.given_errors:
             typical = self.given_errors.at(values)
             errors = typical if errors is None else np.where(np.isfinite(errors), errors, typical)
@@ -185,6 +205,20 @@ class Model(ModelContents):
         if self.uncertainty and (factor := self.uncertainty.widening_at(level)) > 1:
             interval = Interval(*(values + factor * (end - values) for end in interval))
         return self._not_below_zero(values, interval)
+
+    def _from_inputs(self, data: Any, input_errors: Mapping[str, Any]) -> Floats:
+        """Return the standard error that errors on the inputs give each prediction, to first order."""
+        used = [index for index in self.raw_program().variables if self.features[index] not in self.labels]
+        rows, numbers = input_columns(data, self.features, used, {}, self.target, units=self.units)
+        columns = {name: data[name] for name in self.labels} | {
+            self.features[i]: x for i, x in numbers.items()
+        }
+        total = np.zeros(rows)
+        for name in columns.keys() & input_errors.keys():
+            step = _SLOPE_STEP * np.nan_to_num(input_errors[name])
+            above, below = (self.predict(columns | {name: columns[name] + sign * step}) for sign in (1, -1))
+            total = np.hypot(total, np.nan_to_num(above - below) / (2 * _SLOPE_STEP))
+        return total
 
     def _with_error(self, data: Any) -> tuple[Floats, Floats]:
         if not self.has_likelihood:

@@ -38,6 +38,7 @@ _REPEATED = {
     "require": "require",
     "constants": "constant",
     "starts": "start",
+    "versus": "versus",
     "refit_from": "refit-from",
 }
 

@@ -9,9 +9,11 @@ from symlab.engine.evolve import find_method
 from symlab.engine.refined.knowledge import read_knowledge
 from symlab.engine.refined.settings import REFINED
 from symlab.errors import InputError
+from symlab.expression.parser import parse_definitions
 from symlab.model import Equation
 from symlab.study.execution import control
 from symlab.study.execution.refitting import read_refit
+from symlab.study.fits.columns import read_formula
 from symlab.study.knowledge import group_columns, knowledge_of, search_table
 from symlab.study.ranges import check_ranges
 from symlab.study.results import Results, choose, open_results
@@ -38,6 +40,8 @@ def check_search(dataset: Dataset, settings: Settings) -> Split:
     if knowledge.binds_the_form or knowledge.definitions:
         read_knowledge(table := search_table(dataset, knowledge), knowledge)
         within = cells_of(table, columns) if (columns := group_columns(knowledge, dataset)) else None
+    for formula in settings.versus:
+        read_formula(formula, dataset, parse_definitions(settings.definitions))
     if settings.refit:
         read_refit(settings, dataset)
     if settings.trials is None and settings.time_limit is None and settings.stop_r2 is None:

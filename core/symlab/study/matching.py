@@ -20,17 +20,23 @@ class ColumnMatch(NamedTuple):
     unit: str
 
 
-def columns_read(models: Sequence[Model]) -> dict[str, str]:
-    """Return the columns that these models read, each with its unit."""
+def columns_read(models: Sequence[Model], unknown: str | None = None) -> dict[str, str]:
+    """Return the columns that these models read, each with its unit. To solve for an `unknown`, the target is read."""
     return {
-        name: model.units.get(name, "")
+        (model.target if name == unknown else name): model.units.get(
+            model.target if name == unknown else name, ""
+        )
         for model in models
         for name in (model.features[index] for index in model.raw_program().variables)
     }
 
 
 def match_table(
-    models: Sequence[Model], table: Table, columns: Mapping[str, str], units: Mapping[str, str]
+    models: Sequence[Model],
+    table: Table,
+    columns: Mapping[str, str],
+    units: Mapping[str, str],
+    unknown: str | None = None,
 ) -> dict[str, ColumnMatch]:
     """Return a match for each column that the models read: the one in `columns`, or else the one of that name.
 
@@ -38,7 +44,7 @@ def match_table(
     """
     own = {name for model in models for name in (*model.features, model.target)}
     matches = {}
-    for name in columns_read(models):
+    for name in columns_read(models, unknown):
         # A model with the columns "e" and "E" must not read both from a table's "E".
         free = [column for column in table.columns if column == name or column not in own]
         alike = [column for column in free if split_name(column)[0] == split_name(name)[0]]
@@ -55,18 +61,19 @@ def matched_table(models: Sequence[Model], table: Table, matches: Mapping[str, C
             f"The table lacks {quoted(missing)}, which the model needs. It has {quoted(table.columns)}. "
             "Say which column is which (--column)."
         )
-    own_units, frame = columns_read(models), table.frame.copy(deep=False)
+    own_units = {name: unit for model in models for name, unit in model.units.items()}
+    frame = table.frame.copy(deep=False)
     typed, units, notes = dict(table.typed), dict(table.units), list(table.notes)
     for name, column in found.items():
         unit = matches[name].unit
         if column == name or (find_column(name, [column]) and name not in table.columns):
             units |= {column: unit} if unit else {}
             continue
-        frame[name], units[name] = table.frame[column], unit or own_units[name]
+        frame[name], units[name] = table.frame[column], unit or own_units.get(name, "")
         typed[name] = table.typed.get(column, pd.Series(index=np.arange(0), dtype="str"))
-        assumed = f" It is taken to be in {own_units[name]}. If it is not, state its unit (--unit)."
+        assumed = f" It is taken to be in {own_units.get(name)}. If it is not, state its unit (--unit)."
         notes.append(
-            f'The column "{column}" is taken for "{name}".' + assumed * bool(own_units[name] and not unit)
+            f'The column "{column}" is taken for "{name}".' + assumed * bool(own_units.get(name) and not unit)
         )
     return replace(table, frame=frame, typed=typed, units=units, notes=tuple(notes))
 

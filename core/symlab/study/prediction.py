@@ -13,11 +13,15 @@ from symlab.expression.operators import Operator
 from symlab.likelihoods import Interval
 from symlab.model import Model
 from symlab.model.inputs import label_numbers
-from symlab.names import find_column, match_columns, quoted, split_name
+from symlab.names import find_column, match_columns, quoted, split_name, typed_column
+from symlab.study.fits.reopening import description_of
 from symlab.study.intervals import about_intervals
 from symlab.study.scores import Score, score
 from symlab.tables.csv_out import safe_csv, safe_rows
+from symlab.tables.describing.outcomes import with_classes_numbered
+from symlab.tables.describing.roles import error_columns
 from symlab.tables.error_columns import ErrorColumns
+from symlab.tables.request import Description
 from symlab.tables.table import LARGEST_EXACT, Table
 from symlab.units import convert_column, convert_errors, split_origin
 
@@ -37,6 +41,8 @@ class Predictions:
     weights: Floats | None = None
     # Their predictions stand beside this model's, in the same table.
     other_targets: tuple[Model, ...] = ()
+    # Entries FEATURE=COLUMN for the errors of the table's inputs, beside any that the model or the file names.
+    feature_errors: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "table", self.table.with_empty_rows())
@@ -63,8 +69,41 @@ class Predictions:
     def sources(self) -> dict[str, str]:
         """The table's column for each feature that the model reads."""
         features = (*self.model.features, self.model.target)
-        found = match_columns(features, self.model.raw_program().variables, list(self._columns))
+        found = match_columns(features, self._needed, list(self._columns))
         return {features[index]: self._columns[name] for index, name in found.items()}
+
+    @property
+    def subject(self) -> str:
+        """The column that is predicted."""
+        return self.model.target
+
+    @property
+    def _needed(self) -> list[int]:
+        """The columns that the table must have, by their places among the model's features and its target."""
+        return list(self.model.raw_program().variables)
+
+    @cached_property
+    def input_errors(self) -> dict[str, Floats]:
+        """Each row's σ, in the model's units, for the inputs that have a column of errors."""
+        table, columns = self.table, dict[str, str]()
+        for entry in description_of(self.model).get("feature_errors", ()):
+            feature, _, column = entry.rpartition("=")
+            name, found = typed_column(feature, list(self.sources)), typed_column(column, table.columns)
+            columns |= {self.sources[name]: found} if name and found else {}
+        columns |= error_columns(table, Description(feature_errors=table.roles.feature_errors)).features
+        columns |= error_columns(table, Description(feature_errors=self.feature_errors)).features
+        return {
+            feature: np.abs(
+                convert_errors(
+                    table.numbers(columns[source]),
+                    table.unit(columns[source]) or table.unit(source),
+                    self.model.units.get(feature),
+                    self.inputs[feature],
+                )
+            )
+            for feature, source in self.sources.items()
+            if source in columns and feature != self.model.target
+        }
 
     @cached_property
     def inputs(self) -> dict[str, Floats]:
@@ -99,9 +138,13 @@ class Predictions:
             return np.where(weights > 0, weights, np.nan) ** -0.5
         return np.array(sources.sigmas(lambda name: self._errors_in(columns[name], name)))
 
+    @property
+    def _level_of_errors(self) -> Floats:
+        """The values of which an error in per cent is a share."""
+        return self.values if self.truth is None else np.where(np.isnan(self.truth), self.values, self.truth)
+
     def _errors_in(self, column: str, name: str) -> Floats:
-        unit, values = self.table.unit(column) or self.model.units.get(name), self.values
-        values = values if self.truth is None else np.where(np.isnan(self.truth), values, self.truth)
+        unit, values = self.table.unit(column) or self.model.units.get(name), self._level_of_errors
         try:
             return convert_errors(
                 self.table.numbers(column), unit, self.model.unit or self.model.units.get(name), values
@@ -132,28 +175,39 @@ class Predictions:
     @cached_property
     def interval(self) -> Interval | None:
         """Each row's interval, if the model has intervals."""
-        return self.model.interval(self._rows, self.level, self.errors)
+        return self.model.interval(self._rows, self.level, self.errors, self.input_errors)
 
     @cached_property
     def outside(self) -> pd.Categorical:
         """For each row, the column that lies furthest outside its training range, if any does."""
         furthest, codes = np.zeros(len(self.values)), np.full(len(self.values), -1)
-        for code, (feature, x) in enumerate(self.inputs.items()):
+        for code, (feature, x) in enumerate(self._compared_with_ranges.items()):
             if feature in self.model.ranges:
                 low, high = self.model.ranges[feature]
                 with np.errstate(all="ignore"):
                     distance = np.maximum(low - x, x - high) / (high - low)
                 further = distance > furthest
                 furthest[further], codes[further] = distance[further], code
-        return pd.Categorical.from_codes(codes, list(self.inputs))
+        return pd.Categorical.from_codes(codes, list(self._compared_with_ranges))
+
+    @property
+    def _compared_with_ranges(self) -> dict[str, Floats]:
+        return self.inputs
 
     @cached_property
     def truth(self) -> Floats | None:
         """The target, with NaN where a cell lacks it, if the table has that column and any value in it."""
         others = [name for name, column in self._columns.items() if column not in self.sources.values()]
         name = find_column(self.model.target, others)
-        y = None if name is None else self._converted(self._columns[name], self.model.target)
-        return y if y is not None and np.isfinite(y).any() else None
+        if name is None:
+            return None
+        if self.model.classes:
+            y = with_classes_numbered(self.table, self._columns[name], self.model.classes).numbers(
+                self._columns[name]
+            )
+        else:
+            y = self._converted(self._columns[name], self.model.target)
+        return y if np.isfinite(y).any() else None
 
     @cached_property
     def score(self) -> Score | None:
@@ -169,7 +223,7 @@ class Predictions:
     @property
     def coverage(self) -> float | None:
         """The share of the rows with a target whose interval holds it."""
-        if self.truth is None or self.interval is None:
+        if self.truth is None or self.interval is None or self.model.classes:
             return None
         inside = (self.interval.lower <= self.truth) & (self.truth <= self.interval.upper)
         return float(np.mean(inside[np.isfinite(self.truth)]))
@@ -188,7 +242,6 @@ class Predictions:
         return [self, *(Predictions(model, self.table, self.level) for model in self.other_targets)]
 
     def _model_remarks(self) -> list[str]:
-        count, failed, outside = len(self.values), np.isnan(self.values).sum(), self.outside.notna().sum()
         said, uncertainty = [], self.model.uncertainty
         if uncertainty and self.interval and not (self.model.has_likelihood and uncertainty.bias is None):
             sizes = {
@@ -201,7 +254,13 @@ class Predictions:
             unit = self.model.unit
             figures = (f"{name}{size:.3g} {unit}".strip() for name, size in sizes.items() if size is not None)
             said.append("; ".join(figures) + ".")
-        said.append(about_intervals(self.model, self.level))
+        return [*said, about_intervals(self.model, self.level), *self._row_remarks()]
+
+    def _row_remarks(self) -> list[str]:
+        count, failed, outside = len(self.values), np.isnan(self.values).sum(), self.outside.notna().sum()
+        said = []
+        if self.input_errors and self.interval:
+            said.append(f"The intervals include the errors of {quoted(self.input_errors)}.")
         if failed:
             said.append(f'{failed:,} of {count:,} rows could not be computed: see the column "problem".')
         if outside:
@@ -290,6 +349,12 @@ class Predictions:
     def _problems(self, rows: Ints) -> pd.Categorical:
         """Return why each row has no prediction: its first bad cell, or else the first operator to fail."""
         problems = np.full(len(rows), None, dtype=object)
+        if len(failed := self._blame_cells(rows, problems)):
+            problems[failed] = self._failures(rows[failed])
+        return pd.Categorical(problems)
+
+    def _blame_cells(self, rows: Ints, problems: np.ndarray) -> Ints:
+        """Fill in the problems that lie in the table, and return the places of the other rows without a value."""
         failed = np.flatnonzero(np.isnan(self.values[rows]))
         equation = self.model.equations[0]
         for index, levels in equation.levels.items():
@@ -303,9 +368,7 @@ class Predictions:
             for index in failed[bad][:_MOST_QUOTED_CELLS]:
                 problems[index] = str(self.table.bad_cell(int(rows[index]), column))
             failed = failed[~bad]
-        if len(failed):
-            problems[failed] = self._failures(rows[failed])
-        return pd.Categorical(problems)
+        return failed
 
     def _failures(self, rows: Ints) -> list[str]:
         reasons: list[str] = [""]

@@ -11,14 +11,17 @@ import numpy as np
 
 from symlab.arrays import Floats, Ints, Mask
 from symlab.engine.evolve import Fit
+from symlab.engine.method import FrontTable
 from symlab.errors import InputError
 from symlab.likelihoods import Likelihood
 from symlab.model import Equation, Model, Uncertainty
 from symlab.study.analysis import verdict
 from symlab.study.baselines import Baseline, linear_baseline
 from symlab.study.fits.columns import with_rows
+from symlab.study.fits.comparison import Comparison, compare, fit_rivals
 from symlab.study.fits.document import fit_document
 from symlab.study.fits.goodness import Goodness, goodness
+from symlab.study.fits.options import FitOptions
 from symlab.study.fits.verdict import FitVerdict
 from symlab.study.intervals import estimate_uncertainty, optimism, widened
 from symlab.study.provenance import provenance
@@ -28,6 +31,7 @@ from symlab.study.storage.keys import FitKey
 from symlab.study.storage.records import FitRecord, Trial, choose_fits, combined_validation, rank_trials
 from symlab.study.storage.store import Run, Store
 from symlab.study.storage.targets import runs_of_targets
+from symlab.study.workbench.edits import with_parameters
 from symlab.tables import catalog
 from symlab.tables.dataset import Dataset
 
@@ -234,8 +238,16 @@ class Results(Search):
         """Other forms that fit about as well as the model's one equation."""
         return self._first_fit.rivals if len(self.members) == 1 and not self.found_nothing else ()
 
+    def comparison(self, formulas: Sequence[str] = ()) -> Comparison | None:
+        """Return the model beside its rivals and any typed formulas, on the rows that it was fitted on."""
+        formulas = (*self.settings.versus, *formulas)
+        if self.goodness is None or not (self.rivals or formulas):
+            return None
+        found = [self.model_of([with_parameters(rival)], self.fitted) for rival in self.rivals]
+        return compare(self.goodness, [*found, *fit_rivals(self.goodness, formulas, FitOptions())])
+
     @cached_property
-    def front(self) -> list[FrontEntry]:
+    def front(self) -> Sequence[FrontEntry]:
         """The best equation at each size, in the fit of the model's first equation."""
         rows, entries = self.rows.fitted_by(self.members[0].key.fold), list[FrontEntry]()
         for point in self._first_fit.front:
@@ -245,7 +257,7 @@ class Results(Search):
             gains = not entries or score.rmse < entries[-1].rmse
             if gains or self.by_likelihood or point.equation == self.equations[0]:
                 entries.append(FrontEntry(point.equation, score.rmse))
-        return entries
+        return FrontTable(entries)
 
     @property
     def by_likelihood(self) -> bool:
@@ -394,6 +406,7 @@ class Results(Search):
             ],
             **self._fit_summary(),
             "rivals": [{"formula": rival.formula(), "nodes": rival.nodes} for rival in self.rivals],
+            **({"versus": found.document()} if self.settings.versus and (found := self.comparison()) else {}),
             "front": [
                 {"formula": equation.formula(), "nodes": equation.nodes, "rmse": rmse}
                 for equation, rmse in self.front

@@ -76,6 +76,8 @@ class Settings(Strict):
     # A formula, in raw values, whose parameters each fit adjusts in place of a search, from starts as NAME=VALUE.
     refit: str | None = None
     refit_from: tuple[str, ...] = ()
+    # Formulas that the result is compared with. They have no say in the search.
+    versus: tuple[str, ...] = ()
     # The generations that fits reached when a clock cut them, by the fit's label.
     replay: dict[str, int] = {}
     sweep: Sweep | None = None

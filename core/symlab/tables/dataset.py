@@ -53,6 +53,13 @@ class Dataset:
     table_rows: Ints | None = None
     # The covariance of the target's errors as it was given, for these rows, without the columns of errors.
     given_covariance: Floats | None = None
+    # Whether the rows are bins that a table's events were counted in, and those events, if a fit is to be unbinned.
+    is_histogram_of_events: bool = False
+    events: Floats | None = None
+    # Whether the target is a share of successes, out of as many trials as its weight says.
+    is_binomial: bool = False
+    # If the target is one of two classes, the names of those that 0 and 1 stand for.
+    classes: tuple[str, ...] = ()
 
     @cached_property
     def X(self) -> Floats:
@@ -106,19 +113,24 @@ class Dataset:
 
     @cached_property
     def bin_sizes(self) -> Floats | None:
-        """Each bin's size, if the target counts events in bins that differ, so that a formula is their density."""
+        """Each bin's size, if a formula is the density of counts: those in uneven bins, or of a list of events."""
         if not self.bins or self.weights is not None or self.y.min() < 0 or (self.y % 1).any():
             return None
         sizes = np.prod([high - low for low, high in self.bins.values()], axis=0)
         # Edges that were printed to a few digits make even bins differ slightly.
-        return sizes if sizes.min() > 0 and np.ptp(sizes) > _UNEVEN * sizes.max() else None
+        is_uneven = sizes.min() > 0 and np.ptp(sizes) > _UNEVEN * sizes.max()
+        return sizes if is_uneven or self.is_histogram_of_events else None
 
     @cached_property
     def weights(self) -> Floats | None:
-        """Each row's weight, positive and not normalised: the weights column, or 1/σ² from the errors."""
+        """Each row's weight, which is positive: the weights column, or 1/σ² from the errors."""
         if self.errors is not None:
             return self.errors**-2.0
-        return None if self.weight_column is None else self.numbers(self.weight_column)
+        if self.weight_column is None:
+            return None
+        weights = self.numbers(self.weight_column)
+        # Weighted events say as much as fewer events of equal weight (Kish, Survey Sampling, 1965).
+        return weights * (weights.sum() / (weights @ weights)) if self.classes else weights
 
     @property
     def unit(self) -> str:
@@ -130,6 +142,8 @@ class Dataset:
 
     def place(self, row: int) -> str | None:
         """Return where a row stands in its file, such as "line 212", while the table is at hand."""
+        if self.is_histogram_of_events:
+            return None
         if self.table is not None and self.table_rows is not None:
             return self.table.place(int(self.table_rows[row]))
         is_whole = self.table is not None and len(self.table.frame) == len(self.frame)

@@ -57,6 +57,9 @@ def load_dataset(
         weights: The column of row weights.
         cut, derive, unit: Such as "energy > 15", "ratio = a/b" and "t=ms" or {"t": "ms"}.
         drop_incomplete: Drop rows with an empty or unreadable cell, instead of refusing the table.
+        histogram, density: Such as "m=60:120:30" and "m=60:120", if the rows are events. `density` is unbinned.
+        out_of: The column of trials, if the target counts successes.
+        as_numbers: Take a target with two values for a quantity, and not for two classes.
         values, value_column: A value for each file, and the name of the column that they fill.
         separator, decimal, encoding, header, skip: How to read text; detected unless given.
         sheet, tree, table, member: Which table of a workbook, a ROOT file, another container or a zip.

@@ -45,6 +45,12 @@ class Description:
     derive: tuple[str, ...] = ()  # each "name = formula"
     unit: tuple[str, ...] = ()  # each "column=unit"
     drop_incomplete: bool = False
+    histogram: str | None = None  # "column=low:high:bins": the rows are events, to be counted in bins
+    density: str | None = (
+        None  # "column=low:high": likewise, but a formula is fitted to the events themselves
+    )
+    out_of: str | None = None  # the column of trials, of which the target counts the successes
+    as_numbers: bool = False  # whether a target with two values is a quantity, and not two classes
 
     def given(self) -> dict[str, Any]:
         """Return the fields that are not empty, as JSON holds them."""

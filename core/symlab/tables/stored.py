@@ -6,7 +6,8 @@ dropped, all the rows and which were kept. The folder's name is a hash of the ro
 checked on reading.
 
 Format 1 knew one column of errors, `error_column`. Format 2 adds `error_columns` for anything more, and format 3
-the covariance matrices of the rows and of their table.
+the covariance matrices of the rows and of their table. Format 4 adds the kinds of target in `_KINDS_OF_TARGET`, and
+the events of an unbinned fit.
 A dataset in the trash has "listed" false. It may say in "unlisted_at" since when, and in "replaced" whether a later
 description took its place.
 """
@@ -34,11 +35,13 @@ from symlab.tables.error_columns import ErrorColumns
 from symlab.tables.request import DataRequest
 from symlab.tables.table import BadCell, Table
 
-FORMAT = 3
+FORMAT = 4
 _RECORD, _ROWS = "dataset.json", "rows.parquet"
 _SOURCE, _SOURCE_ROWS, _SOURCE_LINES = "source.json", "source.rows.parquet", "source.lines.parquet"
 _SOURCE_KEPT = "source.kept.parquet"
 _COVARIANCE, _SOURCE_COVARIANCE = "covariance.parquet", "source.covariance.parquet"
+_EVENTS = "events.parquet"
+_KINDS_OF_TARGET = ("is_histogram_of_events", "is_binomial", "classes")
 _LISTED = {"name", "kind", "rows", "target", "features", "kept_at", "listed"}
 _DAMAGE = (OSError, ValueError, LookupError, TypeError, AttributeError, SyntaxError, pa.ArrowException)
 _MAX_UNREAD = 1_000  # cells of a column whose text is kept
@@ -78,8 +81,9 @@ def content_id(dataset: Dataset, nan: float = np.nan) -> str:
             )
         else:
             digest.update(json.dumps(column.fillna("").tolist(), default=str).encode())
-    if dataset.given_covariance is not None:
-        digest.update(np.ascontiguousarray(dataset.given_covariance, dtype="<f8").data)
+    for numbers in (dataset.given_covariance, dataset.events):
+        if numbers is not None:
+            digest.update(np.ascontiguousarray(numbers, dtype="<f8").data)
     return digest.hexdigest()[:16]
 
 
@@ -88,8 +92,11 @@ def write(dataset: Dataset, draft: Path, folder: Path) -> None:
     draft.mkdir()
     _write_frame(dataset.frame, draft / _ROWS)
     _write_matrix(dataset.given_covariance, draft / _COVARIANCE)
+    if dataset.events is not None:
+        _write_frame(pd.DataFrame({"event": dataset.events}), draft / _EVENTS)
     if dataset.table is not None:
-        _write_source(draft, dataset.table, with_rows=len(dataset.table.frame) > len(dataset.frame))
+        is_changed = dataset.is_histogram_of_events or dataset.is_binomial
+        _write_source(draft, dataset.table, is_changed or len(dataset.table.frame) > len(dataset.frame))
     if dataset.table_rows is not None:
         _write_frame(pd.DataFrame({"row": dataset.table_rows}), draft / _SOURCE_KEPT)
     write_record(draft, _record(dataset))
@@ -126,6 +133,10 @@ def _dataset(folder: Path, record: dict[str, Any]) -> Dataset:
         request=DataRequest.from_fields(record["request"]),
         table_rows=_read_frame(kept)["row"].to_numpy() if was_cut and kept.exists() else None,
         given_covariance=_read_matrix(folder / _COVARIANCE),
+        is_histogram_of_events=record.get("is_histogram_of_events", False),
+        events=_read_frame(folder / _EVENTS)["event"].to_numpy() if (folder / _EVENTS).exists() else None,
+        is_binomial=record.get("is_binomial", False),
+        classes=tuple(record.get("classes", ())),
     )
 
 
@@ -192,6 +203,7 @@ def _roles(dataset: Dataset) -> dict[str, Any]:
         "units": {**dataset.units},
         "derived": derived,
     }
+    roles |= {name: getattr(dataset, name) for name in _KINDS_OF_TARGET if getattr(dataset, name)}
     errors = dataset.error_columns
     if errors == ErrorColumns(errors.both[:1]):
         return roles | {"error_column": next(iter(errors.both), None)}

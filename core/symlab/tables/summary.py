@@ -71,6 +71,13 @@ def overview(dataset: Dataset) -> str:
     """Return a sentence with a dataset's size, target and groups."""
     parts = [counted(len(dataset.frame), "row"), counted(len(dataset.features), "feature")]
     parts.append(f'target "{dataset.target}"')
+    if dataset.classes:
+        sizes = (
+            f'{int((dataset.y == number).sum()):,} of "{name}"' for number, name in enumerate(dataset.classes)
+        )
+        parts[-1] += f" with two classes ({' and '.join(sizes)}, which is the signal)"
+    elif dataset.is_binomial:
+        parts[-1] += f' as a share of "{dataset.weight_column}"'
     if dataset.group == dataset.target:
         parts[-1] += f" with {counted(len(group_rows(dataset).values), 'value')}, each a group"
     elif dataset.group is not None:
@@ -78,7 +85,9 @@ def overview(dataset: Dataset) -> str:
     elif looks_like_scan(dataset):
         parts[-1] += f" with {len(group_rows(dataset).values)} values, as in a calibration scan"
     errors = dataset.error_columns
-    parts += [f'weights from "{dataset.weight_column}"'] * bool(dataset.weight_column)
+    parts += [f'weights from "{dataset.weight_column}"'] * bool(
+        dataset.weight_column and not dataset.request.description.out_of
+    )
     parts += [f'errors on "{feature}"' for feature in errors.features]
     parts += [f'bins of "{feature}"' for feature in errors.bins]
     parts += [f"errors from {quoted(errors.of_target, 6)}"] * bool(errors.of_target)

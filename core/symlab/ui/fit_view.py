@@ -1,6 +1,6 @@
 """A model against its rows, as every page shows it: the figure, the parameters, and their downloads."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 
 import streamlit as st
@@ -13,9 +13,9 @@ from symlab.figures.parameter_table import (
     parameters_latex,
 )
 from symlab.figures.text import plain
-from symlab.model import Equation
+from symlab.model import Equation, Model
 from symlab.study.fits.by_group import GroupParameters, group_parameters
-from symlab.study.fits.curves import fit_plot, variables_of
+from symlab.study.fits.curves import FitPlot, fit_plot, variables_of
 from symlab.study.fits.goodness import Goodness
 from symlab.study.fits.verdict import FitVerdict
 from symlab.ui import charts, session
@@ -61,7 +61,7 @@ def show_figures(
     """Offer the curve, the surface and the parity plot, beginning with the one that shows the most."""
     variables = {name for equation in equations for name in equation.variables}
     count, by_group = len(variables) - len(equations[0].levels), bool(equations[0].levels)
-    views = {"Curve": lambda: _show_curve(good(), key), "Parity": parity}
+    views = {"Curve": lambda: show_curve(good(), key), "Parity": parity}
     if count > 2:
         views = dict(reversed(views.items()))
     elif count == 2 and not by_group and not variables & equations[0].labels.keys():
@@ -71,7 +71,7 @@ def show_figures(
 
 def _show_surface(good: Goodness, key: str) -> None:
     if len(variables_of(good)) != 2:  # Its derived columns are made of others.
-        _show_curve(good, key)
+        show_curve(good, key)
         return
     charts.show(surface_figure(good, _HEIGHT), f"{key}-surface")
     st.caption(
@@ -79,8 +79,11 @@ def _show_surface(good: Goodness, key: str) -> None:
     )
 
 
-def _show_curve(good: Goodness, key: str) -> None:
-    """Show the rows with the curve and the pulls, the switches for its axes, and its downloads for print."""
+def show_curve(good: Goodness, key: str, others: Mapping[str, Model] | None = None) -> None:
+    """Show the rows with the curve and the pulls, the switches for its axes, and its downloads for print.
+
+    Each of the `others` adds a dashed curve.
+    """
     place, variables = st.container(), variables_of(good)
     with st.container(horizontal=True, vertical_alignment="center", gap="small"):
         against = variables[0]
@@ -88,15 +91,15 @@ def _show_curve(good: Goodness, key: str) -> None:
             against = st.selectbox(
                 "Against", variables, key=f"{key}-against", width=170, label_visibility="collapsed"
             )
-        plot = fit_plot(good, against, most_rows=MOST_ROWS)
+        plot = fit_plot(good, against, most_rows=MOST_ROWS, others=others)
         # A switch starts afresh whenever the data would choose otherwise.
         log_x = st.toggle("Log x", plot.log_x, key=f"{key}-log-x-{against}-{plot.log_x}")
         log_y = st.toggle("Log y", plot.log_y, key=f"{key}-log-y-{plot.log_y}")
         with st.popover("For print", icon=":material/download:"):
-            _for_print(good, against, log_x, log_y, key)
+            _for_print(good, partial(fit_plot, good, against, log_x, log_y, others=others), against, key)
     with place, session.explained():
         if (log_x, log_y) != (plot.log_x, plot.log_y):
-            plot = fit_plot(good, against, log_x, log_y, MOST_ROWS)
+            plot = fit_plot(good, against, log_x, log_y, MOST_ROWS, others)
         charts.show(fit_figure(plot, _HEIGHT), f"{key}-figure")
         if plot.caption():
             st.caption(plain(plot.caption()))
@@ -113,7 +116,7 @@ def _show_group_parameters(found: GroupParameters, key: str) -> None:
     charts.show(group_figure(found, name, against), f"{key}-by-group")
 
 
-def _for_print(good: Goodness, against: str, log_x: bool, log_y: bool, key: str) -> None:
+def _for_print(good: Goodness, plot: Callable[[], FitPlot], against: str, key: str) -> None:
     st.caption(r"At a journal's column width. A label may have mathematics, as in `$m_{jj}$ [GeV]`.")
     labels = [
         st.text_input(
@@ -125,7 +128,7 @@ def _for_print(good: Goodness, against: str, log_x: bool, log_y: bool, key: str)
     def drawn(format: str) -> bytes:
         from symlab.figures.print_figure import print_figure
 
-        return print_figure(fit_plot(good, against, log_x, log_y), *labels).to_bytes(format)
+        return print_figure(plot(), *labels).to_bytes(format)
 
     with session.explained():
         if any(labels):

@@ -38,7 +38,7 @@ def structure_length(form: Sum, columns: int, nested: bool = False) -> float:
                 length += math.log(columns)
                 continue
             is_function = base.name != BRACKET
-            if isinstance(base.name, Defined):
+            if type(base.name) is Defined:
                 length += PRIOR.defined_function
             else:
                 length += (

@@ -6,6 +6,7 @@ _DEFAULT_FUNCTIONS = (
     *("add", "sub", "mul", "div", "neg", "pow", "square", "sqrt"),
     *("exp", "log", "sin", "cos", "tan", "tanh", "asin", "atan", "sinh", "cosh", "abs"),
     *("asinh", "atanh", "min", "max", "step"),
+    *("gauss", "lorentz", "voigt", "emg", "landau", "crystalball"),
 )
 _OTHER_FUNCTIONS = ("erf", "cbrt", "log2", "log10", "acos")
 

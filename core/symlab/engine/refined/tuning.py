@@ -71,6 +71,8 @@ class Prior:
             "step": 4.0,
             "min": 4.0,
             "max": 4.0,
+            "gauss": 1.5,
+            "lorentz": 2.0,
         }
     )
     other_function: float = 6.0

@@ -9,6 +9,7 @@ from typing import Protocol
 import numpy as np
 
 from symlab.engine.refined.candidate import FAILURES, Candidate
+from symlab.engine.refined.line_shapes import has_peaks, peak_names, with_named_peaks
 from symlab.engine.refined.mutations.switches import place_switches
 from symlab.engine.refined.noise import SearchNoise
 from symlab.engine.refined.rows import Rows
@@ -24,6 +25,7 @@ from symlab.fitting.cost import in_blocks
 from symlab.fitting.formulas.found import fit_found, to_the_step, with_errors
 from symlab.fitting.tape import FormTape
 from symlab.model import Equation, Parameters
+from symlab.names import split_name
 
 # A weight this near to 1 is worth testing for being 1.
 _NEAR_ONE = 0.1
@@ -72,8 +74,8 @@ class SumWriter:
         return scales.written.equation(scales.write(candidate.form), self._training.columns)
 
     def equation(self, candidate: Candidate) -> Equation:
-        form, rows = _written(candidate)
-        return rows.scales.equation(form, self._training.columns)
+        form, scales = _with_peaks_by_name(*_written(candidate))
+        return scales.equation(form, self._training.columns)
 
     def entrants(self, finalists: list[Candidate], max_nodes: int) -> tuple[list[Candidate], float]:
         entrants, lenient = list(finalists), leniency(finalists[0])
@@ -117,10 +119,11 @@ class SumWriter:
         yield self._fitted(candidate)
 
     def _fitted(self, candidate: Candidate) -> Equation:
-        (form, rows), simple = _written(candidate), frozenset[float]()
-        if not rows.scales.standard:
-            form, simple = self._tidied(form, rows.scales)
-        return with_final_values(self._named(form, rows.scales), self._training, self._noise, simple)
+        (form, scales), simple = _with_peaks_by_name(*_written(candidate)), frozenset[float]()
+        # A peak's place and width are measurements, however near they lie to simple numbers.
+        if not (scales.standard or has_peaks(form)):
+            form, simple = self._tidied(form, scales)
+        return with_final_values(self._named(form, scales), self._training, self._noise, simple)
 
     def _tidied(self, form: Sum, scales: Scales) -> tuple[Sum, frozenset[float]]:
         """Return it as every row has it, and the sizes of its constants that are simple numbers."""
@@ -148,10 +151,18 @@ class SumWriter:
         }
         for position, origin in enumerate(written_out(postfix)[1]):
             fitted.get(origin, []).append(position)
-        positions = zip(
-            constant_names(len(fitted), equation.columns), map(tuple, fitted.values()), strict=True
+        roles = peak_names(equation.program, len(equation.columns)) if has_peaks(form) else {}
+        taken, numbered = (
+            {split_name(name)[0] for name in equation.columns},
+            constant_names(len(fitted), equation.columns),
         )
-        return replace(equation, parameters=Parameters.unfitted(equation.program, dict(positions)))
+        positions: dict[str, tuple[int, ...]] = {}
+        for places in fitted.values():
+            name = roles.get(equation.program.postfix[places[0]])  # type: ignore[arg-type]
+            if name is None or name in taken or name in positions:
+                name = next(each for each in numbered if each not in positions)
+            positions[name] = tuple(places)
+        return replace(equation, parameters=Parameters.unfitted(equation.program, positions))
 
 
 class GuidedWriter(SumWriter):
@@ -183,6 +194,17 @@ def _written(candidate: Candidate) -> tuple[Sum, Rows]:
     if not np.allclose(rows.values(form) / scales.target, meant, 0.01, 1e-3 * np.median(np.abs(meant))):
         raise ArithmeticError("the form has other values in the user's units")
     return form, rows
+
+
+def _with_peaks_by_name(form: Sum, rows: Rows) -> tuple[Sum, Scales]:
+    """Return a written form and its scales. One with peaks is in raw values, where their places can be read off."""
+    scales = rows.scales
+    named = with_named_peaks(form, rows.X, scales.grammar)
+    if named is form or not (scales.standard or scales.center.any()):
+        return named, scales
+    return with_named_peaks(
+        scales.raw.adopt(named, scales), scales.columns(rows.X), scales.grammar
+    ), scales.raw
 
 
 def with_named_constants(equation: Equation) -> Equation:

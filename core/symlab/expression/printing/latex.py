@@ -86,8 +86,8 @@ def symbol_latex(name: str) -> str | None:
 
 def number_latex(value: float, digits: int | None) -> str:
     """Return a number to `digits` significant figures, or exactly."""
-    if value == math.pi:
-        return r"\pi"
+    if value in (math.pi, math.inf):
+        return r"\pi" if value == math.pi else r"\infty"
     text = repr(value) if digits is None else f"{value:.{digits}g}"
     mantissa, _, exponent = text.removesuffix(".0").partition("e")
     if not exponent:

@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 import numpy as np
 import sympy
 
-from symlab.expression.operators import OPERATORS, THRESHOLD, Operator
+from symlab.expression.operators import COMPARISONS, OPERATORS, THRESHOLD, Operator
 from symlab.expression.program import Program
 
 
@@ -57,6 +57,35 @@ step = _named("step", sympy.Heaviside)
 equal = _named("equal", lambda a, b: sympy.Piecewise((1, sympy.Eq(a - b, 0)), (0, True)))
 real_cbrt = _named("cbrt", lambda a: sympy.Piecewise((-sympy.cbrt(-a), a < 0), (sympy.cbrt(a), True)))
 
+
+def _holds(relation: Any, a: sympy.Expr, b: sympy.Expr) -> sympy.Expr:
+    return sympy.Piecewise((1, relation(a, b)), (0, True))
+
+
+def _faddeeva(a: sympy.Expr, b: sympy.Expr) -> sympy.Expr:
+    return sympy.exp(-((a + sympy.I * b) ** 2)) * sympy.erfc(b - sympy.I * a)
+
+
+_T = sympy.Dummy("t", positive=True)
+_DEFINITIONS: dict[str, Callable[..., sympy.Expr]] = {
+    **{name: partial(_holds, getattr(sympy, name.title())) for name in COMPARISONS},
+    "log_erfc": lambda a: sympy.log(sympy.erfc(a)),
+    "expm1": lambda a: sympy.exp(a) - 1,
+    "log1p": lambda a: sympy.log(1 + a),
+    "lgamma": lambda a: sympy.log(abs(sympy.gamma(a))),
+    "j0": partial(sympy.besselj, 0),
+    "j1": partial(sympy.besselj, 1),
+    "lambertw": sympy.LambertW,
+    "landau_density": lambda a: (
+        sympy.Integral(sympy.exp(-_T * (sympy.log(_T) + a)) * sympy.sin(sympy.pi * _T), (_T, 0, sympy.oo))
+        / sympy.pi
+    ),
+    "wofz_real": lambda a, b: sympy.re(_faddeeva(a, b)),
+    "wofz_imag": lambda a, b: sympy.im(_faddeeva(a, b)),
+}
+# They need names in this module, or an expression could not be pickled.
+globals().update({name: _named(name, definition) for name, definition in _DEFINITIONS.items()})
+
 _add, _mul, _pow = (partial(kind, evaluate=False) for kind in (sympy.Add, sympy.Mul, sympy.Pow))
 
 
@@ -67,6 +96,7 @@ def _log(base: int, a: sympy.Expr) -> sympy.Expr:
 # The operators that are one SymPy function each.
 _FUNCTIONS: dict[str, Any] = {
     **{name: function for name in OPERATORS if isinstance(function := getattr(sympy, name, None), type)},
+    **{name: globals()[name] for name in _DEFINITIONS},
     "min": sympy.Min,
     "max": sympy.Max,
     "abs": sympy.Abs,

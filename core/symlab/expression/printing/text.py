@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 
-from symlab.expression.operators import Operator
+from symlab.expression.operators import COMPARISONS, Operator
 from symlab.expression.program import Program
 
 SUM, PRODUCT, SIGN, POWER, ATOM = range(5)
@@ -69,6 +69,8 @@ def _operator(operator: Operator, *arguments: _Piece) -> _Piece:
     if operator.symbol is None:
         return f"{operator.name}({', '.join(text for text, _ in arguments)})", ATOM
     left, right = arguments
+    if operator.name in COMPARISONS:
+        return f"({left[0]} {operator.symbol} {right[0]})", ATOM
     symbol, level = operator.symbol, PRECEDENCE[operator.symbol]
     if level == POWER:
         return f"{_wrap(left, ATOM)}**{_wrap(right, ATOM)}", POWER

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from xml.etree import ElementTree
 
-from symlab.expression.definitions import fold_definitions
+from symlab.expression.definitions import INTEGRATED, Use, fold_definitions, free_name
 from symlab.expression.formula import Unknown
 from symlab.expression.operators import PROTECTED_FORM
 from symlab.expression.parser import Definition
@@ -123,8 +123,17 @@ def typeset(
         names.append(name)
         return symbol_latex(name) or _slot(len(names) - 1)
 
-    def called(definition: Definition, arguments: Iterable[str]) -> str:
-        return rf"{named(definition.name)}\left({', '.join(arguments)}\right)"
+    def called(name: str, arguments: Iterable[str]) -> str:
+        return rf"{named(name)}\left({', '.join(arguments)}\right)"
+
+    def shown(use: Use) -> str:
+        parts = [to_latex(argument, symbols, style.digits) for argument in use.arguments]
+        if use.name == INTEGRATED:
+            return named(free_name(short))
+        if use.name != "integral" or use.definition:
+            return called(use.name, parts)
+        body = rf"\left({parts[0]}\right)" if use.arguments[0].postfix[-1] in ("add", "sub") else parts[0]
+        return rf"\left(\int_{{{parts[2]}}}^{{{parts[3]}}} {body}\, \mathrm{{d}}{parts[1]}\right)"
 
     width = max(style.width - max(len(target), 3), style.width // 2)
     used = sorted({index for program in programs for index in program.variables if index < len(columns)})
@@ -135,7 +144,7 @@ def typeset(
         symbols[index] = named(name) + ("" if by is None else rf"\left[{_slot(by)}\right]")
     programs, uses = fold_definitions(programs, definitions, count := len(columns) + len(unknowns))
     for use in uses:
-        symbols[count] = called(use.definition, (to_latex(a, symbols, style.digits) for a in use.arguments))
+        symbols[count] = shown(use)
         count += 1
 
     def leaf_width(leaf: Variable | float) -> float:
@@ -162,9 +171,11 @@ def typeset(
         symbols |= {count + k: f"u_{{{next(numbers)}}}" for k in range(len(parts))}
         equation += lines(f"f_{{{member}}}" if len(programs) > 1 else left, whole)
         defined += [line for k, part in enumerate(parts) for line in lines(symbols[count + k], part)]
-    for definition in dict.fromkeys(use.definition for use in uses):
+    for definition in dict.fromkeys(use.definition for use in uses if use.definition):
         own = dict(enumerate(map(named, definition.arguments)))
-        defined.append(Line(called(definition, own.values()), to_latex(definition.body, own, style.digits)))
+        defined.append(
+            Line(called(definition.name, own.values()), to_latex(definition.body, own, style.digits))
+        )
     for name, value in (values or {}).items():
         stem, label = name[:-1].split("[", 1)
         names.append(label)

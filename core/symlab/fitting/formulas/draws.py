@@ -11,7 +11,7 @@ import numpy as np
 
 from symlab.arrays import Floats
 from symlab.expression.formula import Formula
-from symlab.expression.operators import OPERATORS
+from symlab.expression.operators import COMPARISONS, OPERATORS
 from symlab.expression.program import Program, Variable
 
 # Sizes are judged on this many rows.
@@ -22,10 +22,10 @@ _NEGATIVE, _NEGATIVE_EXPONENT = 0.2, 0.45
 # How often a term that is only a number cancels the other on some row, as a peak's position does.
 _CANCELLING = 0.55
 _EXPONENTS = (0.3, 8.0)
-_SUMS = ("add", "sub", "min", "max", "atan2")
+_SUMS = ("add", "sub", "min", "max", "atan2", *COMPARISONS)
 _POWERS = {"neg": 1.0, "abs": 1.0, "square": 2.0, "sqrt": 0.5, "psqrt": 0.5, "cbrt": 1 / 3}
 _PRODUCTS = ("mul", "div", "pdiv")
-_WAVES = ("sin", "cos", "tan")
+_WAVES = ("sin", "cos", "tan", "sinc", "j0", "j1")
 
 
 @np.errstate(all="ignore")
@@ -131,7 +131,9 @@ class _Drawing:
             reach = 2 * math.pi * cycles if self.varies(arguments[0]) else self.near(1.0)
             values = [self.visit(arguments[0], reach, across=True)]
         else:
-            signs = self.signs(0 if "log" in root else _NEGATIVE_EXPONENT if root == "exp" else _NEGATIVE)
+            signs = self.signs(
+                0 if "log" in root or "gamma" in root else _NEGATIVE_EXPONENT if root == "exp" else _NEGATIVE
+            )
             values = [self.visit(argument, self.near(1.0) * signs) for argument in arguments]
         return OPERATORS[root].numpy(*values)
 

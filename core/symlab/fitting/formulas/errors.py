@@ -65,22 +65,35 @@ def covering_errors(fit: CurveFit, plain: Errors) -> Errors:
             ]
         filling = diagnosis.serial.covariance_of(responses) if diagnosis.serial else responses.T @ responses
         filling += axes[:, ~is_seen] @ axes[:, ~is_seen].T
-        strengths, directions = np.linalg.eigh(np.nan_to_num(filling))
-        found = plain._replace(shifts=(directions * np.sqrt(np.maximum(strengths, 0))).T @ plain.shifts)
-    if diagnosis.pattern:
-        # A formula that misses is never surer of its parameters than one that fits.
-        found = _resized(found, np.fmax(found.sizes, plain.sizes))
-    if np.nanmax(np.abs(np.log(found.sizes / plain.sizes)), initial=0) < _MATERIAL:
-        found = plain
-    else:
-        cause = "misfit" if diagnosis.pattern else "correlation" if diagnosis.serial else "uneven_noise"
-        found = found._replace(adjustments=(cause,))
-        if diagnosis.serial:
+        cause = "correlation" if diagnosis.serial else "uneven_noise"
+        found = (
+            for_misfit(plain, filling)
+            if diagnosis.pattern
+            else _if_material(_sandwich(plain, filling), plain, cause)
+        )
+        if diagnosis.serial and found.adjustments:
             found = found._replace(freedom=diagnosis.serial.freedom)
     if found.freedom is not None and (found.freedom < _FEW_DEGREES or found.adjustments):
         widened = found.shifts * quantile(ONE_SIGMA, found.freedom)
         found = found._replace(shifts=widened, adjustments=found.adjustments or ("few_rows",))
     return found
+
+
+def _sandwich(plain: Errors, filling: Floats) -> Errors:
+    strengths, directions = np.linalg.eigh(np.nan_to_num(filling))
+    return plain._replace(shifts=(directions * np.sqrt(np.maximum(strengths, 0))).T @ plain.shifts)
+
+
+def for_misfit(plain: Errors, filling: Floats) -> Errors:
+    """Return the sandwich of a formula that misses. That is never surer of its parameters than one that fits."""
+    found = _sandwich(plain, filling)
+    return _if_material(_resized(found, np.fmax(found.sizes, plain.sizes)), plain, "misfit")
+
+
+@np.errstate(all="ignore")
+def _if_material(found: Errors, plain: Errors, cause: str) -> Errors:
+    is_material = np.nanmax(np.abs(np.log(found.sizes / plain.sizes)), initial=0) >= _MATERIAL
+    return found._replace(adjustments=(cause,)) if is_material else plain
 
 
 def plain_errors(fit: CurveFit) -> Errors:

@@ -9,6 +9,7 @@ import numpy as np
 from symlab.arrays import Floats, Mask
 from symlab.errors import InputError
 from symlab.expression.formula import Formula
+from symlab.expression.integrals import with_points
 from symlab.fitting.covariance import covariance_from
 from symlab.fitting.estimation import Estimate
 from symlab.fitting.formulas.constraint import MOST_PARAMETERS, Constraint
@@ -49,7 +50,13 @@ class Optimum:
     @property
     def at_bounds(self) -> list[str]:
         values, limits = self.equation.values, self.objective.constraints
-        return [name for name in self.objective.free if values[name] in limits[name][1:]]
+        return [name for name in self.objective.free if values[name] in limits[name][1:3]]
+
+    def least_deviance(self, objective: Objective, start: Floats) -> float:
+        """Fit this or a like objective from `start` under the same noise, and return χ² but for a constant."""
+        noise = self.estimate.noise
+        fitted = objective.settle(start, noise, objective.observed[~self.set_aside], resize=False)
+        return noise.deviance(fitted.measured, fitted.predicted) + objective.tape.penalty()
 
 
 @np.errstate(all="ignore")
@@ -74,7 +81,7 @@ def fit_parameters(
         given: The noise to fit under, if it has been found already.
     """
     observed = observed.only_for(formula)
-    _check(formula, observed, noise, constraints or {})
+    check_fit(formula, observed, noise, constraints or {})
     objective, measured = Objective(formula, observed, constraints or {}), observed.measurements
     survey = first_guess(measured, noise)
     if given is not None:
@@ -84,10 +91,10 @@ def fit_parameters(
     valleys = Valleys(objective, survey.noise)
     valleys.explore(present or {}, guess, effort)
     if valleys.best is None:
-        raise InputError(_without_value(objective))
+        raise InputError(without_value(objective))
     fitted = objective.settle(valleys.best[0], survey.noise, observed)
     if fitted.nll == math.inf:
-        raise InputError(_without_value(objective))
+        raise InputError(without_value(objective))
     sets_aside = noise == ROBUST or (sets_aside and noise == AUTO)
     outliers = np.zeros(len(observed), dtype=np.bool_)
     first = CurveFit(objective, kinds_for(noise, measured), objective.tape.parameters, fitted, outliers)
@@ -107,7 +114,7 @@ class _Conclusion:
         plain = plain_errors(reviewed)
         final, errors = reviewed, covering_errors(reviewed, plain) if is_open else plain
         if reviewed.outliers.any() and not sets_aside:
-            beside["without_outliers"] = self._named(reviewed.values, errors)
+            beside["without_outliers"] = named_results(self._objective, reviewed.values, errors)
             final = self._of_every_row(reviewed, replace(reviewed.noise, for_new_rows=()))
             plain = plain_errors(final)
             errors = with_bias(errors, final.values - reviewed.values) if is_open else plain
@@ -117,12 +124,12 @@ class _Conclusion:
         is_least_squares = type(noise) is type(least_squares) and not (noise.wild or noise.tails)
         if is_open and not is_least_squares:
             other = self._of_every_row(reviewed, least_squares)
-            beside["least_squares"] = self._named(other.values, plain_errors(other))
+            beside["least_squares"] = named_results(self._objective, other.values, plain_errors(other))
         elif is_open and least_squares.is_known and not noise.is_known:
             plain = plain._replace(shifts=plain.shifts / final.noise.scale)
         if not np.array_equal(errors.sizes, plain.sizes):
-            beside["plain"] = self._named(final.values, plain)
-        equation = replace(self._equation(final.values, errors, beside), noise=noise)
+            beside["plain"] = named_results(self._objective, final.values, plain)
+        equation = replace(equation_of(self._objective, final.values, errors, beside), noise=noise)
         return Optimum(equation, final.estimate, self._objective, final.outliers, reviewed.diagnosis)
 
     def _in_plainest_form(self, fit: CurveFit) -> CurveFit:
@@ -133,52 +140,52 @@ class _Conclusion:
         start = self._valleys.lowest_under(noise, fit.values)
         return self._in_plainest_form(fit.refitted(noise, np.zeros_like(fit.outliers), start))
 
-    def _named(self, values: Floats, errors: Errors) -> dict[str, Parameter]:
-        rows = zip(self._objective.free, values.tolist(), errors.sizes.tolist(), errors.loose, strict=True)
-        return {name: Parameter(value, None if is_loose else size) for name, value, size, is_loose in rows}
 
-    def _equation(
-        self, free_values: Floats, errors: Errors, beside: dict[str, dict[str, Parameter]]
-    ) -> Equation:
-        objective = self._objective
-        objective.tape.parameters = free_values
-        formula, observed, values = objective.formula, objective.observed, objective.values()
-        program, positions = formula.write_out(values, objective.levels)
-        names = tuple(positions)
-        free, spread = [names.index(name) for name in objective.free], np.zeros((len(names), len(names)))
-        spread[np.ix_(free, free)] = covariance_from(errors.shifts, errors.loose)
-        parameters = Parameters(
-            names,
-            tuple(values[name] for name in names),
-            tuple(positions.values()),
-            tuple(map(tuple, spread.tolist())),
-            errors.freedom,
-            adjustments=errors.adjustments,
-            beside=beside,
-        )
-        if parameters.lacks_digits:
-            shifts = np.linalg.qr(errors.shifts, "r") @ np.eye(len(names))[free]
-            parameters = replace(parameters, shifts=tuple(map(tuple, shifts.tolist())))
-        labels = {
-            formula.columns[i]: tuple(observed.labels[i])
-            for i in formula.used_columns
-            if i in observed.labels
-        }
-        return Equation(program, formula.columns, None, parameters, None, labels, formula.definitions)
+def named_results(objective: Objective, values: Floats, errors: Errors) -> dict[str, Parameter]:
+    rows = zip(objective.free, values.tolist(), errors.sizes.tolist(), errors.loose, strict=True)
+    return {name: Parameter(value, None if is_loose else size) for name, value, size, is_loose in rows}
 
 
-def _check(
+def equation_of(
+    objective: Objective, free_values: Floats, errors: Errors, beside: dict[str, dict[str, Parameter]]
+) -> Equation:
+    """Return the objective's formula with these values of its free parameters."""
+    objective.tape.parameters = free_values
+    formula, observed, values = objective.formula, objective.observed, objective.values()
+    program, positions = formula.write_out(values, objective.levels)
+    names = tuple(positions)
+    free, spread = [names.index(name) for name in objective.free], np.zeros((len(names), len(names)))
+    spread[np.ix_(free, free)] = covariance_from(errors.shifts, errors.loose)
+    parameters = Parameters(
+        names,
+        tuple(values[name] for name in names),
+        tuple(positions.values()),
+        tuple(map(tuple, spread.tolist())),
+        errors.freedom,
+        adjustments=errors.adjustments,
+        beside=beside,
+    )
+    if parameters.lacks_digits:
+        shifts = np.linalg.qr(errors.shifts, "r") @ np.eye(len(names))[free]
+        parameters = replace(parameters, shifts=tuple(map(tuple, shifts.tolist())))
+    labels = {
+        formula.columns[i]: tuple(observed.labels[i]) for i in formula.used_columns if i in observed.labels
+    }
+    return Equation(program, formula.columns, None, parameters, None, labels, formula.definitions)
+
+
+def check_fit(
     formula: Formula, observed: Observations, noise: str, constraints: Mapping[str, Constraint]
 ) -> None:
     kinds_for(noise, observed.measurements)
-    levels = observed.levels(formula)
+    levels, nodes = observed.levels(formula), with_points(formula.program, None).nodes
     members = {name: unknown.name for unknown in formula.unknowns for name in unknown.members(levels)}
-    if len(members) > MOST_PARAMETERS or formula.program.nodes > MOST_NODES:
+    if len(members) > MOST_PARAMETERS or nodes > MOST_NODES:
         raise InputError(
-            f"This formula has {len(members):,} parameters and {formula.program.nodes:,} nodes. A fit takes at "
+            f"This formula has {len(members):,} parameters and {nodes:,} nodes. A fit takes at "
             f"most {MOST_PARAMETERS} parameters and {MOST_NODES:,} nodes."
         )
-    for name, (start, low, high) in constraints.items():
+    for name, (start, low, high, _) in constraints.items():
         if name not in members and name not in members.values():
             has = f"Its parameters are {quoted(members)}." if members else "It has none."
             raise InputError(f'The formula has no parameter "{name}". {has}')
@@ -189,7 +196,7 @@ def _check(
     limits = [
         constraints.get(name, constraints.get(unknown, Constraint())) for name, unknown in members.items()
     ]
-    if len(observed) < (free := sum(low < high for _, low, high in limits)):
+    if len(observed) < (free := sum(each.low < each.high and not each.prior for each in limits)):
         raise InputError(
             f"{len(observed)} rows are too few to fit {free} parameters. Fix some, or drop them."
         )
@@ -203,7 +210,7 @@ def _check(
         )
 
 
-def _without_value(objective: Objective) -> str:
+def without_value(objective: Objective) -> str:
     observed, formula = objective.observed, objective.formula
     failed = np.flatnonzero(~np.isfinite(objective.tape.program.evaluate(observed.inputs())))
     if not len(failed):

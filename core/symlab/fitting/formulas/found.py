@@ -15,6 +15,7 @@ from symlab.fitting.estimation import estimate
 from symlab.fitting.formulas.constraint import Constraint
 from symlab.fitting.formulas.fit import Optimum, fit_parameters
 from symlab.fitting.formulas.observations import Observations
+from symlab.fitting.formulas.shape_starts import peaks_of
 from symlab.fitting.tape import ProgramTape
 from symlab.likelihoods import Likelihood
 from symlab.likelihoods.choice import survey_around, survey_noise
@@ -158,6 +159,8 @@ def _with_free_powers(equation: Equation, X: Floats) -> tuple[Equation, dict[str
         for p in at
     }
     inputs = X if equation.scaling is None else equation.scaling.apply(X)
+    # The powers in a line shape are what makes it that shape.
+    has_shapes = bool(peaks_of(equation.written()))
     postfix: list[Node] = []
     positions: dict[str, tuple[int, ...]] = dict.fromkeys(equation.parameters, ())
     powers: dict[str, float] = {}
@@ -165,7 +168,7 @@ def _with_free_powers(equation: Equation, X: Floats) -> tuple[Equation, dict[str
         is_power = node == "pow" and isinstance(postfix[-1], float) and place - 1 not in names
         if node in _ROOTS or is_power:
             base = _last_subtree(postfix[:-1] if is_power else postfix)
-            if base.variables and (base.evaluate(inputs) > 0).all():
+            if base.variables and not has_shapes and (base.evaluate(inputs) > 0).all():
                 postfix += [] if is_power else [_ROOTS[node]]  # type: ignore[index]
                 name = _name_of_power(base, equation, powers)
                 positions[name], powers[name], node = (len(postfix) - 1,), float(postfix[-1]), "pow"  # type: ignore[arg-type]

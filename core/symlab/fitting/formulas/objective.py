@@ -12,6 +12,7 @@ from symlab.fitting.covariance import polish
 from symlab.fitting.estimation import Estimate, estimate
 from symlab.fitting.formulas.constraint import Constraint
 from symlab.fitting.formulas.observations import Observations
+from symlab.fitting.formulas.shape_starts import lower_bounds
 from symlab.fitting.tape import ProgramTape
 from symlab.likelihoods import Likelihood, Measurements
 
@@ -36,19 +37,27 @@ class Objective:
             for number, unknown in enumerate(formula.unknowns)
             for name in unknown.members(self.levels)
         }
+        lowest = lower_bounds(formula)
         self.constraints = {
-            name: constraints.get(name, constraints.get(formula.unknowns[number].name, Constraint()))
+            name: _completed(
+                constraints.get(name, constraints.get(formula.unknowns[number].name, Constraint())),
+                lowest.get(number, -math.inf),
+            )
             for name, number in members.items()
         }
         self.fixed = {name: c.low for name, c in self.constraints.items() if c.low == c.high}
         self.free = [name for name in members if name not in self.fixed]
         self.unknown_of = np.array([members[name] for name in self.free], dtype=np.int64)
         # A start that is not known is NaN.
-        table = np.array([self.constraints[name] for name in self.free], dtype=np.float64).reshape(-1, 3)
+        table = np.array([self.constraints[name][:3] for name in self.free], dtype=np.float64).reshape(-1, 3)
         self.starts, self.low, self.high = table.T
         program, positions = observed.averaged(formula).write_out(self.fixed, self.levels)
         bounds = table[:, 1:].tolist() if np.isfinite(table[:, 1:]).any() else None
         self.tape = ProgramTape(program, [positions[name] for name in self.free], bounds)
+        priors = {name: prior for name in self.free if (prior := self.constraints[name].prior)}
+        self.tape.priors = np.reshape(
+            [(positions[name][0], *prior) for name, prior in priors.items()], (-1, 3)
+        )
 
     def rounds(self, rows: int) -> int:
         return int(np.clip(_WORK_OF_A_DESCENT / len(self.tape.steps) / rows, *_ROUNDS))
@@ -85,3 +94,13 @@ class Objective:
         for _ in range(_STRAIGHTENINGS_OF_A_LOOK if observed.input_errors else 0):
             inputs, measured = observed.straightened(self.tape.program, inputs)
         return inputs, measured, self.tape.values(in_blocks(inputs.T))[: len(observed)]
+
+
+def _completed(given: Constraint, lowest: float) -> Constraint:
+    """Add a line shape's own bound, unless the user says otherwise. A constrained parameter starts at its value."""
+    if given.start is None and given.prior:
+        given = given._replace(start=min(max(given.prior[0], given.low), given.high))
+    is_open = (
+        given.low == -math.inf and given.high > lowest and (given.start is None or given.start >= lowest)
+    )
+    return given._replace(low=lowest) if is_open else given

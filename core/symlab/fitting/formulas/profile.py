@@ -26,10 +26,10 @@ def profile_errors(optimum: Optimum) -> dict[str, tuple[float | None, float | No
     objective, fitted = optimum.objective, optimum.equation.parameters
     assert fitted is not None
     best = np.array([fitted[name].value for name in objective.free])
-    least = _chi2(optimum, objective, best)
+    least = optimum.least_deviance(objective, best)
     found = {}
     for place, name in enumerate(objective.free):
-        (value, error), (_, low, high) = fitted[name], objective.constraints[name]
+        (value, error), (_, low, high, _) = fitted[name], objective.constraints[name]
         step = error or 0.1 * abs(value) or 1.0
         reaches = []
         for sign, room in ((-1, value - low), (1, high - value)):
@@ -42,13 +42,6 @@ def profile_errors(optimum: Optimum) -> dict[str, tuple[float | None, float | No
     return found
 
 
-def _chi2(optimum: Optimum, objective: Objective, start: Floats) -> float:
-    """Fit from `start` under the optimum's own noise, and return χ² but for a constant."""
-    noise = optimum.estimate.noise
-    fitted = objective.settle(start, noise, objective.observed[~optimum.set_aside], resize=False)
-    return noise.deviance(fitted.measured, fitted.predicted)
-
-
 def _rise(optimum: Optimum, best: Floats, least: float, place: int, sign: int) -> Callable[[float], float]:
     """Return the function from a parameter's distance to the square root of the rise in χ², less 1."""
     objective, others = optimum.objective, {0.0: np.delete(best, place)}
@@ -57,7 +50,9 @@ def _rise(optimum: Optimum, best: Floats, least: float, place: int, sign: int) -
     def rise(distance: float) -> float:
         held = {objective.free[place]: Constraint.fixed(best[place] + sign * distance)}
         rest = Objective(objective.formula, objective.observed, objective.constraints | held)
-        chi2 = _chi2(optimum, rest, others[min(others, key=lambda near: abs(near - distance))])
+        chi2 = optimum.least_deviance(rest, others[min(others, key=lambda near: abs(near - distance))])
+        if prior := objective.constraints[objective.free[place]].prior:
+            chi2 += ((best[place] + sign * distance - prior[0]) / prior[1]) ** 2
         if not math.isfinite(chi2):
             return _FURTHEST
         others[distance] = rest.tape.parameters

@@ -144,7 +144,7 @@ class Reviewer:
     def _enlarged(self, fit: CurveFit) -> CurveFit:
         """Return the fit under a larger noise, if a known one is too small for residuals that show no pattern."""
         noise, measured, predicted = fit.noise, fit.measured, fit.estimate.predicted
-        if not (self._is_open and noise.is_known and fit.freedom > 0):
+        if not (self._is_open and noise.is_known and noise.has_chi2 and fit.freedom > 0):
             return fit
         if not noise.p_value(measured, predicted, fit.freedom) < _ENLARGED_BELOW:
             return fit

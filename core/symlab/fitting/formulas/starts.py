@@ -4,17 +4,21 @@ import itertools
 import math
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import lru_cache
 
 import numpy as np
 
 from symlab.arrays import Floats
-from symlab.expression.formula import Unknown
+from symlab.expression.formula import Formula, Unknown
+from symlab.expression.integrals import with_points
+from symlab.expression.operators import SWITCHES
 from symlab.fitting.cost import Cost
 from symlab.fitting.formulas.constraint import Constraint
 from symlab.fitting.formulas.draws import draw_starts
 from symlab.fitting.formulas.equivalents import plainest_equivalent
 from symlab.fitting.formulas.objective import Objective
 from symlab.fitting.formulas.observations import Observations
+from symlab.fitting.formulas.shape_starts import draw_peaks
 from symlab.likelihoods import Likelihood
 
 _ROWS_FOR_GUESSES = 384
@@ -102,13 +106,15 @@ def from_guesses(objective: Objective, starts: Floats, noise: Likelihood, effort
 def _guesses(objective: Objective, observed: Observations, kept: Floats, rng: np.random.Generator) -> Floats:
     """Return `kept` with a guess in place of each NaN. The parameters of one unknown share their guess."""
     unknowns, count = objective.formula.unknowns, len(kept)
+    peaks = draw_peaks(objective.formula, observed.X, observed.measurements.y, count, rng)
+    kept = np.where(np.isnan(kept), peaks[:, objective.unknown_of], kept)
     known = {
         number: np.array(objective.fixed[name])
         for number, (name, _) in enumerate(unknowns)
         if name in objective.fixed
     }
     known |= {int(number): kept[:, place] for place, number in enumerate(objective.unknown_of)}
-    drawn = draw_starts(objective.formula, observed.X, observed.measurements.y, known, count, rng)
+    drawn = draw_starts(_roughly(objective.formula), observed.X, observed.measurements.y, known, count, rng)
     guesses, low, high = (
         np.where(np.isnan(kept), drawn[:, objective.unknown_of], kept),
         objective.low,
@@ -119,6 +125,11 @@ def _guesses(objective: Objective, observed: Observations, kept: Floats, rng: np
         inside = np.where(np.isfinite(low), low + np.abs(guesses), high - np.abs(guesses))
         inside = np.where(np.isfinite(high - low), low + (high - low) * rng.random(guesses.shape), inside)
     return np.where((guesses < low) | (guesses > high), inside, guesses)
+
+
+@lru_cache(maxsize=4)
+def _roughly(formula: Formula) -> Formula:
+    return replace(formula, program=with_points(formula.program, None))
 
 
 def _best_of(objective: Objective, cost: Cost, guesses: Floats) -> tuple[float, Floats]:
@@ -165,8 +176,8 @@ def _group_by_group(
 
 
 def steps_placed(objective: Objective, values: Floats, observed: Observations, noise: Likelihood) -> Floats:
-    """Return the values with each parameter that only places a `step` moved by trial, since no slope can lead it."""
-    if "step" not in objective.formula.program.postfix:
+    """Return the values with each parameter that only places a switch moved by trial, since no slope can lead it."""
+    if SWITCHES.isdisjoint(objective.formula.program.postfix):
         return values
     tape, cost = objective.tape, next(costs(observed, noise))
     tape.parameters = values

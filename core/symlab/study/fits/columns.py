@@ -101,7 +101,15 @@ def measurements_of(dataset: Dataset, named: Sequence[str] = ()) -> Measurements
     names = [name for name in dict.fromkeys([*dataset.features, *named]) if name in dataset.frame]
     columns = dict(zip(names, inputs(dataset, names, labels_of(dataset, names)).T, strict=True))
     weights = dataset.weights if errors is None else None
-    return Measurements(dataset.y, errors, weights, columns, dataset.covariance, bool(dataset.bins))
+    return Measurements(
+        dataset.y,
+        errors,
+        weights,
+        columns,
+        dataset.covariance,
+        bool(dataset.bins) and not dataset.is_binomial,
+        dataset.is_binomial,
+    )
 
 
 def observe(
@@ -133,8 +141,8 @@ def mean_over_each_bin(equation: Equation, dataset: Dataset, rows: Rows = EVERY_
 def with_rows(model: Model, dataset: Dataset, rows: Rows = EVERY_ROW) -> Model:
     """Return the model with the ranges of its training rows, and the sizes of their errors or weights."""
     frame = dataset.frame[[*model.features, model.target]].iloc[rows]
-    model, columns = model.with_ranges(frame), dataset.error_columns
-    if dataset.weights is None or not model.has_likelihood:
+    model, columns = replace(model.with_ranges(frame), classes=dataset.classes), dataset.error_columns
+    if dataset.weights is None or dataset.classes or not model.has_likelihood:
         return model
     typical = GivenErrors.typical_of(model.predict(frame), dataset.weights[rows] ** -0.5)
     # Beside a covariance, the columns hold only a part of each row's error.

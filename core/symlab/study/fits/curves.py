@@ -1,5 +1,6 @@
 """What the figure of a fit shows: the rows against one variable, the curve with its bands, and the pulls."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -13,6 +14,7 @@ from symlab.names import quoted, typed_column
 from symlab.study.fits.columns import inputs
 from symlab.study.fits.goodness import Goodness
 from symlab.study.fits.verdict import FitVerdict
+from symlab.tables.dataset import Dataset
 from symlab.tables.summary import counted
 
 LEVELS = (0.95, 0.68)
@@ -40,6 +42,8 @@ class Series:
     grid: Floats
     curve: Floats
     bands: dict[float, Interval]
+    # Further curves on the grid by their labels, such as those of rival formulas.
+    others: dict[str, Floats]
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,7 +86,9 @@ class FitPlot:
         if self.rows_shown < total:
             said.append(f"{self.rows_shown:,} of {total:,} rows are drawn.")
         if self.log_y and (hidden := sum(int((series.y <= 0).sum()) for series in self.series)):
-            said.append(f"The logarithmic axis cannot show {counted(hidden, 'row')} at or below 0.")
+            said.append(
+                f"Triangles mark {counted(hidden, 'row')} at or below 0, which a logarithmic axis cannot show."
+            )
         return " ".join(said)
 
     def y_range(self) -> tuple[float, float]:
@@ -93,7 +99,9 @@ class FitPlot:
             bars = np.zeros((2, len(y))) if series.y_bars is None else series.y_bars[:, ~series.outliers]
             ends += [y, y + bars[1], np.maximum(y - bars[0], y / 10) if self.log_y else y - bars[0]]
             # A pole must not flatten the rows.
-            ends.append(np.clip(np.interp(series.x, series.grid, series.curve), *_near(y, self.log_y)))
+            for line in (series.curve, *(band.upper for band in series.bands.values())):
+                shown = np.interp(series.x, series.grid, line) if self.log_y else line
+                ends.append(np.clip(shown, *_near(y, self.log_y)))
         values = np.concatenate(ends)
         values = np.log10(values[values > 0]) if self.log_y else values
         values = values[np.isfinite(values)]
@@ -126,9 +134,12 @@ def _near(y: Floats, log: bool) -> tuple[float, float]:
 
 
 def _as_named(good: Goodness) -> Model:
+    return _over_columns(good.model, good.dataset)
+
+
+def _over_columns(model: Model, dataset: Dataset) -> Model:
     """Return the model over the columns that its equations name, if the dataset has the derived ones alike."""
-    model = good.model
-    return replace(model, derived=()) if set(model.derived) <= set(good.dataset.derived) else model
+    return replace(model, derived=()) if set(model.derived) <= set(dataset.derived) else model
 
 
 def _group_columns(model: Model) -> list[str]:
@@ -173,8 +184,9 @@ def fit_plot(
     log_x: bool | None = None,
     log_y: bool | None = None,
     most_rows: int = 20_000,
+    others: Mapping[str, Model] | None = None,
 ) -> FitPlot:
-    """Return what to draw. Whatever is None is chosen from the rows."""
+    """Return what to draw, with a further curve for each of the `others`. Whatever is None is chosen from the rows."""
     model, data, variables = _as_named(good), good.dataset, variables_of(good)
     name = typed_column(against, variables) if against else variables[0]
     if name is None:
@@ -237,7 +249,16 @@ def fit_plot(
             grid,
             model.predict(at(grid)),
             bands,
+            {title: other_curve(other, members, grid) for title, other in (others or {}).items()},
         )
+
+    def other_curve(other: Model, members: Ints, grid: Floats) -> Floats:
+        other = _over_columns(other, data)
+        own = inputs(data, other.features, other.labels, good.rows[members])
+        rows = np.tile(np.percentile(own, 50, axis=0, method="nearest"), (len(grid), 1))
+        if name in other.features:
+            rows[:, other.features.index(name)] = grid
+        return other.predict(rows)
 
     every = tuple(series(label, members) for label, members in _groups(model, X)[:_MOST_GROUPS])
     some = np.argsort(x)[np.unique(np.linspace(0, len(x) - 1, _CURVE_POINTS).astype(int))]

@@ -7,6 +7,7 @@ from symlab.engine.refined.constraints.units.inference import parameter_units
 from symlab.model import Equation, Parameter
 from symlab.study.fits.goodness import Goodness
 from symlab.study.fits.options import fit_record
+from symlab.study.fits.quantities import quantities_of
 from symlab.study.fits.verdict import FitVerdict
 
 
@@ -53,6 +54,11 @@ def fit_document(good: Goodness) -> dict[str, Any]:
             [c if math.isfinite(c) else None for c in row] for row in (fitted.covariance if fitted else ())
         ],
         "rounded_powers": {name: entry for name, entry in parameters.items() if name not in (fitted or ())},
+        "quantities": {
+            name: {"value": value if math.isfinite(value) else None, "error": error}
+            | ({"unit": unit} if unit else {})
+            for name, (value, error, unit) in quantities_of(model).items()
+        },
         "chi2": good.chi2,
         "ndf": good.ndf,
         "p_value": good.p_value,

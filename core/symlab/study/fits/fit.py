@@ -9,12 +9,17 @@ from symlab import __version__
 from symlab.arrays import Ints
 from symlab.errors import InputError
 from symlab.expression.formula import Formula
+from symlab.expression.integrals import POINTS, integrals_of, with_points
 from symlab.expression.program import Program
-from symlab.fitting.formulas.fit import fit_parameters
+from symlab.fitting.formulas.fit import Optimum, fit_parameters
 from symlab.fitting.formulas.profile import profile_errors
+from symlab.fitting.formulas.quadrature import fit_accurately
+from symlab.fitting.formulas.unbinned import Events, fit_events
+from symlab.likelihoods import Likelihood
 from symlab.model import Model, Scaling
 from symlab.study.fits.columns import EVERY_ROW, Rows, labels_of, observe, over, with_rows
 from symlab.study.fits.options import FitOptions, FormulaRecord
+from symlab.study.fits.quantities import read_quantities
 from symlab.tables.dataset import Dataset
 from symlab.tables.groups import group_rows
 from symlab.tables.splits import has_groups
@@ -22,6 +27,13 @@ from symlab.tables.splits import has_groups
 
 def groups_for_errors(dataset: Dataset) -> Ints | None:
     return group_rows(dataset).labels if has_groups(dataset) else None
+
+
+def events_of(dataset: Dataset) -> Events | None:
+    if dataset.events is None:
+        return None
+    ((low, high),) = dataset.bins.values()
+    return Events(dataset.events, float(low[0]), float(high[-1]))
 
 
 def fit_dataset(
@@ -34,11 +46,12 @@ def fit_dataset(
     guess: bool = True,
     scaling: Scaling | None = None,
     sets_aside: bool = False,
+    given: Likelihood | None = None,
 ) -> Model:
     """Return the model that a formula becomes on some rows. `groups` has a label for every row of the dataset.
 
     `present` values of the parameters are tried first, and without `guess` they are all that is tried. With a
-    `scaling`, the formula's names stand for scaled columns. With `sets_aside`, outliers have no say.
+    `scaling`, the formula's names stand for scaled columns. `sets_aside` and `given` are as for `fit_parameters`.
     """
     typed = formula
     formula = _with_sources(
@@ -54,9 +67,23 @@ def fit_dataset(
                 f'"{formula.columns[index]}" has no value on {lacking:,} of {len(cells):,} rows. Fix the cells, '
                 "or cut these rows."
             )
-    optimum = fit_parameters(
-        formula, observed, options.noise, options.constraints(), 1.0, present, guess, sets_aside
+    constraints, events = (
+        options.constraints(),
+        events_of(dataset) if len(observed) == len(dataset.y) else None,
     )
+    read_quantities(options.quantity, formula, observed.levels(formula))
+
+    def fit(formula: Formula, present: Mapping[str, float] | None, guess: bool) -> Optimum:
+        if events:
+            return fit_events(formula, observed, events, options.noise, constraints, present, guess)
+        return fit_parameters(
+            formula, observed, options.noise, constraints, 1.0, present, guess, sets_aside, given
+        )
+
+    optimum = fit_accurately(formula, fit, present, guess)
+    for _, _, points in integrals_of(optimum.equation.program)[:1]:
+        # New rows may lie beyond the range in which the sums were checked.
+        typed = replace(typed, program=with_points(typed.program, max(points, POINTS[1])))
     record = FormulaRecord(
         options=options,
         description=dataset.request.description.given(),
@@ -66,6 +93,7 @@ def fit_dataset(
         fixed=tuple(optimum.objective.fixed),
         at_bounds=tuple(optimum.at_bounds),
         profile=profile_errors(optimum) if options.profile else {},
+        priors={name: each.prior for name, each in optimum.objective.constraints.items() if each.prior},
     )
     derived = tuple(column for column in dataset.derived if column.name in typed.columns)
     bins = {

@@ -68,8 +68,26 @@ class Goodness:
 
     @property
     def ndf(self) -> int:
-        """The rows, less the parameters that were fitted."""
-        return max(int(self.has_value.sum()) - self.parameter_count, 0)
+        """The rows and the constraints, less the parameters that were fitted."""
+        return max(int(self.has_value.sum()) + len(self.priors) - self.parameter_count, 0)
+
+    @cached_property
+    def priors(self) -> dict[str, tuple[float, float]]:
+        """The value and the error that each constrained parameter is known to have from elsewhere."""
+        return record.priors if (record := fit_record(self.model)) else {}
+
+    @property
+    def penalty(self) -> float:
+        """What the constraints add to χ²."""
+        values = self.model.equations[0].values
+        return sum(
+            ((values.get(name, mean) - mean) / error) ** 2 for name, (mean, error) in self.priors.items()
+        )
+
+    @property
+    def events(self) -> Floats | None:
+        """The events, if the likelihood is unbinned."""
+        return self.dataset.events if len(self.rows) == len(self.dataset.y) else None
 
     @property
     def chi2(self) -> float | None:
@@ -82,9 +100,14 @@ class Goodness:
 
     @property
     def nll(self) -> float | None:
-        """The negative log-likelihood of every row."""
+        """The negative log-likelihood of every row, or of every event."""
         with np.errstate(all="ignore"):
-            total = float(self.noise.nll(self.measured, self.predicted).sum())
+            if self.events is None:
+                total = float(self.noise.nll(self.measured, self.predicted).sum())
+            else:
+                densities = self.model.predict({self.dataset.features[0]: self.events})
+                total = float(self.predicted.sum() - np.log(densities).sum())
+        total += self.penalty / 2
         return total if math.isfinite(total) else None
 
     @cached_property
@@ -98,11 +121,12 @@ class Goodness:
 
     @np.errstate(all="ignore")
     def _test(self, rows: Mask, curve: Floats) -> tuple[float | None, float | None]:
-        noise, freedom = replace(self.noise.as_stated, tails=None), int(rows.sum()) - self.parameter_count
-        measured, curve = self.measured[rows], curve[rows]
-        if not (noise.is_known and rows.any() and math.isfinite(chi2 := noise.deviance(measured, curve))):
+        noise, measured, curve = replace(self.noise.as_stated, tails=None), self.measured[rows], curve[rows]
+        freedom = int(rows.sum()) + len(self.priors) - self.parameter_count
+        is_testable = noise.is_known and noise.has_chi2 and rows.any()
+        if not (is_testable and math.isfinite(chi2 := noise.deviance(measured, curve) + self.penalty)):
             return None, None
-        return chi2, noise.p_value(measured, curve, freedom) if freedom > 0 else None
+        return chi2, noise.p_value(measured, curve, freedom, self.penalty) if freedom > 0 else None
 
     @property
     def sets_outliers_aside(self) -> bool:

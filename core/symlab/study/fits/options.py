@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Collection, Iterable
+from contextlib import suppress
 from typing import Any
 
 from pydantic import BaseModel, ValidationError
@@ -16,11 +17,16 @@ _ENTRY = re.compile(r"(?:\[[^\]]*\]|[^,;\[])+|\[")
 
 
 class FitOptions(BaseModel, frozen=True):
-    """`param` and `fix` are entries as `symlab fit` takes them: NAME=START[:LOW:HIGH], and NAME=VALUE."""
+    """`param` and `fix` are entries as `symlab fit` takes them: NAME=START[:LOW:HIGH], and NAME=VALUE.
+
+    `constrain` has entries NAME=VALUE+-ERROR, and `quantity` entries NAME = FORMULA.
+    """
 
     noise: str = "auto"
     param: tuple[str, ...] = ()
     fix: tuple[str, ...] = ()
+    constrain: tuple[str, ...] = ()
+    quantity: tuple[str, ...] = ()
     profile: bool = False
 
     def constraints(self) -> dict[str, Constraint]:
@@ -32,6 +38,12 @@ class FitOptions(BaseModel, frozen=True):
             name, constraint = _constraint(entry, is_fixed)
             if found.setdefault(name, constraint) != constraint:
                 raise InputError(f"{name} is given twice. Give it a start and bounds, or fix it, once.")
+        for entry in entries(self.constrain):
+            name, prior = _prior(entry)
+            before = found.get(name, Constraint())
+            if before.prior or before.low == before.high:
+                raise InputError(f"{name} is constrained twice, or fixed too. Say once what is known of it.")
+            found[name] = before._replace(prior=prior)
         return found
 
     def for_unknowns(self, names: Collection[str], former: Collection[str]) -> "FitOptions":
@@ -39,7 +51,7 @@ class FitOptions(BaseModel, frozen=True):
         gone = {name.partition("[")[0] for name in former} - {*names}
         kept = {
             field: tuple(e for e in entries(texts) if re.split(r"[\[=]", e)[0].strip() not in gone)
-            for field, texts in (("param", self.param), ("fix", self.fix))
+            for field, texts in (("param", self.param), ("fix", self.fix), ("constrain", self.constrain))
         }
         return self.model_copy(update=kept)
 
@@ -57,6 +69,8 @@ class FormulaRecord(BaseModel, frozen=True):
     at_bounds: tuple[str, ...]
     # How far each parameter moves down and up before χ² rises by 1, if that was asked for.
     profile: dict[str, tuple[float | None, float | None]]
+    # The value and the error that each constrained parameter is known to have from elsewhere.
+    priors: dict[str, tuple[float, float]] = {}
 
 
 def fit_record(model: Model) -> FormulaRecord | None:
@@ -69,6 +83,17 @@ def fit_record(model: Model) -> FormulaRecord | None:
 
 def entries(texts: Iterable[str]) -> list[str]:
     return [entry.strip() for text in texts for entry in _ENTRY.findall(text) if entry.strip()]
+
+
+def _prior(entry: str) -> tuple[str, tuple[float, float]]:
+    name, _, numbers = entry.replace("−", "-").rpartition("=")
+    with suppress(ValueError):
+        value, error = map(float, re.split(r"\+/?-|±", numbers))
+        if name.strip() and math.isfinite(value) and 0 < error < math.inf:
+            return name.strip(), (value, error)
+    raise InputError(
+        f'Write NAME=VALUE+-ERROR with an error above 0, such as g=9.81+-0.02, not "{entry[:100]}".'
+    )
 
 
 def _constraint(entry: str, is_fixed: bool) -> tuple[str, Constraint]:

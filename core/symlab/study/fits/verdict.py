@@ -91,6 +91,15 @@ class FitVerdict:
             said.append("The profile errors are plain ones too.")
         if "least_squares" in fitted.beside:
             said.append("This is not plain least squares, whose values stand beside it.")
+        if good.events is not None:
+            said.append(
+                f"The fit is unbinned, to {counted(len(good.events), 'event')}; χ² and the pulls are of the bins."
+            )
+        for name, (mean, error) in good.priors.items():
+            pull = (fitted[name].value - mean) / error
+            said.append(
+                f"{name} is constrained to {mean:g} ± {error:g}, and the fit pulls it by {pull:+z.1f}σ."
+            )
         if record and record.at_bounds:
             said.append(f"At a bound: {quoted(record.at_bounds)}. An error there is only a guide.")
         columns = {
@@ -111,7 +120,8 @@ class FitVerdict:
         good = self.good
         test = f"; {counted(good.ndf, 'degree')} of freedom" * (good.ndf < len(good.rows))
         test = test if good.chi2 is None else f"; {self._chi2_in_words()}"
-        return f"{counted(len(good.rows), 'row')}{test}. Noise: {self._noise_in_words()}."
+        rows = counted(len(good.rows), "bin" if good.dataset.is_histogram_of_events else "row")
+        return f"{rows}{test}. Noise: {self._noise_in_words()}."
 
     @property
     def outlier_places(self) -> list[str]:

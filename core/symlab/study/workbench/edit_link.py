@@ -8,7 +8,9 @@ from symlab.study.fits.options import FitOptions
 EVERY_ROW = "all"
 # Where a formula is known to have no parameter. In a link without "values", every unknown name is one.
 _NO_VALUES = "none"
-LINK_KEYS = ("rows", "formula", "values", "units", "fitted", "typed", "noise", "param", "fix", "profile")
+# The options that hold entries, and what stands between two of those in one text.
+LISTS = {"param": ", ", "fix": ", ", "constrain": ", ", "quantity": "; "}
+LINK_KEYS = ("rows", "formula", "values", "units", "fitted", "typed", "noise", *LISTS, "profile")
 
 
 @dataclass(frozen=True)
@@ -36,8 +38,7 @@ class Edit:
             "fitted": "1" * self.fitted,
             "typed": self.typed,
             "noise": self.options.noise * (self.options.noise != "auto"),
-            "param": ", ".join(self.options.param),
-            "fix": ", ".join(self.options.fix),
+            **{name: between.join(getattr(self.options, name)) for name, between in LISTS.items()},
             "profile": "1" * self.options.profile,
         }
         return {name: text for name, text in link.items() if text}
@@ -48,7 +49,7 @@ class Edit:
         if text := link.get("values"):
             given = FitOptions(fix=() if text == _NO_VALUES else (text,)).constraints()
             values = {name: constraint.low for name, constraint in given.items()}
-        param, fix = (tuple(filter(None, [link.get(name)])) for name in ("param", "fix"))
+        lists = {name: tuple(filter(None, [link.get(name)])) for name in LISTS}
         return cls(
             formula=link.get("formula", ""),
             values=values,
@@ -56,7 +57,5 @@ class Edit:
             fitted="fitted" in link,
             rows=link.get("rows", ""),
             typed=link.get("typed", ""),
-            options=FitOptions(
-                noise=link.get("noise", "auto"), param=param, fix=fix, profile="profile" in link
-            ),
+            options=FitOptions(noise=link.get("noise", "auto"), profile="profile" in link, **lists),
         )

@@ -59,13 +59,24 @@ def _adjustable(program: Program) -> list[int]:
     ]
 
 
+def _typed_constants(equation: Equation) -> list[tuple[int, ...]]:
+    """Return the places of each adjustable constant. One that a definition takes stands wherever that uses it."""
+    program = equation.program
+    (folded,), uses = fold_definitions([program], equation.definitions, len(equation.columns))
+    if not uses:
+        return [(place,) for place in _adjustable(program)]
+    parts = [folded, *(argument for use in uses for argument in use.arguments)]
+    typed = dict.fromkeys(part.postfix[place] for part in parts for place in _adjustable(part))
+    # A whole or half number may also be one of the definition's own.
+    values = [value for value in typed if isinstance(value, float) and not is_round(value)]
+    return [tuple(place for place, node in enumerate(program.postfix) if node == value) for value in values]
+
+
 def with_parameters(equation: Equation, taken: Collection[str] = ()) -> Equation:
     """Return it with each constant as a parameter, unless it has parameters. Names that are `taken` are avoided."""
-    places = _adjustable(equation.program)
-    uses = fold_definitions([equation.program], equation.definitions, len(equation.columns))[1]
-    if equation.parameters is not None or uses or len(places) > MOST_PARAMETERS:
+    if equation.parameters is not None or len(places := _typed_constants(equation)) > MOST_PARAMETERS:
         return equation
-    positions = {name: (place,) for place, name in zip(places, _new_names(equation, taken), strict=False)}
+    positions = dict(zip(_new_names(equation, taken), places, strict=False))
     return replace(equation, parameters=Parameters.unfitted(equation.program, positions))
 
 

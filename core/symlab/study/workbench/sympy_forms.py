@@ -9,7 +9,7 @@ from functools import reduce
 
 import sympy
 
-from symlab.expression.operators import OPERATORS, Operator
+from symlab.expression.operators import COMPARISONS, OPERATORS, SPECIAL_FUNCTIONS, Operator
 from symlab.expression.printing.symbolic import FORMS, number
 from symlab.expression.program import Program
 from symlab.expression.terms import merge_constants, sum_of
@@ -25,6 +25,8 @@ _OPAQUE = {
     "equal",
     "log2",
     "log10",
+    *COMPARISONS,
+    *SPECIAL_FUNCTIONS,
     *(n for n, op in OPERATORS.items() if op.protects),
 }
 _NEVER_NEGATIVE = ("abs", "psqrt")

@@ -1,10 +1,12 @@
 """What is open in the workbench, with everything that was open before it. Undo takes back any one step."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 from symlab.errors import InputError
 from symlab.model import Equation, Model
+from symlab.study.fits.comparison import Comparison, compare, fit_rivals
 from symlab.study.fits.goodness import Goodness, goodness
 from symlab.study.fits.options import FitOptions
 from symlab.study.workbench import edits
@@ -101,7 +103,9 @@ class Work:
         """Take the shortest form. Constants are merged only if the user has neither named nor bounded any."""
         assert self.bench is not None
         before, options = self.equation, self.options
-        keep_names = bool(options.param or options.fix) or not edits.has_only_numbered_names(before)
+        keep_names = bool(options.constraints() or options.quantity) or not edits.has_only_numbered_names(
+            before
+        )
         result = simplify(before, self.bench.inputs(before), keep_names=keep_names)
         shorter = result.equation.nodes < before.nodes
         notes = [
@@ -138,3 +142,11 @@ class Work:
             rows = bench.rows[~bench.validating] if sample else bench.training_rows
             known[sample] = goodness(self.model(), bench.dataset, rows)
         return known[sample]
+
+    def comparison(self, formulas: Sequence[str]) -> Comparison | None:
+        """Return the fit beside these rivals on the training rows, if there are any."""
+        return (
+            compare(self.goodness(), fit_rivals(self.goodness(), formulas, self.options))
+            if formulas
+            else None
+        )

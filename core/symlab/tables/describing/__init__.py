@@ -8,7 +8,7 @@ import numpy as np
 from symlab.arrays import Floats, Mask
 from symlab.errors import InputError
 from symlab.expression.formula import columns_named
-from symlab.expression.parser import FormulaError
+from symlab.expression.tokens import FormulaError
 from symlab.model import Derived
 from symlab.names import quoted
 from symlab.tables import supercdms
@@ -17,7 +17,10 @@ from symlab.tables.dataset import Dataset
 from symlab.tables.describing import defaults
 from symlab.tables.describing.cuts import apply_cut
 from symlab.tables.describing.derived import add_derived
+from symlab.tables.describing.histogram import read_binning
+from symlab.tables.describing.outcomes import classes_of, with_classes_numbered, with_shares
 from symlab.tables.describing.roles import Roles, check_values, choose_roles, error_columns, need_numbers
+from symlab.tables.error_columns import ErrorColumns
 from symlab.tables.request import Description
 from symlab.tables.table import BadCell, Table
 from symlab.units import convert_errors, is_unit
@@ -46,9 +49,19 @@ def describe(source: Table, description: Description | None = None, formula: str
     """
     description = description or Description()
     table, derived = add_derived(source, description.derive)
+    if description.histogram or description.density:
+        return _events_in_bins(source, table, description, derived)
     used = None if formula is None else columns_named(formula, table.columns)
     roles = choose_roles(table, description, derived, used or ())
     passes, fails, cut_columns, idle_cuts = _apply_cuts(table, description.cut)
+    classes = () if description.out_of else classes_of(table, roles.target, ~fails, description)
+    if classes and formula is not None and table.is_numeric(roles.target) and classes != ("0", "1"):
+        description, classes = replace(description, as_numbers=True), ()
+    if classes:
+        table = with_classes_numbered(table, roles.target, classes)
+    need_numbers(table, roles.target, "the target")
+    if description.out_of and roles.weights:
+        table = with_shares(table, roles.target, roles.weights, ~fails)
     features, left_out, doubts = _choose_features(table, ~fails, description, roles, derived, used)
     idle = [
         name for name in features if used and name not in used and (table.incomplete([name]) & ~fails).any()
@@ -94,10 +107,53 @@ def describe(source: Table, description: Description | None = None, formula: str
         table=source,
         table_rows=None if kept.all() else np.flatnonzero(kept),
         given_covariance=_covariance(source, description, kept),
+        is_binomial=bool(classes or description.out_of),
+        classes=classes,
     )
     if dataset.covariance is not None:
         check_positive(dataset.covariance)
     return replace(dataset, notes=(*dataset.notes, *_about_units(dataset)))
+
+
+def _events_in_bins(
+    source: Table, table: Table, description: Description, derived: Sequence[Derived]
+) -> Dataset:
+    binning = read_binning(table, description)
+    passes, fails, cut_columns, idle_cuts = _apply_cuts(table, description.cut)
+    lacking = {c: table.incomplete([c]) & ~passes & ~fails for c in cut_columns}
+    lacking[binning.column] = table.incomplete([binning.column]) & ~fails
+    incomplete, cells = np.logical_or.reduce(list(lacking.values())), _list_cells(table, lacking, derived)
+    if cells and not (description.drop_incomplete and (passes & ~incomplete).any()):
+        raise IncompleteRows(int(incomplete.sum()), len(incomplete), cells)
+    values = table.numbers(binning.column)[passes & ~incomplete]
+    edges = binning.edges(values)
+    events = values[(edges[0] <= values) & (values <= edges[-1])]
+    frame, unit = binning.frame(events, edges), _units(table, description.unit).get(binning.column)
+    column, low, high, target = frame.columns
+    said = f"{len(events):,} events lie between {edges[0]:g} and {edges[-1]:g}"
+    said += f", and {len(values) - len(events):,} outside are left out" * (len(events) < len(values))
+    said += f'. A formula gives events for each unit of "{column}"'
+    said += (
+        ", and is fitted to the events themselves; the bins only test and show it."
+        if description.density
+        else "."
+    )
+    return Dataset(
+        name=table.name,
+        frame=frame,
+        target=target,
+        features=(column,),
+        units=dict.fromkeys((column, low, high), unit) if unit else {},
+        error_columns=ErrorColumns(bins={column: (low, high)}),
+        notes=(*table.notes, *idle_cuts, said),
+        rows_cut=int((~passes & ~incomplete).sum()),
+        rows_incomplete=int(incomplete.sum()),
+        bad_cells=cells,
+        request=replace(table.request, description=description),
+        table=source,
+        is_histogram_of_events=True,
+        events=events if description.density else None,
+    )
 
 
 def _about_units(dataset: Dataset) -> Iterator[str]:
@@ -212,7 +268,8 @@ def _choose_features(
         why = "".join(f' "{column}": {reason}.' for column, reason in list(left_out.items())[:10])
         raise InputError(
             f'{table.name} has no column to predict "{roles.target}" from.{why} '
-            "Choose the features (--features), or check the separator (--separator)."
+            "Choose the features (--features), or check the separator (--separator). If each row is an event, fit the "
+            "column's distribution (--density or --histogram)."
         )
     return features, left_out, notes
 

@@ -106,7 +106,8 @@ def default_target(table: Table, taken: Collection[str | None], used: Collection
         x, y, last = (table.numbers(column) for column in measured)
         if abs(np.sign(np.diff(x)).sum()) == len(x) - 1 and last.min() > 0 and np.median(last) < y.std() / 2:
             raise ErrorsOrTarget(*measured[1:])
-    return (measured or numeric)[-1]
+    # A formula does not read its own target.
+    return ([column for column in measured if column not in used] or measured or numeric)[-1]
 
 
 def unfit_columns(frame: pd.DataFrame, candidates: Sequence[str], target: str) -> dict[str, str]:

@@ -32,7 +32,7 @@ def with_role(description: Description, role: str, column: str | None) -> Descri
     }
     features = tuple(feature for feature in description.features if feature != column)
     if role == "weights" and column:
-        description = replace(description, covariance=None)
+        description = replace(description, covariance=None, out_of=None)
     return replace(description, features=features, **changes, **{role: column})  # type: ignore[arg-type]
 
 
@@ -52,12 +52,29 @@ def with_errors(description: Description, shown: ErrorColumns, chosen: ErrorColu
         features=tuple(column for column in description.features if column not in chosen.columns),
         exclude=tuple(column for column in exclude if column not in chosen.columns),
         weights=None if chosen.of_target else description.weights,
+        out_of=None if chosen.of_target else description.out_of,
         errors=chosen.both,
         errors_above=chosen.above,
         errors_below=chosen.below,
         feature_errors=tuple(f"{feature}={column}" for feature, column in chosen.features.items()),
         bins=tuple(f"{feature}={low},{high}" for feature, (low, high) in chosen.bins.items()),
     )
+
+
+def with_events(
+    description: Description, column: str | None, ends: Sequence[str], is_unbinned: bool
+) -> Description:
+    """Return the description of a column's events in bins, or with no column, that of plain rows. Roles start anew."""
+    entry = f"{column}={':'.join(ends)}" if column else None
+    kept = {name: getattr(description, name) for name in ("cut", "derive", "unit", "drop_incomplete")}
+    return Description(**kept, density=entry) if is_unbinned else Description(**kept, histogram=entry)
+
+
+def with_trials(description: Description, column: str | None) -> Description:
+    """Return the description in which the target counts successes out of `column`, and so has no other errors."""
+    if column is None:
+        return replace(description, out_of=None)
+    return replace(with_role(description, "weights", column), weights=None, out_of=column)
 
 
 def with_columns(description: Description, before: Table, after: Table) -> Description:

@@ -34,7 +34,9 @@ def choose_roles(
     table: Table, description: Description, derived: Sequence[Derived] = (), used: Collection[str] = ()
 ) -> Roles:
     """Return the columns that a description names, and for the other roles those that the table suggests."""
-    names = (description.target, description.groups, description.weights)
+    if description.out_of and (description.weights or description.errors or description.covariance):
+        raise InputError("--out-of says how precise each row is, so it does not go with weights or errors.")
+    names = (description.target, description.groups, description.weights or description.out_of)
     target, group, weights = (None if name is None else table.column(name) for name in names)
     errors = error_columns(table, description)
     if weights and errors.of_target:
@@ -49,8 +51,7 @@ def choose_roles(
     spoken_for = {target, group, weights, *features, *table.named(description.exclude)}
     errors = _with_suggested(errors, table, spoken_for, None if weights else target)
     for role, columns in (
-        ("target", [target]),
-        ("weights", [weights]),
+        ("trials" if description.out_of else "weights", [weights]),
         ("errors or bin edges", errors.columns),
     ):
         for column in filter(None, columns):

@@ -14,12 +14,14 @@ from symlab.tables.dataset import Dataset
 from symlab.tables.describing import IncompleteRows, editing
 from symlab.tables.describing.defaults import LIKE_ERRORS, ErrorsOrTarget, SettingOrLabel
 from symlab.tables.describing.derived import add_derived
+from symlab.tables.describing.histogram import typed_binning
 from symlab.tables.describing.roles import choose_roles
 from symlab.tables.error_columns import ErrorColumns
 from symlab.tables.reading.files import Upload
 from symlab.tables.request import Description
 from symlab.tables.table import Table
 from symlab.ui import session
+from symlab.ui.data.data_kinds import show_events, show_trials
 from symlab.ui.data.data_views import show_bad_cells
 from symlab.ui.data.drafts import Draft
 from symlab.ui.fields import select_or_none
@@ -56,6 +58,14 @@ def show_problem(draft: Draft) -> None:
                 draft.offer(f"Keep them, and leave out {', '.join(map(code, gappy))}", without)
     elif draft.error is not None:
         session.show_error(draft.error)
+    if (
+        draft.error
+        and len(draft.table.columns) == 1
+        and not (draft.description.histogram or draft.description.density)
+    ):
+        (column,) = draft.table.columns
+        events = editing.with_events(draft.description, column, ("", "", ""), is_unbinned=True)
+        draft.offer(f"Each row is an event: fit the distribution of {code(column)}", events, type="primary")
     if isinstance(draft.error, ErrorsOrTarget):
         value, last = draft.error.value, draft.error.error
         with st.container(horizontal=True):
@@ -95,10 +105,41 @@ def show_form(draft: Draft) -> None:
     """Draw the choices of target, features, groups and weights, then cuts, derived columns and units."""
     table, target, features, errors = _state(draft)
     numeric = [column for column in table.columns if table.is_numeric(column)]
+    if show_events(draft, numeric):
+        target, features = (
+            typed_binning(draft.description.histogram or draft.description.density or "")[0],
+            (),
+        )
+    else:
+        _show_roles(draft, table, numeric, target, features, errors)
+    cuts, derived, units = st.columns(3)
+    with cuts:
+        _formulas(draft, "Cuts", draft.description.cut, "energy > 15", _with_cuts)
+    with derived:
+        _formulas(draft, "Derived columns", draft.description.derive, "ratio = a / b", editing.with_derived)
+    with units:
+        _units(
+            draft, table, target, [column for column in features if column in numeric and column != target]
+        )
+
+
+def _show_roles(
+    draft: Draft,
+    table: Table,
+    numeric: Sequence[str],
+    target: str | None,
+    features: Sequence[str],
+    errors: ErrorColumns,
+) -> None:
     for role, place in zip(_ROLES, st.columns(len(_ROLES)), strict=True):
         with place:
             if role == "target":
-                _target(draft, numeric, target, errors)
+                labels = [
+                    c
+                    for c in table.columns
+                    if c not in numeric and table.frame[c].iloc[:10_000].nunique() == 2
+                ]
+                _target(draft, [*numeric, *labels], target, errors)
             else:
                 _role(draft, role, table.columns if role == "groups" else numeric)
     options = [column for column in numeric if column != target]
@@ -110,19 +151,15 @@ def show_form(draft: Draft) -> None:
     _target_errors(draft, errors, options)
     _covariance(draft)
     _feature_errors(draft, errors, features, options)
-    cuts, derived, units = st.columns(3)
-    with cuts:
-        _formulas(draft, "Cuts", draft.description.cut, "energy > 15", _with_cuts)
-    with derived:
-        _formulas(draft, "Derived columns", draft.description.derive, "ratio = a / b", editing.with_derived)
-    with units:
-        _units(draft, table, target, features)
+    show_trials(
+        draft, options, bool(draft.error is None and draft.made and session.load_kept(draft.made).classes)
+    )
 
 
 def _state(draft: Draft) -> tuple[Table, str | None, Sequence[str], ErrorColumns]:
     """Return the columns, the target, the features and the errors, as far as even a faulty description gives them."""
     table, description = draft.table, draft.description
-    if draft.error is None and draft.made:
+    if draft.error is None and draft.made and not (description.histogram or description.density):
         dataset = session.load_kept(draft.made)
         table = Table(dataset.name, dataset.frame, units=dataset.units)
         return table, dataset.target, dataset.features, dataset.error_columns

@@ -12,9 +12,11 @@ from symlab.tables.table import Table
 from symlab.ui.fields import Form
 
 
-def match_columns(models: Sequence[Model], table: Table) -> dict[str, ColumnMatch] | None:
+def match_columns(
+    models: Sequence[Model], table: Table, unknown: str | None
+) -> dict[str, ColumnMatch] | None:
     """Draw a column and a unit for each that the models read, and return them once all have a column."""
-    own_units, found = columns_read(models), match_table(models, table, {}, {})
+    own_units, found = columns_read(models, unknown), match_table(models, table, {}, {}, unknown)
     needs_a_look = any(match.column != name for name, match in found.items())
     titles, matches = {"": "choose"} | {column: column for column in table.columns}, {}
     # What was said of one table is not taken for the next.

@@ -14,6 +14,7 @@ from symlab.figures.text import code, in_figure, metric_text, number, plain, wit
 from symlab.model import Model
 from symlab.names import with_unit
 from symlab.study.intervals import LEVELS, about_intervals
+from symlab.study.inversion import Inversion, solvable_features
 from symlab.study.matching import ColumnMatch, columns_read, matched_table
 from symlab.study.prediction import DEFAULT_LEVEL, Predictions
 from symlab.study.provenance import data_of
@@ -108,7 +109,17 @@ def show_uncertainty(model: Model) -> float:
     return level
 
 
-def choose_events(models: Sequence[Model]) -> Table | None:
+def choose_unknown(models: Sequence[Model]) -> str | None:
+    """Draw the choice between predicting the target and reading the model backwards, and return the input to find."""
+    model, *others = models
+    names = () if others or model.classes else solvable_features(model)
+    titles = {"": f"{model.target}, from the inputs"} | {
+        name: f"{name}, from a measured {model.target}" for name in names
+    }
+    return choose("solve", "Find", titles, width=380) or None if names else None
+
+
+def choose_events(models: Sequence[Model], unknown: str | None) -> Table | None:
     """Draw the choice of events, and return their table once there is one."""
     sources = {"upload": "Upload a file", "dataset": "The dataset in use"}
     if session.read_only():
@@ -126,7 +137,7 @@ def choose_events(models: Sequence[Model]) -> Table | None:
     data_reading.upload_box(_UPLOAD, "A table of events")
     if data_reading.has_upload(_UPLOAD):
         return data_reading.uploaded_table(_UPLOAD)
-    needed = ", ".join(map(code, columns_read(models)))
+    needed = ", ".join(map(code, columns_read(models, unknown)))
     st.caption(
         f"Columns are matched by name, in any order, or as you say. This model reads {needed or 'none'}."
     )
@@ -140,15 +151,20 @@ def _table_of(dataset_id: str) -> Table:
 
 
 def predictions_for(
-    models: Sequence[Model], table: Table, matches: Mapping[str, ColumnMatch], level: float
+    models: Sequence[Model],
+    table: Table,
+    matches: Mapping[str, ColumnMatch],
+    level: float,
+    unknown: str | None,
 ) -> Predictions:
     """Return the predictions, which this tab keeps until anything that they are made of changes."""
     weights = session.dataset().weights if st.query_params.get("events") == "dataset" else None
-    made_of = (tuple(models), table, matches, level)
+    made_of = (tuple(models), table, matches, level, unknown)
     kept = st.session_state.get("predictions")
     if kept is None or kept[0] != made_of:
         first, *others = models
-        predictions = Predictions(first, matched_table(models, table, matches), level, weights, tuple(others))
+        asked = first, matched_table(models, table, matches), level, weights, tuple(others)
+        predictions = Inversion(*asked, unknown=unknown) if unknown else Predictions(*asked)
         kept = st.session_state["predictions"] = made_of, predictions
     return kept[1]
 
@@ -189,7 +205,7 @@ def show_scores(predictions: Predictions) -> None:
 
 def show_figures(predictions: Predictions) -> None:
     model, truth = predictions.model, predictions.truth
-    label = with_unit(model.target, model.unit)
+    label = with_unit(predictions.subject, model.units.get(predictions.subject))
     places = st.columns(1 if truth is None else 2)
     with places[0]:
         charts.show(_histogram(predictions, label), "histogram")

@@ -22,6 +22,7 @@ from symlab.study.storage.records import combined_validation
 from symlab.tables.splits import Split, has_groups
 from symlab.ui import charts, live, session
 from symlab.ui.actions import start_button
+from symlab.ui.comparison_view import show_comparison
 from symlab.ui.fields import choose
 from symlab.ui.results.answer import show_answer
 from symlab.ui.widgets import link_to_workbench, show_table
@@ -33,6 +34,8 @@ def tabs_for(results: Results) -> dict[str, Callable[[Results], None]]:
     """Return the tabs that apply to this run, by title."""
     tabs = {"Answer": _answer, "Folds": _folds, "Residuals": _residuals}
     data, split = results.dataset, results.split
+    if results.goodness and not results.found_nothing:
+        tabs["Compare"] = lambda results: show_comparison(results.comparison, results, "results")
     if groups_shown(results)[0] is not None:
         tabs["Positions" if data.group in (None, data.target) else "Groups"] = _positions
     per_group = results.settings.per_group or any(equation.levels for equation in results.equations)

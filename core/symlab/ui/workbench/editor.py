@@ -2,11 +2,11 @@
 
 from collections.abc import Callable
 from functools import partial
+from itertools import cycle
 
 import streamlit as st
 
-from symlab.expression.operators import OPERATORS
-from symlab.expression.parser import MAX_LENGTH, MAX_NESTING
+from symlab.expression.parser import FUNCTION_NAMES, MAX_LENGTH, MAX_NESTING
 from symlab.figures import theme
 from symlab.figures.parity import parity_figure
 from symlab.figures.score_tables import NOT_SHOWN, score_cells, text_table
@@ -15,6 +15,7 @@ from symlab.likelihoods.kinds import noise_names
 from symlab.study.fits.options import FitOptions
 from symlab.study.workbench import edits
 from symlab.study.workbench.bench import MOST_ROWS, Bench
+from symlab.study.workbench.edit_link import LISTS
 from symlab.study.workbench.simplify import TIME_LIMIT
 from symlab.study.workbench.work import Work
 from symlab.tables.splits import TEST
@@ -25,14 +26,27 @@ from symlab.ui.fit_view import show_figures
 from symlab.ui.widgets import show_table
 from symlab.ui.workbench import state
 
-_FUNCTIONS = ", ".join(name for name, operator in OPERATORS.items() if not operator.symbol)
 _SYNTAX = (
     "Use `+ - * /`, `^` or `**`, numbers such as `1e-5`, `pi`, and columns by name or as `X0`, `X1`, …. "
     "Any other name is a parameter to fit, `A[run]` is one for each value of `run`, and numbers are exact. "
-    "A line above the formula may define a function: `gauss(u) = exp(-u^2/2)`. "
-    f"A name with spaces or signs goes in backticks. Functions: ln, {_FUNCTIONS}. "
+    "A line above the formula may define a function: `bell(u) = exp(-u^2/2)`. "
+    f"A name with spaces or signs goes in backticks. Functions: {', '.join(FUNCTION_NAMES)}. "
     f"At most {MAX_LENGTH:,} characters, nested {MAX_NESTING} deep."
 )
+_ENTRIES = {
+    "param": (
+        "Starts and bounds",
+        "A=5, tau=2:0:10",
+        "`NAME=START` or `NAME=START:LOW:HIGH`, with commas between. Any number may be left out: `tau=:0:`.",
+    ),
+    "fix": ("Fixed", "c=0", "`NAME=VALUE`, with commas between."),
+    "quantity": (
+        "Quantities that follow",
+        "half_life = tau*log(2)",
+        "`NAME = FORMULA` of the parameters, with semicolons between. Each gets its error from the covariance.",
+    ),
+    "constrain": ("Known from elsewhere", "g=9.81+-0.02", "`NAME=VALUE+-ERROR`, with commas between."),
+}
 
 
 def show_formula(work: Work, notation: Notation) -> None:
@@ -64,21 +78,16 @@ def show_options(work: Work, notation: Notation) -> None:
 
     def ask() -> None:
         typed = {name: st.session_state[key] for name, key in keys.items()}
-        entries = {name: (typed[name],) * bool(typed[name].strip()) for name in ("param", "fix")}
+        entries = {name: (typed[name],) * bool(typed[name].strip()) for name in LISTS}
         work.ask(FitOptions.model_validate(typed | entries), notation.raw)
 
     apply = while_shown("fit-options", work.serial, ask)
-    with st.expander("Starts, bounds and noise", key="fit-options", on_change="rerun", type="compact"):
-        starts, fixed = st.columns([3, 2])
-        starts.text_input(
-            "Starts and bounds",
-            ", ".join(asked.param),
-            key=keys["param"],
-            on_change=apply,
-            placeholder="A=5, tau=2:0:10",
-            help="`NAME=START` or `NAME=START:LOW:HIGH`, with commas between. Any number may be left out: `tau=:0:`.",
-        )
-        fixed.text_input("Fixed", ", ".join(asked.fix), key=keys["fix"], on_change=apply, placeholder="c=0")
+    with st.expander(
+        "Starts, constraints, quantities and noise", key="fit-options", on_change="rerun", type="compact"
+    ):
+        for (name, (label, example, meaning)), place in zip(_ENTRIES.items(), cycle(st.columns([3, 2]))):
+            text = LISTS[name].join(getattr(asked, name))
+            place.text_input(label, text, key=keys[name], on_change=apply, placeholder=example, help=meaning)
         with st.container(horizontal=True, vertical_alignment="bottom"):
             chosen = noise_names().index(asked.noise) if asked.noise in noise_names() else 0
             st.selectbox("Noise", noise_names(), chosen, key=keys["noise"], on_change=apply, width=160)

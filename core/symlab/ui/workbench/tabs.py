@@ -23,6 +23,7 @@ from symlab.study.workbench.work import Work
 from symlab.tables.summary import counted
 from symlab.ui import charts, session
 from symlab.ui.actions import action_button
+from symlab.ui.comparison_view import show_comparison
 from symlab.ui.equation_downloads import show_downloads
 from symlab.ui.equation_view import display_names
 from symlab.ui.fields import Form
@@ -64,6 +65,8 @@ def tabs_for(view: OpenEquation) -> dict[str, Callable[[], None]]:
     bench, tabs = view.work.bench, {}
     if bench is not None:
         tabs["Terms"] = lambda: _terms(view, bench)
+        if view.work.model().has_likelihood:
+            tabs["Compare"] = lambda: show_comparison(view.work.comparison, view.work.now, "workbench")
         if len(view.equation.variables) - len(view.equation.levels) > 1:
             tabs["Variables"] = lambda: _variables(view, bench)
     return tabs | {"Tree": lambda: _tree(view), "Save and export": lambda: _save_and_export(view)}

@@ -10,9 +10,12 @@ from typing import NamedTuple
 import numpy as np
 
 from symlab.arrays import Floats, Mask
-from symlab.expression.operators import Operator
+from symlab.expression.operators import COMPARISONS, Operator
 from symlab.expression.parser import parse
 from symlab.expression.program import Program
+
+_TURNING = {"sinc": 0.44, "j0": 0.59, "j1": 0.5, "landau_density": 0.15, "wofz_real": 1.13, "wofz_imag": 1.13}
+_LEAST_GAMMA = 1.4616321449683623
 
 
 class Bounds(NamedTuple):
@@ -45,7 +48,7 @@ def slope_bounds(program: Program, column: int, low: Floats, high: Floats) -> Bo
         for formula, (_, inner) in zip(operator.slopes, arguments, strict=True):
             if inner is not None:
                 outer = _slope(formula).fold([values[0], values[-1], value].__getitem__, _exactly, _apply)
-                if operator.name in ("step", "equal", "atan2"):
+                if operator.name in ("step", "sign", "equal", "atan2", *COMPARISONS):
                     outer = outer.spoiled(value.high - value.low > (operator.name == "atan2") * math.pi)
                 part = _corners(np.multiply, outer, inner)
                 total = part if total is None else _corners(np.add, total, part)
@@ -89,6 +92,13 @@ def _apply(operator: Operator, a: Bounds, b: Bounds | None = None) -> Bounds:
             np.where(a.holds_one_of(crest + math.pi, math.tau), -1.0, ends.low),
             np.where(a.holds_one_of(crest, math.tau), 1.0, ends.high),
         )
+    if name in _TURNING:
+        # Without a rule for where these turn, their steepest slope limits how far they stray between the ends.
+        stray = _TURNING[name] * (a.high - a.low + (0 if b is None else b.high - b.low)) / 2
+        return Bounds(ends.low - stray, ends.high + stray)
+    if name in ("gamma", "lgamma"):
+        least = function(np.array(_LEAST_GAMMA))
+        return Bounds(np.where(a.holds(_LEAST_GAMMA), least, ends.low), ends.high).spoiled(a.low <= 0)
     if name == "tan":
         return ends.spoiled(a.holds_one_of(math.pi / 2, math.pi))
     if b is None:
@@ -101,6 +111,7 @@ def _apply(operator: Operator, a: Bounds, b: Bounds | None = None) -> Bounds:
     if name == "atan2":
         on_the_cut = a.holds(0) & (b.low <= 0)
         return Bounds(np.where(on_the_cut, -math.pi, ends.low), np.where(on_the_cut, math.pi, ends.high))
-    if name == "equal":
-        return Bounds(ends.low, np.where((a.low <= b.high) & (b.low <= a.high), 1.0, 0.0))
+    if name in ("equal", "eq", "ne"):
+        overlap = (a.low <= b.high) & (b.low <= a.high)
+        return Bounds(ends.low * ~(overlap & (name == "ne")), np.maximum(ends.high, overlap & (name != "ne")))
     return ends

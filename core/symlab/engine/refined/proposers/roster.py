@@ -15,6 +15,7 @@ from symlab.engine.refined.proposers.guessing import (
     ThoroughRegressions,
 )
 from symlab.engine.refined.proposers.parts import Replacement, Separation
+from symlab.engine.refined.proposers.peaks import Peaks
 from symlab.engine.refined.proposers.pursuit import Pursuit
 from symlab.engine.refined.proposers.readmission import Readmission
 from symlab.engine.refined.proposers.smaller import FreshStarts, Reduction
@@ -28,7 +29,7 @@ PART = (*FIRST_GUESSES, ThoroughRegressions, RandomRegressions, Mutation, Angles
 
 # The user's own problem.
 WHOLE = (
-    *(ThoroughRegressions, Mutation, Angles),
+    *(Peaks, ThoroughRegressions, Mutation, Angles),
     *(Annealing, ShortTerms, StandardisedAnnealing, Mimics, FreshStarts, Reduction, Shortening),
     *(Separation, Replacement, Waves, Readmission),
 )

@@ -6,14 +6,15 @@ from typing import NamedTuple
 import numpy as np
 
 from symlab.arrays import Floats
-from symlab.expression.operators import Operator
+from symlab.expression.integrals import POINTS, with_points
+from symlab.expression.operators import COMPARISONS, Operator
 from symlab.expression.program import Program
 from symlab.model import Equation
 from symlab.units import read_unit, registry
 
 _POWERS = {"neg": 1.0, "abs": 1.0, "square": 2.0, "sqrt": 0.5, "psqrt": 0.5, "cbrt": 1 / 3}
 # These take arguments of one unit. The first few have that unit too, and the others none.
-_KEEPING, _COMPARING = ("add", "sub", "min", "max"), ("atan2", "equal", "step")
+_KEEPING, _COMPARING = ("add", "sub", "min", "max"), ("atan2", "equal", "step", "sign", *COMPARISONS)
 NEGLIGIBLE = 1e-9
 # How the unit of a plain number may be written.
 PLAIN_NUMBERS = ("", "1", "-")
@@ -45,7 +46,7 @@ def infer(
         return powers, numbers.get(index, np.nan)
 
     def apply(operator: Operator, *arguments: tuple[Floats, float]) -> tuple[Floats, float]:
-        (a, _), (b, exponent), name = arguments[0], arguments[-1], operator.name
+        (a, first), (b, exponent), name = arguments[0], arguments[-1], operator.name
         with np.errstate(all="ignore"):
             number = float(operator.numpy(*(np.float64(number) for _, number in arguments)))
         if name in ("mul", "div", "pdiv"):
@@ -55,6 +56,9 @@ def infer(
         if name == "pow" and np.isfinite(exponent):
             conditions.append(b)
             return a * exponent, number
+        # Zero is zero in any unit.
+        if name in _KEEPING + _COMPARING and 0 in (first, exponent):
+            return (b if first == 0 else a) if name in _KEEPING else none, number
         conditions.extend([a - b] if name in _KEEPING + _COMPARING else [a, b])
         return a if name in _KEEPING else none, number
 
@@ -85,8 +89,13 @@ def parameter_units(equation: Equation, units: Mapping[str, str], target_unit: s
     names = list(dict.fromkeys(name for part in parts for name in part or ()))
     *columns, target = (None if p is None else np.array([p.get(n, 0.0) for n in names]) for p in parts)
     numbers = {k: values[u.name] for k, u in enumerate(formula.unknowns, len(columns)) if u.by is None}
-    known = [*columns, *(None for _ in formula.unknowns)]
-    powers = infer(formula.program, known, target, numbers).powers[sum(c is None for c in columns) :]
+    known, program = [*columns, *(None for _ in formula.unknowns)], with_points(formula.program, POINTS[0])
+    if target is None and equation.is_density:
+        target = np.zeros(len(names))
+    for name in equation.bins if equation.is_density else ():
+        width = columns[formula.columns.index(name)] if name in formula.columns else None
+        target = None if width is None or target is None else target - width
+    powers = infer(program, known, target, numbers).powers[sum(c is None for c in columns) :]
     return {
         name: _unit_text(dict(zip(names, row.tolist(), strict=False)))
         for unknown, row in zip(formula.unknowns, powers, strict=True)

@@ -10,7 +10,7 @@ import numpy as np
 from symlab.arrays import Floats
 from symlab.engine.refined.constraints.units.inference import PLAIN_NUMBERS
 from symlab.errors import InputError
-from symlab.expression.parser import operator_named
+from symlab.expression.parser import is_reserved
 from symlab.units import read_unit, registry
 
 # Pint's names for them. To Pint itself, h is an hour, G a gauss and g a gram.
@@ -72,7 +72,7 @@ def read_constant(text: str) -> tuple[str, Quantity]:
     if (text := text.strip()) in PHYSICAL_CONSTANTS:
         return text, _in_si(PHYSICAL_CONSTANTS[text])
     own = _OWN_CONSTANT.fullmatch(text)
-    if not own or operator_named(own[1]) or own[1] in ("pi", "π") or not 0 < abs(float(own[2])) < math.inf:
+    if not own or is_reserved(own[1]) or own[1] in ("pi", "π") or not 0 < abs(float(own[2])) < math.inf:
         raise InputError(
             f'"{text}" is not a constant. Give one of {", ".join(PHYSICAL_CONSTANTS)}, or your own, as in "L = 2.5 cm".'
         )
