@@ -152,10 +152,10 @@ def test_a_constraint_is_minuits_and_quantities_follow_the_covariance():
         "A*exp(-x/tau) + c",
         DECAY,
         errors=0.2,
-        constrain={"c": (1.2, 0.05)},
+        constrain={"c": (1.0, 0.05)},
         quantity=["area = A*tau", "half = area/2"],
     )
-    both = cost.LeastSquares(x, DECAY["y"], 0.2, decay) + cost.NormalConstraint("c", 1.2, 0.05)
+    both = cost.LeastSquares(x, DECAY["y"], 0.2, decay) + cost.NormalConstraint("c", 1.0, 0.05)
     minuit = minimised(both, 3, 9, 1)
     assert fit.parameters.numbers == pytest.approx(list(minuit.values), rel=1e-4)
     assert fit.parameters.errors == pytest.approx(list(minuit.errors), rel=0.03)

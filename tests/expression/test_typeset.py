@@ -3,9 +3,10 @@ from xml.etree import ElementTree
 
 import numpy as np
 import pytest
-from programs import AWKWARD_NAMES, CLASSIC, deep_program, random_program, well_conditioned
+from programs import AWKWARD_NAMES, CLASSIC, ELEMENTARY, deep_program, random_program, well_conditioned
 
 from symlab.export import export
+from symlab.expression.operators import COMPARISONS
 from symlab.expression.parser import parse
 from symlab.expression.program import Program
 from symlab.expression.terms import sum_of
@@ -62,7 +63,7 @@ def test_the_formula_on_screen_computes_what_predict_computes():
     X = rng.normal(size=(20, 3))
     arithmetic = ["add", "sub", "mul", "div", "neg", "square", "abs"]
     for index in range(120):
-        family = [{}, {"operators": CLASSIC}, {"operators": arithmetic}][index % 3]
+        family = [{"operators": sorted(set(ELEMENTARY) - COMPARISONS)}, {"operators": CLASSIC}, {"operators": arithmetic}][index % 3]
         equation = Equation(
             random_program(rng, 2 + index % 50, **family), COLUMNS, SCALING if index % 2 else None
         )

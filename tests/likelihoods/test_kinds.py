@@ -116,7 +116,7 @@ def test_the_error_on_the_side_of_the_curve_is_the_one_that_counts():
         ("pink", None, "Choose from: auto, errors, scatter"),
         ("scatter", None, "needs the rows' errors"),
         ("relative", 0.1, "have their own errors"),
-        ("binomial", None, "same denominator"),
+        ("binomial", None, "one denominator"),
     ],
 )
 def test_a_noise_that_the_rows_cannot_have_is_refused(noise, errors, message):

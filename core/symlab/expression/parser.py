@@ -145,7 +145,7 @@ class Parser:
             raise self.error("the left side can only be the target. Derive a column for a function of it.")
         if head or (self.next.kind in ("word", "quoted") and self.tokens[self.at + 1].text == "="):
             self.left, self.at = self.spelt(self.next), head or self.at + 2
-        program = self.logical()
+        program = self.logical(self.expression())
         self.accept(";")
         self.finish()
         return program
@@ -162,7 +162,7 @@ class Parser:
             raise self.error(f"two arguments of {name.text[:100]} have the same name.")
         self.at = self._end_of_line(start)
         reader = _Body(self, arguments, start)
-        defined = Definition(name.text, arguments, reader.logical())
+        defined = Definition(name.text, arguments, reader.logical(reader.expression()))
         reader.accept(";")
         reader.finish()
         self._written = reader._written
@@ -190,18 +190,20 @@ class Parser:
                 break
         return at
 
-    def logical(self) -> Program:
-        """Read a formula in which comparisons, which are 1 or 0, may be joined by "and" and "or"."""
-        either, both = list[Program](), [self._comparison()]
+    def logical(self, first: Program) -> Program:
+        """Read any comparisons that follow a sum. They are 1 or 0, and may be joined by "and" and "or"."""
+        self.nesting += 1
+        either, both = list[Program](), [self._comparison(first)]
         while (is_and := self.accept("&", "&&", "and")) or self.accept("|", "||", "or"):
             if not is_and:
                 either, both = [*either, reduce(partial(Program.apply, "mul"), both)], []
-            both.append(self._comparison())
+            both.append(self._comparison(self.expression()))
+        self.nesting -= 1
         return reduce(partial(Program.apply, "max"), [*either, reduce(partial(Program.apply, "mul"), both)])
 
-    def _comparison(self) -> Program:
-        """Read a sum, or a chain such as `80 < x < 100`."""
-        left, links = self.expression(), []
+    def _comparison(self, left: Program) -> Program:
+        """Read the rest of a chain such as `80 < x < 100`, if there is one."""
+        links = []
         while (name := _INFIX.get(self.next.text)) in COMPARISONS:
             self.at += 1
             links.append(Program.apply(name, left, left := self.expression()))
@@ -237,7 +239,7 @@ class Parser:
                 return Program.constant(-value)
             return Program.apply("neg", operand)
         if self.accept("("):
-            inner = self.logical()
+            inner = self.logical(self.expression())
             self.expect(")")
             return inner
         if token.text == "`":
@@ -268,9 +270,9 @@ class Parser:
                 else f"Use * to multiply, or one of: {', '.join(FUNCTION_NAMES)}."
             )
             raise self.error(f'"{token.text[:100]}" is not a function. {hint}', token)
-        arguments = [self.logical()]
+        arguments = [self.logical(self.expression())]
         while self.accept(","):
-            arguments.append(self.logical())
+            arguments.append(self.logical(self.expression()))
         self.expect(")")
         if name == "where" and defined == built_in(name) and not _is_condition(arguments[0]):
             arguments[0] = Program.apply("ne", arguments[0], Program.constant(0))
@@ -307,7 +309,7 @@ class Parser:
             )
             raise self.error(f"write {usage}.", token)
         outer, self._dummy = self._dummy, self.spelt(variable)
-        body, self._dummy = self.logical(), outer
+        body, self._dummy = self.logical(self.expression()), outer
         for text in (",", variable.text, ","):
             self.expect(text)
         first = self.name(variable) if is_smear else self._limit()

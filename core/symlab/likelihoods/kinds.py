@@ -44,7 +44,7 @@ def kinds_for(name: str, measured: Measurements) -> list[type[Likelihood]]:
     named = [kind for kind in KINDS if name in (AUTO, ROBUST, kind().kind)]
     if possible := [kind for kind in named if not kind.refusal(measured)]:
         return possible
-    raise InputError(named[0].refusal(measured))
+    raise InputError(next(kind for kind in named if kind.can_be_asked_for).refusal(measured))
 
 
 def likelihood_from_json(data: Mapping[str, Any]) -> Likelihood:

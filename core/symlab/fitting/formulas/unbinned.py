@@ -194,15 +194,13 @@ def fit_events(
     merged = _merged(objective, events)
     starts += valleys.found if len(events.x) < _CELLS or merged.nll(starts[0]) == math.inf else []
     values, nll, converged = _descend(objective, events, starts, merged)
-    if nll == math.inf:
-        raise InputError(
-            "With every value that was tried, the formula is not above 0 at some event. Give it starts."
-        )
     if merged.area() < min(1.001, len(events.x) / 5):
         raise InputError(
             f"The formula must give events for each unit of {formula.columns[0]}, but its area is at most 1 "
             f"for {len(events.x):,} events. Multiply each shape by a yield, as in N*gauss(x, mu, sigma)."
         )
+    if nll == math.inf:
+        raise InputError("With every value that was tried, the formula is not above 0 at some event. Give it starts.")
     binned = Objective(formula, drawn, constraints)
     binned.tape.parameters = values
     fitted = estimate(
