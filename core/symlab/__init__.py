@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from symlab.errors import InputError
-    from symlab.estimator import SymbolicRegressor
+    from symlab.estimator import SymbolicClassifier, SymbolicRegressor
     from symlab.formula_fit import fit_formula
     from symlab.model import Equation, Model
     from symlab.model.file import load_model
@@ -18,6 +18,7 @@ __all__ = [
     "Equation",
     "InputError",
     "Model",
+    "SymbolicClassifier",
     "SymbolicRegressor",
     "fit_formula",
     "load_dataset",
@@ -31,6 +32,7 @@ _MODULES = {
     "Equation": "model",
     "InputError": "errors",
     "Model": "model",
+    "SymbolicClassifier": "estimator",
     "SymbolicRegressor": "estimator",
     "fit_formula": "formula_fit",
     "load_dataset": "tables.loading",

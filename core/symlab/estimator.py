@@ -1,4 +1,4 @@
-"""The scikit-learn estimator."""
+"""The scikit-learn estimators."""
 
 import sys
 import time
@@ -11,14 +11,18 @@ from typing import Any, Self
 
 import joblib
 import numpy as np
-from sklearn.base import BaseEstimator, RegressorMixin
+import pandas as pd
+from scipy.special import expit, logit
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.utils import check_array, check_random_state
+from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from symlab.arrays import Floats
 from symlab.engine import evolve
 from symlab.engine.classic.hyperparameters import PAIRS
 from symlab.engine.method import ENDLESS, FrontTable, Knowledge, Method, Problem, Recipe
+from symlab.engine.refined.settings import REFINED
 from symlab.engine.warmup import warm_up
 from symlab.errors import InputError
 from symlab.estimator_input import (
@@ -32,29 +36,15 @@ from symlab.estimator_input import (
 )
 from symlab.model import Equation, Model
 from symlab.model.inputs import Labels
+from symlab.model.log_odds import log_odds_of
 from symlab.names import match_columns, quoted
 from symlab.study.starts import with_skeletons
 
 _HYPERPARAMETERS = {entry.name for method in evolve.METHODS.values() for entry in method.hyperparameters}
 
 
-class SymbolicRegressor(RegressorMixin, BaseEstimator):
-    """One fit of an equation to raw values.
-
-    `method` is "refined", "classic" or "gplearn". The parameters from `function_set` on are gplearn's, and
-    None stands for the method's default. One that the method lacks is ignored with a warning.
-
-    `template`, `definitions`, `require`, `domain` and `constants` say what is known beforehand, as the options of
-    `symlab search` do. `per_group` names the column of X whose groups share a form. `units` go by column, and the
-    target's by its name, or else by "y".
-
-    `time_limit` is in seconds. Without `generations`, the fit uses all of it unless it finds an exact law.
-    `n_jobs` changes the time taken and never the result. With `warm_start`, the refined method begins from
-    the previous fit's front; the other two repeat their earlier generations. `low_memory` is always on.
-
-    After `fit`, `equation_` is the result, `front_` the best equation at each size, `history_` the
-    generations in numbers, and `model_` what can be saved and exported.
-    """
+class _SymbolicEstimator(BaseEstimator):
+    """What the regressor and the classifier share: their parameters, and one fit of the engine."""
 
     # The table's columns in the last fit that ended. One that fails has already replaced `feature_names_in_`.
     _names: tuple[str, ...] = ()
@@ -72,6 +62,7 @@ class SymbolicRegressor(RegressorMixin, BaseEstimator):
         domain: Mapping[str, tuple[float, float]] | None = None,
         units: Mapping[str, str] | None = None,
         constants: Sequence[str] = (),
+        tolerance: float | None = None,
         max_nodes: int | None = None,
         time_limit: float | None = None,
         patience: float | None = None,
@@ -110,6 +101,7 @@ class SymbolicRegressor(RegressorMixin, BaseEstimator):
         self.domain = domain
         self.units = units
         self.constants = constants
+        self.tolerance = tolerance
         self.max_nodes = max_nodes
         self.time_limit = time_limit
         self.patience = patience
@@ -139,12 +131,9 @@ class SymbolicRegressor(RegressorMixin, BaseEstimator):
         self.verbose = verbose
         self.random_state = random_state
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, errors: Any = None) -> Self:
-        """Fit one equation.
-
-        `groups` labels the rows that belong together, such as those of one position. `errors` are the target's
-        absolute errors: one number, one for each row, or a pair of those for the errors below and above.
-        """
+    def _fit(
+        self, X: Any, y: Any, sample_weight: Any, groups: Any, errors: Any, is_binomial: bool = False
+    ) -> Self:
         X, time_units = in_seconds(X)
         X, labels = with_numbered_labels(X) if self.per_group or self.template else (X, {})
         target = name if isinstance(name := getattr(y, "name", None), str) else "y"
@@ -153,7 +142,11 @@ class SymbolicRegressor(RegressorMixin, BaseEstimator):
         y = check_array(y, ensure_2d=False, dtype=np.float64, input_name="y")
         columns = self._columns()
         problem = as_problem(X, y, columns, sample_weight, groups, errors)
-        problem = replace(problem, labels={columns[index]: names for index, names in labels.items()})
+        problem = replace(
+            problem,
+            is_binomial=is_binomial,
+            labels={columns[index]: names for index, names in labels.items()},
+        )
         units, target_unit = read_units(self.units, columns, target)
         units |= {columns[index]: unit for index, unit in time_units.items()}
         recipe = self._recipe(columns, self._knowledge(columns, units, target_unit))
@@ -169,13 +162,12 @@ class SymbolicRegressor(RegressorMixin, BaseEstimator):
         model = _model(result.equation, target, problem, units, target_unit)
         self.model_ = replace(model, rivals=result.probable_rivals)
         for remark in result.remarks:
-            warnings.warn(remark, stacklevel=2)
+            warnings.warn(remark, stacklevel=3)
         self._names = tuple(getattr(self, "feature_names_in_", ()))
         self._labels = {self._names[index]: names for index, names in labels.items() if self._names}
         return self
 
-    def predict(self, X: Any) -> Floats:
-        """Return the equation's values, and NaN where it has none. A table's columns are found by name."""
+    def _values_at(self, X: Any, equation: Callable[[], Equation]) -> Floats:
         check_is_fitted(self)
         X = in_seconds(X)[0]
         if self._labels:
@@ -185,8 +177,8 @@ class SymbolicRegressor(RegressorMixin, BaseEstimator):
         names = self._names or (self.equation_.columns if set(self.equation_.columns) <= set(given) else ())
         if names and given:
             found = match_columns([*names, self.model_.target], range(len(names)), list(X.columns))
-            return self.equation_.predict(check_array(X[list(found.values())], dtype=np.float64))
-        return self.equation_.predict(validate_data(self, unmasked(X), dtype=np.float64, reset=False))
+            return equation().predict(check_array(X[list(found.values())], dtype=np.float64))
+        return equation().predict(validate_data(self, unmasked(X), dtype=np.float64, reset=False))
 
     def plot(self, X: Any, y: Any, errors: Any = None, **look: Any) -> Any:
         """Return a Matplotlib figure of some rows, with the equation's curve, its bands and the pulls.
@@ -253,7 +245,7 @@ class SymbolicRegressor(RegressorMixin, BaseEstimator):
         known = Knowledge(
             self.noise, template=self.template, per_group=self.per_group, domain=ranges(self.domain)
         )
-        known = replace(known, **lists)  # type: ignore[arg-type]
+        known = replace(known, tolerance=self.tolerance, **lists)  # type: ignore[arg-type]
         return (
             replace(known, units=units, target_unit=target_unit)
             if known.require or known.constants
@@ -287,7 +279,7 @@ class SymbolicRegressor(RegressorMixin, BaseEstimator):
             elif parts.keys() <= _HYPERPARAMETERS:
                 ignored.append(name)
         if ignored:
-            warnings.warn(f"The {method.name} method does not use {', '.join(ignored)}.", stacklevel=4)
+            warnings.warn(f"The {method.name} method does not use {', '.join(ignored)}.", stacklevel=5)
         return values
 
     def _threads(self) -> int:
@@ -313,6 +305,93 @@ class SymbolicRegressor(RegressorMixin, BaseEstimator):
             return last + (last - before) > deadline
 
         return out_of_time
+
+
+class SymbolicRegressor(RegressorMixin, _SymbolicEstimator):
+    """One fit of an equation to raw values.
+
+    `method` is "refined", "classic" or "gplearn". The parameters from `function_set` on are gplearn's, and
+    None stands for the method's default. One that the method lacks is ignored with a warning.
+
+    `template`, `definitions`, `require`, `domain` and `constants` say what is known beforehand, as the options of
+    `symlab search` do. `per_group` names the column of X whose groups share a form. `units` go by column, and the
+    target's by its name, or else by "y".
+
+    With `tolerance`, the table is taken as exact, and the result is the shortest formula with no larger relative error.
+
+    `time_limit` is in seconds. Without `generations`, the fit uses all of it unless it finds an exact law.
+    `n_jobs` changes the time taken and never the result. With `warm_start`, the refined method begins from
+    the previous fit's front; the other two repeat their earlier generations. `low_memory` is always on.
+
+    After `fit`, `equation_` is the result, `front_` the best equation at each size, `history_` the
+    generations in numbers, and `model_` what can be saved and exported.
+    """
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, errors: Any = None) -> Self:
+        """Fit one equation.
+
+        `groups` labels the rows that belong together, such as those of one position. `errors` are the target's
+        absolute errors: one number, one for each row, or a pair of those for the errors below and above.
+        """
+        return self._fit(X, y, sample_weight, groups, errors)
+
+    def predict(self, X: Any) -> Floats:
+        """Return the equation's values, and NaN where it has none. A table's columns are found by name."""
+        return self._values_at(X, lambda: self.equation_)
+
+
+class SymbolicClassifier(ClassifierMixin, _SymbolicEstimator):
+    """A short expression for the log-odds of two classes. Its parameters are those of `SymbolicRegressor`.
+
+    After `fit`, `log_odds_` is that expression, and `equation_` and `model_` give the probability of `classes_[1]`.
+    """
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_class = False
+        return tags
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        """Fit the log-odds. A row's weight is the number of events that it stands for."""
+        if (
+            self.method != REFINED.name
+            or self.template
+            or self.per_group
+            or self.tolerance
+            or self.noise != "auto"
+        ):
+            raise InputError(
+                "Two classes need the binomial likelihood, so SymbolicClassifier takes only the refined method, with "
+                "no template, per_group, tolerance or noise."
+            )
+        name, labels = getattr(y, "name", None), validate_data(self, y=y, reset=False)
+        check_classification_targets(labels)
+        classes, numbers = np.unique(labels, return_inverse=True)
+        if len(classes) > 2:
+            raise InputError(f"Only binary classification is supported, but y has {len(classes)} classes.")
+        counted = (
+            numbers if np.shape(sample_weight) != numbers.shape else numbers[np.asarray(sample_weight) > 0]
+        )
+        if len(np.unique(counted)) == 1:
+            raise InputError("y has only one class, so there is nothing to separate.")
+        self._fit(X, pd.Series(1.0 * numbers, name=name), sample_weight, groups, None, is_binomial=True)
+        self.classes_, self.log_odds_ = classes, log_odds_of(self.equation_)
+        self.model_ = replace(self.model_, classes=tuple(map(str, classes)))
+        return self
+
+    def decision_function(self, X: Any) -> Floats:
+        """Return the log-odds of `classes_[1]`. Where the expression has no value, they are those of the training rows."""
+        log_odds = self._values_at(X, lambda: self.log_odds_ or self.equation_)
+        return np.where(np.isnan(log_odds), logit(self.model_.target_mean), log_odds)
+
+    def predict_proba(self, X: Any) -> Floats:
+        """Return a column for each class, with its probability."""
+        return expit(self.decision_function(X)[:, None] * [-1, 1])
+
+    def predict(self, X: Any) -> Any:
+        """Return the likelier class."""
+        is_second = self.decision_function(X) > 0
+        return self.classes_[is_second.astype(int)]
 
 
 def _model(

@@ -20,7 +20,7 @@ from symlab.study.fits.curves import fit_plot
 from symlab.study.fits.fit import fit_dataset, groups_for_errors
 from symlab.study.fits.goodness import Goodness, goodness
 from symlab.study.fits.options import FitOptions, fit_record
-from symlab.study.fits.quantities import Quantity, quantities_of
+from symlab.study.fits.quantities import DerivedQuantity, quantities_of
 from symlab.study.fits.verdict import FitVerdict
 from symlab.study.provenance import data_record
 from symlab.tables.dataset import Dataset
@@ -75,7 +75,7 @@ class FormulaFit:
         return self.model.equations[0].parameters  # type: ignore[return-value]
 
     @property
-    def quantities(self) -> dict[str, Quantity]:
+    def quantities(self) -> dict[str, DerivedQuantity]:
         """By name, the `value` and `error` of each quantity that was asked for."""
         return quantities_of(self.model)
 

@@ -63,7 +63,11 @@ def test_the_formula_on_screen_computes_what_predict_computes():
     X = rng.normal(size=(20, 3))
     arithmetic = ["add", "sub", "mul", "div", "neg", "square", "abs"]
     for index in range(120):
-        family = [{"operators": sorted(set(ELEMENTARY) - COMPARISONS)}, {"operators": CLASSIC}, {"operators": arithmetic}][index % 3]
+        family = [
+            {"operators": sorted(set(ELEMENTARY) - COMPARISONS)},
+            {"operators": CLASSIC},
+            {"operators": arithmetic},
+        ][index % 3]
         equation = Equation(
             random_program(rng, 2 + index % 50, **family), COLUMNS, SCALING if index % 2 else None
         )

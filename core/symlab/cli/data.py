@@ -104,11 +104,14 @@ def open_dataset(data: DataRequest, formula: str | None = None) -> "Dataset":
     return dataset
 
 
-def open_datasets(data: DataRequest, targets: list[str], formula: str | None = None) -> list["Dataset"]:
+def open_datasets(data: DataRequest, targets: list[str], formula: str | None, noise: str) -> list["Dataset"]:
     """As `open_dataset`, with a dataset of the same rows for each target."""
     from symlab.tables.loading import load_targets
 
     datasets = load_targets(data, targets, formula=formula)
+    if noise not in ("auto", "binomial") and any(dataset.classes for dataset in datasets):
+        # Whoever names another noise means a target of two values as numbers.
+        datasets = load_targets(data, targets, formula=formula, as_numbers=True)
     say_what_was_read(*datasets)
     return datasets
 

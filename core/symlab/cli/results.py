@@ -80,6 +80,8 @@ def _print_search(results: "Results") -> None:
     elif results.goodness:
         console.print(f"Noise: {results.goodness.noise.describe(results.dataset.unit)}.", soft_wrap=True)
     _print_search_scores(results)
+    if results.dataset.classes and not results.found_nothing:
+        _print_cut(results)
     if len(results.equations) == 1 and len(results.front) > 1:
         _print_front(results)
 
@@ -104,6 +106,19 @@ def _print_fit(results: "Results") -> None:
         print_comparison(comparison)
 
 
+def _print_cut(results: "Results") -> None:
+    import pandas as pd
+
+    from symlab.study.analysis.separation import cut_text, readout, separations
+
+    found = separations(results)
+    said = f'The equation is the probability of "{results.dataset.classes[1]}". That is above one half where'
+    table = pd.DataFrame(readout(found, 0.0)).to_string(index=False)
+    console.print(
+        "", said, f"  {cut_text(results, 0.0)}", f"On {found.rows}:", table, sep="\n", soft_wrap=True
+    )
+
+
 def print_comparison(comparison: "Comparison") -> None:
     from symlab.figures.parameter_table import comparison_table
 
@@ -124,10 +139,10 @@ def _print_search_scores(results: "Results") -> None:
 
     rows = [
         ("model", results.validation_label, results.validation),
-        ("linear", "the same", results.linear_validation),
+        (peer := results.dataset.baseline.split()[0], "the same", results.linear_validation),
     ]
     if results.test and results.linear.test:
-        rows += [("model", results.test_label, results.test), ("linear", "the same", results.linear.test)]
+        rows += [("model", results.test_label, results.test), (peer, "the same", results.linear.test)]
     unit, names = results.dataset.unit, ["nll"] * results.by_likelihood + list(METRICS)
     columns = (
         Column(heading(name, unit, results.validation.is_weighted), justify="right", no_wrap=True)

@@ -50,6 +50,12 @@ def search(
         str | None,
         _option("Method", NOISE_HELP, metavar="KIND"),
     ] = None,
+    tolerance: Annotated[
+        float | None,
+        _option(
+            "Method", "For an exact table: the shortest formula with no larger error.", metavar="RELATIVE"
+        ),
+    ] = None,
     max_nodes: Annotated[int | None, _option("Method", "The most nodes that an equation may have.")] = None,
     start: Annotated[
         list[str] | None, _option("Method", "An equation to begin from.", metavar="FORMULA")
@@ -74,9 +80,7 @@ def search(
     ] = None,
     define: Annotated[
         list[str] | None,
-        _option(
-            _KNOWN, 'A function that the search may use: "gauss(u) = exp(-u^2/2)".', metavar="DEFINITION"
-        ),
+        _option(_KNOWN, 'A function that the search may use: "bell(u) = exp(-u^2/2)".', metavar="DEFINITION"),
     ] = None,
     versus: Annotated[
         list[str] | None,
@@ -161,6 +165,7 @@ def search(
         "replay": replay and parse_replay(replay),
         "sweep": sweep and {"name": sweep.partition("=")[0], "values": sweep.partition("=")[2].split(",")},
         "noise": noise,
+        "tolerance": tolerance,
         "template": template,
         "definitions": define,
         "versus": versus,
@@ -189,10 +194,11 @@ def search(
     limits = [] if max_nodes is None else [f"max_nodes={max_nodes}"]
     settings = with_assignments(settings, [*(assignments or ()), *limits])
 
+    datasets = open_datasets(data, targets, settings.template or settings.refit, settings.noise)
     store = Store()
     run_id, *_ = start_searches(
         store,
-        open_datasets(data, targets, settings.template or settings.refit),
+        datasets,
         settings,
         name,
         workers,

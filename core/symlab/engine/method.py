@@ -19,11 +19,15 @@ Value = int | float | str
 # The `generations` of a fit that only a clock or its stopping criterion ends.
 ENDLESS = 10**9
 
+# The remark by which a stored fit is known to be an approximation, so its words cannot change.
+NO_NOISE = "The table has no noise, and no short law was found, so this equation is an approximation."
+
 _KINDS_OF_KNOWLEDGE = {
     "template": "a template",
     "per_group": "a form for each group",
     "require": "rules",
     "domain": "a domain",
+    "tolerance": "a tolerance",
 }
 
 
@@ -43,13 +47,14 @@ class Problem:
     errors: Floats | None = None
     labels: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     is_histogram: bool = False
+    is_binomial: bool = False
 
     @cached_property
     def measurements(self) -> Measurements:
         """The target with its errors or weights, and the inputs by name."""
         inputs = dict(zip(self.columns, self.X.T, strict=True))
         weights = self.weights if self.errors is None else None
-        return Measurements(self.y, self.errors, weights, inputs, is_histogram=self.is_histogram)
+        return Measurements(self.y, self.errors, weights, inputs, None, self.is_histogram, self.is_binomial)
 
 
 @dataclass(frozen=True)
@@ -101,6 +106,8 @@ class Knowledge:
     constants: tuple[str, ...] = ()
     units: Mapping[str, str] = field(default_factory=dict)
     target_unit: str | None = None
+    # The worst relative error that is allowed, if the table is exact and an approximation is wanted.
+    tolerance: float | None = None
 
     @property
     def binds_the_form(self) -> bool:
@@ -255,6 +262,14 @@ class Method:
             raise InputError(f"The {self.name} method {problem}. Choose from: {', '.join(self.functions)}.")
         if starts and not self.takes_starts:
             raise InputError(f"The {self.name} method cannot start from an equation. Use refined.")
+        if knowledge.tolerance is not None and not 1e-12 <= knowledge.tolerance < 1:
+            raise InputError(
+                f"The tolerance is a relative error from 1e-12 up to 1, not {knowledge.tolerance:g}."
+            )
+        if knowledge.tolerance and (knowledge.template or knowledge.per_group or knowledge.noise != "auto"):
+            raise InputError(
+                "A tolerance is for an exact table and a free form. Drop it, or the template or the noise."
+            )
         told = [name for name, value in vars(knowledge).items() if value != getattr(Knowledge(), name)]
         if told and not self.uses_knowledge:
             raise InputError(

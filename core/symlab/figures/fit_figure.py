@@ -59,7 +59,9 @@ def fit_figure(plot: FitPlot, height: int = 440) -> go.Figure:
                 "cliponaxis": False,
                 "showlegend": False,
             }
-            traces.append(points | below | {"x": hidden, "y": np.full(len(hidden), low), "hoverinfo": "x"})
+            traces.append(
+                points | below | {"x": hidden, "y": np.full(len(hidden), low), "name": "at or below 0"}
+            )
         label = plot.outlier_label.lower()
         traces += _outliers(series, (low, high), reach, label, not any(t["name"] == label for t in traces))
     span = min(s.grid[0] for s in plot.series), max(s.grid[-1] for s in plot.series)

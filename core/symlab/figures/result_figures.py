@@ -185,7 +185,7 @@ def against_peers(results: Results, height: int) -> go.Figure:
     ours, linear = {left_out: results.validation.rmse}, {left_out: results.linear_validation.rmse}
     if results.test and results.linear.test:
         ours, linear = {tested: results.test.rmse} | ours, {tested: results.linear.test.rmse} | linear
-    bars = [("symlab", theme.BLUE, ours), ("linear regression", theme.LINEAR, linear)]
+    bars = [("symlab", theme.BLUE, ours), (results.dataset.baseline, theme.LINEAR, linear)]
     bars += [(peer.name, theme.PUBLISHED, {tested: peer.rmse}) for peer in published_beside(results)]
     figure = theme.figure("", error_title(results, "RMSE"), height)
     for name, colour, errors in bars:

@@ -17,8 +17,8 @@ from symlab.tables.summary import counted
 PARTS = ("training", "validation", "test")
 NOT_SHOWN = "–"
 ABOUT_LIKELIHOOD = (
-    f"The noise is not the same on every row, so a few rows rule R², MAE and RMSE. Compare {LIKELIHOOD}, the "
-    "negative log-likelihood: lower is better, and 0.7 less is like half the error."
+    f"The rows are not all equally precise, so R², MAE and RMSE mostly reflect a few of them. The {LIKELIHOOD} is "
+    "the mean of −ln L over the rows, and weighs each fairly. Lower is better, and 0.7 less is like half the error."
 )
 
 
@@ -59,14 +59,19 @@ def headlines(results: Results) -> list[tuple[str, str]]:
     where = ", " if results.validation_label.startswith("cross") else " on "
     scored.append((where + results.validation_label, results.validation, results.linear_validation, []))
     for rows, score, rival, peers in scored:
-        (name, ours), (_, theirs) = (leading_figure(s, unit, results.by_likelihood) for s in (score, rival))
-        if results.by_likelihood:
-            rows += f"; {' '.join(leading_figure(score, unit, False))}{without_outliers(score, unit)}"
+        leads = bool(results.dataset.classes)
+        (name, ours), (_, theirs) = (leading_figure(s, unit, leads) for s in (score, rival))
+        rows += without_outliers(score, unit)
         if score.failed:
             rows += f"; {counted(score.failed, 'row')} not computable, scored as the mean"
-        rivals = [f"Linear regression: {name + ' ' if results.by_likelihood else ''}{theirs}"]
+        rivals = [f"{results.dataset.baseline.capitalize()}: {theirs}"]
         rivals += (f"{peer.name}: {number(peer.rmse, unit)}" for peer in peers)
-        lines.append((f"{name} {ours}", f"{rows}. {'. '.join(rivals)}."))
+        if results.by_likelihood and not leads and score.nll is not None and rival.nll is not None:
+            ours_fairly, theirs_fairly = (metric_text("nll", each.nll) for each in (score, rival))
+            rivals.append(
+                f"Their {LIKELIHOOD}, which allows for each row's noise, is {ours_fairly} and {theirs_fairly}"
+            )
+        lines.append((f"{name[0].upper()}{name[1:]} {ours}", f"{rows}. {'. '.join(rivals)}."))
     return lines
 
 
@@ -83,11 +88,11 @@ def model_scores(results: Results) -> pd.DataFrame:
     """Return the model's scores beside linear regression's, and any published ones for this kind of split."""
     unit, linear = results.dataset.unit, results.linear
     rows = [("this model", results.validation_label, results.validation)]
-    rows.append(("linear regression", "the same folds", results.linear_validation))
+    rows.append((results.dataset.baseline, "the same folds", results.linear_validation))
     if results.test and linear.test:
         rows += [
             ("this model", results.test_label, results.test),
-            ("linear regression", "the same rows", linear.test),
+            (results.dataset.baseline, "the same rows", linear.test),
         ]
     records = [
         {"model": name, "rows": label, **score_cells(score, unit, results.by_likelihood)}
@@ -146,7 +151,7 @@ def fold_scores(results: Results, trial: Trial, part: str) -> pd.DataFrame:
             for fit, s in zip(fits, ours, strict=True)
         }
         cells["mean ± σ"] = mean_and_spread(name, [getattr(score, name) for score in ours])
-        cells["linear regression"] = mean_and_spread(name, [getattr(score, name) for score in linear])
+        cells[results.dataset.baseline] = mean_and_spread(name, [getattr(score, name) for score in linear])
         if pooled_only:
             cells = dict.fromkeys(cells, NOT_SHOWN) if name == "r2" else cells
             cells["pooled"] = metric_text(name, getattr(trial.validation, name))
@@ -193,7 +198,7 @@ def member_scores(results: Results, rows: np.ndarray) -> pd.DataFrame:
         {"equation": f"{index} (fit {fit.key.label})", "nodes": str(fit.nodes), **score_cells(score, unit)}
         for index, (fit, score) in enumerate(zip(results.members, scores, strict=True), start=1)
     ]
-    others = {"linear regression": results.linear.predicted}
+    others = {results.dataset.baseline: results.linear.predicted}
     if len(scores) > 1:
         spreads = {
             heading(n, unit, scores[0].is_weighted): mean_and_spread(
@@ -212,15 +217,15 @@ def member_scores(results: Results, rows: np.ndarray) -> pd.DataFrame:
 def front_table(results: Results, most: int | None = None) -> pd.DataFrame:
     """Return the front as text, or at most so many of its points. The model's own equation is marked."""
     front, own = results.front, results.equations[0]
+    measure = f"training {heading('rmse', results.dataset.unit, results.validation.is_weighted)}"
+    measure = "worst relative error" if results.approximation else measure
     spread = np.linspace(0, len(front) - 1, min(len(front), most or len(front))).round()
     return text_table(
         [
             {
                 "": "→" * (equation == own and not results.found_nothing),
                 "nodes": str(equation.nodes),
-                f"training {heading('rmse', results.dataset.unit, results.validation.is_weighted)}": number(
-                    rmse
-                ),
+                measure: number(results.worst_error(equation) if results.approximation else rmse),
                 "equation": equation.formula(digits=4),
             }
             for index, (equation, rmse) in enumerate(front)

@@ -8,6 +8,8 @@ import numpy as np
 
 from symlab.arrays import Floats, Mask
 from symlab.engine.method import Problem
+from symlab.fitting.logistic import logistic_regression
+from symlab.likelihoods.choice import first_guess
 from symlab.likelihoods.constant import ConstantNoise
 from symlab.model import Scaling
 from symlab.study.execution.tasks import SplitRows
@@ -26,13 +28,20 @@ class Baseline:
     grouped: bool
     test: Score | None
     predicted: Floats
+    # Each row's prediction by the fit that did not see it.
+    left_out: Floats
 
     def validation(self, folds: Sequence[int]) -> Score:
         return across_folds([(fold, self.folds[fold]["validation"]) for fold in folds], self.grouped)
 
 
 def linear_regression(problem: Problem) -> Predictor:
+    """Return a linear regression or, for classes and efficiencies, a logistic one."""
     scaling = Scaling.standard(problem.X)
+    if problem.is_binomial:
+        trials = np.ones(len(problem.y)) if problem.weights is None else problem.weights
+        weights = logistic_regression(scaling.apply(problem.X), problem.y, trials).weights
+        return lambda X: (1 + np.tanh((weights[0] + scaling.apply(X) @ weights[1:]) / 2)) / 2
     return _solved(_moments(problem, scaling, slice(None)), scaling)
 
 
@@ -75,7 +84,9 @@ def score_on_test(rows: SplitRows, learn: Callable[[Problem], Predictor]) -> Sco
 def _scores(rows: SplitRows, fold: int, predict: Predictor, with_noise: bool) -> dict[str, Any]:
     """Least squares takes the noise to be constant, or in proportion to the rows' errors."""
     predicted, table, noise = predict(rows.table.X), rows.table, None
-    if with_noise:
+    if table.is_binomial:
+        noise = first_guess(table.measurements).noise
+    elif with_noise:
         pulls = (predicted - table.y) * (1.0 if table.weights is None else np.sqrt(table.weights))
         noise = ConstantNoise(scale=root_mean_square(pulls[rows.fitted_by(fold)]))
     return score_fit(rows, fold, lambda _: predicted, noise)
@@ -83,14 +94,22 @@ def _scores(rows: SplitRows, fold: int, predict: Predictor, with_noise: bool) ->
 
 def linear_baseline(rows: SplitRows, with_noise: bool = False) -> Baseline:
     """Fit every fold from one pass over the rows, which keeps it quick on millions of them."""
-    scaling = Scaling.standard(rows.table.X[~rows.test])
-    moments = np.array(
-        [_moments(rows.table, scaling, rows.labels == fold) for fold in range(rows.labels.max() + 1)]
+    numbers = range(rows.labels.max() + 1)
+    if rows.table.is_binomial:
+        *each, predict = (
+            linear_regression(rows.problem(fold)) for fold in (*numbers, FINAL_FOLDS["training"])
+        )
+    else:
+        scaling = Scaling.standard(rows.table.X[~rows.test])
+        moments = np.array([_moments(rows.table, scaling, rows.labels == fold) for fold in numbers])
+        each = [_solved(np.delete(moments, fold, axis=0).sum(axis=0), scaling) for fold in numbers]
+        predict = _solved(moments.sum(axis=0), scaling)
+    folds = tuple(_scores(rows, fold, each[fold], with_noise) for fold in numbers)
+    test, left_out = (
+        _scores(rows, FINAL_FOLDS["training"], predict, with_noise)["test"],
+        predict(rows.table.X),
     )
-    others = [np.delete(moments, fold, axis=0).sum(axis=0) for fold in range(len(moments))]
-    folds = [
-        _scores(rows, fold, _solved(training, scaling), with_noise) for fold, training in enumerate(others)
-    ]
-    predict = _solved(moments.sum(axis=0), scaling)
-    test = _scores(rows, FINAL_FOLDS["training"], predict, with_noise)["test"]
-    return Baseline(tuple(folds), rows.table.groups is not None, test, predict(rows.table.X))
+    predicted = left_out.copy()
+    for fold in numbers:
+        left_out[rows.labels == fold] = each[fold](rows.table.X[rows.labels == fold])
+    return Baseline(folds, rows.table.groups is not None, test, predicted, left_out)

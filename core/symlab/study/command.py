@@ -31,6 +31,7 @@ _OPTIONS = (
     "template",
     "per_group",
     "refit",
+    "tolerance",
 )
 # Settings that it takes an entry at a time, under these options.
 _REPEATED = {

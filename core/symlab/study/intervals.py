@@ -66,6 +66,8 @@ def about_intervals(model: Model, level: float) -> str:
     uncertainty, noise = model.uncertainty, model.equations[0].noise
     if not (model.has_likelihood and noise):
         return interval_caveat(uncertainty)
+    if model.classes:
+        return f'Each prediction is the probability of "{model.classes[1]}", and its interval that of the probability.'
     scatter = replace(noise, wild=0).describe(model.unit)
     said = f"Each interval is the row's noise ({scatter}) plus the equation's own uncertainty there"
     said += ", with the disagreement of its rivals" * bool(model.rivals)

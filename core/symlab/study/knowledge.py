@@ -7,7 +7,9 @@ import numpy as np
 from symlab.arrays import Ints
 from symlab.engine.method import Knowledge, Problem
 from symlab.engine.refined.knowledge import read_template
+from symlab.engine.refined.settings import REFINED
 from symlab.errors import InputError
+from symlab.likelihoods.counting import Binomial
 from symlab.likelihoods.kinds import AUTO, kinds_for
 from symlab.study.fits.columns import check_sides, inputs, labels_of, measurements_of, other_columns
 from symlab.study.settings import Settings
@@ -18,12 +20,31 @@ def knowledge_of(settings: Settings, dataset: Dataset) -> Knowledge:
     """Return what the settings say is known beforehand, or explain why it cannot hold for this dataset."""
     if settings.noise != AUTO:
         kinds_for(settings.noise, measurements_of(dataset))
+    if dataset.is_binomial and (
+        settings.method != REFINED.name or settings.noise not in (AUTO, Binomial.law)
+    ):
+        what = "two classes" if dataset.classes else "successes out of trials"
+        other = (
+            f"the noise {settings.noise}"
+            if settings.method == REFINED.name
+            else f"the {settings.method} method"
+        )
+        raise InputError(
+            f'"{dataset.target}" holds {what}, which need the binomial likelihood and not {other}. Use the refined '
+            "method with the default noise"
+            + ", or take its values for numbers (--as-numbers)" * bool(dataset.classes)
+            + "."
+        )
+    if settings.tolerance and (dataset.weights is not None or dataset.is_binomial or dataset.bins):
+        raise InputError(
+            "A tolerance is for a table of exact values, but these rows have errors, weights or counts."
+        )
     if settings.template and settings.starts:
         raise InputError(
             "A template already says where the search begins. Drop it, or the equation to start from."
         )
     typed = settings.model_dump(
-        include={"noise", "definitions", "template", "require", "domain", "constants"}
+        include={"noise", "definitions", "template", "require", "domain", "constants", "tolerance"}
     )
     # The search sees a density of counts with errors of its own.
     knowledge = replace(Knowledge(**typed), noise=settings.noise if dataset.bin_sizes is None else AUTO)
@@ -81,5 +102,6 @@ def search_table(dataset: Dataset, knowledge: Knowledge = Knowledge(), groups: I
         dataset.weights,
         errors,
         labels,
-        bool(dataset.bins),
+        bool(dataset.bins) and not dataset.is_binomial,
+        dataset.is_binomial,
     )

@@ -11,11 +11,12 @@ import numpy as np
 
 from symlab.arrays import Floats, Ints, Mask
 from symlab.engine.evolve import Fit
-from symlab.engine.method import FrontTable
+from symlab.engine.method import NO_NOISE, FrontTable
 from symlab.errors import InputError
 from symlab.likelihoods import Likelihood
 from symlab.model import Equation, Model, Uncertainty
 from symlab.study.analysis import verdict
+from symlab.study.analysis.approximation import Approximation
 from symlab.study.baselines import Baseline, linear_baseline
 from symlab.study.fits.columns import with_rows
 from symlab.study.fits.comparison import Comparison, compare, fit_rivals
@@ -161,6 +162,13 @@ class Results(Search):
         return replace(found, dataset=self.with_table)
 
     @cached_property
+    def approximation(self) -> Approximation | None:
+        """The model's relative errors, if it approximates an exact table."""
+        if self.is_evolved or not (self.settings.tolerance or NO_NOISE in self._first_fit.remarks):
+            return None
+        return Approximation(self.dataset, self.predicted, self.fitted, self.settings.tolerance)
+
+    @cached_property
     def with_table(self) -> Dataset:
         """The dataset with its table, which alone knows each row's line, and may be much larger."""
         return replace(self.dataset, table=catalog.load_source(self.run.dataset, self.dataset))
@@ -207,7 +215,10 @@ class Results(Search):
                 f"The validation score is from fits that were stopped part-way ({', '.join(stopped)}), so it says "
                 "little of what the search can do."
             )
-        said += self._first_fit.remarks if self.knowledge.binds_the_form else ()
+        if self.approximation and not (self.approximation.tolerance and self.approximation.is_met):
+            said.append(self.approximation.sentence)
+        elif self.knowledge.binds_the_form:
+            said += self._first_fit.remarks
         if self.goodness and not self.failure:
             said += FitVerdict(self.goodness).warnings
         return list(filter(None, said))
@@ -215,6 +226,8 @@ class Results(Search):
     @property
     def verdict(self) -> str:
         """The sentence that comes first: the gravest warning, or else that the equation describes the data."""
+        if self.approximation and not self.warnings:
+            return self.approximation.sentence
         if self.warnings or self.goodness is None:
             return next(iter(self.warnings), "")
         return FitVerdict(self.goodness).sentence
@@ -238,6 +251,10 @@ class Results(Search):
         """Other forms that fit about as well as the model's one equation."""
         return self._first_fit.rivals if len(self.members) == 1 and not self.found_nothing else ()
 
+    def worst_error(self, equation: Equation) -> float:
+        """Return an equation's largest relative error on any row."""
+        return Approximation(self.dataset, self.values_of(equation), self.fitted, None).worst.size
+
     def comparison(self, formulas: Sequence[str] = ()) -> Comparison | None:
         """Return the model beside its rivals and any typed formulas, on the rows that it was fitted on."""
         formulas = (*self.settings.versus, *formulas)
@@ -255,7 +272,7 @@ class Results(Search):
             assert score
             # A fit may have ranked its front on a sample of the rows.
             gains = not entries or score.rmse < entries[-1].rmse
-            if gains or self.by_likelihood or point.equation == self.equations[0]:
+            if gains or self.by_likelihood or self.approximation or point.equation == self.equations[0]:
                 entries.append(FrontEntry(point.equation, score.rmse))
         return FrontTable(entries)
 
@@ -366,6 +383,8 @@ class Results(Search):
         if groups is None:
             residuals[self.wild] = np.nan
         found = estimate_uncertainty(residuals, groups)
+        if self.dataset.is_binomial:
+            return None
         if found is None or not self._unchecked_model.has_likelihood:
             return found
         rows = np.random.default_rng(0).permutation(np.flatnonzero(np.isfinite(residuals)))[:_ROWS_THAT_CHECK]
@@ -407,8 +426,11 @@ class Results(Search):
             **self._fit_summary(),
             "rivals": [{"formula": rival.formula(), "nodes": rival.nodes} for rival in self.rivals],
             **({"versus": found.document()} if self.settings.versus and (found := self.comparison()) else {}),
+            **({"approximation": self.approximation.document()} if self.approximation else {}),
+            **({"classes": list(self.dataset.classes)} if self.dataset.classes else {}),
             "front": [
                 {"formula": equation.formula(), "nodes": equation.nodes, "rmse": rmse}
+                | ({"worst_error": self.worst_error(equation)} if self.approximation else {})
                 for equation, rmse in self.front
             ],
             "validation": _metrics(self.validation, self.validation_label),

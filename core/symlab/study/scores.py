@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from symlab.likelihoods import Likelihood, Measurements
 
 METRICS = {"r2": "R²", "mae": "MAE", "rmse": "RMSE"}
-LIKELIHOOD = "−ln L per row"
+LIKELIHOOD = "log-loss"
 
 # The chance that a new row is an outlier, whatever the training rows were like.
 _WILD_SHARE = 0.01
@@ -111,6 +111,11 @@ def with_likelihood(
     Any row may be an outlier, and then follows a Cauchy distribution around the usual values. So an outlier costs
     every equation the same, and a row that an equation misses or cannot compute costs it as much.
     """
+    if measured.is_binomial:
+        losses = noise.nll(measured, np.where(np.isfinite(predicted), predicted, usual.mean()))
+        return replace(
+            plain, nll=float(losses.sum() / (plain.rows if noise.has_chi2 else plain.weight)), uneven=True
+        )
     centre = np.median(usual)
     width = np.median(np.abs(usual - centre)) or np.ptp(usual) or 1.0
     as_wild = np.log(_WILD_SHARE / math.pi / width) - 2 * np.log(np.hypot(1, (measured.y - centre) / width))

@@ -13,6 +13,7 @@ from symlab.engine.method import Knowledge
 from symlab.errors import InputError
 from symlab.expression.parser import parse
 from symlab.likelihoods import Likelihood
+from symlab.likelihoods.choice import first_guess
 from symlab.likelihoods.counting import Poisson
 from symlab.model import Equation
 from symlab.study.execution.tasks import SplitRows
@@ -80,6 +81,8 @@ class Search:
         """
         if self.dataset.bin_sizes is not None:
             return Poisson()
+        if self.dataset.is_binomial:
+            return first_guess(self.rows.table.measurements).noise
         return None if self.is_scan else equation.noise
 
     def values_of(self, equation: Equation) -> Floats:

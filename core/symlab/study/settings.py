@@ -71,6 +71,7 @@ class Settings(Strict):
     require: tuple[str, ...] = ()
     domain: dict[str, tuple[float, float]] = {}
     constants: tuple[str, ...] = ()
+    tolerance: float | None = Field(None, ge=1e-12, lt=1)
     # Formulas, in raw values, that each fit begins from.
     starts: tuple[str, ...] = ()
     # A formula, in raw values, whose parameters each fit adjusts in place of a search, from starts as NAME=VALUE.

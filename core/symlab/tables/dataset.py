@@ -133,6 +133,11 @@ class Dataset:
         return weights * (weights.sum() / (weights @ weights)) if self.classes else weights
 
     @property
+    def baseline(self) -> str:
+        """The name of the plain model that stands beside every score."""
+        return "logistic regression" if self.is_binomial else "linear regression"
+
+    @property
     def unit(self) -> str:
         """The target's unit, if it has one."""
         return self.units.get(self.target, "")

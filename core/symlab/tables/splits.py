@@ -98,7 +98,7 @@ class Split:
 def has_groups(dataset: Dataset) -> bool:
     """Return whether `auto` holds out whole groups of this dataset."""
     if dataset.group is None:
-        return looks_like_scan(dataset)
+        return not dataset.is_binomial and looks_like_scan(dataset)
     # A fold needs another group to train on and, where they are the target's values, two.
     return len(group_rows(dataset).values) > 1 + (dataset.group == dataset.target)
 
@@ -164,6 +164,7 @@ def _by_row(
     if (
         kind in ("auto", "none")
         and within is None
+        and not dataset.classes
         and scatter_is_correlated(dataset.X[distinct], dataset.y[distinct])
     ):
         in_blocks = True
@@ -180,6 +181,9 @@ def _by_row(
             "Set no test rows aside (--split none)."
         )
     folds = min(folds, rows - tested)
+    if dataset.classes and within is None and not in_blocks:
+        within = dataset.y.astype(np.int64)
+        reasons.append("Each part has the same share of either class.")
     if within is None:
         labels = (_in_blocks if in_blocks else _at_random)(rows, tested, folds, generator)[places]
     else:
@@ -201,7 +205,12 @@ def _originals(dataset: Dataset) -> Ints:
     Where a setting fixes the target, its repeats are copies, whatever the other inputs read.
     """
     levels = repeated_values(dataset.y)
-    if levels and len(levels.values) >= FEWEST_ROWS and has_setting(dataset, levels):
+    if (
+        levels
+        and not dataset.is_binomial
+        and len(levels.values) >= FEWEST_ROWS
+        and has_setting(dataset, levels)
+    ):
         return np.unique(levels.labels, return_index=True)[1][levels.labels]
     original = np.arange(len(dataset.y))
     suspects = np.flatnonzero(dataset.frame[dataset.target].duplicated(keep=False))

@@ -82,7 +82,7 @@ def overview(dataset: Dataset) -> str:
         parts[-1] += f" with {counted(len(group_rows(dataset).values), 'value')}, each a group"
     elif dataset.group is not None:
         parts.append(f'{counted(len(group_rows(dataset).values), "group")} by "{dataset.group}"')
-    elif looks_like_scan(dataset):
+    elif not dataset.is_binomial and looks_like_scan(dataset):
         parts[-1] += f" with {len(group_rows(dataset).values)} values, as in a calibration scan"
     errors = dataset.error_columns
     parts += [f'weights from "{dataset.weight_column}"'] * bool(

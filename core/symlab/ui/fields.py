@@ -102,6 +102,12 @@ class Form:
         self._kept(field, "" if default is None else number_text(default), draw)
         return value
 
+    def slider(self, field: str, label: str, default: float, low: float, high: float, step: float) -> float:
+        def draw(shown: float, key: str) -> float:
+            return st.slider(label, low, high, min(max(shown, low), high), step, key=key)
+
+        return self._kept(field, default, draw, (low, high))
+
     def checkbox(self, field: str, label: str, default: bool, **look: Any) -> bool:
         return self._kept(field, default, lambda shown, key: st.checkbox(label, shown, key=key, **look))
 

@@ -58,7 +58,7 @@ def test_three_spikes_are_wild_and_a_narrow_peak_is_not(rng):
     x = rng.uniform(0, 1000, 600)
     equation = search(x, 5 + 100 * np.exp(-((x - 661.7) ** 2) / 18) + rng.normal(size=600)).equation
     assert equation.noise.kind == "constant"
-    assert "(x - 662)**2" in equation.formula(3) or "(662 - x)**2" in equation.formula(3)
+    assert "gauss(x, 662, " in equation.formula(3)
 
 
 def test_relative_noise_is_found_and_the_constant_has_its_error(rng):

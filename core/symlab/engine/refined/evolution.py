@@ -7,14 +7,27 @@ from functools import cache
 import numpy as np
 
 from symlab.engine.method import Generation, Improvement, Outcome, Problem, Recipe
+from symlab.engine.refined.approximation import RelativeErrors, ToleranceRule
 from symlab.engine.refined.candidate import FAILURES, Candidate
 from symlab.engine.refined.constraints.obeying import RuleConstraint
 from symlab.engine.refined.knowledge import read_knowledge
 from symlab.engine.refined.loop import SearchLoop
 from symlab.engine.refined.picking import Picker
-from symlab.engine.refined.preparation import for_a_template, for_free_forms
+from symlab.engine.refined.preparation import (
+    Preparation,
+    for_a_template,
+    for_an_approximation,
+    for_free_forms,
+    for_log_odds,
+)
 from symlab.engine.refined.rows import Rows
 from symlab.engine.refined.training import Training
+from symlab.engine.refined.tuning import EFFORT
+from symlab.likelihoods.exactness import is_noiseless
+from symlab.likelihoods.kinds import AUTO
+
+# Enough for each step to be drawn again from its text.
+_DIGITS_IN_A_TRACE = 8
 
 
 class RefinedEvolution:
@@ -24,28 +37,59 @@ class RefinedEvolution:
 
     def _begin(self) -> None:
         problem, recipe, self._has_begun = self._problem, self._recipe, True
-        known = read_knowledge(problem, recipe.knowledge) if recipe.knowledge.binds_the_form else None
-        training = Training(problem, recipe)
+        self._known = known = (
+            read_knowledge(problem, recipe.knowledge) if recipe.knowledge.binds_the_form else None
+        )
+        self._training = training = Training(problem, recipe)
+        self._close_enough = self._values["stopping_criteria"] * training.measured.y.std()
+        self._may_be_exact = False
         if known and not known.is_free:
-            self._prepared = prepared = for_a_template(training, known, recipe, self._rng)
+            self._start(for_a_template(training, known, recipe, self._rng))
+        elif recipe.knowledge.tolerance:
+            self._start(for_an_approximation(training, recipe, self._rng))
+        elif problem.is_binomial:
+            self._start(for_log_odds(training, recipe, self._rng))
         else:
-            self._prepared = prepared = for_free_forms(training, recipe, self._rng)
-        plan, rules = prepared.plan, None
+            self._start(for_free_forms(training, recipe, self._rng))
+            self._may_be_exact = problem.errors is None and recipe.knowledge.noise == AUTO
+
+    def _start(self, prepared: Preparation) -> None:
+        self._prepared, plan, known, rules = prepared, prepared.plan, self._known, None
         if known and known.rules:
-            rules = constraint = RuleConstraint(known.rules, training.observed, known.is_free, prepared.noise)
+            rules = constraint = RuleConstraint(
+                known.rules, self._training.observed, known.is_free, prepared.noise
+            )
             plan = replace(plan, constraints=[lambda each: constraint.penalty(prepared.writer.sketch(each))])
         self._search = SearchLoop(prepared.rows.subset(prepared.search_rows, self._rng), plan, self._rng)
-        self._picker = Picker(self._search, prepared.writer, rules, problem.X, self._rmse)
-        self._close_enough = self._values["stopping_criteria"] * training.measured.y.std()
+        self._picker = Picker(self._search, prepared.writer, rules, self._problem.X, self._rmse)
+        self._rule = None
+        if isinstance(prepared.noise, RelativeErrors):
+            admits = rules.admits if rules else lambda _: True
+            self._rule = ToleranceRule(self._training, self._recipe.knowledge.tolerance, admits)
         for guess in dict.fromkeys(prepared.first_guesses):
             self._search.take(guess, "first guesses")
         self._search.run(0)
+
+    def _approximate_if_exact(self) -> None:
+        """Once no law has turned up in a table without noise, go on for the best approximation instead."""
+        search, training = self._search, self._training
+        has_given_up = search.spent > EFFORT.candidates_for_an_exact_law or search.is_finished
+        if self._may_be_exact and has_given_up and not search.hall.leader.is_exact:
+            self._may_be_exact = False
+            if search.has_pattern and is_noiseless(training.X, training.measured.y):
+                prepared = for_an_approximation(training, self._recipe, self._rng)
+                self._start(prepared)
+                self._search.trace[:0] = search.trace
+                for member in search.hall.front():
+                    with suppress(*FAILURES):
+                        self._search.offer(prepared.rows.scales.adopt(member.form, member.rows.scales))
 
     @np.errstate(all="ignore")
     def step(self) -> Generation:
         """The first generation is the quick guesses alone, so that an equation is soon on screen."""
         if self._has_begun:
             self._search.run(self._values["population_size"])
+            self._approximate_if_exact()
         else:
             self._begin()
         search, prepared = self._search, self._prepared
@@ -75,11 +119,13 @@ class RefinedEvolution:
                 return True
         elif search.hall.leader.is_exact and self._values["stopping_criteria"]:
             return search.is_finished
+        if self._recipe.knowledge.tolerance and self._rule and not self._rule.is_met(search.hall):
+            patience *= 2
         return bool(patience) and search.has_waited(patience)
 
     @np.errstate(all="ignore")
     def peek(self) -> Outcome:
-        return self._picker.glance()
+        return self._for_the_target(self._picker.glance())
 
     @np.errstate(all="ignore")
     def finish(self) -> Outcome:
@@ -88,9 +134,22 @@ class RefinedEvolution:
             Improvement(spent, proposer, found.size, self._rmse(found), text(found), text(parent))
             for spent, proposer, found, parent in self._search.trace
         )
-        return self._picker.choose(self._prepared.rows)._replace(trace=tuple(trace))
+        outcome = None
+        if self._rule and not self._search.hall.leader.is_exact:
+            with suppress(*FAILURES):
+                outcome = self._rule.choose(self._search.hall)
+        return self._for_the_target(outcome or self._picker.choose(self._prepared.rows))._replace(
+            trace=tuple(trace)
+        )
+
+    def _for_the_target(self, outcome: Outcome) -> Outcome:
+        to_target = self._prepared.to_target
+        front = tuple(replace(point, equation=to_target(point.equation)) for point in outcome.front)
+        rivals = tuple(map(to_target, outcome.rivals))
+        return outcome._replace(equation=to_target(outcome.equation), front=front, rivals=rivals)
 
     def _text(self, candidate: Candidate | None) -> str:
         with suppress(*FAILURES):
-            return self._prepared.writer.sketch(candidate).formula(4) if candidate else ""
+            sketch = candidate and self._prepared.writer.sketch(candidate)
+            return self._prepared.to_target(sketch).formula(_DIGITS_IN_A_TRACE) if sketch else ""
         return ""

@@ -80,7 +80,8 @@ class Probes:
 
     def hazard(self, tape: Tape, error: float) -> float:
         """Return the share by which the form's description lengthens, which is infinite if a measured row fails."""
-        knee, noise = self._rows.cost.knee, self._rows.variance(error) / self._usual_weight**2
+        # Log-odds far from 0 all say the same, so they are compressed as large values are under relative noise.
+        knee, noise = abs(self._rows.cost.knee), self._rows.variance(error) / self._usual_weight**2
         return float(_hazard(tape.steps, tape.constants, self._columns, self._count, knee, noise))
 
 

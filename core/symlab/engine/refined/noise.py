@@ -8,6 +8,7 @@ import math
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import replace
+from typing import Protocol
 
 import numpy as np
 
@@ -34,6 +35,21 @@ _WIDE_SPREAD, _FINE_SHARE = math.log(10), 0.025
 _USUAL_PULL, _AGREEMENT = 0.674, 1.5
 # A row that expects no counts weighs as one with this scatter.
 _LEAST_SCATTER_OF_COUNTS = 0.55
+
+
+class NoiseOfRows(Protocol):
+    """How a miss on each of a search's `rows` counts. `asked` is what `--noise` was."""
+
+    asked: str
+
+    @property
+    def rows(self) -> Rows: ...
+
+    def revise(self, candidates: Iterable[Candidate], values: Callable[[Candidate, Rows], Floats]) -> bool:
+        """Learn from these candidates, and return whether `rows` have changed."""
+
+    def cost(self, X: Floats, measured: Measurements, curve: Floats) -> Cost:
+        """Return the cost of any rows."""
 
 
 class SearchNoise:

@@ -1,9 +1,10 @@
 """What is settled before the loop: its rows, its noise, and what is plugged into it.
 
-There are three ways to begin: with free forms, with a template, and with the guide of a calibration scan. None of
-them leaves a flag inside the loop.
+A search may be for free forms, for the holes of a template, for the guide of a calibration scan, for log-odds, or for
+an approximation. None of these leaves a flag inside the loop.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -11,18 +12,24 @@ from numpy.random import Generator
 
 from symlab.arrays import Ints
 from symlab.engine.method import Recipe
+from symlab.engine.refined.approximation import RelativeErrors, floor_for
 from symlab.engine.refined.calibration import Caution, is_scan, make_guide
 from symlab.engine.refined.candidate import Candidate, Scoring
 from symlab.engine.refined.knowledge import Known
+from symlab.engine.refined.log_odds import LogOddsNoise, LogOddsWriter, draw_both_classes
 from symlab.engine.refined.loop import Roster, SearchLoop, SearchPlan
-from symlab.engine.refined.noise import SearchNoise
+from symlab.engine.refined.noise import NoiseOfRows, SearchNoise
 from symlab.engine.refined.proposers import roster
 from symlab.engine.refined.proposers.guessing import Starts
 from symlab.engine.refined.rows import Rows
 from symlab.engine.refined.screening import screen
+from symlab.engine.refined.settings import REFINED
 from symlab.engine.refined.training import Training
 from symlab.engine.refined.tuning import EFFORT
 from symlab.engine.refined.writing import GuidedWriter, SumWriter, Writer
+from symlab.likelihoods.constant import ConstantNoise
+from symlab.model import Equation
+from symlab.model.log_odds import as_probability
 
 # Under long tails, the squared error of a form that meets every row may be this many times its misfit.
 _ROUNDING_UNDER_TAILS = 1e6
@@ -37,11 +44,13 @@ class Preparation:
 
     plan: SearchPlan
     writer: Writer
-    noise: SearchNoise
+    noise: NoiseOfRows
     search_rows: int
     first_guesses: list[Candidate]
     made_up: Rows | None = None
     added_rmse: float = 0.0
+    # From what the loop finds to what predicts the target.
+    to_target: Callable[[Equation], Equation] = lambda equation: equation
 
     @property
     def rows(self) -> Rows:
@@ -82,7 +91,7 @@ def for_free_forms(training: Training, recipe: Recipe, rng: Generator) -> Prepar
     guesses = [member for scout in scouts for member in (*scout.hall.promising(), *scout.hall.front())]
     proposers: Roster = (partial(Starts, training.starts), *roster.WHOLE, *recipe.proposers)
     free = Preparation(replace(plan, proposers=proposers), SumWriter(training, noise), noise, count, guesses)
-    return _for_a_scan(free, training, recipe, training.group_numbers(drawn), rng)
+    return _for_a_scan(free, noise, training, recipe, training.group_numbers(drawn), rng)
 
 
 def _meets_every_row(scout: SearchLoop) -> bool:
@@ -93,10 +102,10 @@ def _meets_every_row(scout: SearchLoop) -> bool:
 
 
 def _for_a_scan(
-    free: Preparation, training: Training, recipe: Recipe, groups: Ints, rng: Generator
+    free: Preparation, noise: SearchNoise, training: Training, recipe: Recipe, groups: Ints, rng: Generator
 ) -> Preparation:
     """Give a calibration scan its guide, unless a law with few constants does far better."""
-    caution, noise = Caution(recipe.values["shrinkage"], recipe.values["stiffness"]), free.noise
+    caution = Caution(recipe.values["shrinkage"], recipe.values["stiffness"])
     if not (caution.shrinkage and groups.any() and is_scan(noise.plain, groups)):
         return free
     guide = make_guide(noise.plain, groups, caution, EFFORT.judged_per_search_row * free.search_rows, rng)
@@ -111,6 +120,35 @@ def _for_a_scan(
     plan, writer = replace(free.plan, proposers=proposers, scorer=scorer), GuidedWriter(training, noise)
     # Rows without noise say more, so fewer do.
     return Preparation(plan, writer, noise, free.search_rows // 2, [], guide.rows, guide.training_rmse)
+
+
+def for_log_odds(training: Training, recipe: Recipe, rng: Generator) -> Preparation:
+    count = recipe.values["search_rows"]
+    drawn = draw_both_classes(training, EFFORT.judged_per_search_row * count, rng)
+    noise = LogOddsNoise(training, drawn)
+    noise.rows = replace(noise.rows, screened=screen(noise.rows, rng))
+    # No line shape is the log-odds of anything, and the transformer knows curves, not classes.
+    proposers = (partial(Starts, training.starts), *roster.LOG_ODDS) if len(noise.rows.ranked) else ()
+    plan = replace(_plan(recipe), proposers=proposers, for_parts=roster.PART, scorer=Scoring(0.0))
+    writer = LogOddsWriter(training, len(drawn) < len(training.X))
+    return Preparation(plan, writer, noise, count, [], to_target=as_probability)
+
+
+def for_an_approximation(training: Training, recipe: Recipe, rng: Generator) -> Preparation:
+    """The search may stop once it is well within any tolerance. Until then, each node must earn much."""
+    plain = training.rows(drawn := training.draw(EFFORT.judged_per_search_row * EFFORT.law_rows, rng))
+    noise, tolerance, plan = RelativeErrors(plain), recipe.knowledge.tolerance, _plan(recipe)
+    scorer = Scoring(
+        EFFORT.parsimony_of_an_approximation,
+        floor_for(noise.rows.subset(EFFORT.law_rows, rng), tolerance or 0.0),
+    )
+    proposers = (partial(Starts, training.starts), *roster.FIRST_GUESSES, *roster.APPROXIMATION)
+    # Whoever asks for a tolerance wants it met, unless they have limited the size themselves.
+    is_open = tolerance and plan.max_nodes == REFINED.hyperparameter("max_nodes").default
+    longest = EFFORT.nodes_for_a_tolerance if is_open else plan.max_nodes
+    plan = replace(plan, proposers=proposers if len(plain.ranked) else (), scorer=scorer, max_nodes=longest)
+    writer = SumWriter(training, SearchNoise(plain, training.seen(plain, drawn), ConstantNoise.law))
+    return Preparation(plan, writer, noise, EFFORT.law_rows, [])
 
 
 def for_a_template(training: Training, known: Known, recipe: Recipe, rng: Generator) -> Preparation:

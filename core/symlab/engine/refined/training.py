@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 from numpy.random import Generator
 
-from symlab.arrays import Ints
+from symlab.arrays import Floats, Ints
 from symlab.engine.copies import without_copies
 from symlab.engine.method import Problem, Recipe
 from symlab.engine.refined.rows import MOST_FOLDS, Rows, some_rows
@@ -33,7 +33,8 @@ class Training:
 
     def __init__(self, problem: Problem, recipe: Recipe) -> None:
         knowledge, self.columns = recipe.knowledge, problem.columns
-        problem = without_copies(problem, by_settings=not (knowledge.template or knowledge.per_group))
+        if not problem.is_binomial:
+            problem = without_copies(problem, by_settings=not (knowledge.template or knowledge.per_group))
         measured, kept = problem.measurements, slice(None)
         if measured.weights is not None:
             kept = np.flatnonzero(measured.weights / measured.weights.max() > _LEAST_WEIGHT)  # type: ignore[assignment]
@@ -59,8 +60,8 @@ class Training:
         groups = self.group_numbers(drawn)
         return groups % MOST_FOLDS * (groups.max() + 1 >= _FEWEST_GROUPS)
 
-    def rows(self, drawn: Ints) -> Rows:
-        """Return these rows in the search's scales, under least squares."""
+    def rows(self, drawn: Ints, y: Floats | None = None) -> Rows:
+        """Return these rows in the search's scales, under least squares. `y` stands in for their target."""
         X, measured = self.X[drawn], self.measured[drawn]
         check_size(measured.y, "the target")
         for name, column in zip(self.columns, X.T, strict=True):
@@ -68,7 +69,8 @@ class Training:
         sigma = np.atleast_2d(
             measured.errors_towards(measured.y) if measured.errors is None else measured.errors
         )
-        return Rows.of(X, measured.y, sigma.mean(axis=0), self.folds(drawn), self.grammar, self.exact)
+        y = measured.y if y is None else y
+        return Rows.of(X, y, sigma.mean(axis=0), self.folds(drawn), self.grammar, self.exact)
 
     def seen(self, rows: Rows, drawn: Ints) -> Measurements:
         """Return the measurements of these rows with the inputs that are searched in, in the search's order."""

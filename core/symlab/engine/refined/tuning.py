@@ -190,6 +190,11 @@ class Effort:
     candidates_for_a_scans_law: float = 3000.0
     # Student's degrees of freedom for a search that must forgive rows which it cannot explain yet.
     forgiving_tails: float = 4.0
+    # In an approximation each node must lower the squared error by this share, and a tolerance may take so many nodes.
+    parsimony_of_an_approximation: float = 0.08
+    nodes_for_a_tolerance: int = 200
+    # A table without noise is searched for an exact law for at most so many candidates.
+    candidates_for_an_exact_law: float = 5000.0
 
 
 MUTATION_WEIGHTS, PRIOR, HAZARDS = MutationWeights(), Prior(), Hazards()

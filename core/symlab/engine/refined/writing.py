@@ -74,7 +74,7 @@ class SumWriter:
         return scales.written.equation(scales.write(candidate.form), self._training.columns)
 
     def equation(self, candidate: Candidate) -> Equation:
-        form, scales = _with_peaks_by_name(*_written(candidate))
+        form, scales = _with_peaks_by_name(*as_written(candidate))
         return scales.equation(form, self._training.columns)
 
     def entrants(self, finalists: list[Candidate], max_nodes: int) -> tuple[list[Candidate], float]:
@@ -119,11 +119,13 @@ class SumWriter:
         yield self._fitted(candidate)
 
     def _fitted(self, candidate: Candidate) -> Equation:
-        (form, scales), simple = _with_peaks_by_name(*_written(candidate)), frozenset[float]()
+        (form, scales), simple = _with_peaks_by_name(*as_written(candidate)), frozenset[float]()
         # A peak's place and width are measurements, however near they lie to simple numbers.
         if not (scales.standard or has_peaks(form)):
             form, simple = self._tidied(form, scales)
-        return with_final_values(self._named(form, scales), self._training, self._noise, simple)
+        return with_final_values(
+            named_form(form, scales, self._training.columns), self._training, self._noise, simple
+        )
 
     def _tidied(self, form: Sum, scales: Scales) -> tuple[Sum, frozenset[float]]:
         """Return it as every row has it, and the sizes of its constants that are simple numbers."""
@@ -139,31 +141,6 @@ class SumWriter:
         )
         return renumbered(snapped.form, dict(enumerate(used))), snapped.simple
 
-    def _named(self, form: Sum, scales: Scales) -> Equation:
-        """Return it with a name for each fitted constant: all but ±1 and round powers, which are exact."""
-        equation = scales.equation(form, self._training.columns)
-        postfix = to_postfix(form, scales.grammar.functions) or []
-        fitted: dict[int | None, list[int]] = {
-            position: []
-            for position, (node, after) in enumerate(zip(postfix, [*postfix[1:], ""], strict=True))
-            if isinstance(node, float)
-            and (len(postfix) == 1 or not (is_round(node) if after == "pow" else abs(node) == 1))
-        }
-        for position, origin in enumerate(written_out(postfix)[1]):
-            fitted.get(origin, []).append(position)
-        roles = peak_names(equation.program, len(equation.columns)) if has_peaks(form) else {}
-        taken, numbered = (
-            {split_name(name)[0] for name in equation.columns},
-            constant_names(len(fitted), equation.columns),
-        )
-        positions: dict[str, tuple[int, ...]] = {}
-        for places in fitted.values():
-            name = roles.get(equation.program.postfix[places[0]])  # type: ignore[arg-type]
-            if name is None or name in taken or name in positions:
-                name = next(each for each in numbered if each not in positions)
-            positions[name] = tuple(places)
-        return replace(equation, parameters=Parameters.unfitted(equation.program, positions))
-
 
 class GuidedWriter(SumWriter):
     """Writes forms that follow a calibration's guide. Their constants are shrunk on purpose, so they stay."""
@@ -172,15 +149,19 @@ class GuidedWriter(SumWriter):
         return finalists, 0.0
 
     def finished(self, candidate: Candidate, max_nodes: int) -> Iterator[Equation]:
-        form, rows = _written(candidate)
+        form, rows = as_written(candidate)
         tape = FormTape(form).hold_ones()
         tape.constants[tape.free] = to_the_step(
             tape.constants[tape.free], np.inf * tape.constants[tape.free] ** 2
         )
-        yield with_errors(self._named(tape.form, rows.scales), self._training.observed, self._noise.asked)
+        yield with_errors(
+            named_form(tape.form, rows.scales, self._training.columns),
+            self._training.observed,
+            self._noise.asked,
+        )
 
 
-def _written(candidate: Candidate) -> tuple[Sum, Rows]:
+def as_written(candidate: Candidate) -> tuple[Sum, Rows]:
     """Return its form and its rows in the scales in which it is written."""
     scales = candidate.rows.scales
     form, rows = scales.write(candidate.form), candidate.rows.in_scales(scales.written)
@@ -205,6 +186,32 @@ def _with_peaks_by_name(form: Sum, rows: Rows) -> tuple[Sum, Scales]:
     return with_named_peaks(
         scales.raw.adopt(named, scales), scales.columns(rows.X), scales.grammar
     ), scales.raw
+
+
+def named_form(form: Sum, scales: Scales, columns: tuple[str, ...]) -> Equation:
+    """Return a written form as an equation, with a name for each fitted constant: all but ±1 and round powers."""
+    equation = scales.equation(form, columns)
+    postfix = to_postfix(form, scales.grammar.functions) or []
+    fitted: dict[int | None, list[int]] = {
+        position: []
+        for position, (node, after) in enumerate(zip(postfix, [*postfix[1:], ""], strict=True))
+        if isinstance(node, float)
+        and (len(postfix) == 1 or not (is_round(node) if after == "pow" else abs(node) == 1))
+    }
+    for position, origin in enumerate(written_out(postfix)[1]):
+        fitted.get(origin, []).append(position)
+    roles = peak_names(equation.program, len(equation.columns)) if has_peaks(form) else {}
+    taken, numbered = (
+        {split_name(name)[0] for name in equation.columns},
+        constant_names(len(fitted), equation.columns),
+    )
+    positions: dict[str, tuple[int, ...]] = {}
+    for places in fitted.values():
+        name = roles.get(equation.program.postfix[places[0]])  # type: ignore[arg-type]
+        if name is None or name in taken or name in positions:
+            name = next(each for each in numbered if each not in positions)
+        positions[name] = tuple(places)
+    return replace(equation, parameters=Parameters.unfitted(equation.program, positions))
 
 
 def with_named_constants(equation: Equation) -> Equation:

@@ -38,7 +38,7 @@ _MOST_STEPS, _MOST_HALVINGS = 60, 25
 _SETTLED, _STEP = 1e-7, 1e-3
 
 
-class Events(NamedTuple):
+class EventList(NamedTuple):
     """The values of one column, all between `low` and `high`."""
 
     x: Floats
@@ -52,7 +52,7 @@ class Events(NamedTuple):
 class EventLikelihood:
     """-ln L of events at `x`, each of which may stand for several, under an objective's formula."""
 
-    def __init__(self, objective: Objective, events: Events, x: Floats, counts: Floats | float) -> None:
+    def __init__(self, objective: Objective, events: EventList, x: Floats, counts: Floats | float) -> None:
         self._objective, self._tape, self._counts = objective, objective.tape, counts
         places, weights = np.polynomial.legendre.leggauss(_POINTS_IN_A_PANEL)
         half = (events.high - events.low) / _PANELS / 2
@@ -127,13 +127,13 @@ class EventLikelihood:
 class EventOptimum(Optimum):
     """Its `estimate` and its diagnosis are of the histogram that is drawn, and its objective is of the bare formula."""
 
-    events: Events
+    events: EventList
 
     def least_deviance(self, objective: Objective, start: Floats) -> float:
         return 2 * _descend(objective, self.events, [start])[1]
 
 
-def _merged(objective: Objective, events: Events) -> EventLikelihood:
+def _merged(objective: Objective, events: EventList) -> EventLikelihood:
     if len(events.x) <= _CELLS:
         return EventLikelihood(objective, events, events.x, 1.0)
     cells = events.cells(_CELLS)
@@ -144,7 +144,7 @@ def _merged(objective: Objective, events: Events) -> EventLikelihood:
 
 
 def _descend(
-    objective: Objective, events: Events, starts: list[Floats], merged: EventLikelihood | None = None
+    objective: Objective, events: EventList, starts: list[Floats], merged: EventLikelihood | None = None
 ) -> tuple[Floats, float, bool]:
     merged = merged or _merged(objective, events)
     found = min(map(merged.descend, starts), key=lambda each: round(each[1], 2))
@@ -159,7 +159,7 @@ def _descend(
 def fit_events(
     formula: Formula,
     drawn: Observations,
-    events: Events,
+    events: EventList,
     noise: str,
     constraints: Mapping[str, Constraint],
     present: Mapping[str, float] | None,
@@ -200,7 +200,9 @@ def fit_events(
             f"for {len(events.x):,} events. Multiply each shape by a yield, as in N*gauss(x, mu, sigma)."
         )
     if nll == math.inf:
-        raise InputError("With every value that was tried, the formula is not above 0 at some event. Give it starts.")
+        raise InputError(
+            "With every value that was tried, the formula is not above 0 at some event. Give it starts."
+        )
     binned = Objective(formula, drawn, constraints)
     binned.tape.parameters = values
     fitted = estimate(

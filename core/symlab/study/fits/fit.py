@@ -14,7 +14,7 @@ from symlab.expression.program import Program
 from symlab.fitting.formulas.fit import Optimum, fit_parameters
 from symlab.fitting.formulas.profile import profile_errors
 from symlab.fitting.formulas.quadrature import fit_accurately
-from symlab.fitting.formulas.unbinned import Events, fit_events
+from symlab.fitting.formulas.unbinned import EventList, fit_events
 from symlab.likelihoods import Likelihood
 from symlab.model import Model, Scaling
 from symlab.study.fits.columns import EVERY_ROW, Rows, labels_of, observe, over, with_rows
@@ -29,11 +29,11 @@ def groups_for_errors(dataset: Dataset) -> Ints | None:
     return group_rows(dataset).labels if has_groups(dataset) else None
 
 
-def events_of(dataset: Dataset) -> Events | None:
+def events_of(dataset: Dataset) -> EventList | None:
     if dataset.events is None:
         return None
     ((low, high),) = dataset.bins.values()
-    return Events(dataset.events, float(low[0]), float(high[-1]))
+    return EventList(dataset.events, float(low[0]), float(high[-1]))
 
 
 def fit_dataset(

@@ -24,7 +24,7 @@ _SCALES = {"exp": ("lifetime", 1.0), "sin": ("period", 2 * math.pi), "cos": ("pe
 _MOST_PARAMETERS_OF_A_LAW = 10
 
 
-class Quantity(NamedTuple):
+class DerivedQuantity(NamedTuple):
     """`error` is None if it depends on a parameter that the data do not determine."""
 
     value: float
@@ -68,7 +68,7 @@ class _QuantityReader(Parser):
         raise self.error(f'"{name[:100]}" is not a parameter. They are {quoted(self.columns)}.', token)
 
 
-def quantities_of(model: Model) -> dict[str, Quantity]:
+def quantities_of(model: Model) -> dict[str, DerivedQuantity]:
     """Return the quantities that the user asked of a fit or, after a search, the lifetimes and periods in it."""
     equation, record = model.equations[0], fit_record(model)
     if not (model.has_likelihood and (fitted := equation.parameters)):
@@ -87,17 +87,17 @@ def quantities_of(model: Model) -> dict[str, Quantity]:
     return {name: _propagated(program.substitute(leaves), fitted) for name, program in programs.items()}
 
 
-def _propagated(program: Program, fitted: Parameters, unit: str = "") -> Quantity:
+def _propagated(program: Program, fitted: Parameters, unit: str = "") -> DerivedQuantity:
     numbers = np.array(fitted.numbers)
     value = program.evaluate(numbers[None])
     if not np.isfinite(value[0]) or any(fitted[fitted.names[k]].error is None for k in program.variables):
-        return Quantity(float(value[0]), None, unit)
+        return DerivedQuantity(float(value[0]), None, unit)
     shifts = (shift for shift in fitted.independent_shifts() if shift.any())
     changes = [
         change_along(shift, numbers, lambda moved: program.evaluate(moved[None]), value)[0]
         for shift in shifts
     ]
-    return Quantity(float(value[0]), math.hypot(*changes), unit)
+    return DerivedQuantity(float(value[0]), math.hypot(*changes), unit)
 
 
 def _scales_in(equation: Equation, model: Model) -> Iterator[tuple[str, Program, str]]:

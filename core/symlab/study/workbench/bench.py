@@ -128,5 +128,10 @@ class Bench:
         data, groups = self.dataset, self.split.groups
         weights = None if data.weights is None else data.weights[rows]
         return Problem(
-            data.X[rows], data.y[rows], data.features, None if groups is None else groups[rows], weights
+            data.X[rows],
+            data.y[rows],
+            data.features,
+            None if groups is None else groups[rows],
+            weights,
+            is_binomial=data.is_binomial,
         )

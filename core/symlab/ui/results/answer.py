@@ -3,15 +3,18 @@
 import numpy as np
 import streamlit as st
 
-from symlab.figures import result_figures
+from symlab.figures import result_figures, separation_figures
 from symlab.figures.text import code, plain
+from symlab.model.log_odds import log_odds_of
 from symlab.study.analysis.residuals import held_out
 from symlab.study.analysis.verdict import RIVALS
 from symlab.study.fits.goodness import Goodness, goodness
 from symlab.study.results import Results
 from symlab.ui import charts, session
-from symlab.ui.equation_view import HALF_A_PAGE, Notation, show_found, show_mean, show_symbols
+from symlab.ui.equation_view import HALF_A_PAGE, Notation, show_equation, show_found, show_mean, show_symbols
+from symlab.ui.fields import choose
 from symlab.ui.fit_view import show_figures, show_parameters
+from symlab.ui.results.cut import show_cut
 from symlab.ui.widgets import show_headlines, show_warnings
 
 # An equation of up to this many nodes is set in large type.
@@ -20,6 +23,11 @@ _SHORT = 20
 
 def show_answer(results: Results) -> None:
     show_warnings(results)
+    if results.approximation and not results.warnings:
+        st.success(plain(results.verdict), icon=":material/check:")
+    if results.dataset.classes and not results.found_nothing:
+        _show_classes(results)
+        return
     first, *others = results.equations
     is_short = first.nodes <= _SHORT and not others
     words, figure = st.columns(2 if is_short else [4, 3], gap="medium")
@@ -40,6 +48,20 @@ def show_answer(results: Results) -> None:
             show_warnings(other)
             if not other.found_nothing:
                 _show_model(other)
+
+
+def _show_classes(results: Results) -> None:
+    with st.container(border=True, gap="xsmall"):
+        equation = results.equations[0]
+        log_odds = log_odds_of(equation)
+        show_equation(log_odds or equation, "log-odds" if log_odds else "probability", Notation(raw=True))
+    show_headlines(results)
+    show_cut(results)
+    if results.goodness:
+        with st.expander("Parameters and their errors"):
+            show_symbols(log_odds or equation, "log-odds" if log_odds else "probability")
+            show_parameters(results.goodness, "model", results.remarks())
+    st.caption(plain(results.split.description))
 
 
 def _show_model(results: Results) -> None:
@@ -77,5 +99,10 @@ def _show_figure(results: Results) -> None:
 
     if results.found_nothing:
         parity()
+    elif found := results.approximation:
+        names = results.equations[0].variables
+        column = choose("along", "Error along", {name: name for name in names}) if names[1:] else names[0]
+        charts.show(separation_figures.relative_errors(found, column), "errors")
+        charts.show(separation_figures.worst_errors(results), "worst")
     else:
         show_figures(results.equations, good, parity, f"model-{results.run.id}")

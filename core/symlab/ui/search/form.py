@@ -60,7 +60,7 @@ _SAMPLERS = {"random": "Random, as in the paper", "tpe": "TPE, which learns from
 _MAIN_PRESETS = {DEFAULT_PRESET: "Default", "paper": "The paper's search"}
 _LONGEST_NAME = 100
 _MOST_GROUPS_LISTED, _MOST_FEATURES_LISTED = 500, 100
-_KNOWLEDGE = {"noise", "template", "definitions", "per_group", "require", "domain", "constants"}
+_KNOWLEDGE = {"noise", "template", "definitions", "per_group", "require", "domain", "constants", "tolerance"}
 
 
 def fill(settings: Settings, preset: str | None = None) -> None:
@@ -160,6 +160,7 @@ class SearchForm:
             format_func=_MAIN_PRESETS.__getitem__,
             help=about(_MAIN_PRESETS),
             key=main,
+            required=True,
             on_change=load(main),
         )
         names = [name for name in preset_names() if name not in _MAIN_PRESETS]
@@ -206,6 +207,8 @@ class SearchForm:
         with noise, st.container(horizontal=True, vertical_alignment="bottom"):
             text = "How the target scatters around its law. Automatic decides from the training rows."
             self._choice("noise", "Noise", _NOISES, text)
+            text = "For a table of exact values: find the shortest formula with no larger relative error, such as 1e-3."
+            self._number("tolerance", "Tolerance", float, 1e-12, 0.5, text, placeholder="none", width=110)
             self._per_group()
         rules, domain = st.columns(2)
         with rules:
@@ -222,7 +225,7 @@ class SearchForm:
         definitions, constants = st.columns(2)
         with definitions:
             text = "Functions of your own, which the search may use and the pages show by name."
-            example = "gauss(u) = exp(-u^2/2)"
+            example = "bell(u) = exp(-u^2/2)"
             self.changes["definitions"] = self._entries(
                 "definitions", "Definitions", base.definitions, example, text
             )

@@ -139,7 +139,7 @@ def show_scores(work: Work, bench: Bench) -> None:
     scored = {"this equation": bench.scores(bench.predict(work.equation))}
     if work.now.is_edited and work.opened.equation.program.value is None:
         scored["as opened"] = bench.scores(bench.predict(work.opened.equation))
-    scored["linear regression"] = bench.linear
+    scored[bench.dataset.baseline] = bench.linear
     records = [
         {"rows": part, "": name, **score_cells(scores[part], unit)}
         for part in ("validation", "training")

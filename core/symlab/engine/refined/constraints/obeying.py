@@ -8,7 +8,7 @@ from symlab.engine.refined.candidate import FAILURES
 from symlab.engine.refined.constraints.domain import Box
 from symlab.engine.refined.constraints.repair import repaired, with_terms_in
 from symlab.engine.refined.constraints.rules import FINITE, RuleSet
-from symlab.engine.refined.noise import SearchNoise
+from symlab.engine.refined.noise import NoiseOfRows
 from symlab.errors import InputError
 from symlab.expression.program import Program
 from symlab.fitting.formulas.observations import Observations
@@ -24,7 +24,7 @@ _MOST_ROWS = 20_000
 class RuleConstraint:
     """If the form `is_free`, as it is without a template, a term may be added to it or a constant take its place."""
 
-    def __init__(self, rules: RuleSet, observed: Observations, is_free: bool, noise: SearchNoise) -> None:
+    def __init__(self, rules: RuleSet, observed: Observations, is_free: bool, noise: NoiseOfRows) -> None:
         self._rules, self._is_free, self._noise = rules, is_free, noise
         self._measured = Box(observed.X.min(axis=0), observed.X.max(axis=0))
         self._observed = observed[:: -(-len(observed) // _MOST_ROWS)]

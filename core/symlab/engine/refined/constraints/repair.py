@@ -8,7 +8,7 @@ import numpy as np
 
 from symlab.arrays import Floats
 from symlab.engine.refined.constraints.rules import RuleSet
-from symlab.engine.refined.noise import SearchNoise
+from symlab.engine.refined.noise import NoiseOfRows
 from symlab.engine.refined.writing import with_named_constants
 from symlab.expression.program import Program
 from symlab.expression.terms import scaled, sum_of
@@ -26,7 +26,7 @@ _MOST_PARAMETERS = 16
 _SLIGHT = 1e-3
 
 
-def _laid_out(equation: Equation, observed: Observations, noise: SearchNoise) -> tuple[ProgramTape, Cost]:
+def _laid_out(equation: Equation, observed: Observations, noise: NoiseOfRows) -> tuple[ProgramTape, Cost]:
     """Return the tape of an equation's free parameters, and the cost of the rows."""
     named, scaling = equation.parameters, equation.scaling
     tape = ProgramTape(equation.program, [named.positions[k] for k in _free(named)] if named else [])
@@ -39,7 +39,7 @@ def _free(parameters: Parameters) -> list[int]:
 
 
 def with_terms_in(
-    columns: Sequence[int], equation: Equation, observed: Observations, noise: SearchNoise
+    columns: Sequence[int], equation: Equation, observed: Observations, noise: NoiseOfRows
 ) -> Equation:
     """Return the equation, refitted with a linear term in each of these columns."""
     sizes = _SLIGHT * observed.measurements.y.std() / np.abs(observed.X[:, columns]).max(axis=0)
@@ -49,7 +49,7 @@ def with_terms_in(
 
 
 def repaired(
-    equation: Equation, rules: RuleSet, observed: Observations, noise: SearchNoise
+    equation: Equation, rules: RuleSet, observed: Observations, noise: NoiseOfRows
 ) -> Equation | None:
     """Return the best fit that obeys the rules with one parameter pushed past a bound, and the others refitted.
 

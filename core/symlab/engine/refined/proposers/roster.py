@@ -17,6 +17,7 @@ from symlab.engine.refined.proposers.guessing import (
 from symlab.engine.refined.proposers.parts import Replacement, Separation
 from symlab.engine.refined.proposers.peaks import Peaks
 from symlab.engine.refined.proposers.pursuit import Pursuit
+from symlab.engine.refined.proposers.ratios import Ratios
 from symlab.engine.refined.proposers.readmission import Readmission
 from symlab.engine.refined.proposers.smaller import FreshStarts, Reduction
 from symlab.engine.refined.proposers.waves import Waves
@@ -32,6 +33,21 @@ WHOLE = (
     *(Peaks, ThoroughRegressions, Mutation, Angles),
     *(Annealing, ShortTerms, StandardisedAnnealing, Mimics, FreshStarts, Reduction, Shortening),
     *(Separation, Replacement, Waves, Readmission),
+)
+
+# The log-odds of two classes.
+LOG_ODDS = (*FIRST_GUESSES, *WHOLE[1:])
+
+# An exact table that is to be approximated.
+APPROXIMATION = (
+    Ratios,
+    ThoroughRegressions,
+    Mutation,
+    Annealing,
+    FreshStarts,
+    Shortening,
+    Separation,
+    Replacement,
 )
 
 # The smoothed rows of a calibration scan, which follow a quadratic and no law.
