@@ -101,7 +101,7 @@ def measure(name: str, problem: Problem, tolerance: float, seed: int) -> dict[st
     (function, ranges), rng = problem, np.random.default_rng(seed)
     steps = {1: 300, 2: 24, 3: 10}[len(ranges)]
     X = np.array(list(itertools.product(*(np.linspace(*ends, steps) for ends in ranges))))
-    y, new = function(*X.T), rng.uniform(*np.transpose(ranges), (20_000, len(ranges)))
+    y, new = function(*X.T), rng.uniform(X.min(axis=0), X.max(axis=0), (20_000, len(ranges)))
     found, seconds = timed(partial(SymbolicRegressor(tolerance=tolerance, random_state=seed).fit, X, y))
     truth = function(*new.T)
     worst = np.abs((found.predict(new) - truth) / reference_sizes(truth, y)).max()

@@ -380,7 +380,7 @@ class SymbolicClassifier(ClassifierMixin, _SymbolicEstimator):
         return self
 
     def decision_function(self, X: Any) -> Floats:
-        """Return the log-odds of `classes_[1]`. Where the expression has no value, they are those of the training rows."""
+        """Return the log-odds of `classes_[1]`. A row without a value gets those of the training rows."""
         log_odds = self._values_at(X, lambda: self.log_odds_ or self.equation_)
         return np.where(np.isnan(log_odds), logit(self.model_.target_mean), log_odds)
 

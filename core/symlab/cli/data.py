@@ -69,6 +69,7 @@ _DESCRIBING: dict[str, tuple[Any, str, str]] = {
         "COL",
         "The column of trials. The target counts successes, and a formula is their share.",
     ),
+    "time": (str, "COL", "The column of times. fit and search then work on differential equations."),
     "as_numbers": (bool, "", "Take a target with two values for a quantity, and not for two classes."),
     "drop_incomplete": (bool, "", "Drop the rows with an empty or non-numeric cell instead of stopping."),
 }

@@ -1,5 +1,7 @@
 """A Python module that needs NumPy, and SciPy if the model has a special function."""
 
+from collections.abc import Sequence
+
 from symlab.export.code import Language, describe, exported_program, with_helpers
 from symlab.expression.operators import spellings
 from symlab.model import Model
@@ -40,15 +42,26 @@ def write(model: Model) -> str:
     comment = "\n".join(
         f"# {line}" for line in ["-*- coding: utf-8 -*-", *describe(model, names.__getitem__)]
     )
+    imports, *helpers = preamble([model])
+    return "\n\n\n".join([f"{comment}\n\n{imports}", *helpers, "\n".join(function)]) + "\n"
+
+
+def steps_of(model: Model, names: Sequence[str], prefix: str) -> tuple[list[tuple[str, str]], str]:
+    return _LANGUAGE.steps(exported_program(model), names, prefix)
+
+
+def preamble(models: Sequence[Model]) -> list[str]:
+    """Return the imports that these models need, and then each helper."""
+    nodes = {node for model in models for node in exported_program(model).postfix}
     helpers = [
         f"def {name}({', '.join(parameters)}):\n    return {body}"
         for name, (parameters, body) in _HELPERS.items()
-        if name in program.postfix
+        if name in nodes
     ]
     imports = "import math\n\n" * any("math." in helper for helper in helpers) + "import numpy as np"
-    if modules := [name for name, spelt in _FROM_SCIPY.items() if spelt.intersection(program.postfix)]:
+    if modules := [name for name, spelt in _FROM_SCIPY.items() if spelt & nodes]:
         imports += f"\nfrom scipy import {', '.join(modules)}"
-    return "\n\n\n".join([f"{comment}\n\n{imports}", *helpers, "\n".join(function)]) + "\n"
+    return [imports, *helpers]
 
 
 def advice(model: Model) -> str:

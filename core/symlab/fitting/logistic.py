@@ -1,4 +1,4 @@
-"""Logistic regression with a ridge, as scikit-learn's is by default. It is what an equation for two classes must beat."""
+"""Logistic regression with a ridge, as scikit-learn's has by default."""
 
 from typing import NamedTuple
 

@@ -60,6 +60,8 @@ class Dataset:
     is_binomial: bool = False
     # If the target is one of two classes, the names of those that 0 and 1 stand for.
     classes: tuple[str, ...] = ()
+    # The column of times, if the target and the other features are traces that obey differential equations.
+    time: str = ""
 
     @cached_property
     def X(self) -> Floats:

@@ -59,6 +59,7 @@ def load_dataset(
         drop_incomplete: Drop rows with an empty or unreadable cell, instead of refusing the table.
         histogram, density: Such as "m=60:120:30" and "m=60:120", if the rows are events. `density` is unbinned.
         out_of: The column of trials, if the target counts successes.
+        time: The column of times, if the other columns are to get differential equations.
         as_numbers: Take a target with two values for a quantity, and not for two classes.
         values, value_column: A value for each file, and the name of the column that they fill.
         separator, decimal, encoding, header, skip: How to read text; detected unless given.

@@ -50,6 +50,7 @@ class Description:
         None  # "column=low:high": likewise, but a formula is fitted to the events themselves
     )
     out_of: str | None = None  # the column of trials, of which the target counts the successes
+    time: str | None = None  # the column of times, if the others are traces that obey differential equations
     as_numbers: bool = False  # whether a target with two values is a quantity, and not two classes
 
     def given(self) -> dict[str, Any]:

@@ -41,7 +41,7 @@ _SOURCE, _SOURCE_ROWS, _SOURCE_LINES = "source.json", "source.rows.parquet", "so
 _SOURCE_KEPT = "source.kept.parquet"
 _COVARIANCE, _SOURCE_COVARIANCE = "covariance.parquet", "source.covariance.parquet"
 _EVENTS = "events.parquet"
-_KINDS_OF_TARGET = ("is_histogram_of_events", "is_binomial", "classes")
+_KINDS_OF_TARGET = ("is_histogram_of_events", "is_binomial", "classes", "time")
 _LISTED = {"name", "kind", "rows", "target", "features", "kept_at", "listed"}
 _DAMAGE = (OSError, ValueError, LookupError, TypeError, AttributeError, SyntaxError, pa.ArrowException)
 _MAX_UNREAD = 1_000  # cells of a column whose text is kept
@@ -137,6 +137,7 @@ def _dataset(folder: Path, record: dict[str, Any]) -> Dataset:
         events=_read_frame(folder / _EVENTS)["event"].to_numpy() if (folder / _EVENTS).exists() else None,
         is_binomial=record.get("is_binomial", False),
         classes=tuple(record.get("classes", ())),
+        time=record.get("time", ""),
     )
 
 

@@ -71,7 +71,10 @@ def overview(dataset: Dataset) -> str:
     """Return a sentence with a dataset's size, target and groups."""
     parts = [counted(len(dataset.frame), "row"), counted(len(dataset.features), "feature")]
     parts.append(f'target "{dataset.target}"')
-    if dataset.classes:
+    if dataset.time:
+        traces = [name for name in dataset.frame if name in (*dataset.features, dataset.target) and name != dataset.time]
+        parts[1:] = [f'traces of {quoted(traces, 8)} in "{dataset.time}"']
+    elif dataset.classes:
         sizes = (
             f'{int((dataset.y == number).sum()):,} of "{name}"' for number, name in enumerate(dataset.classes)
         )

@@ -35,7 +35,7 @@ _WORST_TO_USUAL = 1.3, 4.0
 class RelativeErrors:
     """Takes the place of `SearchNoise`. No row is an outlier, and each error counts against its row's size."""
 
-    asked = AUTO
+    asked = kind = AUTO
 
     def __init__(self, plain: Rows) -> None:
         sizes = reference_sizes(plain.y)

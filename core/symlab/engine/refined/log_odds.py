@@ -119,7 +119,7 @@ def draw_both_classes(training: Training, count: int, rng: Generator) -> Ints:
 class LogOddsNoise:
     """Takes the place of `SearchNoise`. The likelihood is known, and only the working response changes."""
 
-    asked = AUTO
+    asked = kind = AUTO
 
     def __init__(self, training: Training, drawn: Ints) -> None:
         measured = training.measured[drawn]
@@ -141,7 +141,7 @@ class LogOddsNoise:
 
 
 class LogOddsWriter(SumWriter):
-    """Writes the log-odds. Their last fit is Firth's (Biometrika 80, 1993), which is finite for classes that never mix."""
+    """Writes the log-odds. The last fit is Firth's (Biometrika 80, 1993), which stays finite if classes never mix."""
 
     def __init__(self, training: Training, is_resampled: bool) -> None:
         self._training, self._is_resampled = training, is_resampled
@@ -162,7 +162,7 @@ class LogOddsWriter(SumWriter):
         return candidate
 
     def finished(self, candidate: Candidate, max_nodes: int) -> Iterator[Equation]:
-        """Where features move together, a shrunk sum of many may predict better than any short form, and comes first."""
+        """Where features move together, a shrunk sum of many may predict better than any short form."""
         rows = candidate.rows
         if isinstance(rows, LogOddsRows) and rows.tool(tiedness) and not self._is_resampled:
             equation, loss = self._shrunk_sum(max_nodes)

@@ -38,9 +38,10 @@ _LEAST_SCATTER_OF_COUNTS = 0.55
 
 
 class NoiseOfRows(Protocol):
-    """How a miss on each of a search's `rows` counts. `asked` is what `--noise` was."""
+    """How a miss on each of a search's `rows` counts. `--noise` `asked` for one kind, and `kind` is in use."""
 
     asked: str
+    kind: str
 
     @property
     def rows(self) -> Rows: ...

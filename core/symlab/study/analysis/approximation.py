@@ -51,12 +51,13 @@ class Approximation:
         elif self.is_met:
             said = f"This approximation meets the tolerance of {self.tolerance:g}: its {worst}."
         else:
-            said = f"The tolerance of {self.tolerance:g} was not met. This is the best approximation found: its {worst}."
+            said = f"The tolerance of {self.tolerance:g} was not met. This is the best that was found: its {worst}."
         if not self.fitted.all():
-            said += f" On the test rows, which it never saw, the worst is {worst_error(self.errors[~self.fitted]).size:.2g}."
+            unseen = worst_error(self.errors[~self.fitted]).size
+            said += f" On the test rows, which it never saw, the worst is {unseen:.2g}."
         if has_zero(self.dataset.y):
             least = NEAR_ZERO * abs(self.dataset.y).max()
-            said += f" The target reaches zero, so wherever it is smaller than {least:.3g}, an error counts against that."
+            said += f" The target reaches zero, so below {least:.3g} in size an error counts against that."
         return said
 
     def document(self) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""How well a cut on the log-odds separates two classes: efficiency, leakage, and the curve of the one against the other."""
+"""How well a cut on the log-odds separates two classes: efficiency, leakage and the ROC curve."""
 
 import math
 from dataclasses import dataclass
@@ -73,7 +73,7 @@ class Separation:
         """Return the highest threshold that keeps this share of the signal."""
         thresholds, kept, _ = self.curve
         return float(
-            np.nextafter(thresholds[min(np.searchsorted(kept, efficiency - 1e-12), len(kept) - 1)], -np.inf)
+            np.nextafter(thresholds[min(int(np.searchsorted(kept, efficiency - 1e-12)), len(kept) - 1)], -np.inf)
         )
 
     def points(self) -> tuple[Floats, Floats]:

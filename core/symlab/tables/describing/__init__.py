@@ -51,10 +51,15 @@ def describe(source: Table, description: Description | None = None, formula: str
     table, derived = add_derived(source, description.derive)
     if description.histogram or description.density:
         return _events_in_bins(source, table, description, derived)
-    used = None if formula is None else columns_named(formula, table.columns)
+    time = table.column(description.time) if description.time else ""
+    if time:
+        need_numbers(table, time, "the time")
+        if description.weights or description.covariance or description.out_of or description.bins:
+            raise InputError("--time goes with errors and groups, but not with weights, a covariance, bins or trials.")
+    used = None if time or formula is None else columns_named(formula, table.columns)
     roles = choose_roles(table, description, derived, used or ())
     passes, fails, cut_columns, idle_cuts = _apply_cuts(table, description.cut)
-    classes = () if description.out_of else classes_of(table, roles.target, ~fails, description)
+    classes = () if description.out_of or time else classes_of(table, roles.target, ~fails, description)
     if classes and formula is not None and table.is_numeric(roles.target) and classes != ("0", "1"):
         description, classes = replace(description, as_numbers=True), ()
     if classes:
@@ -63,6 +68,8 @@ def describe(source: Table, description: Description | None = None, formula: str
     if description.out_of and roles.weights:
         table = with_shares(table, roles.target, roles.weights, ~fails)
     features, left_out, doubts = _choose_features(table, ~fails, description, roles, derived, used)
+    if time:
+        features, left_out = tuple(dict.fromkeys([time, *features])), {c: why for c, why in left_out.items() if c != time}
     idle = [
         name for name in features if used and name not in used and (table.incomplete([name]) & ~fails).any()
     ]
@@ -109,6 +116,7 @@ def describe(source: Table, description: Description | None = None, formula: str
         given_covariance=_covariance(source, description, kept),
         is_binomial=bool(classes or description.out_of),
         classes=classes,
+        time=time,
     )
     if dataset.covariance is not None:
         check_positive(dataset.covariance)
@@ -235,7 +243,7 @@ def _choose_features(
     leaks = {name: "computed from the target" for name in free if roles.target in sources.get(name, ())}
     reasons = dict.fromkeys(table.named(description.exclude), "left out by choice")
     if description.features:
-        chosen = list(table.named(description.features))
+        chosen = [c for c in table.named(description.features) if not (description.time and c == roles.target)]
         for column in chosen:
             if column == roles.target or column in leaks:
                 raise InputError(
@@ -264,7 +272,7 @@ def _choose_features(
     reasons |= leaks
     features = tuple(column for column in chosen if column not in reasons)
     left_out = {column: reasons[column] for column in free if column in reasons}
-    if not features:
+    if not (features or description.time):
         why = "".join(f' "{column}": {reason}.' for column, reason in list(left_out.items())[:10])
         raise InputError(
             f'{table.name} has no column to predict "{roles.target}" from.{why} '

@@ -44,6 +44,12 @@ def choose_roles(
     features = table.named(description.features)
     per_file = table.request.value_column if table.request.values else None
     taken = {group, weights, *errors.columns, *errors.features, *errors.bins, *features}
+    if description.time:
+        if target == (time := table.column(description.time)):
+            raise InputError(f'"{time}" is the time, so it cannot be a target too.')
+        # Every trace is measured, so those that were chosen as features may serve as the target.
+        taken = taken - set(features) | {time}
+        target = target or next((name for name in reversed(features) if name != time), None)
     target = target or (table.roles.target if table.roles.target not in taken else None)
     if target is None and per_file and table.is_numeric(per_file) and per_file not in features:
         target = per_file

@@ -28,8 +28,9 @@ def show_cut(results: Results) -> None:
         charts.show(separation_figures.roc(found, threshold), "roc")
     show_table(pd.DataFrame(readout(found, threshold)))
     st.code(cut_text(results, threshold), None, wrap_lines=True)
+    chance = 1 / (1 + math.exp(-threshold))
     st.caption(
-        f"The cut keeps events whose probability of being {code(classes[1])} is above {1 / (1 + math.exp(-threshold)):.3g}. "
-        f"Efficiency is the share of the signal that passes, and leakage that of the background, on {plain(found.rows)}. "
+        f"The cut keeps events whose probability of being {code(classes[1])} is above {chance:.3g}. Efficiency is the "
+        f"share of the signal that passes, and leakage that of the background, on {plain(found.rows)}. "
         "A threshold that is tuned to lie just above the last background event leaks more on new events."
     )
