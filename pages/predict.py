@@ -8,7 +8,7 @@ from symlab.ui.predict.matching import match_columns
 
 run = show_heading("Predict")
 
-models = predict_views.choose_models(run)
+models = predict_views.choose_models(run if run and run.kind == "search" else None)
 if not models:
     st.stop()
 

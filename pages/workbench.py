@@ -15,6 +15,13 @@ from symlab.ui.workbench.opening import open_dialog
 from symlab.ui.workbench.state import MissingSource, current_work
 from symlab.ui.workbench.tabs import OpenEquation, tabs_for
 
+if session.shows_traces():
+    from symlab.ui.dynamics.forms import show_workbench
+
+    show_heading("Workbench", run_in_address=False)
+    show_workbench()
+    st.stop()
+
 heading = st.container()
 origin, opener = st.columns([3, 1], vertical_alignment="center")
 # A link may bring its own dataset, which the heading then names.

@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from symlab.formula_fit import fit_formula
     from symlab.model import Equation, Model
     from symlab.model.file import load_model
+    from symlab.model.system import load_system
     from symlab.study.launching import run_search
     from symlab.study.settings import load_preset
     from symlab.tables.loading import load_dataset
@@ -24,6 +25,7 @@ __all__ = [
     "load_dataset",
     "load_model",
     "load_preset",
+    "load_system",
     "run_search",
 ]
 
@@ -39,6 +41,7 @@ _MODULES = {
     "load_preset": "study.settings",
     "run_search": "study.launching",
     "load_model": "model.file",
+    "load_system": "model.system",
 }
 
 

@@ -370,7 +370,9 @@ class SymbolicClassifier(ClassifierMixin, _SymbolicEstimator):
         if len(classes) > 2:
             raise InputError(f"Only binary classification is supported, but y has {len(classes)} classes.")
         counted = (
-            numbers if np.shape(sample_weight) != numbers.shape else numbers[np.asarray(sample_weight) > 0]
+            numbers
+            if np.asarray(sample_weight).shape != numbers.shape
+            else numbers[np.asarray(sample_weight) > 0]
         )
         if len(np.unique(counted)) == 1:
             raise InputError("y has only one class, so there is nothing to separate.")

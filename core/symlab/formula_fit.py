@@ -218,7 +218,7 @@ def fit_formula(
     profile: bool = False,
     definitions: Sequence[str] = (),
     **options: Any,
-) -> FormulaFit:
+) -> Any:
     """Fit a formula, in which each name that is not a column is a parameter, to every row of a table.
 
     Args:
@@ -235,6 +235,9 @@ def fit_formula(
         profile: Whether to add errors from the likelihood's profile, as MINOS does.
         definitions: Functions of your own, such as "bell(u) = exp(-u^2/2)".
         options: Those of `load_dataset`, such as `target="y"`, `errors="dy"` and `density="m=60:120"`.
+
+    Returns:
+        A `FormulaFit`. With `time="t"`, the formula is differential equations, and the result a `SystemFit`.
     """
     start, bounds = start or {}, bounds or {}
 
@@ -258,6 +261,10 @@ def fit_formula(
         profile=profile,
     )
     dataset = _dataset(data, " + ".join([formula, *_texts(versus)]), options)
+    if dataset.time:
+        from symlab.study.dynamics.result import fit_system
+
+        return fit_system(formula, dataset, asked, _texts(definitions), _texts(versus))
     written = read_formula(formula, dataset, parse_definitions(_texts(definitions)))
     return fit_every_row(written, dataset, asked, _texts(versus))
 

@@ -50,6 +50,7 @@ for command in (
     skeletons.skeletons,
     fit.plot,
     models.predict,
+    models.simulate,
     models.evaluate,
     models.export,
     runs.runs,

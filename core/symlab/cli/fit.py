@@ -10,7 +10,7 @@ from symlab.cli.data import say_what_was_read, takes_data
 from symlab.cli.models import ModelPath
 from symlab.cli.options import NOISE_HELP, AsJson, Out
 from symlab.cli.output import console, errors, print_json
-from symlab.cli.results import print_comparison
+from symlab.cli.results import print_comparison, print_system
 from symlab.errors import InputError
 from symlab.tables.request import DataRequest
 
@@ -90,6 +90,13 @@ def fit(
         noise=noise, profile=profile, **{name: tuple(each or ()) for name, each in lists.items()}
     )
     dataset = load_dataset(data, formula=" + ".join([formula, *(versus or ())]))
+    if dataset.time:
+        from symlab.study.dynamics.result import fit_system
+
+        if format or figure:
+            raise InputError("--format and --figure do not go with --time. The Workbench draws the solution.")
+        say_what_was_read(dataset)
+        return print_system(fit_system(formula, dataset, options, define or (), versus or ()), out, as_json)
     written = read_formula(formula, dataset, parse_definitions(define or ()))
     unused = {name: why for name, why in dataset.left_out.items() if name not in written.columns}
     say_what_was_read(replace(dataset, left_out=unused))

@@ -70,6 +70,30 @@ def predict(
         errors.print(remark, soft_wrap=True)
 
 
+def simulate(
+    model: ModelPath,
+    start: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="NAME=VALUE", help="A state at the first time; by default as fitted. Repeatable."
+        ),
+    ] = None,
+    times: Annotated[
+        str | None, typer.Option(metavar="START:STOP:COUNT", help="By default, the span that was fitted.")
+    ] = None,
+) -> None:
+    """Integrate differential equations from `search --time` or `fit --time`, and print the solution as a CSV."""
+    import pandas as pd
+
+    from symlab.model.system import load_system
+    from symlab.study.dynamics.simulation import read_start, read_times
+    from symlab.tables.csv_out import safe_csv
+
+    system = load_system(model)
+    solution = system.simulate(read_times(times, system), read_start(start or ()))
+    sys.stdout.write(safe_csv(pd.DataFrame(solution)))
+
+
 def export(
     model: ModelPath,
     format: Annotated[str, typer.Option(metavar="|".join(FORMATS), help="What to write it as.")] = "python",
@@ -84,8 +108,12 @@ def export(
     from dataclasses import replace
 
     from symlab import export as exports
+    from symlab.export.systems import export_system
     from symlab.model.file import load_model
+    from symlab.model.system import is_system_file, load_system
 
+    if is_system_file(model):
+        return print(export_system(load_system(model), format.lower()), end="")
     loaded = load_model(model, target)
     if equation is not None:
         if equation > len(loaded.equations):

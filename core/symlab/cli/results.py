@@ -10,6 +10,7 @@ from symlab.errors import InputError
 
 if TYPE_CHECKING:
     from symlab.model import Equation, Model
+    from symlab.study.dynamics.result import SystemFit
     from symlab.study.fits.comparison import Comparison
     from symlab.study.results import Results
     from symlab.study.skeleton_run import SkeletonResults
@@ -37,6 +38,10 @@ def print_run(store: "Store", run: "Run", out: Path | None, as_json: bool) -> No
                     )
                 _print_search(results)
         return None
+    if run.kind == "dynamics":
+        from symlab.study.dynamics.run import open_system
+
+        return print_system(open_system(store, run), out, as_json)
     from symlab.study.skeleton_run import SkeletonResults
 
     found = SkeletonResults(store, run)
@@ -44,6 +49,17 @@ def print_run(store: "Store", run: "Run", out: Path | None, as_json: bool) -> No
         raise InputError(f"Run {run.id} has no merged equation to save. Use symlab skeletons --merge.")
     with _saving([found.model] if found.model else [], out):
         return print_json(found.summary()) if as_json else _print_skeletons(found)
+
+
+def print_system(fit: "SystemFit", out: Path | None, as_json: bool) -> None:
+    if out:
+        fit.system.save(out)
+        errors.print(f"Saved the equations as {out}", soft_wrap=True)
+    if not as_json:
+        return console.print(repr(fit), soft_wrap=True)
+    print_json(fit.summary())
+    for warning in fit.warnings:
+        errors.print(warning, soft_wrap=True)
 
 
 @contextmanager

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
-from symlab.cli.data import open_datasets, takes_targets
+from symlab.cli.data import open_dataset, open_datasets, takes_targets
 from symlab.cli.options import NOISE_HELP, AsJson, Out, Scheduler, Workers
 from symlab.cli.output import errors
 from symlab.cli.runs import follow_and_report
@@ -194,8 +194,14 @@ def search(
     limits = [] if max_nodes is None else [f"max_nodes={max_nodes}"]
     settings = with_assignments(settings, [*(assignments or ()), *limits])
 
-    datasets = open_datasets(data, targets, settings.template or settings.refit, settings.noise)
     store = Store()
+    if data.description.time:
+        from symlab.study.dynamics.run import start_dynamics
+
+        run_id = start_dynamics(store, open_dataset(data), settings, targets, name)
+        errors.print(f"Run {run_id}.")
+        return follow_and_report(store, run_id, out, as_json)
+    datasets = open_datasets(data, targets, settings.template or settings.refit, settings.noise)
     run_id, *_ = start_searches(
         store,
         datasets,

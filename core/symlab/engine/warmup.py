@@ -8,7 +8,9 @@ from filelock import FileLock
 from symlab.arrays import Floats
 from symlab.engine.evolve import METHODS, fit
 from symlab.engine.method import Problem
+from symlab.expression.program import Program
 from symlab.fitting.cache import cache_folder, is_compiled, ready_marker
+from symlab.fitting.integration import Integrator
 
 COMPILED_METHODS = ("refined", "classic")
 
@@ -31,6 +33,9 @@ def call_compiled_code() -> None:
         for grouped in (False, True):
             # No first guess meets this law, so every proposer has its turn.
             _fit_tiny_table(name, lambda a, b: a * np.sin(5 * b) + (3 * a * b) % 1, grouped, generations=4)
+    Integrator([Program.variable(1)]).solve(
+        np.eye(1, 2), np.ones((1, 3, 0)), np.zeros(1, np.int64), np.ones((1, 1)), 1
+    )
 
 
 def rehearse(method: str) -> None:

@@ -13,14 +13,21 @@ def export_system(system: System, format: str) -> str:
 
 
 def latex(system: System, digits: int | None = None) -> str:
-    blocks = (side.typeset(left, digits=digits).latex().splitlines()[1:-1] for left, side in system.equations.items())
+    blocks = (
+        side.typeset(left, digits=digits).latex().splitlines()[1:-1]
+        for left, side in system.equations.items()
+    )
     text = " \\\\\n".join("\n".join(lines) for lines in blocks)
     return f"\\begin{{aligned}}\n{text}\n\\end{{aligned}}"
 
 
 def _python(system: System) -> str:
     models = [Model((side,), "rate") for side in system.sides]
-    names = ["t", *(f"y[{k}]" for k in range(len(system.states))), *(f"inputs[{k}](t)" for k in range(len(system.inputs)))]
+    names = [
+        "t",
+        *(f"y[{k}]" for k in range(len(system.states))),
+        *(f"inputs[{k}](t)" for k in range(len(system.inputs))),
+    ]
     parts = [python.steps_of(model, names, f"u{k}_") for k, model in enumerate(models)]
     head = [
         "# -*- coding: utf-8 -*-",
@@ -40,4 +47,6 @@ def _python(system: System) -> str:
         f"    return np.array([{', '.join(result for _, result in parts)}])",
     ]
     imports, *helpers = python.preamble(models)
-    return "\n\n\n".join(["\n".join([*head, "", imports, "", *constants]), *helpers, "\n".join(function)]) + "\n"
+    return (
+        "\n\n\n".join(["\n".join([*head, "", imports, "", *constants]), *helpers, "\n".join(function)]) + "\n"
+    )

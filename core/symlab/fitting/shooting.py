@@ -46,7 +46,9 @@ class Trajectories:
             for part in np.array_split(np.arange(first, end), max(round((end - first) / length), 1))
         ]
         places = np.arange(max(map(len, parts)))
-        return np.array([p[np.minimum(places, len(p) - 1)] for p in parts]), np.array([places < len(p) for p in parts])
+        return np.array([p[np.minimum(places, len(p) - 1)] for p in parts]), np.array(
+            [places < len(p) for p in parts]
+        )
 
     @cached_property
     def longest(self) -> int:
@@ -67,7 +69,7 @@ class Shot:
 
 
 class Shooting:
-    """`low` and `high` bound the parameters. The starts that are `held`, by state, stay as they are in each trajectory."""
+    """`low` and `high` bound the parameters. The starting values of the states `held` are not fitted."""
 
     def __init__(
         self, integrator: Integrator, rows: Trajectories, low: Floats, high: Floats, held: Sequence[int] = ()
@@ -81,7 +83,11 @@ class Shooting:
     @np.errstate(all="ignore")
     def fit(self, guess: Shot, tolerance: float = 1e-3, rounds: int = 30, bar: float = math.inf) -> Shot:
         """Return the fit on the longest stretches that make sense. It is given up once its χ² is above the `bar`."""
-        length = max(self.rows.longest // _FIRST_STRETCHES, _SHORTEST) if guess.length == _SHORTEST else guess.length
+        length = (
+            max(self.rows.longest // _FIRST_STRETCHES, _SHORTEST)
+            if guess.length == _SHORTEST
+            else guess.length
+        )
         shot = self.descend(replace(guess, length=min(length, max(guess.length, 40))), tolerance, rounds)
         while shot.length < self.rows.longest and shot.chi2 < bar and shot.growth**1.5 < _CHAOS:
             length = shot.length * (_GROWTH if shot.growth**_GROWTH < _CHAOS else 2)
@@ -116,7 +122,9 @@ class Shooting:
                 if not chi2 < before * (1 - tolerance):
                     break
             if not (rounds and chi2 < math.inf):
-                return replace(shot, chi2=chi2, substeps=substeps, growth=math.inf if chi2 == math.inf else 1.0)
+                return replace(
+                    shot, chi2=chi2, substeps=substeps, growth=math.inf if chi2 == math.inf else 1.0
+                )
             if (finer := stretches.enough_substeps(starts, parameters, substeps)) == substeps:
                 break
             substeps, damping = finer, 1e-4
@@ -129,16 +137,26 @@ class Shooting:
         """Return the parameters' independent shifts, which of them are not determined, and the errors of each start."""
         stretches, count = _Stretches(self, shot.length), len(shot.parameters)
         starts = shot.states[stretches.rows[:, 0]]
-        gram = stretches.normal_equations(starts, shot.parameters, shot.substeps, self._sizes(shot))[0][:, :-1, :-1]
+        gram = stretches.normal_equations(starts, shot.parameters, shot.substeps, self._sizes(shot))[0][
+            :, :-1, :-1
+        ]
         own = len(starts[0])
         gram[:, own + np.flatnonzero(is_fixed)] = gram[:, :, own + np.flatnonzero(is_fixed)] = 0.0
-        inverses = np.array([shifts.T @ shifts for shifts, _ in (shifts_from(each[:own, :own], True) for each in gram)])
+        inverses = np.array(
+            [shifts.T @ shifts for shifts, _ in (shifts_from(each[:own, :own], True) for each in gram)]
+        )
         links = inverses @ gram[:, :own, own:]
         information = (gram[:, own:, own:] - gram[:, own:, :own] @ links).sum(axis=0)
         # What is left of a parameter's information once the starts have taken theirs may be mere rounding.
         is_idle = information.diagonal() < 1e-9 * gram[:, own:, own:].sum(axis=0).diagonal()
-        shifts, loose = shifts_from(information * np.outer(~is_idle, ~is_idle)) if count else (np.empty((0, 0)), is_idle)
-        return shifts, loose & ~is_fixed, np.sqrt(inverses.diagonal(axis1=1, axis2=2) + ((links @ shifts.T) ** 2).sum(axis=2))
+        shifts, loose = (
+            shifts_from(information * np.outer(~is_idle, ~is_idle)) if count else (np.empty((0, 0)), is_idle)
+        )
+        return (
+            shifts,
+            loose & ~is_fixed,
+            np.sqrt(inverses.diagonal(axis1=1, axis2=2) + ((links @ shifts.T) ** 2).sum(axis=2)),
+        )
 
     def _sizes(self, shot: Shot) -> Floats:
         spread = np.nan_to_num(np.abs(shot.states).mean(axis=0), posinf=0.0)
@@ -151,9 +169,14 @@ class _Stretches:
         self.rows, self.counts = data.stretches(length)
         halves = np.repeat(2 * self.rows, 2, axis=1)[:, :-1] + np.arange(2 * self.rows.shape[1] - 1) % 2
         self._times, self._inputs = data.times[self.rows], data.inputs[halves]
-        self._measured, self._weights = data.measured[self.rows], data.weights[self.rows] * self.counts[:, :, None]
+        self._measured, self._weights = (
+            data.measured[self.rows],
+            data.weights[self.rows] * self.counts[:, :, None],
+        )
         self._is_free = np.ones((len(self.rows), data.measured.shape[1]))
-        self._is_free[np.ix_(np.isin(self.rows[:, 0], data.bounds), shooting.held)] = 0.0
+        self._is_free[
+            np.ix_(np.flatnonzero(np.isin(self.rows[:, 0], data.bounds)), np.array(shooting.held, int))
+        ] = 0.0
 
     def solve(self, starts: Floats, parameters: Floats, substeps: int) -> Floats:
         begins = np.hstack([starts, np.tile(parameters, (len(starts), 1))])
@@ -183,20 +206,32 @@ class _Stretches:
         end = min(int(np.isfinite(fine[failing]).all(axis=1).sum()) + 3, fine.shape[1])
         begin = np.r_[starts[failing], parameters][None]
         times, inputs = self._times[:, :end], self._inputs[:, : 2 * end - 1]
-        return end < 12 and bool(np.isfinite(self._integrator.solve(times, inputs, np.array([failing]), begin, MOST_SUBSTEPS)).all())
+        return end < 12 and bool(
+            np.isfinite(
+                self._integrator.solve(times, inputs, np.array([failing]), begin, MOST_SUBSTEPS)
+            ).all()
+        )
 
-    def normal_equations(self, starts: Floats, parameters: Floats, substeps: int, sizes: Floats) -> tuple[Floats, float]:
+    def normal_equations(
+        self, starts: Floats, parameters: Floats, substeps: int, sizes: Floats
+    ) -> tuple[Floats, float]:
         """Return each stretch's Gram matrix of the slopes by its start and the parameters, and last the residuals.
 
         Also return how many times a change of a start grows.
         """
         count, own = starts.shape
         nudges = _NUDGE * np.r_[sizes, np.where(parameters, np.abs(parameters), 1e-2)]
-        begins = np.hstack([starts, np.tile(parameters, (count, 1))])[:, None] + np.vstack([np.diag(nudges), 0 * nudges])
+        begins = np.hstack([starts, np.tile(parameters, (count, 1))])[:, None] + np.vstack(
+            [np.diag(nudges), 0 * nudges]
+        )
         lanes = np.repeat(np.arange(count), len(nudges) + 1)
-        found = self._integrator.solve(self._times, self._inputs, lanes, begins.reshape(len(lanes), -1), substeps)
+        found = self._integrator.solve(
+            self._times, self._inputs, lanes, begins.reshape(len(lanes), -1), substeps
+        )
         found = found.reshape(count, len(nudges) + 1, -1, own)
-        found[:, :-1] = np.nan_to_num((found[:, :-1] - found[:, -1:]) / nudges[:, None, None], posinf=0.0, neginf=0.0)
+        found[:, :-1] = np.nan_to_num(
+            (found[:, :-1] - found[:, -1:]) / nudges[:, None, None], posinf=0.0, neginf=0.0
+        )
         growth = np.median(np.abs(found[:, :own] * (sizes[:, None, None] / sizes)).max(axis=(1, 2, 3)))
         found[:, :own] *= self._is_free[:, :, None, None]
         found[:, -1] = self._measured - found[:, -1]

@@ -7,6 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from symlab.errors import InputError
+from symlab.model import system
 from symlab.model.format import (
     FORMAT,
     MAX_BYTES,
@@ -38,6 +39,8 @@ _SEVERAL = "symlab-models"
 def models_from_text(text: str | bytes, name: str = "The file") -> list[Model]:
     """Return the model of each target in a file's text or bytes; `name` stands for the file in messages."""
     parts = [text]
+    if system.FORMAT in str(text[:200]):
+        raise InputError(f"{name} holds differential equations. Use symlab simulate, or symlab.load_system.")
     with suppress(ValueError, RecursionError, LookupError, TypeError):
         if len(text) <= MAX_BYTES and (document := json.loads(text))["format"] == _SEVERAL:
             parts = [json.dumps(part) for part in document["models"]] or parts
@@ -72,7 +75,7 @@ def load_models(path: str | os.PathLike[str]) -> list[Model]:
 def is_model_file(path: str | os.PathLike[str]) -> bool:
     """Return whether a file says that it holds symlab's models, of any release."""
     with suppress(ValueError, RecursionError, LookupError, TypeError):
-        return json.loads(_read(path))["format"] in (FORMAT, _SEVERAL)
+        return json.loads(_read(path))["format"] in (FORMAT, _SEVERAL, system.FORMAT)
     return False
 
 

@@ -14,13 +14,11 @@ from pydantic import TypeAdapter, ValidationError
 from symlab import __version__
 from symlab.arrays import Floats
 from symlab.errors import InputError
-from symlab.expression.program import Program
 from symlab.model.equation import Equation
 from symlab.model.parameters import Parameter
 from symlab.names import quoted
 
 FORMAT, VERSION = "symlab-system", 1
-MOST_TIMES = 1_000_000
 _MOST_EVALUATIONS, _MOST_BYTES = 150_000, 20_000_000
 
 
@@ -64,21 +62,32 @@ class System:
         return "; ".join(self.statements(6))
 
     def simulate(self, times: Any, start: Mapping[str, float] | None = None) -> dict[str, Floats]:
-        """Return each state at these rising times. A state without a `start` at the first of them has its fitted one."""
+        """Return each state at these times. `start` has values at the first time, in place of the fitted ones."""
         from scipy.integrate import solve_ivp
 
-        times, known = np.asarray(times, dtype=np.float64), dict(zip(self.states, self.pieces[0].start, strict=True))
+        times, known = (
+            np.asarray(times, dtype=np.float64),
+            dict(zip(self.states, self.pieces[0].start, strict=True)),
+        )
         if self.inputs:
-            raise InputError(f"These equations are driven by {quoted(self.inputs)}. Use their Python export with that.")
+            raise InputError(
+                f"These equations are driven by {quoted(self.inputs)}. Use their Python export with that."
+            )
         if strays := [name for name in start or () if name not in known]:
             raise InputError(f"There is no state {quoted(strays)}. The states are {quoted(self.states)}.")
+        if not np.isfinite(np.r_[times, list((start or {}).values())]).all() or len(times) < 2:
+            raise InputError("A simulation needs finite starting values, and at least two finite times.")
         calls = iter(range(_MOST_EVALUATIONS))
 
         def rates(time: float, state: Floats) -> Floats:
             found = np.concatenate([side.program.evaluate(np.r_[time, state][None]) for side in self.sides])
             if not np.isfinite(found).all() or next(calls, None) is None:
-                cause = "changes too fast to follow" if np.isfinite(found).all() else "blows up or has no value"
-                raise InputError(f"The solution {cause} near {self.time} = {time:.6g}. End the times before that.")
+                cause = (
+                    "changes too fast to follow" if np.isfinite(found).all() else "blows up or has no value"
+                )
+                raise InputError(
+                    f"The solution {cause} near {self.time} = {time:.6g}. End the times before that."
+                )
             return found
 
         first = np.array(list((known | dict(start or {})).values()))
@@ -91,7 +100,8 @@ class System:
     def to_text(self) -> str:
         from symlab.model.format import equation_to_json
 
-        sides, own = list(map(equation_to_json, self.sides)), vars(self) | {"sides": []}
+        sides = list(map(equation_to_json, self.sides))
+        own: dict[str, Any] = vars(self) | {"sides": []}
         head = {"format": FORMAT, "version": VERSION, "symlab": __version__}
         return json.dumps(head | asdict(_Stored(**own)) | {"sides": sides}, allow_nan=False) + "\n"
 
@@ -120,11 +130,6 @@ def formula_text(side: Equation, digits: int | None = None, symbols: bool = Fals
     return re.sub(r"`(\w+'+)`", r"\1", side.formula(digits, symbols=symbols))
 
 
-def rate_of(state: str, columns: tuple[str, ...]) -> Equation:
-    """Return the side which says that x' is the rate of x."""
-    return Equation(Program.variable(columns.index(f"{state}'")), columns)
-
-
 def is_system_file(path: str | os.PathLike[str]) -> bool:
     try:
         with Path(path).expanduser().open("rb") as file:
@@ -136,7 +141,9 @@ def is_system_file(path: str | os.PathLike[str]) -> bool:
 def load_system(path: str | os.PathLike[str]) -> System:
     """Return the differential equations in a file that `--out` wrote with `--time`."""
     if not is_system_file(path):
-        raise InputError(f'"{path}" holds no differential equations. They come from search or fit with --time.')
+        raise InputError(
+            f'"{path}" holds no differential equations. They come from search or fit with --time.'
+        )
     with Path(path).expanduser().open("rb") as file:
         return system_from_text(file.read(_MOST_BYTES), str(path))
 
@@ -153,7 +160,8 @@ def system_from_text(text: str | bytes, name: str = "The system") -> System:
         raise
     except (ValueError, LookupError, TypeError, RecursionError, ValidationError):
         raise InputError(f"{name} is damaged.") from None
-    system = System(**vars(stored) | {"sides": tuple(map(equation_from_json, stored.sides))})
+    fields: dict[str, Any] = vars(stored) | {"sides": tuple(map(equation_from_json, stored.sides))}
+    system = System(**fields)
     sizes = {len(system.sides), len(system.states), *(len(piece.start) for piece in system.pieces)}
     columns = (system.time, *system.states, *system.inputs)
     if len(sizes) > 1 or not system.pieces or any(side.columns != columns for side in system.sides):

@@ -29,6 +29,8 @@ class Showcase:
         return load_dataset(DataRequest((self.name,), description=self.description))
 
     def settings(self) -> Settings:
+        if self.description.time:
+            return load_preset()
         return load_preset().with_changes(folds=_FOLDS, ranges={"generations": _GENERATIONS}, **self.known)
 
     def start(self, store: Store) -> str:
@@ -73,5 +75,12 @@ EXAMPLES = (
         r"F = -4.2\,x - 0.6\,v^3",
         Description(target="F", unit=("x=m", "v=m/s", "F=N")),
         {"template": "-k*x + ?(v)"},
+    ),
+    Showcase(
+        "pendulum",
+        "A law of motion",
+        "Only the angle of a swing was recorded. The search finds its differential equation.",
+        r"\theta'' = -9.8\sin\theta - 0.3\,\theta'",
+        Description(time="t", unit=("t=s",)),
     ),
 )

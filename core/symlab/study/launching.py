@@ -4,6 +4,7 @@ import time
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import takewhile
+from typing import Any
 
 from symlab.engine.evolve import find_method
 from symlab.engine.refined.knowledge import read_knowledge
@@ -11,6 +12,7 @@ from symlab.engine.refined.settings import REFINED
 from symlab.errors import InputError
 from symlab.expression.parser import parse_definitions
 from symlab.model import Equation
+from symlab.study.dynamics.run import open_system, start_dynamics
 from symlab.study.execution import control
 from symlab.study.execution.refitting import read_refit
 from symlab.study.fits.columns import read_formula
@@ -120,6 +122,9 @@ def start_searches(
     asked_at: float | None = None,
 ) -> list[str]:
     """As `start_search`, for the datasets that `load_targets` gives."""
+    if datasets[0].time:
+        named = datasets[0].request.description.target
+        return [start_dynamics(store, datasets[0], settings, [datasets[0].target] * bool(named), name)]
     asked_at = asked_at or time.monotonic()
     run_ids = store_searches(store, datasets, settings, name)
     seconds = (time.monotonic() - asked_at) / len(run_ids)
@@ -128,7 +133,7 @@ def start_searches(
     return run_ids
 
 
-def run_search(dataset: Dataset, settings: Settings, name: str = "", workers: int | None = None) -> Results:
+def run_search(dataset: Dataset, settings: Settings, name: str = "", workers: int | None = None) -> Any:
     """Run a stored search to its end. Ctrl-C stops it, and it can be resumed.
 
     Args:
@@ -139,12 +144,12 @@ def run_search(dataset: Dataset, settings: Settings, name: str = "", workers: in
 
     Returns:
         Its `model`, `equations`, `front`, `rivals` and `warnings`, its `validation` and `test` scores, and
-        `linear`, the scores of a linear regression on the same rows.
+        `linear`, the scores of a linear regression on the same rows. If the dataset has a time, a `SystemFit` instead.
     """
     store = Store()
     run_id = start_search(store, dataset, settings, name, workers)
     try:
-        return Results(store, control.wait(store, run_id))
+        return (open_system if dataset.time else Results)(store, control.wait(store, run_id))
     except KeyboardInterrupt:
         control.stop(store, run_id)
         raise

@@ -31,11 +31,20 @@ def _spring(rng: np.random.Generator) -> dict[str, Any]:
     return {"x": x, "v": v, "F": rng.normal(-4.2 * x - 0.6 * v**3, 0.15)}
 
 
+def _pendulum(rng: np.random.Generator) -> dict[str, Any]:
+    from scipy.integrate import odeint
+
+    t = np.linspace(0, 12, 240)
+    theta = odeint(lambda y, _: (y[1], -9.8 * np.sin(y[0]) - 0.3 * y[1]), (2.6, 0), t)[:, 0]
+    return {"t": t, "theta": rng.normal(theta, 0.03)}
+
+
 EXAMPLE_TABLES: dict[str, Callable[[np.random.Generator], dict[str, Any]]] = {
     "orbits": _orbits,
     "spectrum": _spectrum,
     "discharges": _discharges,
     "spring": _spring,
+    "pendulum": _pendulum,
 }
 
 

@@ -72,7 +72,11 @@ def overview(dataset: Dataset) -> str:
     parts = [counted(len(dataset.frame), "row"), counted(len(dataset.features), "feature")]
     parts.append(f'target "{dataset.target}"')
     if dataset.time:
-        traces = [name for name in dataset.frame if name in (*dataset.features, dataset.target) and name != dataset.time]
+        traces = [
+            name
+            for name in dataset.frame
+            if name in (*dataset.features, dataset.target) and name != dataset.time
+        ]
         parts[1:] = [f'traces of {quoted(traces, 8)} in "{dataset.time}"']
     elif dataset.classes:
         sizes = (

@@ -55,6 +55,11 @@ class Form:
         with suppress(ValueError, TypeError, RecursionError):
             self._edits = dict(json.loads(address.get(name) or "{}")) if in_address else {}
 
+    @staticmethod
+    def query(name: str, /, **fields: object) -> dict[str, str]:
+        """Return the part of a link that fills in these fields of the form `name`."""
+        return {name: json.dumps(fields, separators=(",", ":"), ensure_ascii=False, sort_keys=True)}
+
     def check(self) -> None:
         """Raise an error that names every control whose value is invalid."""
         if self.problems:
@@ -102,9 +107,11 @@ class Form:
         self._kept(field, "" if default is None else number_text(default), draw)
         return value
 
-    def slider(self, field: str, label: str, default: float, low: float, high: float, step: float) -> float:
+    def slider(
+        self, field: str, label: str, default: float, low: float, high: float, step: float, **look: Any
+    ) -> float:
         def draw(shown: float, key: str) -> float:
-            return st.slider(label, low, high, min(max(shown, low), high), step, key=key)
+            return st.slider(label, low, high, min(max(shown, low), high), step, key=key, **look)
 
         return self._kept(field, default, draw, (low, high))
 
@@ -142,7 +149,7 @@ class Form:
         else:
             self._edits[field] = value
         if self.in_address:
-            text = json.dumps(self._edits, separators=(",", ":"), ensure_ascii=False, sort_keys=True)
+            text = self.query(self.name, **self._edits)[self.name]
             address.write(self.name, text if self._edits else None)
         return value
 

@@ -25,7 +25,7 @@ def show_heading(title: str, kind: str = "search", run_in_address: bool = True) 
     entries = {entry.id: entry for entry in catalog.listed()}
     entries.setdefault(dataset_id, catalog.entry(dataset_id))
     datasets = {id: _dataset_title(entry) for id, entry in entries.items()}
-    runs = {other.id: session.run_title(other) for other in session.store().runs(kind)}
+    runs = {other.id: session.run_title(other) for other in session.runs_of(kind)}
     words, left, right = st.columns([3.4, 4, 4], vertical_alignment="bottom")
     words.title(title, anchor=False)
     with left:
@@ -55,6 +55,9 @@ def open_results(run: Run | None) -> Results:
             f"No search has run yet on this dataset.{other}", "Launch one, and its results appear here."
         )
         st.stop()
+    if run.kind == "dynamics":
+        _show_dynamics(run)
+        st.stop()
     try:
         found = session.results(run)
     except NoResults:
@@ -68,3 +71,12 @@ def open_results(run: Run | None) -> Results:
             live.run_buttons(run)
         live.rerun_when_ended(run)
     return found
+
+
+def _show_dynamics(run: Run) -> None:
+    from symlab.ui.dynamics.system_view import show_found_system
+
+    if run.state == "finished":
+        return show_found_system(run)
+    live.run_buttons(run)
+    live.follow(run)

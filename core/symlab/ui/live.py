@@ -50,6 +50,12 @@ def follow(
         now = session.as_it_stands(run)
         if run.active and (now is None or (until_first_fit and now.fits_done > run.fits_done)):
             st.rerun()
+        if run.kind != "search":
+            now = now or run
+            (st.error if now.state == "failed" else st.info)(
+                plain(now.message or f"This run is {now.state}.")
+            )
+            return
         search = Search(session.store(), now or run)
         search.dataset = session.load_kept(run.dataset)
         state = progress(search)

@@ -56,7 +56,7 @@ def _take_run_from_address() -> None:
     except UnknownRun:
         note_gone("run", run_id)
         return
-    st.session_state[f"run-{run.kind}"] = run.id
+    st.session_state[f"run-{_family(run.kind)}"] = run.id
     if address.is_link():
         st.session_state["linked-run"] = run.id
         use_dataset(run.dataset)
@@ -169,6 +169,13 @@ def dataset() -> "Dataset":
     return load_kept(dataset_id())
 
 
+def shows_traces() -> bool:
+    """Return whether the current dataset has a time, and the address names no equation from elsewhere."""
+    with suppress(InputError):
+        return bool(dataset().time) and not {"model", "trial", "paper"} & set(st.query_params)
+    return False
+
+
 def use_dataset(dataset_id: str) -> None:
     """Make a kept dataset the one that this tab's pages use."""
     address.write("data", dataset_id)
@@ -208,10 +215,19 @@ def as_it_stands(run: Run) -> Run | None:
     return next((other for other in store().active_runs() if other.id == run.id), None)
 
 
+def _family(kind: str) -> str:
+    """A search for differential equations is shown wherever a search is."""
+    return "search" if kind == "dynamics" else kind
+
+
+def runs_of(kind: str) -> list[Run]:
+    return [run for run in store().runs() if _family(run.kind) == kind]
+
+
 def current_run(kind: str = "search") -> Run | None:
     """Return the run on the current dataset that this tab last looked at, else the newest on it."""
     current = dataset_id()
-    runs = [run for run in store().runs(kind) if run.dataset == current]
+    runs = [run for run in runs_of(kind) if run.dataset == current]
     last = st.session_state.get(f"run-{kind}")
     return next((run for run in runs if run.id == last), runs[0] if runs else None)
 
@@ -219,7 +235,7 @@ def current_run(kind: str = "search") -> Run | None:
 def use_run(run_id: str) -> None:
     """Make a run, and its dataset, the ones that this tab's pages show."""
     run = store().run(run_id)
-    st.session_state[f"run-{run.kind}"] = run_id
+    st.session_state[f"run-{_family(run.kind)}"] = run_id
     use_dataset(run.dataset)
 
 

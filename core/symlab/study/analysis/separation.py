@@ -73,7 +73,9 @@ class Separation:
         """Return the highest threshold that keeps this share of the signal."""
         thresholds, kept, _ = self.curve
         return float(
-            np.nextafter(thresholds[min(int(np.searchsorted(kept, efficiency - 1e-12)), len(kept) - 1)], -np.inf)
+            np.nextafter(
+                thresholds[min(int(np.searchsorted(kept, efficiency - 1e-12)), len(kept) - 1)], -np.inf
+            )
         )
 
     def points(self) -> tuple[Floats, Floats]:

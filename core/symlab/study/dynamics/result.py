@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from symlab.arrays import Floats, Ints
+from symlab.errors import InputError
 from symlab.expression.parser import parse_definitions
 from symlab.fitting.covariance import covariance_from
 from symlab.fitting.formulas.constraint import Constraint
@@ -23,10 +24,6 @@ from symlab.names import quoted
 from symlab.study.dynamics.fit import Dynamics, best_shot, read_system
 from symlab.study.dynamics.traces import FINEST, Traces
 from symlab.study.fits.options import FitOptions
-from symlab.errors import InputError
-from symlab.study.dynamics.run import system_of
-from symlab.study.storage.store import Run, Store
-from symlab.tables import catalog
 from symlab.tables.dataset import Dataset
 
 _POINTS_OF_A_CURVE = 600
@@ -34,15 +31,25 @@ _POINTS_OF_A_CURVE = 600
 _EXACT = 30 * FINEST
 
 
-def fit_system(text: str, dataset: Dataset, options: FitOptions, definitions: Sequence[str] = ()) -> "SystemFit":
+def fit_system(
+    text: str,
+    dataset: Dataset,
+    options: FitOptions,
+    definitions: Sequence[str] = (),
+    versus: Sequence[str] = (),
+) -> "SystemFit":
     """Fit typed equations to every row of a dataset that has a time."""
+    if versus or options.quantity or options.profile:
+        raise InputError("--versus, --quantity and --profile do not go with --time.")
     traces, constraints = Traces.of(dataset, options.noise), options.constraints()
     dynamics = read_system(text, traces, parse_definitions(definitions))
     return finished(dynamics, traces, best_shot(dynamics, traces, constraints), constraints)
 
 
 @np.errstate(all="ignore")
-def finished(dynamics: Dynamics, traces: Traces, shot: Shot, constraints: Mapping[str, Constraint]) -> "SystemFit":
+def finished(
+    dynamics: Dynamics, traces: Traces, shot: Shot, constraints: Mapping[str, Constraint]
+) -> "SystemFit":
     """Refit under the noise that the solution leaves, and return the system with its errors.
 
     Where neighbouring residuals agree, the rows count as fewer, by Bartlett's factor (1 + ρ)/(1 - ρ).
@@ -55,30 +62,59 @@ def finished(dynamics: Dynamics, traces: Traces, shot: Shot, constraints: Mappin
         for place in measured:
             rows, curve = traces.measurements(dynamics.states[place]), shot.states[:, place]
             sigma = _noise(traces, dynamics.states[place], curve, count).sigma(rows, curve)
-            weights[:, place] = 1 / np.maximum(sigma, max(FINEST * rows.y.std(), 0.01 * float(np.median(sigma))))
+            weights[:, place] = 1 / np.maximum(
+                sigma, max(FINEST * rows.y.std(), 0.01 * float(np.median(sigma)))
+            )
         shot = min(shooting.descend(shot, 1e-8), replace(shot, chi2=1e300), key=lambda each: each.chi2)
     pulls = ((shooting.rows.measured - shot.states) * weights)[:, measured]
     linked = np.nan_to_num((pulls[1:] * pulls[:-1]).sum(axis=0) / (pulls**2).sum(axis=0)).max()
-    widening = math.sqrt((1 + min(linked, 0.98)) / (1 - min(linked, 0.98))) if linked > 2.5 / math.sqrt(len(pulls)) else 1.0
+    widening = (
+        math.sqrt((1 + min(linked, 0.98)) / (1 - min(linked, 0.98)))
+        if linked > 2.5 / math.sqrt(len(pulls))
+        else 1.0
+    )
     widening *= math.sqrt(max((pulls**2).sum() / max(pulls.size - count * len(measured), 1), 1.0))
-    is_fixed = np.array([constraints.get(name, Constraint()).low == constraints.get(name, Constraint()).high for name in dynamics.names], dtype=bool)
+    is_fixed = np.array(
+        [
+            constraints.get(name, Constraint()).low == constraints.get(name, Constraint()).high
+            for name in dynamics.names
+        ],
+        dtype=bool,
+    )
     shifts, loose, of_starts = shooting.errors(shot, is_fixed)
-    spread, values = covariance_from(widening * shifts, loose), dict(zip(dynamics.names, shot.parameters.tolist(), strict=True))
+    spread, values = (
+        covariance_from(widening * shifts, loose),
+        dict(zip(dynamics.names, shot.parameters.tolist(), strict=True)),
+    )
     errors = [math.sqrt(each) if each < math.inf else None for each in spread.diagonal()]
-    parameters = {name: Parameter(values[name], error) for name, error in zip(dynamics.names, errors, strict=True)}
+    parameters = {
+        name: Parameter(values[name], error) for name, error in zip(dynamics.names, errors, strict=True)
+    }
     pieces = []
     for rows, own in zip(firsts, of_starts, strict=True):
         label = traces.labels[int(np.searchsorted(traces.bounds, rows[0], "right")) - 1]
-        pieces.append(Piece(label, *traces.times[rows[[0, -1]]].tolist(), tuple(shot.states[rows[0]].tolist())))
+        pieces.append(
+            Piece(
+                label,
+                traces.times[rows[0]].item(),
+                traces.times[rows[-1]].item(),
+                tuple(shot.states[rows[0]].tolist()),
+            )
+        )
         for state, value, error in zip(dynamics.states, pieces[-1].start, own.tolist(), strict=True):
             is_known = not loose.any() or state in traces.columns
-            parameters.setdefault(f"{state}(0){f'[{label}]' * bool(label)}", Parameter(value, widening * error if is_known else None))
+            parameters.setdefault(
+                f"{state}(0){f'[{label}]' * bool(label)}",
+                Parameter(value, widening * error if is_known else None),
+            )
     sides = []
     for formula in (dynamics.formula(traces.time, place) for place in range(len(dynamics.states))):
         program, positions = formula.write_out(values, {})
         named = Parameters.unfitted(program, {name: places for name, places in positions.items() if places})
         sides.append(Equation(program, formula.columns, None, named, definitions=formula.definitions))
-    units = {name: unit for name, column in traces.columns.items() if (unit := traces.dataset.units.get(column))}
+    units = {
+        name: unit for name, column in traces.columns.items() if (unit := traces.dataset.units.get(column))
+    }
     covariance = tuple(tuple(c if c < math.inf else None for c in row) for row in spread.tolist())
     record = {"noise": traces.noise, "substeps": shot.substeps, "fitted": count, "widening": widening}
     parts = tuple(sides), parameters, covariance, tuple(pieces), units, record
@@ -90,13 +126,17 @@ def value_text(parameter: Parameter) -> str:
     value, error = parameter
     if not error:
         return f"{value:.6g}" + (" (not determined)" if error is None else " (fixed)")
-    figures = min(max(math.floor(math.log10(abs(value) or error)) - math.floor(math.log10(error)), -1) + 2, 15)
+    figures = min(
+        max(math.floor(math.log10(abs(value) or error)) - math.floor(math.log10(error)), -1) + 2, 15
+    )
     return f"{value:#.{figures}g} ± {error:#.2g}".replace(". ", " ").removesuffix(".")
 
 
 def _noise(traces: Traces, name: str, curve: Floats, count: int) -> Likelihood:
     measured = traces.measurements(name)
-    return survey_around(measured, curve, count, traces.noise).noise.sized_to(measured, curve, len(curve) - count)
+    return survey_around(measured, curve, count, traces.noise).noise.sized_to(
+        measured, curve, len(curve) - count
+    )
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -133,7 +173,9 @@ class SystemFit:
         inputs = [np.interp(places, halves, traces.smooth(name, halves=True)) for name in system.inputs]
         times = np.interp(places[::2], rows, traces.times[rows])
         known, start = np.reshape(inputs, (len(inputs), len(places))).T[None], np.array([piece.start])
-        return times, self._integrator.solve(times[None], known, np.zeros(1, np.int64), start, system.provenance["substeps"])[0]
+        return times, self._integrator.solve(
+            times[None], known, np.zeros(1, np.int64), start, system.provenance["substeps"]
+        )[0]
 
     @cached_property
     def _integrator(self) -> Integrator:
@@ -142,7 +184,13 @@ class SystemFit:
     @cached_property
     def predicted(self) -> dict[str, Floats]:
         """Each state on each row of the traces."""
-        return dict(zip(self.system.states, np.vstack([self.solution(p)[1] for p in self.system.pieces]).T, strict=True))
+        return dict(
+            zip(
+                self.system.states,
+                np.vstack([self.solution(p)[1] for p in self.system.pieces]).T,
+                strict=True,
+            )
+        )
 
     @cached_property
     def noises(self) -> dict[str, Likelihood]:
@@ -161,11 +209,16 @@ class SystemFit:
             measured, curve = self.traces.measurements(name), self.predicted[name]
             if np.abs(measured.y - curve).max() < _EXACT * measured.y.std():
                 continue
-            if noise.is_known and (chance := noise.p_value(measured, curve, max(len(curve) - count, 1))) < REJECTED_BELOW:
+            if (
+                noise.is_known
+                and (chance := noise.p_value(measured, curve, max(len(curve) - count, 1))) < REJECTED_BELOW
+            ):
                 said.append(f'χ² rejects these equations for "{name}" (p = {chance:.2g}).')
             elif not diagnose(noise, measured, curve, None, count, None).is_clean:
                 share = np.sqrt(np.mean((measured.y - curve) ** 2)) / measured.y.std()
-                said.append(f'The solution misses "{name}" by {share:.2g} of its spread, and the residuals show a pattern.')
+                said.append(
+                    f'The solution misses "{name}" by {share:.2g} of its spread, and the residuals show a pattern.'
+                )
         if loose := [name for name, (_, error) in self.parameters.items() if error is None]:
             said.append(f"The data do not determine {quoted(loose)}. Fix one of them.")
         return said
@@ -177,17 +230,24 @@ class SystemFit:
     def remarks(self) -> list[str]:
         """Return a sentence for each other thing to know about the fit."""
         system, said = self.system, self.warnings[1:]
-        said += [f'The noise of "{name}" is {noise.describe(system.units.get(name, ""))}.' for name, noise in self.noises.items()]
+        said += [
+            f'The noise of "{name}" is {noise.describe(system.units.get(name, ""))}.'
+            for name, noise in self.noises.items()
+        ]
         if len(system.pieces) > len(self.traces.labels):
             said.append(
-                f"Tiny changes of the start grow too fast to follow, as in chaos, so the solution starts anew in each of "
+                f"Tiny changes of the start grow quickly, as in chaos, so the solution starts anew in each of "
                 f"{len(system.pieces)} stretches."
             )
         if (widening := system.provenance["widening"]) > 1.1:
-            said.append(f"The errors are enlarged {widening:.2g} times, since the residuals are not those of the noise.")
+            said.append(
+                f"The errors are enlarged {widening:.2g} times, since the residuals are not those of the noise."
+            )
         if test := system.provenance.get("test"):
             figures = ", ".join(f'{each:.3g} in "{name}"' for name, each in test["rmse"].items())
-            said.append(f"On {test['label']}, the solution has an RMSE of {figures}. The last fit then used every row.")
+            said.append(
+                f"On {test['label']}, the solution has an RMSE of {figures}. The last fit then used every row."
+            )
         return said
 
     def summary(self) -> dict[str, Any]:
@@ -198,7 +258,9 @@ class SystemFit:
             "warnings": self.warnings,
             "time": self.system.time,
             "formula": "; ".join(self.system.statements(symbols=True)),
-            "equations": [{"target": left, "formula": formula_text(side), "nodes": side.nodes} for left, side in sides],
+            "equations": [
+                {"target": left, "formula": formula_text(side), "nodes": side.nodes} for left, side in sides
+            ],
             "parameters": {name: each._asdict() for name, each in self.parameters.items()},
             "covariance": self.system.covariance,
             "test": self.system.provenance.get("test"),
@@ -208,12 +270,11 @@ class SystemFit:
     def __repr__(self) -> str:
         width = max(map(len, self.parameters))
         table = "\n".join(f"{name:>{width}}  {value_text(each)}" for name, each in self.parameters.items())
-        lines = [self.verdict, "", *self.system.statements(6), "", "As " + "; ".join(self.system.statements(symbols=True))]
+        lines = [
+            self.verdict,
+            "",
+            *self.system.statements(6),
+            "",
+            "As " + "; ".join(self.system.statements(symbols=True)),
+        ]
         return "\n".join([*lines, table, "", *self.remarks()])
-
-
-def open_system(store: Store, run: Run) -> SystemFit:
-    """Return what a stored run has found."""
-    if (system := system_of(store, run)) is None:
-        raise InputError(run.message if run.state == "failed" else f"Run {run.id} is {run.state}, and has no equations.")
-    return SystemFit(system, Traces.of(catalog.load(run.dataset), system.provenance["noise"]))

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 from scipy.interpolate import BSpline, make_interp_spline
@@ -13,11 +14,11 @@ from symlab.errors import InputError
 from symlab.fitting.shooting import Trajectories
 from symlab.likelihoods import Measurements
 from symlab.likelihoods.choice import survey_noise
-from symlab.names import split_name
+from symlab.names import quoted, split_name
 from symlab.tables.dataset import Dataset
 from symlab.tables.groups import group_rows
 
-FEWEST_ROWS, MOST_ROWS = 8, 50_000
+FEWEST_ROWS, MOST_ROWS, MOST_STATES = 8, 50_000, 12
 _DEGREE, _PENALISED_DIFFERENCE, _ROWS_OF_A_SPLINE, _OVERLAP = 5, 3, 300, 40
 # A trace with less noise than this share of its spread is interpolated. No σ counts as less than the second share.
 _CLEAN, FINEST = 3e-4, 1e-6
@@ -44,7 +45,9 @@ class Traces:
         bounds = np.r_[0, np.flatnonzero(np.diff(numbers[rows])) + 1, len(rows)]
         traces = cls(dataset, rows, bounds, tuple(groups.names) if groups else ("",), noise)
         if len(rows) > MOST_ROWS:
-            raise InputError(f"Differential equations take at most {MOST_ROWS:,} rows, not {len(rows):,}. Cut some.")
+            raise InputError(
+                f"Differential equations take at most {MOST_ROWS:,} rows, not {len(rows):,}. Cut some."
+            )
         for label, part in zip(traces.labels, traces.parts, strict=True):
             times, name = traces.times[part], f'The trajectory "{label}"' if label else "The trace"
             if len(times) < FEWEST_ROWS:
@@ -60,7 +63,14 @@ class Traces:
     def columns(self) -> dict[str, str]:
         """The dataset's column for each name: the time first, then the others in the table's order."""
         data = self.dataset
-        full = [data.time, *(c for c in data.frame if c in (*data.features, data.target) and c not in (data.time, data.group))]
+        full = [
+            data.time,
+            *(
+                c
+                for c in data.frame
+                if c in (*data.features, data.target) and c not in (data.time, data.group)
+            ),
+        ]
         bare = [split_name(name)[0] for name in full]
         return dict(zip(bare if len(set(bare)) == len(bare) else full, full, strict=True))
 
@@ -71,6 +81,14 @@ class Traces:
     @property
     def names(self) -> list[str]:
         return list(self.columns)[1:]
+
+    def states(self, targets: Sequence[str]) -> list[str]:
+        """Return the names of the columns that are to get equations: the `targets`, or else all."""
+        bare = {column: name for name, column in self.columns.items()}
+        states = [bare.get(name, name) for name in targets] or self.names
+        if len(states) > MOST_STATES or set(states) - set(self.names):
+            raise InputError(f"Name at most {MOST_STATES} of {quoted(self.names)} as the states (--target).")
+        return states
 
     @cached_property
     def times(self) -> Floats:
@@ -86,12 +104,17 @@ class Traces:
     def measurements(self, name: str) -> Measurements:
         data, column = self.dataset, self.columns[name]
         errors = data.errors if column == data.target else data.feature_errors.get(column)
-        inputs = {self.time: self.times, "trajectory": np.repeat(np.arange(len(self.labels)), np.diff(self.bounds)) + 0.0}
+        inputs: dict[str, Any] = {
+            self.time: self.times,
+            "trajectory": np.repeat(np.arange(len(self.labels)), np.diff(self.bounds)) + 0.0,
+        }
         return Measurements(self.values(name), None if errors is None else errors[self.rows], inputs=inputs)
 
     def take(self, parts: Sequence[slice]) -> "Traces":
         """Return some stretches as traces of their own."""
-        labels = tuple(self.labels[int(np.searchsorted(self.bounds, part.start, "right")) - 1] for part in parts)
+        labels = tuple(
+            self.labels[int(np.searchsorted(self.bounds, part.start, "right")) - 1] for part in parts
+        )
         rows = [self.rows[part] for part in parts]
         return replace(self, rows=np.concatenate(rows), bounds=np.cumsum([0, *map(len, rows)]), labels=labels)
 
@@ -104,7 +127,11 @@ class Traces:
             survey, y = survey_noise(measured, self.noise), measured.y
             least = FINEST * (y.std() or 1.0)
             noise = survey.noise
-            shape = noise.relative_sigma(measured, survey.smoothed) if survey.is_settled else measured.errors_towards(y)
+            shape = (
+                noise.relative_sigma(measured, survey.smoothed)
+                if survey.is_settled
+                else measured.errors_towards(y)
+            )
             shape = np.maximum(shape, 0.03 * np.median(shape))
             curves = np.hstack([_smooth(self.times[part], y[part], 1 / shape[part]) for part in self.parts])
             scatter = np.sqrt(np.mean(((y - curves[0, ::2]) / shape) ** 2))
@@ -112,7 +139,7 @@ class Traces:
         return found
 
     def smooth(self, name: str, derivative: int = 0, halves: bool = False) -> Floats:
-        """Return a column's smooth curve or a derivative of it on each row, and with `halves` also half way to the next.
+        """Return a column's smooth curve or its derivative on each row, and with `halves` between the rows too.
 
         A name such as x' means the derivative of x.
         """

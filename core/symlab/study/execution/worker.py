@@ -18,7 +18,11 @@ from symlab.study.execution.job import Job, Stopped
 from symlab.study.storage.store import Store
 
 # Each has `execute(job) -> str`, which returns a closing message or raises `Stopped`.
-MODULES = {"search": "symlab.study.execution.search_run", "skeletons": "symlab.study.skeleton_run", "dynamics": "symlab.study.dynamics.run"}
+MODULES = {
+    "search": "symlab.study.execution.search_run",
+    "skeletons": "symlab.study.skeleton_run",
+    "dynamics": "symlab.study.dynamics.run",
+}
 _NEEDED_BY_A_SEARCH = ("symlab.study.execution.coordinator", "joblib", "pyarrow.parquet")
 
 

@@ -55,7 +55,9 @@ def describe(source: Table, description: Description | None = None, formula: str
     if time:
         need_numbers(table, time, "the time")
         if description.weights or description.covariance or description.out_of or description.bins:
-            raise InputError("--time goes with errors and groups, but not with weights, a covariance, bins or trials.")
+            raise InputError(
+                "--time goes with errors and groups, but not with weights, a covariance, bins or trials."
+            )
     used = None if time or formula is None else columns_named(formula, table.columns)
     roles = choose_roles(table, description, derived, used or ())
     passes, fails, cut_columns, idle_cuts = _apply_cuts(table, description.cut)
@@ -69,7 +71,10 @@ def describe(source: Table, description: Description | None = None, formula: str
         table = with_shares(table, roles.target, roles.weights, ~fails)
     features, left_out, doubts = _choose_features(table, ~fails, description, roles, derived, used)
     if time:
-        features, left_out = tuple(dict.fromkeys([time, *features])), {c: why for c, why in left_out.items() if c != time}
+        features, left_out = (
+            tuple(dict.fromkeys([time, *features])),
+            {c: why for c, why in left_out.items() if c != time},
+        )
     idle = [
         name for name in features if used and name not in used and (table.incomplete([name]) & ~fails).any()
     ]
@@ -243,7 +248,9 @@ def _choose_features(
     leaks = {name: "computed from the target" for name in free if roles.target in sources.get(name, ())}
     reasons = dict.fromkeys(table.named(description.exclude), "left out by choice")
     if description.features:
-        chosen = [c for c in table.named(description.features) if not (description.time and c == roles.target)]
+        chosen = [
+            c for c in table.named(description.features) if not (description.time and c == roles.target)
+        ]
         for column in chosen:
             if column == roles.target or column in leaks:
                 raise InputError(

@@ -21,7 +21,7 @@ from symlab.tables.reading.files import Upload
 from symlab.tables.request import Description
 from symlab.tables.table import Table
 from symlab.ui import session
-from symlab.ui.data.data_kinds import show_events, show_trials
+from symlab.ui.data.data_kinds import show_events, show_kind
 from symlab.ui.data.data_views import show_bad_cells
 from symlab.ui.data.drafts import Draft
 from symlab.ui.fields import select_or_none
@@ -151,8 +151,11 @@ def _show_roles(
     _target_errors(draft, errors, options)
     _covariance(draft)
     _feature_errors(draft, errors, features, options)
-    show_trials(
-        draft, options, bool(draft.error is None and draft.made and session.load_kept(draft.made).classes)
+    show_kind(
+        draft,
+        options,
+        numeric,
+        bool(draft.error is None and draft.made and session.load_kept(draft.made).classes),
     )
 
 

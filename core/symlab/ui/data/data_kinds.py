@@ -1,4 +1,4 @@
-"""The controls that say what a table's rows are: measurements, events to be counted, or successes out of trials."""
+"""The controls that say what a table's rows are: measurements, events, successes out of trials, or traces."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -48,8 +48,8 @@ def show_events(draft: Draft, numeric: Sequence[str]) -> bool:
     return bool(column)
 
 
-def show_trials(draft: Draft, options: Sequence[str], has_classes: bool) -> None:
-    """Draw the column of trials and, for a target with two values, whether those are classes."""
+def show_kind(draft: Draft, options: Sequence[str], times: Sequence[str], has_classes: bool) -> None:
+    """Draw the columns of trials and of times and, for a target with two values, whether those are classes."""
     description = draft.description
     current = description.out_of if description.out_of in options else ""
     with st.container(horizontal=True, vertical_alignment="bottom"):
@@ -58,8 +58,18 @@ def show_trials(draft: Draft, options: Sequence[str], has_classes: bool) -> None
         )
         meaning = "For an efficiency: the target counts successes, and this column the trials."
         select_or_none("Out of", options, current, "not an efficiency", help=meaning, width=320, **tie)
+        tie = draft.widget("time", description.time or "", partial(_with_time, draft))
+        meaning = "For traces in time: Search and the Workbench then work on differential equations."
+        select_or_none(
+            "Time column", times, description.time, "not a trace in time", help=meaning, width=320, **tie
+        )
         if has_classes or description.as_numbers:
             tie = draft.widget(
                 "classes", has_classes, lambda on: replace(draft.description, as_numbers=not on)
             )
             st.toggle("The target's two values are classes", has_classes, **tie)
+
+
+def _with_time(draft: Draft, column: str | None) -> Description:
+    target = draft.description.target
+    return replace(draft.description, time=column or None, target=None if target == column else target)

@@ -131,9 +131,13 @@ def _show_title(title: str, run: Run, links: Mapping[str, tuple[str, str, str]])
 
 
 def show_example(example: Showcase, run: Run) -> None:
-    _show_title(example.title, run, _AFTER_AN_EXAMPLE)
+    _show_title(example.title, run, {} if example.description.time else _AFTER_AN_EXAMPLE)
     st.markdown(f"{example.lesson} The rows were drawn around ${example.law}$.")
-    if run.state == "finished":
+    if run.state == "finished" and example.description.time:
+        from symlab.ui.dynamics.system_view import show_found_system
+
+        show_found_system(run)
+    elif run.state == "finished":
         show_answer(session.results(run))
     else:
         live.follow(run)

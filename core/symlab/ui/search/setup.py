@@ -20,6 +20,10 @@ def show_setup(run: Run | None) -> None:
         _show_watched(run)
     store, dataset_id = session.store(), session.dataset_id()
     dataset = session.load_kept(dataset_id)
+    if dataset.time:
+        from symlab.ui.dynamics.forms import show_search_form
+
+        return show_search_form(_watch)
     form = SearchForm(dataset)
     form.essentials()
     # What comes and goes has a container, or the sections below it would move and fold shut.
@@ -54,7 +58,8 @@ def show_setup(run: Run | None) -> None:
             datasets = with_targets(dataset_id, dataset, targets)
             return start_searches(store, datasets, settings, name, workers, scheduler or None)[0]
 
-        button, words = st.columns([1, 7], vertical_alignment="center")
+        row = st.container(horizontal=True, vertical_alignment="center")
+        button, words = row.container(width=130), row.container()
         bound = "Roughly" if settings.stop_r2 is None else "At most about"
         wait = f"{bound} {duration(seconds)}." if seconds else "It runs until the stop rule is met."
         words.caption(plain(f"{split.description} {wait}"))
