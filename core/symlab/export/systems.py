@@ -1,5 +1,7 @@
 """Differential equations as LaTeX, and as a Python module whose function `solve_ivp` takes."""
 
+from dataclasses import replace
+
 from symlab.errors import InputError
 from symlab.export import python
 from symlab.model import Model
@@ -13,9 +15,11 @@ def export_system(system: System, format: str) -> str:
 
 
 def latex(system: System, digits: int | None = None) -> str:
+    # Without named parameters, a side shows its numbers beside its symbols.
+    sides = {left: replace(side, parameters=None) for left, side in system.equations.items()}
     blocks = (
-        side.typeset(left, digits=digits).latex().splitlines()[1:-1]
-        for left, side in system.equations.items()
+        side.typeset(left, digits=digits, symbols=True).latex().splitlines()[1:-1]
+        for left, side in sides.items()
     )
     text = " \\\\\n".join("\n".join(lines) for lines in blocks)
     return f"\\begin{{aligned}}\n{text}\n\\end{{aligned}}"

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import pandas as pd
 
 from symlab.engine.refined.constraints.units.inference import parameter_units
-from symlab.figures.text import rounded_together
+from symlab.expression.printing.rounding import rounded_together
 from symlab.model import Model
 from symlab.study.fits.document import listed_parameters, results_beside
 from symlab.study.fits.goodness import Goodness

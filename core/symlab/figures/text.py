@@ -4,10 +4,11 @@ import html
 import math
 import re
 from collections.abc import Sequence
-from decimal import Decimal
 from typing import TYPE_CHECKING
 
 import numpy as np
+
+from symlab.expression.printing.rounding import value_with_error
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -76,6 +77,8 @@ def mean_and_spread(name: str, values: Sequence[float | None]) -> str:
     defined = np.array([value for value in values if value is not None])
     if not 0 < len(defined) == len(values):
         return "undefined"
+    if len(defined) == 1:
+        return metric_text(name, defined[0])
     with np.errstate(over="ignore"):
         mean, spread = metric_text(name, defined.mean()), defined.std()
     if "e" in mean or spread > 1e6:
@@ -87,20 +90,7 @@ def with_error(value: float, error: float | None) -> str:
     """Return value ± error, both to the decimal place of the error's second figure."""
     if not (error and math.isfinite(error) and math.isfinite(value)):
         return number(value)
-    texts, power = rounded_together(value, error)
-    return f"({' ± '.join(texts)})e{power:+03d}" if power else " ± ".join(texts)
-
-
-def rounded_together(value: float, *errors: float) -> tuple[list[str], int]:
-    """Return a value and its errors to the least error's second figure, and the power of ten that they share."""
-    sizes = [error for error in errors if 0 < error < math.inf] or [abs(value) * 1e-4 or 1.0]
-    size, last = (int(f"{number:.1e}".partition("e")[2]) for number in (max(abs(value), *sizes), min(sizes)))
-    power = 0 if -3 <= size <= 4 and last < 2 else size
-    # A double has no more figures than this.
-    decimals = min(1 - last, 15 - size) + power
-    return [
-        f"{Decimal(n).scaleb(-power):z.{decimals}f}" if n < math.inf else "inf" for n in (value, *errors)
-    ], power
+    return value_with_error(value, error)
 
 
 def duration(seconds: float) -> str:

@@ -75,6 +75,7 @@ class Shooting:
         self, integrator: Integrator, rows: Trajectories, low: Floats, high: Floats, held: Sequence[int] = ()
     ) -> None:
         self.integrator, self.rows, self._low, self._high, self.held = integrator, rows, low, high, list(held)
+        self.most_substeps = MOST_SUBSTEPS
 
     def hold(self, parameters: Floats) -> None:
         """Fit only the starts from here on."""
@@ -166,6 +167,7 @@ class Shooting:
 class _Stretches:
     def __init__(self, shooting: Shooting, length: int) -> None:
         data, self._integrator = shooting.rows, shooting.integrator
+        self._most = shooting.most_substeps
         self.rows, self.counts = data.stretches(length)
         halves = np.repeat(2 * self.rows, 2, axis=1)[:, :-1] + np.arange(2 * self.rows.shape[1] - 1) % 2
         self._times, self._inputs = data.times[self.rows], data.inputs[halves]
@@ -189,7 +191,7 @@ class _Stretches:
     def enough_substeps(self, starts: Floats, parameters: Floats, substeps: int) -> int:
         """Return how many are needed. While a solution is far from the rows, it need not be as exact as they are."""
         coarse = self.solve(starts, parameters, substeps)
-        while substeps < MOST_SUBSTEPS:
+        while substeps < self._most:
             fine = self.solve(starts, parameters, 2 * substeps)
             usual = math.sqrt(max(self.chi2(fine) / np.count_nonzero(self._weights), 1.0))
             if usual < math.inf and np.abs((fine - coarse) * self._weights).max() < _FINE_ENOUGH * usual:
@@ -207,9 +209,7 @@ class _Stretches:
         begin = np.r_[starts[failing], parameters][None]
         times, inputs = self._times[:, :end], self._inputs[:, : 2 * end - 1]
         return end < 12 and bool(
-            np.isfinite(
-                self._integrator.solve(times, inputs, np.array([failing]), begin, MOST_SUBSTEPS)
-            ).all()
+            np.isfinite(self._integrator.solve(times, inputs, np.array([failing]), begin, self._most)).all()
         )
 
     def normal_equations(

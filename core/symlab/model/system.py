@@ -1,6 +1,7 @@
 """A system of differential equations with its fitted numbers, and its file."""
 
 import json
+import math
 import os
 import re
 from collections.abc import Mapping
@@ -75,7 +76,7 @@ class System:
             )
         if strays := [name for name in start or () if name not in known]:
             raise InputError(f"There is no state {quoted(strays)}. The states are {quoted(self.states)}.")
-        if not np.isfinite(np.r_[times, list((start or {}).values())]).all() or len(times) < 2:
+        if not all(map(math.isfinite, [times.sum(), *(start or {}).values()])) or len(times) < 2:
             raise InputError("A simulation needs finite starting values, and at least two finite times.")
         calls = iter(range(_MOST_EVALUATIONS))
 

@@ -77,6 +77,9 @@ def symbol_latex(name: str) -> str | None:
             return _MATH.get(word)
         return word if len(word) == 1 or word.isdigit() else rf"\mathrm{{{word}}}"
 
+    if (stem := name.rstrip("'")) != name:
+        symbol = symbol_latex(stem)
+        return symbol and f"{{{symbol}{name[len(stem) :]}}}"
     match = _SYMBOL.fullmatch(name)
     parts = [letters(word) for word in match.groups() if word] if match else []
     if not parts or None in parts:

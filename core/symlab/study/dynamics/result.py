@@ -11,6 +11,7 @@ import numpy as np
 from symlab.arrays import Floats, Ints
 from symlab.errors import InputError
 from symlab.expression.parser import parse_definitions
+from symlab.expression.printing.rounding import value_with_error
 from symlab.fitting.covariance import covariance_from
 from symlab.fitting.formulas.constraint import Constraint
 from symlab.fitting.integration import Integrator
@@ -126,10 +127,7 @@ def value_text(parameter: Parameter) -> str:
     value, error = parameter
     if not error:
         return f"{value:.6g}" + (" (not determined)" if error is None else " (fixed)")
-    figures = min(
-        max(math.floor(math.log10(abs(value) or error)) - math.floor(math.log10(error)), -1) + 2, 15
-    )
-    return f"{value:#.{figures}g} ± {error:#.2g}".replace(". ", " ").removesuffix(".")
+    return value_with_error(value, error)
 
 
 def _noise(traces: Traces, name: str, curve: Floats, count: int) -> Likelihood:

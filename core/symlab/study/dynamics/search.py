@@ -37,6 +37,8 @@ _ARITHMETIC = {"add", "sub", "mul", "div", "neg", "square", "pow"}
 _SMOOTH_FUNCTIONS = {*_ARITHMETIC, "sqrt", "exp", "log", "sin", "cos", "tan", "tanh", "abs"}
 # Misses below this many σ of a clean trace are those of its interpolation.
 _FLOOR = 1.0
+# A side that needs so many steps between two rows is faster than anything that the rows can show.
+_MOST_SUBSTEPS = 64
 
 
 class Side(NamedTuple):
@@ -145,7 +147,13 @@ def _search(
             lowest = min((each.score for each in scored), default=math.inf)
             score, _, shot = _scored(traces, {state: side}, lowest + _WITHIN_REACH)
             scored.append(side._replace(values=tuple(shot.parameters.tolist()), score=score))
-        finalists[state] = sorted(scored, key=lambda side: side.score)[:_FINALISTS]
+        # Interpolating the other states leaves errors that extra terms absorb, so each shorter best side stays too.
+        records = np.minimum.accumulate([side.score for side in scored])
+        shorter = [
+            side for side, record in zip(scored, records, strict=True) if side.score == record < math.inf
+        ]
+        ranked = sorted(scored, key=lambda side: side.score)[:_FINALISTS]
+        finalists[state] = ranked + [side for side in shorter[-_FINALISTS - 2 :] if side not in ranked]
     report("Integrating the best equations together…")
     chosen = {state: sides[0] for state, sides in finalists.items()}
     best = _scored(traces, chosen)
@@ -179,7 +187,9 @@ def _scored(traces: Traces, sides: dict[str, Side], bar: float = math.inf) -> tu
     guess = Shot(values, dynamics.smooth_states(traces))
     if most < _FLOOR * weights.size * 0.3:
         return math.inf, dynamics, guess
-    shot = shooting.fit(guess, 3e-3, 12, most)
+    shooting.most_substeps = _MOST_SUBSTEPS
+    if (shot := shooting.fit(guess, 3e-3, 12, most)).substeps == _MOST_SUBSTEPS:
+        return math.inf, dynamics, shot
     squares = (((shot.states - shooting.rows.measured) * shooting.rows.weights) ** 2)[
         :, shooting.rows.weights.any(axis=0)
     ]
