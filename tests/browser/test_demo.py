@@ -85,7 +85,7 @@ def test_an_example_ends_on_its_law_with_only_the_tabs_that_apply_and_fits_a_pho
     server = serve()
     with visit(server) as tab:
         tab.open()
-        tab.page.get_by_role("button", name="Run").last.click()
+        tab.page.get_by_role("button", name="Run").nth(-2).click()
         tab.sees("The equation is the background")
         (equation,) = open_results(Store().runs()[0].id).equations
         assert set(equation.variables) == {"x", "v"} and "k" in equation.values

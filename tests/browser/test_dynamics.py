@@ -8,7 +8,7 @@ from scipy.integrate import odeint
 def test_the_example_on_home_finds_a_law_of_motion_and_a_start_can_be_moved(tab):
     tab.open("")
     tab.screenshot("home")
-    tab.page.get_by_role("button", name="play_arrow Run", exact=True).last.click()
+    tab.page.get_by_role("button", name="Run").last.click()
     tab.page.get_by_text("The solution describes the data").wait_for(timeout=120_000)
     tab.settle()
     lines = tab.page.locator(".js-line").count()

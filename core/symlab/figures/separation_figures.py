@@ -8,19 +8,19 @@ import plotly.graph_objects as go
 from symlab.figures import theme
 from symlab.figures.text import axis_title, in_figure
 from symlab.study.analysis.approximation import Approximation
-from symlab.study.analysis.separation import Separation, Separations
+from symlab.study.analysis.separation import ClassScores, Separations
 from symlab.study.results import Results
 
 _HEIGHT, _BINS, _MOST_ROWS = 320, 40, 3000
 
 
-def threshold_range(found: Separation) -> tuple[float, float]:
+def threshold_range(found: ClassScores) -> tuple[float, float]:
     """Return whole numbers between which nearly all the log-odds lie, and 0 too."""
     low, high = np.quantile(found.log_odds, [0.002, 0.998])
     return float(np.floor(min(low, -1))), float(np.ceil(max(high, 1)))
 
 
-def distributions(found: Separation, classes: Sequence[str], threshold: float) -> go.Figure:
+def distributions(found: ClassScores, classes: Sequence[str], threshold: float) -> go.Figure:
     """Draw each class along the log-odds. The outermost bins hold all that lies beyond."""
     edges = np.linspace(*threshold_range(found), _BINS + 1)
     figure = theme.figure("log-odds", "events", _HEIGHT, showlegend=True, barmode="overlay", bargap=0)

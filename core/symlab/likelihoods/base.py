@@ -161,6 +161,10 @@ class Likelihood:
         """Return each row's residual in units of its σ."""
         return (measured.y - predicted) / self.sigma(measured, predicted)
 
+    def residuals_to_test(self, measured: Measurements, predicted: Floats, whitened: Floats) -> Floats:
+        """Return the residuals that are searched for a pattern. As a rule, those are the `whitened` ones."""
+        return whitened
+
     def skewness(self, measured: Measurements, predicted: Floats) -> Floats:
         """Return the skewness that each row's scatter is known to have."""
         return np.zeros(len(predicted))

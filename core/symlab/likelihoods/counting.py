@@ -325,6 +325,10 @@ class TwoClasses(Binomial):
     def deviance(self, measured: Measurements, predicted: Floats) -> float:
         return 2 * float(self.nll(measured, predicted).sum())
 
+    def residuals_to_test(self, measured: Measurements, predicted: Floats, whitened: Floats) -> Floats:
+        """A single event of the unlikely class lies many σ from the curve, so the pulls are tested instead."""
+        return self.pulls(measured, predicted)
+
     def skewness(self, measured: Measurements, predicted: Floats) -> Floats:
         return np.zeros(len(predicted))
 

@@ -135,6 +135,7 @@ def _whitened(
 ) -> Residuals:
     columns = np.column_stack([measured.y - predicted, *(() if slopes is None else slopes.T)])
     columns = np.nan_to_num(noise.whiten(measured, predicted, columns), posinf=0.0, neginf=0.0)
+    columns[:, 0] = noise.residuals_to_test(measured, predicted, columns[:, 0])
     if not noise.is_known:
         # Where the shape of the noise is in doubt, a row must stand out under the shapes that may hold.
         columns *= (noise.sigma(measured, predicted) / noise.sigma_of_new_rows(measured, predicted))[:, None]

@@ -92,7 +92,7 @@ class System:
             return found
 
         first = np.array(list((known | dict(start or {})).values()))
-        sizes = np.abs([first, *(piece.start for piece in self.pieces)]).max(axis=0) + 1e-30
+        sizes = np.abs(np.vstack([first, *(piece.start for piece in self.pieces)])).max(axis=0) + 1e-30
         found = solve_ivp(rates, times[[0, -1]], first, "LSODA", times, rtol=1e-9, atol=1e-12 * sizes)
         if not found.success:
             raise InputError(f"The solution blows up after {self.time} = {np.r_[times[0], found.t][-1]:.6g}.")

@@ -76,7 +76,7 @@ class RefinedEvolution:
         has_given_up = search.spent > EFFORT.candidates_for_an_exact_law or search.is_finished
         if self._may_be_exact and has_given_up and not search.hall.leader.is_exact:
             self._may_be_exact = False
-            if search.has_pattern and is_noiseless(training.X, training.measured.y):
+            if search.prospects.hope and is_noiseless(training.X, training.measured.y):
                 prepared = for_an_approximation(training, self._recipe, self._rng)
                 self._start(prepared)
                 self._search.trace[:0] = search.trace

@@ -23,7 +23,6 @@ from symlab.engine.refined.proposers import roster
 from symlab.engine.refined.proposers.guessing import Starts
 from symlab.engine.refined.rows import Rows
 from symlab.engine.refined.screening import screen
-from symlab.engine.refined.settings import REFINED
 from symlab.engine.refined.training import Training
 from symlab.engine.refined.tuning import EFFORT
 from symlab.engine.refined.writing import GuidedWriter, SumWriter, Writer
@@ -115,7 +114,9 @@ def _for_a_scan(
         plan = replace(free.plan, proposers=roster.PART)
         guesses = [*guesses, *_scouted(guesses[0].rows, plan, noise, rng, candidates).hall.front()]
     if guide.is_beaten_by(guesses, noise.plain, free.plan.fitter(rng)):
-        return replace(free, first_guesses=guesses)
+        # A ripple can lock onto the few values of the target, so a node must pay for itself on groups, not on rows.
+        wary = Scoring(max(free.plan.scorer.parsimony, 1 / (int(groups.max()) + 1)))
+        return replace(free, plan=replace(free.plan, scorer=wary), first_guesses=guesses)
     proposers, scorer = (free.plan.proposers[0], *roster.SCAN), replace(free.plan.scorer, floor=guide.floor)
     plan, writer = replace(free.plan, proposers=proposers, scorer=scorer), GuidedWriter(training, noise)
     # Rows without noise say more, so fewer do.
@@ -144,7 +145,7 @@ def for_an_approximation(training: Training, recipe: Recipe, rng: Generator) -> 
     )
     proposers = (partial(Starts, training.starts), *roster.FIRST_GUESSES, *roster.APPROXIMATION)
     # Whoever asks for a tolerance wants it met, unless they have limited the size themselves.
-    is_open = tolerance and plan.max_nodes == REFINED.hyperparameter("max_nodes").default
+    is_open = tolerance and plan.max_nodes == EFFORT.usual_nodes
     longest = EFFORT.nodes_for_a_tolerance if is_open else plan.max_nodes
     plan = replace(plan, proposers=proposers if len(plain.ranked) else (), scorer=scorer, max_nodes=longest)
     writer = SumWriter(training, SearchNoise(plain, training.seen(plain, drawn), ConstantNoise.law))

@@ -1,6 +1,7 @@
 """The refined method's hyperparameters and functions. Loads without Numba."""
 
 from symlab.engine.method import Evolution, Hyperparameter, Method, Problem, Recipe
+from symlab.engine.refined.tuning import EFFORT
 
 _DEFAULT_FUNCTIONS = (
     *("add", "sub", "mul", "div", "neg", "pow", "square", "sqrt"),
@@ -18,7 +19,11 @@ _HYPERPARAMETERS = (
         low=1,
     ),
     Hyperparameter(
-        "max_nodes", 60, "The longest equation allowed, counting operators, variables and constants.", 1, 500
+        "max_nodes",
+        EFFORT.usual_nodes,
+        "The longest equation allowed, counting operators, variables and constants.",
+        1,
+        500,
     ),
     Hyperparameter(
         "patience",

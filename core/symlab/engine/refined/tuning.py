@@ -193,6 +193,8 @@ class Effort:
     # In an approximation each node must lower the squared error by this share, and a tolerance may take so many nodes.
     parsimony_of_an_approximation: float = 0.08
     nodes_for_a_tolerance: int = 200
+    # The default of the hyperparameter `max_nodes`.
+    usual_nodes: int = 60
     # A table without noise is searched for an exact law for at most so many candidates.
     candidates_for_an_exact_law: float = 5000.0
 

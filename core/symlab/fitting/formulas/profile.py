@@ -37,7 +37,8 @@ def profile_errors(optimum: Optimum) -> dict[str, tuple[float | None, float | No
             reach = _reach(rise, step, room)
             passes_zero = sign * value < -_NEAR_ZERO * step and (reach or math.inf) > 2 * abs(value)
             # A width fits as well with either sign. What lies beyond 0 is then only the mirror image of this side.
-            reaches.append(abs(value) if passes_zero and rise(2 * abs(value)) < _NO_RISE - 1 else reach)
+            is_mirrored = passes_zero and _rise(optimum, best, least, place, sign)(2 * abs(value)) < _NO_RISE - 1
+            reaches.append(abs(value) if is_mirrored else reach)
         found[name] = (reaches[0], reaches[1])
     return found
 
@@ -70,4 +71,9 @@ def _reach(rise: Callable[[float], float], step: float, room: float) -> float | 
         if far == room or far > _FURTHEST * step:
             return room if far == room else None
         near, far = far, min(far + step / 4 if far < 2 * step else 2 * far, room)
-    return float(brentq(rise, near, far, rtol=1e-4, xtol=1e-9 * far)) if rise(near) < 0 else near
+    if rise(near) >= 0:
+        return near
+    found = float(brentq(rise, near, far, rtol=1e-4, xtol=1e-9 * far))
+    # χ² is continuous where it has a value. If it jumps, the refit has lost its valley, and no limit is known.
+    is_lost = abs(rise(found)) > _NO_RISE and rise(min(1.001 * found, room)) < _FURTHEST
+    return None if is_lost else found

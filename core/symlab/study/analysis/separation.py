@@ -32,7 +32,7 @@ class Share(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Separation:
+class ClassScores:
     """Rows with their log-odds, their class (1 for the signal) and their weights."""
 
     log_odds: Floats
@@ -91,8 +91,8 @@ class Separation:
 class Separations(NamedTuple):
     """The model and logistic regression on the same left-out rows, which `rows` names."""
 
-    model: Separation
-    logistic: Separation
+    model: ClassScores
+    logistic: ClassScores
     rows: str
 
 
@@ -106,9 +106,9 @@ def separations(results: Results) -> Separations:
         label = "rows that were left out in turn, each judged by its own fold's equation"
     weights = np.ones(rows.sum()) if data.weights is None else data.weights[rows]
 
-    def of(chances: Floats) -> Separation:
+    def of(chances: Floats) -> ClassScores:
         log_odds = np.clip(np.log(chances[rows]) - np.log1p(-chances[rows]), -_SUREST, _SUREST)
-        return Separation(np.nan_to_num(log_odds, nan=-_SUREST), data.y[rows], weights)
+        return ClassScores(np.nan_to_num(log_odds, nan=-_SUREST), data.y[rows], weights)
 
     return Separations(of(ours), of(results.linear.left_out), label)
 

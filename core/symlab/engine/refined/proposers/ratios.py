@@ -17,7 +17,7 @@ _MOST_INPUTS, _MOST_ROWS, _MOST_TERMS, _MOST_PRODUCTS = 4, 400, 40, 130
 _HIGHEST_DEGREE, _REWEIGHTINGS, _WORK = 9, 3, 2.0
 
 
-class Ratios(StepwiseProposer):
+class RationalApproximations(StepwiseProposer):
     """Each turn picks variables, and adds terms above or below the line until the ratio is as good as is wanted.
 
     y·Q = P is linear in the constants, and reweighting it by 1/Q gives the error in y (Sanathanan and Koerner, 1963).

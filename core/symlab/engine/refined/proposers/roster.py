@@ -17,7 +17,7 @@ from symlab.engine.refined.proposers.guessing import (
 from symlab.engine.refined.proposers.parts import Replacement, Separation
 from symlab.engine.refined.proposers.peaks import Peaks
 from symlab.engine.refined.proposers.pursuit import Pursuit
-from symlab.engine.refined.proposers.ratios import Ratios
+from symlab.engine.refined.proposers.ratios import RationalApproximations
 from symlab.engine.refined.proposers.readmission import Readmission
 from symlab.engine.refined.proposers.smaller import FreshStarts, Reduction
 from symlab.engine.refined.proposers.waves import Waves
@@ -40,7 +40,7 @@ LOG_ODDS = (*FIRST_GUESSES, *WHOLE[1:])
 
 # An exact table that is to be approximated.
 APPROXIMATION = (
-    Ratios,
+    RationalApproximations,
     ThoroughRegressions,
     Mutation,
     Annealing,
