@@ -74,7 +74,7 @@ class RefinedEvolution:
         """Once no law has turned up in a table without noise, go on for the best approximation instead."""
         search, training = self._search, self._training
         has_given_up = search.spent > EFFORT.candidates_for_an_exact_law or search.is_finished
-        if self._may_be_exact and has_given_up and not search.hall.leader.is_exact:
+        if self._may_be_exact and has_given_up and not search.prospects.is_law:
             self._may_be_exact = False
             if search.prospects.hope and is_noiseless(training.X, training.measured.y):
                 prepared = for_an_approximation(training, self._recipe, self._rng)
@@ -135,7 +135,7 @@ class RefinedEvolution:
             for spent, proposer, found, parent in self._search.trace
         )
         outcome = None
-        if self._rule and not self._search.hall.leader.is_exact:
+        if self._rule and not self._search.prospects.is_law:
             with suppress(*FAILURES):
                 outcome = self._rule.choose(self._search.hall)
         return self._for_the_target(outcome or self._picker.choose(self._prepared.rows))._replace(

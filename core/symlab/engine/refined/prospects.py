@@ -8,7 +8,7 @@ import numpy as np
 from symlab.arrays import Floats
 from symlab.engine.refined.candidate import Candidate
 from symlab.engine.refined.patterns import Neighbours, tiedness
-from symlab.engine.refined.tuning import EFFORT
+from symlab.engine.refined.tuning import EFFORT, PRIOR
 
 # An exact form is no mere approximation if, on this share of the rows, it is this close to them.
 _MOST_ROWS, _SURELY_EXACT = 0.9, 3e-10
@@ -22,6 +22,8 @@ class Prospects(NamedTuple):
     has_pattern: bool
     hope: float
     patience: float
+    # Whether the leader is exact, and either short or right to the last digits. A long form can come close by chance.
+    is_law: bool = False
 
 
 def ramp(value: float, start: float, end: float) -> float:
@@ -39,7 +41,8 @@ def prospects(leader: Candidate, predicted: Floats) -> Prospects:
         sizes = np.abs(rows.y) + 1e-3 * np.median(np.abs(rows.y))
         is_sure = np.mean(np.abs(predicted - rows.y) <= _SURELY_EXACT * sizes) > _MOST_ROWS
         doubt = 1.0 if is_sure or rows.exact > _LOOSE_CRITERION else 10.0
-        return Prospects(False, ramp(doubt * leader.size, 10, 40), doubt * leader.size**2 / 2)
+        is_law = bool(doubt == 1 or leader.size <= PRIOR.readable_size)
+        return Prospects(False, ramp(doubt * leader.size, 10, 40), doubt * leader.size**2 / 2, is_law)
     residuals = rows.residuals(predicted)
     has_pattern = rows.tool(Neighbours).share(residuals / math.sqrt(leader.error / rows.count), predicted)
     if rows.is_known:
