@@ -156,4 +156,5 @@ def test_a_tolerance_that_cannot_be_met_is_reported_with_the_best(tmp_path):
 def test_a_table_with_even_slight_noise_is_not_taken_for_exact():
     rng, x = np.random.default_rng(0), np.linspace(1, 5, 300)
     assert is_noiseless(x[:, None], special.k0(x))
+    assert is_noiseless(x[:, None], np.logaddexp(0, 8 * (x - 2.5)) ** 1.5)
     assert not is_noiseless(x[:, None], special.k0(x) * rng.normal(1, 1e-4, 300))

@@ -10,7 +10,7 @@ from symlab.arrays import Floats
 
 # Where a target crosses zero, an error counts against no less than this share of its largest size.
 NEAR_ZERO = 0.1
-_MOST_INPUTS, _FEWEST_ROWS, _MOST_ROWS, _MOST_TERMS, _HIGHEST_DEGREE = 3, 25, 600, 170, 30
+_MOST_INPUTS, _FEWEST_ROWS, _MOST_ROWS, _MOST_TERMS, _HIGHEST_DEGREE = 3, 25, 600, 170, 60
 # A table has no noise if a polynomial predicts its usual row from the others to this share of the target's spread.
 _SMOOTH = {1: 3e-6, 2: 3e-5, 3: 1e-4}
 
