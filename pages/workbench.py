@@ -12,6 +12,7 @@ from symlab.ui.heading import show_heading
 from symlab.ui.widgets import open_tab, show_table
 from symlab.ui.workbench import editor
 from symlab.ui.workbench.opening import open_dialog
+from symlab.ui.workbench.sliders import show_sliders
 from symlab.ui.workbench.state import MissingSource, current_work
 from symlab.ui.workbench.tabs import OpenEquation, tabs_for
 
@@ -47,10 +48,12 @@ origin.markdown(f"{plain(opened.origin)}{' · edited' * (now.is_edited and not o
 if opened.note:
     (st.caption if bench else st.info)(plain(opened.note))
 
-with st.container(horizontal=True, gap="medium"):
+with st.container(horizontal=True, gap="medium", vertical_alignment="center"):
     notation = choose_notation("workbench", scaled=bench is not None)
     if bench:
         editor.choose_rows(work, bench, notation)
+    is_sliding = bool(bench and work.equation.parameters) and st.toggle("Sliders", key="sliders")
+work.slid = work.slid if is_sliding else {}
 equation = now.shown(notation.raw)
 
 if not now.is_blank:
@@ -58,7 +61,7 @@ if not now.is_blank:
         shown = work.equation if notation.raw else equation
         show_equation(shown, opened.target, notation, dataset=bench.dataset if bench else None)
 
-controls, figure = st.columns(2, gap="medium") if bench else (st.container(), None)
+controls, figure = st.columns(2, gap="medium") if bench and not is_sliding else (st.container(), None)
 with controls:
     editor.show_formula(work, notation)
     editor.show_tools(work)
@@ -68,7 +71,9 @@ with controls:
         st.info("Type a formula above, or open an equation from a run, a model file or the paper.")
         st.markdown("Columns: " + ", ".join(f"X{i} {code(name)}" for i, name in enumerate(equation.columns)))
         st.stop()
-    if bench:
+    if is_sliding:
+        show_sliders(work)
+    elif bench:
         show_parameters(work.goodness(), "workbench")
     elif equation.parameters:
         show_table(parameter_table(work.model()))

@@ -6,6 +6,8 @@ from collections.abc import Iterable, Sequence
 from symlab.errors import InputError
 
 _IN_NAME = re.compile(r"(.*\S)\s*\[([^\[\]]*[^\[\]\d][^\[\]]*)\]|(.*\S)\s+\(([^()]{1,12})\)")
+_WHOLE_POWER = re.compile(r"\s?(?:\^|\*\*)\s?(-?[0-9]+)(?![0-9.])")
+_RAISED = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 
 
 def find_column(name: str, columns: Iterable[str]) -> str | None:
@@ -58,8 +60,21 @@ def split_name(column: str) -> tuple[str, str | None]:
 
 
 def with_unit(name: str, unit: str | None) -> str:
-    """Return a column's name with its unit, as an axis shows it."""
+    """Return a column's name with its unit, as a header has it."""
     return f"{name} [{unit}]" if unit and not name.endswith((f"[{unit}]", f"({unit})")) else name
+
+
+def label_of(name: str, unit: str | None) -> str:
+    """Return a name as an axis shows it: with this unit in place of any in the name, and with raised powers."""
+    stem, own = split_name(name)
+    if not unit or (own != unit and not name.endswith("]")):
+        stem = name
+    return with_unit(stem, unit and raised_powers(unit))
+
+
+def raised_powers(unit: str) -> str:
+    """Return m/s² for m/s^2."""
+    return _WHOLE_POWER.sub(lambda power: power[1].translate(_RAISED), unit)
 
 
 def quoted(names: Iterable[str], limit: int = 30) -> str:

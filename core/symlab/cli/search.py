@@ -28,7 +28,10 @@ def search(
     data: DataRequest,
     targets: list[str],
     preset: Annotated[
-        str | None, _option("Method", "quick (the default), tune, paper, paper-case-1, -2 or -3.")
+        str | None,
+        _option(
+            "Method", "quick (the default), tune, quick-classic, paper-small, paper, paper-case-1, -2 or -3."
+        ),
     ] = None,
     settings_file: Annotated[
         Path | None,

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 from symlab.arrays import Floats, Ints
 from symlab.errors import InputError
+from symlab.expression.program import Program
 from symlab.likelihoods import Measurements
 from symlab.model import Equation
 
@@ -180,7 +181,10 @@ class Generation:
 
 @dataclass(frozen=True)
 class Improvement:
-    """A new best equation: after how many candidates it came, who proposed it, and from which parent, if any."""
+    """A new best equation: after how many candidates it came, who proposed it, and from which parent, if any.
+
+    The paper's methods count generations, name the genetic operator, and give a `program` over standardised inputs.
+    """
 
     candidates: int
     proposer: str
@@ -188,6 +192,7 @@ class Improvement:
     error: float
     formula: str
     parent: str
+    program: Program | None = None
 
 
 class Outcome(NamedTuple):

@@ -10,7 +10,7 @@ from symlab.arrays import Floats, Mask
 from symlab.figures import theme
 from symlab.figures.text import axis_title, in_figure
 from symlab.likelihoods import Interval
-from symlab.names import with_unit
+from symlab.names import label_of
 from symlab.study.fits.by_group import GroupParameters
 from symlab.study.fits.curves import FitPlot, Series, surface
 from symlab.study.fits.goodness import Goodness
@@ -115,7 +115,7 @@ def group_figure(found: GroupParameters, name: str, against: str, height: int = 
     (values, errors), x = found.parameters[name], found.settings[against]
     is_text = x.dtype.kind not in "fi"
     figure = theme.figure(
-        y=in_figure(with_unit(name, found.units.get(name))),
+        y=in_figure(label_of(name, found.units.get(name))),
         height=height,
         xaxis=theme.axis(
             axis_title(found.dataset, against), showgrid=False, type="category" if is_text else "linear"

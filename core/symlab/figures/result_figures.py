@@ -93,14 +93,16 @@ def fold_bars(results: Results, trial: Trial, metric: str) -> go.Figure:
 def group_errors(results: Results, groups: pd.DataFrame, quantity: str) -> go.Figure:
     """Draw each group's "bias" or "resolution". An open diamond marks extrapolation."""
     data = results.dataset
-    figure = theme.figure(
-        axis_title(data, data.target), error_title(results, quantity), 320, margin={"t": 60}
-    )
+    is_named = data.group not in (None, data.target)
+    title = axis_title(data, data.group if data.group and is_named else data.target)
+    figure = theme.figure(title, error_title(results, quantity), 320, margin={"t": 60})
+    if is_named:
+        figure.update_xaxes(type="category", categoryarray=[in_figure(name) for name in groups["group"]])
     figure.add_hline(0, line=GUIDE)
     for (part, end), rows in groups.groupby(["part", "extrapolated"]):
         marker = {"color": COLOURS[part], "size": 11, "symbol": "diamond-open" if end else "circle"}
         figure.add_scatter(
-            x=rows["level"],
+            x=[in_figure(name) for name in rows["group"]] if is_named else rows["level"],
             y=rows[quantity],
             error_y={"array": rows[f"{quantity}_error"]},
             mode="markers",

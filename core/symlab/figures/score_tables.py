@@ -7,7 +7,7 @@ import pandas as pd
 
 from symlab.figures.text import mean_and_spread, metric_text, number, with_error
 from symlab.model import Equation
-from symlab.names import with_unit
+from symlab.names import label_of
 from symlab.study.paper import published
 from symlab.study.results import Results
 from symlab.study.scores import LIKELIHOOD, METRICS, Score, heading, likelihood_leads
@@ -262,7 +262,7 @@ def group_scores(results: Results, groups: pd.DataFrame) -> pd.DataFrame:
             "in training": ("no, extrapolated" if row["extrapolated"] else "no, interior")
             if row["unseen"]
             else "yes",
-            **{with_unit(q, unit): with_error(row[q], row[f"{q}_error"]) for q in ("bias", "resolution")},
+            **{label_of(q, unit): with_error(row[q], row[f"{q}_error"]) for q in ("bias", "resolution")},
         }
         for row in groups.to_dict("records")
     ]

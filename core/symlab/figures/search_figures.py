@@ -9,7 +9,7 @@ from symlab.engine.evolve import Fit, find_method
 from symlab.engine.method import Front
 from symlab.figures import theme
 from symlab.figures.text import in_figure
-from symlab.names import with_unit
+from symlab.names import label_of
 from symlab.study.analysis.fronts import marked
 from symlab.study.ranges import fitness_name
 from symlab.study.search import Search
@@ -20,7 +20,7 @@ _MOST_GENERATIONS_DRAWN = 300
 
 def error_title(search: Search, measure: str = "") -> str:
     """Return the title of an axis of errors; by default, the method's own measure on training rows."""
-    return in_figure(with_unit(measure or _own_measure(search), search.dataset.unit))
+    return in_figure(label_of(measure or _own_measure(search), search.dataset.unit))
 
 
 def _own_measure(search: Search) -> str:

@@ -257,6 +257,10 @@ class _Model(BaseModel):
         )
 
 
+def program_from_json(tokens: list[Any]) -> Program:
+    return Program(tuple(map(_node, tokens)))
+
+
 def program_to_json(program: Program) -> list[str | float]:
     """Return the postfix list: operators by name, variable i as "xi", and constants as numbers."""
     return [f"x{node.index}" if isinstance(node, Variable) else node for node in program.postfix]

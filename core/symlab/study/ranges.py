@@ -89,6 +89,37 @@ def draw(settings: Settings, number: int, history: Sequence[tuple[Values, float]
     )
 
 
+def narrowed_ranges(settings: Settings) -> dict[str, tuple[float, float]]:
+    """Return where 90% of the draws fall, for each operator probability that cannot fill its range.
+
+    The probabilities must sum to at most 1, so wide ranges crowd each other towards their low ends.
+    """
+    spans, rng = drawn_ranges(settings), np.random.default_rng(0)
+    own = {name: span for name, span in spans.items() if name in PROBABILITIES and span.low < span.high}
+    if not own:
+        return {}
+    values, swept = middle(settings), settings.sweep.name if settings.sweep else None
+
+    def drawn(span: Range) -> float:
+        return (
+            np.exp(rng.uniform(*np.log([span.low, span.high])))
+            if span.log
+            else rng.uniform(span.low, span.high)
+        )
+
+    draws = [
+        _within_one(values | {name: drawn(span) for name, span in own.items()}, spans, swept)
+        for _ in range(300)
+    ]
+    ends = {name: np.quantile([each[name] for each in draws], [0.05, 0.95]).tolist() for name in own}
+    is_crowded = np.mean([sum(each.values()) > 0.999 for each in draws]) > 0.1
+    return {
+        name: (low, high)
+        for name, (low, high) in ends.items()
+        if is_crowded and high < own[name].high - 0.15 * (own[name].high - own[name].low)
+    }
+
+
 def middle(settings: Settings) -> Values:
     """Return the values at the middle of every range."""
     method, values = find_method(settings.method), {}

@@ -10,7 +10,7 @@ import numpy as np
 
 from symlab.arrays import Floats, Mask
 from symlab.likelihoods.outliers import outliers_around
-from symlab.names import with_unit
+from symlab.names import label_of
 
 if TYPE_CHECKING:
     from symlab.likelihoods import Likelihood, Measurements
@@ -79,7 +79,7 @@ def ranks(scores: Sequence[Score]) -> list[Rank]:
 def heading(metric: str, unit: str, weighted: bool = False) -> str:
     if metric == "nll":
         return LIKELIHOOD
-    return "weighted " * weighted + with_unit(METRICS[metric], None if metric == "r2" else unit)
+    return "weighted " * weighted + label_of(METRICS[metric], None if metric == "r2" else unit)
 
 
 def score(y: Floats, predicted: Floats, fallback: float, weights: Floats | None = None) -> Score:

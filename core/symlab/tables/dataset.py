@@ -11,7 +11,7 @@ import pandas as pd
 from symlab.arrays import Floats, Ints
 from symlab.errors import InputError
 from symlab.model import Derived
-from symlab.names import with_unit
+from symlab.names import label_of
 from symlab.tables.error_columns import ErrorColumns
 from symlab.tables.request import DataRequest
 from symlab.tables.table import BadCell, Table
@@ -157,4 +157,4 @@ class Dataset:
         return self.table.place(row) if self.table is not None and is_whole else None
 
     def label(self, column: str) -> str:
-        return with_unit(column, self.units.get(column))
+        return label_of(column, self.units.get(column))

@@ -107,6 +107,8 @@ def show_equation(
     definitions = typeset.protections + typeset.inputs
     few = len(definitions) <= _FEW_DEFINITIONS
     _write(typeset, [*lines, *definitions * few])
+    if typeset.units:
+        st.caption(f"${typeset.inline(typeset.units)}$")
     for column in printed.derived_columns(equation, dataset) if dataset else ():
         derived = _typeset(Equation(column.program, column.sources), column.name, width, digits=None)
         _write(derived, derived.lines)

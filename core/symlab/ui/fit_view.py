@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 
+import plotly.graph_objects as go
 import streamlit as st
 
 from symlab.figures.fit_figure import MOST_ROWS, fit_figure, group_figure, surface_figure
@@ -15,7 +16,7 @@ from symlab.figures.parameter_table import (
 from symlab.figures.text import plain
 from symlab.model import Equation, Model
 from symlab.study.fits.by_group import GroupParameters, group_parameters
-from symlab.study.fits.curves import FitPlot, fit_plot, variables_of
+from symlab.study.fits.curves import FitPlot, fit_plot, term_models, variables_of
 from symlab.study.fits.goodness import Goodness
 from symlab.study.fits.verdict import FitVerdict
 from symlab.ui import charts, session
@@ -25,6 +26,8 @@ _HEIGHT = 400
 _ROWS_IN_VIEW = 8
 _MOST_CORRELATED = 30
 _MEDIA = {"pdf": "application/pdf", "svg": "image/svg+xml", "png": "image/png"}
+# It takes a column and the two ends.
+ChooseRange = Callable[[str, float, float], None]
 
 
 def show_parameters(good: Goodness, key: str, remarks: Sequence[str] | None = None) -> None:
@@ -56,12 +59,16 @@ def show_parameters(good: Goodness, key: str, remarks: Sequence[str] | None = No
 
 @st.fragment
 def show_figures(
-    equations: Sequence[Equation], good: Callable[[], Goodness], parity: Callable[[], object], key: str
+    equations: Sequence[Equation],
+    good: Callable[[], Goodness],
+    parity: Callable[[], object],
+    key: str,
+    choose_range: ChooseRange | None = None,
 ) -> None:
     """Offer the curve, the surface and the parity plot, beginning with the one that shows the most."""
     variables = {name for equation in equations for name in equation.variables}
     count, by_group = len(variables) - len(equations[0].levels), bool(equations[0].levels)
-    views = {"Curve": lambda: show_curve(good(), key), "Parity": parity}
+    views = {"Curve": lambda: show_curve(good(), key, choose_range=choose_range), "Parity": parity}
     if count > 2:
         views = dict(reversed(views.items()))
     elif count == 2 and not by_group and not variables & equations[0].labels.keys():
@@ -79,10 +86,15 @@ def _show_surface(good: Goodness, key: str) -> None:
     )
 
 
-def show_curve(good: Goodness, key: str, others: Mapping[str, Model] | None = None) -> None:
+def show_curve(
+    good: Goodness,
+    key: str,
+    others: Mapping[str, Model] | None = None,
+    choose_range: ChooseRange | None = None,
+) -> None:
     """Show the rows with the curve and the pulls, the switches for its axes, and its downloads for print.
 
-    Each of the `others` adds a dashed curve.
+    Each of the `others` adds a dashed curve. With `choose_range`, dragging across the figure picks a range.
     """
     place, variables = st.container(), variables_of(good)
     with st.container(horizontal=True, vertical_alignment="center", gap="small"):
@@ -91,6 +103,8 @@ def show_curve(good: Goodness, key: str, others: Mapping[str, Model] | None = No
             against = st.selectbox(
                 "Against", variables, key=f"{key}-against", width=170, label_visibility="collapsed"
             )
+        if others is None and (terms := term_models(good.model)):
+            others = terms if st.toggle("Each term", key=f"{key}-terms") else None
         plot = fit_plot(good, against, most_rows=MOST_ROWS, others=others)
         # A switch starts afresh whenever the data would choose otherwise.
         log_x = st.toggle("Log x", plot.log_x, key=f"{key}-log-x-{against}-{plot.log_x}")
@@ -100,11 +114,25 @@ def show_curve(good: Goodness, key: str, others: Mapping[str, Model] | None = No
     with place, session.explained():
         if (log_x, log_y) != (plot.log_x, plot.log_y):
             plot = fit_plot(good, against, log_x, log_y, MOST_ROWS, others)
-        charts.show(fit_figure(plot, _HEIGHT), f"{key}-figure")
+        if choose_range:
+            _offer_range(fit_figure(plot, _HEIGHT), against, choose_range, key)
+        else:
+            charts.show(fit_figure(plot, _HEIGHT), f"{key}-figure")
         if plot.caption():
             st.caption(plain(plot.caption()))
     for found in group_parameters(good):
         _show_group_parameters(found, f"{key}-{next(iter(found.settings))}")
+
+
+def _offer_range(figure: go.Figure, against: str, choose_range: ChooseRange, key: str) -> None:
+    # A figure keeps its selection, so each range has a new one.
+    serial = st.session_state.setdefault(f"{key}-ranges", 0)
+    figure.update_layout(dragmode="select", selectdirection="h")
+    event = charts.show(figure, f"{key}-figure-{serial}", on_select="rerun", selection_mode="box")
+    for box in event.selection.box[-1:]:
+        st.session_state[f"{key}-ranges"] += 1
+        choose_range(against, min(box["x"]), max(box["x"]))
+        st.rerun()
 
 
 def _show_group_parameters(found: GroupParameters, key: str) -> None:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from symlab.engine.classic.base import PaperEvolution
+from symlab.engine.classic.base import MOVES, PaperEvolution
 from symlab.engine.classic.breeding import RANDOM, Plan, Rules, breed
 from symlab.engine.classic.genes import PackedPopulation
 from symlab.engine.classic.scoring import Scorer, Stakes
@@ -51,12 +51,14 @@ class ClassicEvolution(PaperEvolution):
         tournaments = Tournaments(self.values, self._random)
         stakes = Stakes(tournaments.contenders, self.keeper.bar) if self._shortcuts else None
         scores = self._scorer.score(self.population, seeds[:-1], stakes)
-        self._plan = tournaments.plan(self._scorer.fitness(scores))
+        ways, self._plan = self._plan.ways, tournaments.plan(self._scorer.fitness(scores))
         self.keeper.offer(scores.nodes, scores.overall, lambda i: self.equation(self.population.program(i)))
         best = int(np.argmin(scores.in_bag))
         self._best = best if scores.in_bag[best] < np.inf else None
         out_of_bag = scores.out_of_bag[best] if self._scorer.left_out else None
-        return self.record(scores.in_bag[best], scores.nodes[best], float(scores.nodes.mean()), out_of_bag)
+        return self.record(
+            scores.in_bag[best], scores.nodes[best], float(scores.nodes.mean()), out_of_bag, MOVES[ways[best]]
+        )
 
     def best(self) -> Program | None:
         return None if self._best is None else self.population.program(self._best)

@@ -104,7 +104,13 @@ class GplearnEvolution(PaperEvolution):
             return self.record(math.inf, 1, mean_nodes, None)
         best = self._usable[0]
         out_of_bag = best.oob_fitness_ if regressor.max_samples < 1 else None
-        return self.record(best.raw_fitness_, best.length_, mean_nodes, out_of_bag)
+        return self.record(
+            best.raw_fitness_,
+            best.length_,
+            mean_nodes,
+            out_of_bag,
+            (best.parents or {"method": "random"})["method"].lower(),
+        )
 
     def best(self) -> Program | None:
         return to_program(self._usable[0].program) if self._usable else None

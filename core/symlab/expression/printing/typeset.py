@@ -16,7 +16,7 @@ from symlab.expression.printing.latex import escape, number_latex, protection_la
 from symlab.expression.printing.layout import break_lines, name_parts
 from symlab.expression.program import Program, Variable
 from symlab.expression.terms import sum_of
-from symlab.names import split_name
+from symlab.names import raised_powers, split_name
 
 # Lines hold a numbered slot for each user's name, filled last with the escaping that the output needs.
 _SLOT = re.compile(r"\\text\{@([0-9]+)@\}|@([0-9]+)@")
@@ -60,10 +60,11 @@ class Typeset:
     protections: tuple[Line, ...]
     inputs: tuple[Line, ...]
     names: tuple[str, ...]
+    units: tuple[Line, ...] = ()
 
     @property
     def lines(self) -> tuple[Line, ...]:
-        return self.equation + self.parts + self.protections + self.inputs
+        return self.equation + self.parts + self.protections + self.inputs + self.units
 
     def latex(self, lines: Iterable[Line] | None = None) -> str:
         """Return some of its lines, or all, as one `aligned` block for mathematics mode."""
@@ -117,7 +118,8 @@ def typeset(
 
     The variables after the columns are the `unknowns`. `values` of parameters such as `A[left]` get a line each.
     """
-    names = [*columns, target]
+    short = _without_units([*columns, target, *(name for name, _ in unknowns)])
+    names = short[: len(columns) + 1]
 
     def named(name: str) -> str:
         names.append(name)
@@ -135,10 +137,9 @@ def typeset(
         body = rf"\left({parts[0]}\right)" if use.arguments[0].postfix[-1] in ("add", "sub") else parts[0]
         return rf"\left(\int_{{{parts[2]}}}^{{{parts[3]}}} {body}\, \mathrm{{d}}{parts[1]}\right)"
 
-    width = max(style.width - max(len(target), 3), style.width // 2)
+    width = max(style.width - max(len(names[len(columns)]), 3), style.width // 2)
     used = sorted({index for program in programs for index in program.variables if index < len(columns)})
     protected = [name for name in PROTECTED_FORM.values() if any(name in p.postfix for p in programs)]
-    short = _without_units([*columns, target, *(name for name, _ in unknowns)])
     symbols = {index: _symbol(index, short[index], bool(scaling), style) for index in used}
     for index, (name, by) in enumerate(unknowns, len(columns)):
         symbols[index] = named(name) + ("" if by is None else rf"\left[{_slot(by)}\right]")
@@ -154,7 +155,7 @@ def typeset(
             return 12
         if leaf.index >= len(columns) or style.numbered:
             return 3
-        return 1 + 0.75 * len(columns[leaf.index]) if scaling else len(columns[leaf.index])
+        return 1 + 0.75 * len(names[leaf.index]) if scaling else len(names[leaf.index])
 
     def lines(left: str, part: Program) -> list[Line]:
         rows = break_lines(part, leaf_width, 0 if style.flowing else width)
@@ -187,7 +188,15 @@ def typeset(
         for index in (used if scaling or style.numbered else ())
     ]
     protections = tuple(Line(*protection_latex(name)) for name in protected)
-    return Typeset(tuple(equation), tuple(defined), protections, tuple(inputs), tuple(names))
+    units = []
+    for index in (len(columns), *used):
+        if (column := (*columns, target)[index]) != names[index]:
+            names.append(raised_powers(split_name(column)[1] or ""))
+            units.append(Line(rf"\left[{_slot(index)}\right]", _slot(len(names) - 1)))
+    # The numbers in the equation hold for these units, which stand together on one line.
+    rest = "".join(rf",\quad {line.left} = {line.right}" for line in units[1:])
+    units = [Line(line.left, line.right + rest) for line in units[:1]]
+    return Typeset(tuple(equation), tuple(defined), protections, tuple(inputs), tuple(names), tuple(units))
 
 
 def _without_units(names: Sequence[str]) -> list[str]:

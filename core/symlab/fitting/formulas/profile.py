@@ -37,7 +37,9 @@ def profile_errors(optimum: Optimum) -> dict[str, tuple[float | None, float | No
             reach = _reach(rise, step, room)
             passes_zero = sign * value < -_NEAR_ZERO * step and (reach or math.inf) > 2 * abs(value)
             # A width fits as well with either sign. What lies beyond 0 is then only the mirror image of this side.
-            is_mirrored = passes_zero and _rise(optimum, best, least, place, sign)(2 * abs(value)) < _NO_RISE - 1
+            is_mirrored = (
+                passes_zero and _rise(optimum, best, least, place, sign)(2 * abs(value)) < _NO_RISE - 1
+            )
             reaches.append(abs(value) if is_mirrored else reach)
         found[name] = (reaches[0], reaches[1])
     return found

@@ -49,8 +49,9 @@ def digits_needed(equation: Equation, X: Floats) -> int:
     """Return the fewest significant figures with which a copy of it gives its values on every row of `X`."""
     exact = equation.predict(X)
     known = np.isfinite(exact)
-    if not known.any() or not (allowed := _COPY_TOLERANCE * exact[known].std()):
+    if not known.any() or not np.ptp(exact[known]):
         return FEWEST_DIGITS
+    allowed = _COPY_TOLERANCE * exact[known].std()
     for digits in range(FEWEST_DIGITS, _EXACT_DIGITS):
         if (np.abs(_copied(equation, digits).predict(X) - exact)[known] <= allowed).all():
             return digits

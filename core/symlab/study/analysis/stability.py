@@ -48,8 +48,11 @@ def recurring_terms(equations: Sequence[Equation]) -> list[tuple[str, int]]:
     """Return each additive term's form, with its constants as `c`, and how many equations have it."""
     counts: Counter[str] = Counter()
     for equation in equations:
-        forms = (split_coefficient(term)[1] for term in additive_terms(equation.program))
-        counts.update(dict.fromkeys((_form(form, equation.columns) for form in forms if form.variables), 1))
+        written = equation.written(symbols=False)
+        # A parameter with a value for each group is a variable after the columns.
+        names = [*written.columns, *(f"c[{written.columns[by or 0]}]" for _, by in written.unknowns)]
+        forms = (split_coefficient(term)[1] for term in additive_terms(written.program))
+        counts.update(dict.fromkeys((_form(form, names) for form in forms if form.variables), 1))
     return counts.most_common()
 
 

@@ -1,13 +1,15 @@
 """What the figure of a fit shows: the rows against one variable, the curve with its bands, and the pulls."""
 
+import textwrap
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from symlab.arrays import Floats, Ints, Mask
 from symlab.errors import InputError
 from symlab.expression.printing.text import number_text
+from symlab.expression.terms import signed_summands
 from symlab.likelihoods import Interval
 from symlab.model import Model
 from symlab.names import quoted, typed_column
@@ -20,7 +22,7 @@ from symlab.tables.summary import counted
 LEVELS = (0.95, 0.68)
 _CURVE_POINTS = 400
 _SURFACE_POINTS = 40
-_MOST_GROUPS = 30
+_MOST_GROUPS, _MOST_TERMS = 30, 12
 # An axis is logarithmic if its values span this ratio, and crowd into this share of the range.
 _DECADES, _CROWDED = 100.0, 0.2
 # Beside a logarithmic y this ratio is enough for x, so that a power law is straight.
@@ -42,8 +44,11 @@ class Series:
     grid: Floats
     curve: Floats
     bands: dict[float, Interval]
+    # The places among the fitted rows of the group's rows, and of those that are drawn.
+    members: Ints
+    drawn: Ints
     # Further curves on the grid by their labels, such as those of rival formulas.
-    others: dict[str, Floats]
+    others: dict[str, Floats] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,6 +78,19 @@ class FitPlot:
         per = " × ".join(data.units.get(name) or f"unit of {name}" for name in data.bins)
         return f" per {per}" * (data.bin_sizes is not None)
 
+    @np.errstate(all="ignore")
+    def curves_of(self, other: Model) -> list[Floats]:
+        """Return another model's values on the grid of each series."""
+        data, curves = self.goodness.dataset, []
+        other = _over_columns(other, data)
+        for series in self.series:
+            own = inputs(data, other.features, other.labels, self.goodness.rows[series.members])
+            rows = np.tile(np.percentile(own, 50, axis=0, method="nearest"), (len(series.grid), 1))
+            if self.against in other.features:
+                rows[:, other.features.index(self.against)] = series.grid
+            curves.append(other.predict(rows))
+        return curves
+
     def band_label(self, level: float) -> str:
         return f"{level:.0%} band" + ", enlarged" * FitVerdict(self.goodness).has_enlarged_errors
 
@@ -99,7 +117,11 @@ class FitPlot:
             bars = np.zeros((2, len(y))) if series.y_bars is None else series.y_bars[:, ~series.outliers]
             ends += [y, y + bars[1], np.maximum(y - bars[0], y / 10) if self.log_y else y - bars[0]]
             # A pole must not flatten the rows.
-            for line in (series.curve, *(band.upper for band in series.bands.values())):
+            for line in (
+                series.curve,
+                *series.others.values(),
+                *(band.upper for band in series.bands.values()),
+            ):
                 shown = np.interp(series.x, series.grid, line) if self.log_y else line
                 ends.append(np.clip(shown, *_near(y, self.log_y)))
         values = np.concatenate(ends)
@@ -249,16 +271,9 @@ def fit_plot(
             grid,
             model.predict(at(grid)),
             bands,
-            {title: other_curve(other, members, grid) for title, other in (others or {}).items()},
+            members,
+            some,
         )
-
-    def other_curve(other: Model, members: Ints, grid: Floats) -> Floats:
-        other = _over_columns(other, data)
-        own = inputs(data, other.features, other.labels, good.rows[members])
-        rows = np.tile(np.percentile(own, 50, axis=0, method="nearest"), (len(grid), 1))
-        if name in other.features:
-            rows[:, other.features.index(name)] = grid
-        return other.predict(rows)
 
     every = tuple(series(label, members) for label, members in _groups(model, X)[:_MOST_GROUPS])
     some = np.argsort(x)[np.unique(np.linspace(0, len(x) - 1, _CURVE_POINTS).astype(int))]
@@ -272,9 +287,31 @@ def fit_plot(
         for level in LEVELS
         if model.has_likelihood and len(every) == 1 and not held
     }
-    return FitPlot(
+    plot = FitPlot(
         good, name, held, log_x, log_y, every, sum(len(each.x) for each in every), x[some], pull_bands
     )
+    for title, other in (others or {}).items():
+        for each, curve in zip(every, plot.curves_of(other), strict=True):
+            each.others[title] = curve
+    return plot
+
+
+def term_models(model: Model) -> dict[str, Model]:
+    """Return each additive term of a model's one equation as a model, by its text. A single term gives none."""
+    equation, formula = model.equations[0], model.equations[0].written()
+    terms = [replace(formula, program=term) for term in signed_summands(formula.program)]
+    if len(model.equations) > 1 or not 1 < len(terms) <= _MOST_TERMS:
+        return {}
+    programs = {
+        textwrap.shorten(
+            f"{number}: {term.text(3).rpartition('; ')[2]}", 40, placeholder=" …"
+        ): term.write_out(equation.values, equation.levels)[0]
+        for number, term in enumerate(terms, 1)
+    }
+    return {
+        title: replace(model, equations=(equation.with_program(each),), rivals=())
+        for title, each in programs.items()
+    }
 
 
 @np.errstate(all="ignore")

@@ -4,7 +4,7 @@ import json
 import zlib
 from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import asdict, astuple
+from dataclasses import asdict, astuple, replace
 from itertools import zip_longest
 from typing import Any
 
@@ -13,6 +13,7 @@ from symlab.engine.evolve import Fit
 from symlab.engine.method import FrontPoint, Generation, Improvement
 from symlab.model import Equation
 from symlab.model.file import equation_from_json, equation_to_json
+from symlab.model.format import program_from_json, program_to_json
 from symlab.study.scores import Score
 from symlab.study.storage.database import decoding
 from symlab.study.storage.keys import FitKey
@@ -97,7 +98,7 @@ class FitStore:
             history = tuple(Generation(*numbers) for numbers in detail["history"])
             rivals = tuple(map(equation_from_json, detail.get("rivals", ())))
             remarks, rival_excess = (tuple(detail.get(name, ())) for name in ("remarks", "rival_excess"))
-            trace = tuple(Improvement(*entry) for entry in detail.get("trace", ()))
+            trace = tuple(map(_improvement, detail.get("trace", ())))
             return Fit(equation, front, history, rivals, remarks, trace, rival_excess)
 
     def fits(self, keys: Iterable[FitKey]) -> dict[FitKey, Fit]:
@@ -120,6 +121,11 @@ class FitStore:
         return row[0]
 
 
+def _improvement(entry: list[Any]) -> Improvement:
+    found = Improvement(*entry)
+    return replace(found, program=program_from_json(entry[-1])) if found.program else found
+
+
 def _pack(fit: Fit) -> bytes:
     detail = {
         "front": [(equation_to_json(point.equation), point.error) for point in fit.front],
@@ -127,7 +133,10 @@ def _pack(fit: Fit) -> bytes:
         "rivals": [equation_to_json(rival) for rival in fit.rivals],
         "rival_excess": fit.rival_excess,
         "remarks": fit.remarks,
-        "trace": [astuple(improvement) for improvement in fit.trace],
+        "trace": [
+            list((vars(each) | {"program": each.program and program_to_json(each.program)}).values())
+            for each in fit.trace
+        ],
         "history": [astuple(generation) for generation in fit.history],
     }
     return zlib.compress(json.dumps(detail).encode(), level=1)

@@ -1,17 +1,21 @@
 """The rows that an equation is worked on. Test rows get here only when the user asks for every row."""
 
+import math
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from symlab.arrays import Floats, Ints, Mask
 from symlab.engine.method import Problem
+from symlab.errors import InputError
 from symlab.expression.formula import Formula
 from symlab.model import Equation, Model, Scaling
 from symlab.study.baselines import linear_regression
-from symlab.study.fits.columns import inputs, mean_over_each_bin, with_rows
+from symlab.study.fits.columns import inputs, is_text, mean_over_each_bin, with_rows
 from symlab.study.fits.fit import fit_dataset
 from symlab.study.fits.options import FitOptions
 from symlab.study.scores import Score, score
@@ -20,22 +24,64 @@ from symlab.tables.splits import TEST, Split
 
 # So that an edit is scored at once.
 MOST_ROWS = 20_000
+_FEWEST_ROWS = 3
+
+
+class FitRange(NamedTuple):
+    column: str
+    low: float
+    high: float
+
+    @classmethod
+    def rounded(cls, column: str, low: float, high: float) -> "FitRange":
+        """Return a range that was dragged, with its ends rounded to about a hundredth of its width."""
+        decimals = 2 - math.floor(math.log10(high - low or 1.0))
+        return cls(column, round(low, decimals), round(high, decimals))
+
+    @classmethod
+    def read(cls, text: str) -> "FitRange | None":
+        """Return the range in COL=LOW:HIGH, or None if the text is not that."""
+        column, _, ends = text.rpartition("=")
+        with suppress(ValueError, TypeError):
+            return cls(column, *map(float, ends.split(":")))
+        return None
+
+    def __str__(self) -> str:
+        return f"{self.column}={self.low!r}:{self.high!r}"
+
+    @property
+    def sentence(self) -> str:
+        return f'Only rows with "{self.column}" from {self.low:.10g} to {self.high:.10g} are used.'
 
 
 @dataclass(frozen=True, eq=False)
 class Bench:
     """A split without its test rows. Fold number `fold` is for validation, and the others are for training.
 
-    With no `fold`, every row of the dataset is for training.
+    With no `fold`, every row of the dataset is for training. Rows outside the range `within` are not used.
     """
 
     dataset: Dataset
     split: Split
     fold: int | None = 0
+    within: FitRange | None = None
+
+    def in_range(self, within: FitRange | None) -> "Bench":
+        """Return the bench on another range, or explain why that has too few rows."""
+        if within and (within.column not in self.dataset.frame or is_text(self.dataset, within.column)):
+            raise InputError(f'There is no column of numbers "{within.column}" to take a range of.')
+        bench = replace(self, within=within)
+        if within and len(bench.training_rows) < _FEWEST_ROWS:
+            raise InputError(f"That range has fewer than {_FEWEST_ROWS} rows to fit. Choose a wider one.")
+        return bench
 
     @cached_property
     def _in_use(self) -> Mask:
-        return (self.split.labels != TEST) | (self.fold is None)
+        rows = (self.split.labels != TEST) | (self.fold is None)
+        if self.within:
+            x = self.dataset.numbers(self.within.column)
+            return rows & (self.within.low <= x) & (x <= self.within.high)
+        return rows
 
     @cached_property
     def training_rows(self) -> Ints:
@@ -119,6 +165,7 @@ class Bench:
         labels = {"training": "training rows", "validation": "validation rows (optimistic: used to choose)"}
         labelled = {part: {"rows": labels[part], **scores[part].metrics()} for part in scores}
         split = "Every row was fitted." if self.fold is None else self.split.description
+        split = f"{self.within.sentence} Of those: {split}" if self.within else split
         record = {**provenance, "split": split, "fold": self.fold, "scores": labelled}
         return with_rows(
             Model((equation,), data.target, data.derived, data.units, record), data, self.training_rows

@@ -4,13 +4,14 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from symlab.study.fits.options import FitOptions
+from symlab.study.workbench.bench import FitRange
 
 EVERY_ROW = "all"
 # Where a formula is known to have no parameter. In a link without "values", every unknown name is one.
 _NO_VALUES = "none"
 # The options that hold entries, and what stands between two of those in one text.
 LISTS = {"param": ", ", "fix": ", ", "constrain": ", ", "quantity": "; "}
-LINK_KEYS = ("rows", "formula", "values", "units", "fitted", "typed", "noise", *LISTS, "profile")
+LINK_KEYS = ("rows", "range", "formula", "values", "units", "fitted", "typed", "noise", *LISTS, "profile")
 
 
 @dataclass(frozen=True)
@@ -25,6 +26,7 @@ class Edit:
     raw: bool = True
     fitted: bool = False
     rows: str = ""
+    within: FitRange | None = None
     typed: str = ""
     options: FitOptions = field(default_factory=FitOptions)
 
@@ -32,6 +34,7 @@ class Edit:
         values = ",".join(f"{name}={value!r}" for name, value in (self.values or {}).items())
         link = {
             "rows": self.rows,
+            "range": str(self.within or ""),
             "formula": self.formula,
             "values": "" if self.values is None else values or _NO_VALUES,
             "units": "" if self.raw else "standardised",
@@ -56,6 +59,7 @@ class Edit:
             raw=link.get("units") != "standardised",
             fitted="fitted" in link,
             rows=link.get("rows", ""),
+            within=FitRange.read(link.get("range", "")),
             typed=link.get("typed", ""),
             options=FitOptions(noise=link.get("noise", "auto"), profile="profile" in link, **lists),
         )

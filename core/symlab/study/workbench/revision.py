@@ -14,7 +14,7 @@ from symlab.names import quoted
 from symlab.study.fits.columns import labels_of, observe, other_columns, read_formula
 from symlab.study.fits.options import FitOptions, fit_record
 from symlab.study.workbench import edits, sources
-from symlab.study.workbench.bench import Bench
+from symlab.study.workbench.bench import Bench, FitRange
 from symlab.study.workbench.edit_link import EVERY_ROW, Edit
 from symlab.study.workbench.sources import DataSplit, Opened
 
@@ -98,6 +98,7 @@ class Revision:
                 and not names & _names(self.equation.values)
             ):
                 base = replace(Revision.of(sources.blank(at_hand)), options=self._options_for(formula))
+                base = base._in_range_if_possible(self.bench.within)
             if base.bench and names:
                 return base._fitted(formula, base._scaling(raw, formula), base.equation.values, guess=True)
             return base._written_out(formula, base._scaling(raw, formula), base.equation.values)
@@ -125,12 +126,25 @@ class Revision:
     def on_fold(self, fold: int | None, raw: bool) -> "Revision":
         """Validate on another fold, or fit every row. Any parameters are fitted to those rows."""
         assert self.bench is not None
-        revision = replace(self, bench=replace(self.bench, fold=fold))
+        revision = replace(self, bench=replace(self.bench, fold=fold, within=None))._in_range_if_possible(
+            self.bench.within
+        )
         if self.stranded:
             return replace(revision, stranded=replace(self.stranded, rows=revision.edit_of_rows))
         return (revision.refitted() if self.equation.parameters or self.fit else revision).typed(
             self.mistyped, raw
         )
+
+    def on_range(self, within: FitRange | None) -> "Revision":
+        """Use only the rows in a range, or all again, and fit any parameters to those."""
+        assert self.bench is not None
+        revision = replace(self, bench=self.bench.in_range(within))
+        return revision.refitted() if self.equation.parameters else revision
+
+    def _in_range_if_possible(self, within: FitRange | None) -> "Revision":
+        with suppress(InputError):
+            return replace(self, bench=self.bench and self.bench.in_range(within))
+        return self
 
     def moved(self, data_split: DataSplit) -> "Revision":
         """Return the same formula on other rows, as one of the user's own. If it was fitted, it is fitted to those."""
@@ -146,6 +160,7 @@ class Revision:
                 raw=True,
                 fitted=bool(self.fit or self.failure or self.equation.noise),
                 rows="" if fold is None else str(fold),
+                within=edit.within if is_same_table else None,
                 options=self.options,
             )
         return Revision.of(sources.blank(data_split)).with_edit(edit)
@@ -160,7 +175,9 @@ class Revision:
         """Return what makes this revision of the equation as it was opened."""
         if self.stranded:
             return self.stranded
-        edit = Edit(rows=self.edit_of_rows, typed=self.mistyped)
+        edit = Edit(
+            rows=self.edit_of_rows, within=self.bench.within if self.bench else None, typed=self.mistyped
+        )
         if not self.is_edited:
             return replace(edit, options=self.options) if self.is_blank else edit
         return replace(
@@ -177,6 +194,7 @@ class Revision:
         revision, folds = self, {EVERY_ROW if fold is None else str(fold): fold for fold in self.folds()}
         if self.bench and edit.rows in folds:
             revision = replace(self, bench=replace(self.bench, fold=folds[edit.rows]))
+        revision = revision._in_range_if_possible(edit.within)
         if edit.formula or self.is_blank:
             revision = replace(revision, options=edit.options)
         try:
@@ -219,7 +237,10 @@ class Revision:
         """What "standardised" means: the opened equation's own scaling, or else that of its first rows."""
         if self.opened.equation.scaling or self.bench is None:
             return self.opened.equation.scaling
-        return (replace(self.bench, fold=self.opened.first_fold) if self.edit_of_rows else self.bench).scaling
+        is_first = not (self.edit_of_rows or self.bench.within)
+        return (
+            self.bench if is_first else replace(self.bench, fold=self.opened.first_fold, within=None)
+        ).scaling
 
     def _scaling(self, raw: bool, formula: Formula) -> Scaling | None:
         if raw or self._standard is None:

@@ -10,9 +10,10 @@ from symlab.study.fits.comparison import Comparison, compare, fit_rivals
 from symlab.study.fits.goodness import Goodness, goodness
 from symlab.study.fits.options import FitOptions
 from symlab.study.workbench import edits
-from symlab.study.workbench.bench import Bench
+from symlab.study.workbench.bench import Bench, FitRange
 from symlab.study.workbench.revision import Revision
 from symlab.study.workbench.simplify import TIME_LIMIT, simplify
+from symlab.study.workbench.sliders import Sliders
 from symlab.study.workbench.sources import Opened
 
 # Each may hold a dataset of its own.
@@ -27,6 +28,8 @@ class Work:
     serial: int = 0
     # What the last step has to say.
     message: str = ""
+    # The parameters that the sliders have moved. Refit goes on from those values, and any other step drops them.
+    slid: dict[str, float] = field(default_factory=dict)
     _known: dict[object, Any] = field(default_factory=dict)
 
     @classmethod
@@ -58,6 +61,7 @@ class Work:
         if can_return:
             self.earlier = [*self.earlier, self.now][-_MOST_REVISIONS:]
         self.now, self.message, self.serial, self._known = revision, message, self.serial + 1, {}
+        self.slid = {}
 
     def undo(self) -> None:
         if self.earlier:
@@ -87,7 +91,23 @@ class Work:
     def refit(self) -> None:
         """Fit the parameters from their present values."""
         exact = "Typed numbers are exact. Type a name for each one to fit, or press Weigh terms."
+        self.keep_slid_values()
         self.go_to(self.now.refitted(), "" if self.equation.parameters else exact)
+
+    def keep_slid_values(self) -> None:
+        if self.slid:
+            self.change(edits.with_formula(self.equation, self.equation.written(), self.slid))
+
+    def sliders(self) -> Sliders:
+        if "sliders" not in self._known:
+            self._known["sliders"] = Sliders(self.goodness(sample=True), self.options.constraints())
+        return self._known["sliders"]
+
+    def use_range(self, within: FitRange | None) -> None:
+        try:
+            self.go_to(self.now.on_range(within))
+        except InputError as error:
+            self.message = str(error)
 
     def ask(self, options: FitOptions, raw: bool) -> None:
         self.go_to(self.now.asked(options, raw))

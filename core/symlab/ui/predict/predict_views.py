@@ -12,7 +12,7 @@ from symlab.figures import theme
 from symlab.figures.parity import bulk, parity_figure
 from symlab.figures.text import code, in_figure, metric_text, number, plain, without_options
 from symlab.model import Model
-from symlab.names import with_unit
+from symlab.names import label_of
 from symlab.study.intervals import LEVELS, about_intervals
 from symlab.study.inversion import Inversion, solvable_features
 from symlab.study.matching import ColumnMatch, columns_read, matched_table
@@ -205,7 +205,7 @@ def show_scores(predictions: Predictions) -> None:
 
 def show_figures(predictions: Predictions) -> None:
     model, truth = predictions.model, predictions.truth
-    label = with_unit(predictions.subject, model.units.get(predictions.subject))
+    label = label_of(predictions.subject, model.units.get(predictions.subject))
     places = st.columns(1 if truth is None else 2)
     with places[0]:
         charts.show(_histogram(predictions, label), "histogram")

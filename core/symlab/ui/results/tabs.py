@@ -11,6 +11,7 @@ from symlab.figures import result_figures, score_tables
 from symlab.figures.report import html_report
 from symlab.figures.text import plain
 from symlab.study.analysis import comparison
+from symlab.study.analysis.last_run import since_the_last_run
 from symlab.study.analysis.residuals import by_group, groups_shown, held_out
 from symlab.study.analysis.stability import recurring_terms, variable_importance
 from symlab.study.command import repeat_command, repeat_promise, repeatable
@@ -25,6 +26,7 @@ from symlab.ui.actions import start_button
 from symlab.ui.comparison_view import show_comparison
 from symlab.ui.fields import choose
 from symlab.ui.results.answer import show_answer
+from symlab.ui.results.steps import show_steps
 from symlab.ui.widgets import link_to_workbench, show_table
 
 _MOST_TERMS = 15
@@ -41,11 +43,13 @@ def tabs_for(results: Results) -> dict[str, Callable[[Results], None]]:
     per_group = results.settings.per_group or any(equation.levels for equation in results.equations)
     if results.test and split.kind != "blocks" and not per_group and has_groups(data):
         tabs["Random or unseen"] = _random_or_unseen
-    return tabs | {"Stability": _stability}
+    return tabs | {"Stability": _stability, "How it was found": show_steps}
 
 
 def _answer(results: Results) -> None:
     show_answer(results)
+    if change := since_the_last_run(results, session.results):
+        st.info(plain(change), icon=":material/compare_arrows:")
     with st.container(horizontal=True, vertical_alignment="center"):
         st.download_button(
             "Download the report",
@@ -121,14 +125,19 @@ def _folds(results: Results) -> None:
 def _positions(results: Results) -> None:
     held = held_out(results)
     groups = by_group(results, held)
+    group, rows = (
+        ("position", "events")
+        if results.dataset.group in (None, results.dataset.target)
+        else ("group", "rows")
+    )
     st.caption(
-        "Bias is the error that a position's events share, and resolution is their scatter around it. "
+        f"Bias is the error that a {group}'s {rows} share, and resolution is their scatter around it. "
         "Bars are standard errors. "
         + (
-            "Every position here was unseen by the equation that predicts it. An open diamond marks an end "
-            "position, which lies beyond the ones it was fitted on."
+            f"Every {group} here was unseen by the equation that predicts it. An open diamond marks a {group} "
+            "whose target lies beyond those that were fitted."
             if results.split.grouped
-            else "This split does not keep positions out of training, so expect more bias at a new one."
+            else f"This split does not keep {group}s out of training, so expect more bias in a new one."
         )
     )
     for column, quantity in zip(st.columns(2), ("bias", "resolution"), strict=True):

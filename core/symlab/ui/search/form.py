@@ -57,7 +57,7 @@ _FINALS = {
     "all": "One equation, on every row",
 }
 _SAMPLERS = {"random": "Random, as in the paper", "tpe": "TPE, which learns from earlier trials"}
-_MAIN_PRESETS = {DEFAULT_PRESET: "Default", "paper": "The paper's search"}
+_MAIN_PRESETS = {DEFAULT_PRESET: "Default", "paper-small": "The paper's search", "paper": "Full size"}
 _LONGEST_NAME = 100
 _MOST_GROUPS_LISTED, _MOST_FEATURES_LISTED = 500, 100
 _KNOWLEDGE = {"noise", "template", "definitions", "per_group", "require", "domain", "constants", "tolerance"}
@@ -323,7 +323,12 @@ class SearchForm:
         )
 
     def offer_undo(self) -> None:
-        """Offer the form as it was typed before a preset or other settings took its place."""
+        """Offer to reset the form, and to bring back what was typed before other settings took its place."""
+        if address.get("edits") and action_button(
+            "Reset the settings", self.edition, icon=":material/restart_alt:", type="tertiary"
+        ):
+            fill(load_preset(self.preset or DEFAULT_PRESET), self.preset or DEFAULT_PRESET)
+            st.rerun()
         replaced = st.session_state.get("form-replaced")
         if replaced and action_button(
             "Back to what you had typed", self.edition, icon=":material/undo:", type="tertiary"

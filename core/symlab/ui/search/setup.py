@@ -6,7 +6,7 @@ from symlab.errors import InputError
 from symlab.figures.text import code, duration, plain
 from symlab.study.analysis.progress import estimate_seconds
 from symlab.study.launching import check_search, start_searches, with_targets
-from symlab.study.ranges import check_ranges
+from symlab.study.ranges import check_ranges, narrowed_ranges
 from symlab.study.settings import from_toml
 from symlab.study.storage.store import Run
 from symlab.ui import live, session
@@ -33,6 +33,7 @@ def show_setup(run: Run | None) -> None:
     verdict = st.container()
     with st.container():
         form.changes |= range_table(form)
+        draws = st.container()
         form.knowledge()
     with st.expander("Folds, seeds and stop rule"):
         form.splitting()
@@ -50,6 +51,13 @@ def show_setup(run: Run | None) -> None:
     with verdict, session.explained():
         settings = form.settings
         check_ranges(settings)
+        if narrowed := narrowed_ranges(settings):
+            spans = ", ".join(
+                f"{code(name)} from {low:.2g} to {high:.2g}" for name, (low, high) in narrowed.items()
+            )
+            draws.caption(
+                f"The probabilities must sum to at most 1, so nine trials in ten will draw {spans}."
+            )
         saving.download_button("Save these settings", settings.to_toml(), "settings.toml", on_click="ignore")
         split = check_search(dataset, settings)
         seconds = estimate_seconds(store, settings, split, workers)

@@ -14,7 +14,7 @@ from symlab.figures.text import plain
 from symlab.likelihoods.kinds import noise_names
 from symlab.study.fits.options import FitOptions
 from symlab.study.workbench import edits
-from symlab.study.workbench.bench import MOST_ROWS, Bench
+from symlab.study.workbench.bench import MOST_ROWS, Bench, FitRange
 from symlab.study.workbench.edit_link import LISTS
 from symlab.study.workbench.simplify import TIME_LIMIT
 from symlab.study.workbench.work import Work
@@ -169,7 +169,17 @@ def show_figure(work: Work, bench: Bench) -> None:
     def parity() -> None:
         charts.show(parity_figure(label, bench.table.y, bench.predict(work.equation), parts), "parity")
 
-    show_figures([work.equation], lambda: work.goodness(sample=True), parity, "workbench")
+    def choose_range(column: str, low: float, high: float) -> None:
+        work.use_range(FitRange.rounded(column, low, high))
+
+    show_figures([work.equation], lambda: work.goodness(sample=True), parity, "workbench", choose_range)
+    with st.container(horizontal=True, vertical_alignment="center"):
+        st.caption(
+            plain(bench.within.sentence) if bench.within else "Drag across the curve to fit only that range."
+        )
+        if bench.within and action_button("Whole range", work.serial):
+            work.use_range(None)
+            st.rerun()
 
 
 def choose_rows(work: Work, bench: Bench, notation: Notation) -> None:

@@ -14,7 +14,7 @@ from symlab.expression.program import Program
 from symlab.figures.equation_figures import MOST_TREE_NODES, curves_figure, tree_dot
 from symlab.figures.text import number, plain
 from symlab.model import Equation
-from symlab.names import with_unit
+from symlab.names import label_of
 from symlab.study.fits.curves import variables_of
 from symlab.study.scores import heading
 from symlab.study.workbench import edits, insight, saved
@@ -79,11 +79,9 @@ def _terms(view: OpenEquation, bench: Bench) -> None:
     records = [
         {
             "term": title,
-            with_unit("spread σ", unit): number(entry.spread),
+            label_of("spread σ", unit): number(entry.spread),
             "": "■" * round(_LONGEST_BAR * entry.spread / widest) if math.isfinite(entry.spread) else "",
-            with_unit("mean", unit): number(
-                0.0 if abs(entry.mean) < _ROUNDING * entry.spread else entry.mean
-            ),
+            label_of("mean", unit): number(0.0 if abs(entry.mean) < _ROUNDING * entry.spread else entry.mean),
             **{
                 f"{part} {heading('rmse', unit, score.is_weighted)}": number(score.rmse)
                 for part, score in entry.without.items()

@@ -99,7 +99,9 @@ def parameter_units(equation: Equation, units: Mapping[str, str], target_unit: s
     return {
         name: _unit_text(dict(zip(names, row.tolist(), strict=False)))
         for unknown, row in zip(formula.unknowns, powers, strict=True)
+        # Beside a fitted exponent, a factor has a power such as m^0.0019, which is no unit to quote.
         if not (np.abs(row[len(names) :]) > NEGLIGIBLE).any()
+        and np.allclose(12 * row, np.round(12 * row), 0, 1e-4)
         for name in unknown.members(equation.levels)
     }
 
