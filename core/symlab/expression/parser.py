@@ -13,7 +13,7 @@ from symlab.expression.operators import COMPARISONS, OPERATORS, SPECIAL_FUNCTION
 from symlab.expression.printing.text import POWER, PRECEDENCE, SIGN, SUM, name_text
 from symlab.expression.program import Program, Variable
 from symlab.expression.shapes import PASTED, SHAPES, WHERE
-from symlab.expression.tokens import FormulaError, Token, tokens_of
+from symlab.expression.tokens import FormulaError, Token, tokens_of, with_whole_names
 from symlab.names import find_column, typed_column
 
 MAX_LENGTH = 100_000
@@ -92,7 +92,7 @@ class Parser:
         if len(text) > MAX_LENGTH:
             raise InputError(f"The formula has {len(text):,} characters; the limit is {MAX_LENGTH:,}.")
         self.text, self.columns = text, [*columns, *others]
-        self.tokens = tokens_of(text)
+        self.tokens = with_whole_names(tokens_of(text), text, self.columns)
         self.numbered = len(columns)
         self.at = 0
         self.nesting = 0

@@ -81,6 +81,20 @@ def tokens_of(text: str) -> list[Token]:
     return [*tokens, Token("end", "", len(text))]
 
 
+def with_whole_names(tokens: Sequence[Token], text: str, columns: Sequence[str]) -> list[Token]:
+    """Return the tokens with one for each column that is typed with its unit, such as U [V], but without backticks."""
+    names = sorted((name for name in columns if name[-1:] in "])" and name in text), key=len, reverse=True)
+    names, joined, end = [name for name in names if split_name(name)[1]], [], 0
+    for token in tokens:
+        name = next(
+            (name for name in names if token.kind == "word" and text.startswith(name, token.position)), ""
+        )
+        if token.position >= end:
+            joined.append(Token("quoted", name_text(name), token.position) if name else token)
+            end = token.position + len(name) if name else 0
+    return joined
+
+
 def _own_word(word: str) -> str:
     return _LIBRARY_WORDS.get(word.lower(), word)
 

@@ -68,6 +68,13 @@ class RefinedEvolution:
             self._rule = ToleranceRule(self._training, self._recipe.knowledge.tolerance, admits)
         for guess in dict.fromkeys(prepared.first_guesses):
             self._search.take(guess, "first guesses")
+        if prepared.trace:
+            taken = [
+                gain
+                for gain in self._search.trace[-1:]
+                if gain.candidate.size != prepared.trace[-1].candidate.size
+            ]
+            self._search.trace[:] = [*(gain._replace(spent=0) for gain in prepared.trace), *taken]
         self._search.run(0)
 
     def _approximate_if_exact(self) -> None:

@@ -20,6 +20,7 @@ from symlab.engine.refined.rows import Rows
 from symlab.engine.refined.tuning import PRIOR
 from symlab.engine.refined.writing import Writer
 from symlab.errors import InputError
+from symlab.expression.terms import signed_summands
 from symlab.fitting.tape import FormTape
 from symlab.model import Equation
 
@@ -146,7 +147,7 @@ class Picker:
         rivals = {_outline(equation): (pick, equation)}
         for each, found in others if not pick.is_exact else ():
             is_new = all(abs(each.error / rival.error - 1) > 1e-3 for rival, _ in rivals.values())
-            if is_new and each.score < pick.score + PRIOR.rivalry:
+            if is_new and not _has_a_vanished_term(found) and each.score < pick.score + PRIOR.rivalry:
                 rivals.setdefault(_outline(found), (each, found))
         closest = list(rivals.values())[1 : 1 + _MOST_RIVALS]
         return Outcome(
@@ -201,6 +202,12 @@ def _is_as_good(other: Candidate, best: Candidate) -> bool:
 
     excess = by_group(other) - by_group(best)
     return bool(excess.sum() <= np.std(excess, ddof=1) * math.sqrt(len(excess)))
+
+
+def _has_a_vanished_term(equation: Equation) -> bool:
+    """Whether a factor was rounded to zero, which leaves a shorter form in disguise."""
+    terms = [term.postfix for term in signed_summands(equation.program)]
+    return any(term[0] == 0.0 and isinstance(term[0], float) for term in terms[1:])
 
 
 def _outline(equation: Equation) -> tuple[str, ...]:

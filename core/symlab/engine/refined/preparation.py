@@ -17,7 +17,7 @@ from symlab.engine.refined.calibration import Caution, is_scan, make_guide
 from symlab.engine.refined.candidate import Candidate, Scoring
 from symlab.engine.refined.knowledge import Known
 from symlab.engine.refined.log_odds import LogOddsNoise, LogOddsWriter, draw_both_classes
-from symlab.engine.refined.loop import Roster, SearchLoop, SearchPlan
+from symlab.engine.refined.loop import Gain, Roster, SearchLoop, SearchPlan
 from symlab.engine.refined.noise import NoiseOfRows, SearchNoise
 from symlab.engine.refined.proposers import roster
 from symlab.engine.refined.proposers.guessing import Starts
@@ -50,6 +50,8 @@ class Preparation:
     added_rmse: float = 0.0
     # From what the loop finds to what predicts the target.
     to_target: Callable[[Equation], Equation] = lambda equation: equation
+    # The steps that led to the first guesses.
+    trace: tuple[Gain, ...] = ()
 
     @property
     def rows(self) -> Rows:
@@ -90,6 +92,7 @@ def for_free_forms(training: Training, recipe: Recipe, rng: Generator) -> Prepar
     guesses = [member for scout in scouts for member in (*scout.hall.promising(), *scout.hall.front())]
     proposers: Roster = (partial(Starts, training.starts), *roster.WHOLE, *recipe.proposers)
     free = Preparation(replace(plan, proposers=proposers), SumWriter(training, noise), noise, count, guesses)
+    free = replace(free, trace=tuple(scouts[-1].trace))
     return _for_a_scan(free, noise, training, recipe, training.group_numbers(drawn), rng)
 
 

@@ -60,6 +60,7 @@ def steps_of(results: Results, key: FitKey) -> list[SearchStep]:
     fit, steps = results.fit_store.fit(key), []
     for each in fit.trace:
         when = f"Generation {each.candidates:,}" if each.program else f"After {each.candidates:,} candidates"
+        when = when if each.candidates else "Among the first guesses"
         with suppress(InputError):
             move = MOVES.get(each.proposer, f"Proposed by: {each.proposer}.")
             steps.append(SearchStep(when, move, _equation(each, fit.equation), each.error))

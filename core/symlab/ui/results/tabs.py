@@ -47,9 +47,9 @@ def tabs_for(results: Results) -> dict[str, Callable[[Results], None]]:
 
 
 def _answer(results: Results) -> None:
-    show_answer(results)
     if change := since_the_last_run(results, session.results):
-        st.info(plain(change), icon=":material/compare_arrows:")
+        st.caption(f":material/compare_arrows: {plain(change)}")
+    show_answer(results)
     with st.container(horizontal=True, vertical_alignment="center"):
         st.download_button(
             "Download the report",
