@@ -27,7 +27,7 @@ from symlab.engine.method import Problem
 from symlab.engine.refined.proposers import roster
 from symlab.engine.warmup import warm_up
 from symlab.model import Equation
-from symlab.study.starts import with_skeletons
+from symlab.study.execution.starts import with_skeletons
 
 _PROPOSERS = [each.name for each in roster.WHOLE] + ["transformer"]
 

@@ -15,8 +15,8 @@ import pandas as pd
 
 from common import report
 from symlab.study.launching import run_search
-from symlab.study.prediction import Predictions
-from symlab.study.ranges import with_assignments
+from symlab.study.planning.ranges import with_assignments
+from symlab.study.predicting.prediction import Predictions
 from symlab.study.settings import Settings, load_preset
 from symlab.tables.dataset import Dataset
 from symlab.tables.error_columns import ErrorColumns

@@ -34,7 +34,7 @@ from symlab.errors import InputError
 from symlab.expression.formula import parse_formula
 from symlab.expression.parser import parse
 from symlab.model import Equation
-from symlab.study.starts import with_skeletons
+from symlab.study.execution.starts import with_skeletons
 from textbook import Law
 
 GROUPS, ROWS_A_GROUP = 8, 50

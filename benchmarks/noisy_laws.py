@@ -26,7 +26,7 @@ from symlab.engine.method import Problem
 from symlab.engine.warmup import warm_up
 from symlab.expression.parser import parse
 from symlab.model import Equation
-from symlab.study.starts import with_skeletons
+from symlab.study.execution.starts import with_skeletons
 from textbook import Law
 
 # The noise, and the share of wild rows.

@@ -23,9 +23,9 @@ from symlab.expression.parser import parse
 from symlab.fitting.cost import Cost
 from symlab.fitting.tape import ProgramTape
 from symlab.model import Equation, Scaling
-from symlab.study.ranges import middle
+from symlab.study.execution.starts import with_skeletons
+from symlab.study.planning.ranges import middle
 from symlab.study.settings import load_preset
-from symlab.study.starts import with_skeletons
 
 # Operon scores every tree on every row, so in a short time it does better with fewer.
 _ROWS_FOR_OPERON = 2048

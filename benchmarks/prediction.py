@@ -17,7 +17,7 @@ from common import report
 from symlab.engine.evolve import find_method, fit
 from symlab.engine.method import Problem
 from symlab.model import Model
-from symlab.study.intervals import estimate_uncertainty
+from symlab.study.scoring.intervals import estimate_uncertainty
 from symlab.study.settings import load_preset
 from symlab.tables.dataset import Dataset
 from symlab.tables.loading import load_dataset

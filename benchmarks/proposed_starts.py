@@ -19,7 +19,7 @@ from symlab.engine.method import Problem
 from symlab.engine.warmup import warm_up
 from symlab.skeletons import proposals
 from symlab.skeletons.training.generator import Generator
-from symlab.study.starts import with_skeletons
+from symlab.study.execution.starts import with_skeletons
 from symlab.tables.problems import KnownLaw
 
 _ROWS, _NEW_ROWS = 300, 2000

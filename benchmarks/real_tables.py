@@ -18,7 +18,7 @@ from common import report, timed
 from noisy_laws import by_default
 from symlab.engine.method import Problem
 from symlab.engine.warmup import warm_up
-from symlab.study.baselines import linear_regression
+from symlab.study.scoring.baselines import linear_regression
 
 _MAX_NODES = 60
 

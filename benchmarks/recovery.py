@@ -30,7 +30,7 @@ from symlab.engine.evolve import METHODS, fit
 from symlab.engine.method import Problem
 from symlab.engine.warmup import warm_up
 from symlab.model import Equation
-from symlab.study.starts import with_skeletons
+from symlab.study.execution.starts import with_skeletons
 
 # For each suite of the gate, its problems and the fewest to recover. Another processor rounds differently and so
 # takes another path, which the margins allow for.

@@ -16,7 +16,7 @@ from common import report
 from symlab.engine.method import Problem
 from symlab.engine.warmup import warm_up
 from symlab.model import Equation
-from symlab.study.baselines import linear_regression
+from symlab.study.scoring.baselines import linear_regression
 from symlab.tables import supercdms
 from symlab.tables.dataset import Dataset
 from symlab.tables.loading import load_dataset

@@ -24,7 +24,7 @@ from playwright.sync_api import Browser, Locator, Page, sync_playwright
 from common import report, timed
 from symlab.engine.warmup import warm_up
 from symlab.study.launching import run_search, store_search
-from symlab.study.ranges import with_assignments
+from symlab.study.planning.ranges import with_assignments
 from symlab.study.settings import load_preset
 from symlab.study.storage.store import Store
 from symlab.tables.loading import load_dataset

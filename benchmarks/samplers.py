@@ -18,7 +18,7 @@ import numpy as np
 from common import report
 from symlab.model import Model
 from symlab.study.launching import run_search
-from symlab.study.ranges import with_assignments
+from symlab.study.planning.ranges import with_assignments
 from symlab.study.results import Results
 from symlab.study.settings import load_preset
 from symlab.study.storage.records import Trial, choose_fits, rank_trials

@@ -13,7 +13,7 @@ from peers import rmse
 from symlab.engine.evolve import METHODS, fit
 from symlab.engine.method import Problem
 from symlab.engine.warmup import warm_up
-from symlab.study.baselines import linear_regression
+from symlab.study.scoring.baselines import linear_regression
 
 _ROWS_A_POSITION, _NEW_POSITIONS = 150, 40
 

@@ -2,7 +2,7 @@
 
 import streamlit as st
 
-from symlab.study import trash
+from symlab.study.storage import trash
 from symlab.ui import session
 from symlab.ui.deleting import show_trash
 

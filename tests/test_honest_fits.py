@@ -22,7 +22,7 @@ from symlab.export import export
 from symlab.figures.fit_figure import fit_figure
 from symlab.study.fits.curves import fit_plot
 from symlab.study.fits.document import fit_document
-from symlab.study.prediction import Predictions
+from symlab.study.predicting.prediction import Predictions
 from symlab.tables import catalog
 from symlab.tables.describing import describe
 from symlab.tables.request import Description

@@ -12,7 +12,7 @@ import symlab
 from symlab.cli import app
 from symlab.errors import InputError
 from symlab.shell import command_line
-from symlab.study.prediction import Predictions
+from symlab.study.predicting.prediction import Predictions
 from symlab.tables.loading import load_table
 from symlab.units import convert, is_unit
 

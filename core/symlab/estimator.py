@@ -38,7 +38,7 @@ from symlab.model import Equation, Model
 from symlab.model.inputs import Labels
 from symlab.model.log_odds import log_odds_of
 from symlab.names import match_columns, quoted
-from symlab.study.starts import with_skeletons
+from symlab.study.execution.starts import with_skeletons
 
 _HYPERPARAMETERS = {entry.name for method in evolve.METHODS.values() for entry in method.hyperparameters}
 

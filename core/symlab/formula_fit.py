@@ -22,7 +22,7 @@ from symlab.study.fits.goodness import Goodness, goodness
 from symlab.study.fits.options import FitOptions, fit_record
 from symlab.study.fits.quantities import DerivedQuantity, quantities_of
 from symlab.study.fits.verdict import FitVerdict
-from symlab.study.provenance import data_record
+from symlab.study.storage.provenance import data_record
 from symlab.tables.dataset import Dataset
 from symlab.tables.loading import load_dataset
 from symlab.tables.stored import content_id

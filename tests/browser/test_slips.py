@@ -3,7 +3,7 @@
 from playwright.sync_api import expect
 from searches import run_inline, smooth
 
-from symlab.study import trash
+from symlab.study.storage import trash
 from symlab.study.storage.store import Store
 from symlab.tables import catalog
 

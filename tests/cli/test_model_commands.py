@@ -15,7 +15,7 @@ from symlab.expression.program import Program
 from symlab.expression.terms import sum_of
 from symlab.model import Equation, Model, Uncertainty
 from symlab.study.paper import published
-from symlab.study.prediction import Predictions
+from symlab.study.predicting.prediction import Predictions
 from symlab.tables.loading import load_table
 
 COLUMNS = ("a", "b", "unused")

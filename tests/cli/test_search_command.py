@@ -8,9 +8,9 @@ from typer.testing import CliRunner
 from symlab import load_dataset, load_model
 from symlab.cli import app
 from symlab.errors import InputError
-from symlab.study.command import repeat_command, repeatable
 from symlab.study.execution import control
 from symlab.study.launching import add_trials, finalise
+from symlab.study.planning.command import repeat_command, repeatable
 from symlab.study.results import open_results
 from symlab.study.settings import Settings
 from symlab.study.storage.store import Store

@@ -11,8 +11,8 @@ from symlab.study.analysis.fronts import knee
 from symlab.study.analysis.progress import estimate_seconds, progress
 from symlab.study.analysis.residuals import by_group, held_out
 from symlab.study.analysis.stability import recurring_terms, variable_importance
-from symlab.study.ranges import check_ranges, draw
-from symlab.study.scores import score
+from symlab.study.planning.ranges import check_ranges, draw
+from symlab.study.scoring.scores import score
 from symlab.study.settings import Range
 from symlab.study.storage.keys import FitKey
 from symlab.study.storage.records import FitRecord, Trial

@@ -6,11 +6,11 @@ from searches import TINY, carry_out, run_inline, smooth
 
 from symlab.expression.parser import parse
 from symlab.model import Equation, Scaling
-from symlab.study.command import repeat_command
 from symlab.study.execution import control
 from symlab.study.execution.job import Stopped
 from symlab.study.execution.refitting import RefitRunner
 from symlab.study.launching import add_trials, finalise, finalise_equation
+from symlab.study.planning.command import repeat_command
 from symlab.study.results import choose, open_results
 from symlab.study.search import Search
 from symlab.study.storage.keys import FitKey

@@ -26,14 +26,14 @@ from symlab.model import Equation, Model, Parameters
 from symlab.model.file import load_model, load_models, model_from_text, model_to_text, save_models
 from symlab.study.analysis.events import Events
 from symlab.study.analysis.residuals import held_out
-from symlab.study.command import repeat_command
 from symlab.study.fits.goodness import goodness
 from symlab.study.fits.verdict import FitVerdict
-from symlab.study.intervals import estimate_uncertainty, widened
 from symlab.study.launching import check_search, store_searches
-from symlab.study.prediction import Predictions
+from symlab.study.planning.command import repeat_command
+from symlab.study.predicting.prediction import Predictions
 from symlab.study.results import open_targets, summary_of_targets
-from symlab.study.scores import ranks, score, with_likelihood
+from symlab.study.scoring.intervals import estimate_uncertainty, widened
+from symlab.study.scoring.scores import ranks, score, with_likelihood
 from symlab.study.search import split_rows
 from symlab.study.settings import load_preset
 from symlab.study.storage.store import Store

@@ -7,11 +7,11 @@ from searches import TINY
 
 from symlab.cli import app
 from symlab.cli import search as search_command
-from symlab.study.command import repeat_command
 from symlab.study.examples import EXAMPLES
 from symlab.study.execution import control
 from symlab.study.execution.spare import SPARE
 from symlab.study.launching import store_search
+from symlab.study.planning.command import repeat_command
 from symlab.study.search import Search
 from symlab.study.storage.store import Store
 from symlab.tables.loading import load_dataset

@@ -14,7 +14,7 @@ from symlab.figures.text import number
 from symlab.study.analysis.events import Events
 from symlab.study.analysis.residuals import held_out
 from symlab.study.paper import demo, reproduce
-from symlab.study.ranges import fitness_name
+from symlab.study.planning.ranges import fitness_name
 from symlab.study.results import choose, open_results
 from symlab.study.settings import Sweep
 from symlab.study.storage.keys import FitKey

@@ -13,9 +13,9 @@ from visitor import PAGES, Visitor, as_read
 
 from symlab.errors import InputError
 from symlab.figures.score_tables import headlines
-from symlab.study import trash
 from symlab.study.results import open_results
 from symlab.study.settings import to_brief
+from symlab.study.storage import trash
 from symlab.study.storage.store import Store
 from symlab.study.workbench import saved
 from symlab.tables import catalog

@@ -9,7 +9,7 @@ import pytest
 from symlab.errors import InputError
 from symlab.expression.parser import parse
 from symlab.model import Equation, Model
-from symlab.study.prediction import Predictions
+from symlab.study.predicting.prediction import Predictions
 from symlab.study.workbench.formula import evaluate_formula
 from symlab.tables.describing import describe
 from symlab.tables.describing.cuts import apply_cut

@@ -11,7 +11,7 @@ from searches import run_inline, smooth
 from visitor import Visitor
 
 from symlab.paths import app_root
-from symlab.study import trash
+from symlab.study.storage import trash
 from symlab.study.storage.store import Store
 from symlab.study.workbench import saved
 from symlab.tables import catalog

@@ -8,7 +8,7 @@ import pytest
 from searches import run_inline, run_of_form, scan, smooth
 from visitor import Visitor
 
-from symlab.study import trash
+from symlab.study.storage import trash
 from symlab.study.storage.store import Store
 from symlab.study.workbench import saved
 from symlab.tables import catalog

@@ -46,9 +46,9 @@ def predict(
 ) -> None:
     """Print a CSV with a prediction for each row of a table, its interval, and any reason to doubt it."""
     from symlab.model.file import load_models
-    from symlab.study.inversion import Inversion, feature_to_solve_for
-    from symlab.study.matching import columns_read, match_table, matched_table, named_entries
-    from symlab.study.prediction import Predictions
+    from symlab.study.predicting.inversion import Inversion, feature_to_solve_for
+    from symlab.study.predicting.matching import columns_read, match_table, matched_table, named_entries
+    from symlab.study.predicting.prediction import Predictions
     from symlab.tables.loading import load_table
 
     first, *others = models = load_models(model)
@@ -138,7 +138,7 @@ def evaluate(
     as_json: AsJson = False,
 ) -> None:
     """Score a typed formula on every row of a table."""
-    from symlab.study.scores import METRICS
+    from symlab.study.scoring.scores import METRICS
     from symlab.study.workbench.formula import evaluate_formula
 
     score = evaluate_formula(formula, open_dataset(data), standardize, protected)

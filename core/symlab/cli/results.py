@@ -151,7 +151,7 @@ def _print_search_scores(results: "Results") -> None:
     from rich.table import Column, Table
 
     from symlab.figures.score_tables import ABOUT_LIKELIHOOD, without_outliers
-    from symlab.study.scores import METRICS, heading
+    from symlab.study.scoring.scores import METRICS, heading
 
     rows = [
         ("model", results.validation_label, results.validation),

@@ -153,9 +153,9 @@ def search(
 
         # The engine loads there while pandas and the table do here.
         SPARE.prepare(base.method)
-    from symlab.study.command import parse_domain, parse_replay
     from symlab.study.launching import start_searches
-    from symlab.study.ranges import with_assignments
+    from symlab.study.planning.command import parse_domain, parse_replay
+    from symlab.study.planning.ranges import with_assignments
     from symlab.study.search import Search
     from symlab.study.settings import UNGROUPED_SPLITS
     from symlab.study.storage.store import Store

@@ -18,7 +18,7 @@ def trash(
     """List the deleted runs, models and datasets, the latest first."""
     from rich.table import Column, Table
 
-    from symlab.study import trash as deleted
+    from symlab.study.storage import trash as deleted
     from symlab.study.storage.store import Store
 
     store = Store()
@@ -36,7 +36,7 @@ def trash(
 
 def restore(id: Annotated[str, typer.Argument(metavar="ID", help="As `symlab trash` lists it.")]) -> None:
     """Bring back a deleted run, model or dataset."""
-    from symlab.study import trash as deleted
+    from symlab.study.storage import trash as deleted
     from symlab.study.storage.store import Store
 
     store = Store()

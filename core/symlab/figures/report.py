@@ -17,11 +17,11 @@ from symlab.study.analysis.comparison import described
 from symlab.study.analysis.residuals import by_group, held_out
 from symlab.study.analysis.tuning import trial_table
 from symlab.study.analysis.verdict import RIVALS
-from symlab.study.command import repeat_command, repeat_promise
 from symlab.study.fits.curves import fit_plot
 from symlab.study.fits.goodness import Goodness
 from symlab.study.fits.verdict import FitVerdict
 from symlab.study.paper import published
+from symlab.study.planning.command import repeat_command, repeat_promise
 from symlab.study.results import Results
 from symlab.tables import supercdms
 from symlab.tables.summary import counted, overview, remarks, statistics

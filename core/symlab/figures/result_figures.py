@@ -14,7 +14,7 @@ from symlab.figures.search_figures import error_title
 from symlab.figures.text import axis_title, in_figure, number
 from symlab.study.analysis.residuals import HeldOut
 from symlab.study.results import Results
-from symlab.study.scores import heading
+from symlab.study.scoring.scores import heading
 from symlab.study.storage.records import Trial
 
 ABOUT_PARITY = (

@@ -10,7 +10,7 @@ from symlab.model import Equation
 from symlab.names import label_of
 from symlab.study.paper import published
 from symlab.study.results import Results
-from symlab.study.scores import LIKELIHOOD, METRICS, Score, heading, likelihood_leads
+from symlab.study.scoring.scores import LIKELIHOOD, METRICS, Score, heading, likelihood_leads
 from symlab.study.storage.records import FitRecord, Trial, combined_validation
 from symlab.tables.summary import counted
 

@@ -11,7 +11,7 @@ from symlab.figures import theme
 from symlab.figures.text import in_figure
 from symlab.names import label_of
 from symlab.study.analysis.fronts import marked
-from symlab.study.ranges import fitness_name
+from symlab.study.planning.ranges import fitness_name
 from symlab.study.search import Search
 from symlab.study.storage.keys import FitKey
 

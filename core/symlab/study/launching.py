@@ -15,14 +15,14 @@ from symlab.model import Equation
 from symlab.study.dynamics.run import open_system, start_dynamics
 from symlab.study.execution import control
 from symlab.study.execution.refitting import read_refit
+from symlab.study.execution.starts import cells_of
 from symlab.study.fits.columns import read_formula
-from symlab.study.knowledge import group_columns, knowledge_of, search_table
-from symlab.study.ranges import check_ranges
+from symlab.study.planning.knowledge import group_columns, knowledge_of, search_table
+from symlab.study.planning.ranges import check_ranges
 from symlab.study.results import Results, choose, open_results
 from symlab.study.schedule import stop_rule_is_met
 from symlab.study.search import Search, starting_equations
 from symlab.study.settings import Settings
-from symlab.study.starts import cells_of
 from symlab.study.storage.keys import FitKey
 from symlab.study.storage.store import Store
 from symlab.study.storage.targets import link_targets

@@ -17,18 +17,18 @@ from symlab.likelihoods import Likelihood
 from symlab.model import Equation, Model, Uncertainty
 from symlab.study.analysis import verdict
 from symlab.study.analysis.approximation import Approximation
-from symlab.study.baselines import Baseline, linear_baseline
 from symlab.study.fits.columns import with_rows
 from symlab.study.fits.comparison import Comparison, compare, fit_rivals
 from symlab.study.fits.document import fit_document
 from symlab.study.fits.goodness import Goodness, goodness
 from symlab.study.fits.options import FitOptions
 from symlab.study.fits.verdict import FitVerdict
-from symlab.study.intervals import estimate_uncertainty, optimism, widened
-from symlab.study.provenance import provenance
-from symlab.study.scores import Score, across_folds, left_out_outliers, likelihood_leads
+from symlab.study.scoring.baselines import Baseline, linear_baseline
+from symlab.study.scoring.intervals import estimate_uncertainty, optimism, widened
+from symlab.study.scoring.scores import Score, across_folds, left_out_outliers, likelihood_leads
 from symlab.study.search import Search, score_rows
 from symlab.study.storage.keys import FitKey
+from symlab.study.storage.provenance import provenance
 from symlab.study.storage.records import FitRecord, Trial, choose_fits, combined_validation, rank_trials
 from symlab.study.storage.store import Run, Store
 from symlab.study.storage.targets import runs_of_targets

@@ -3,8 +3,8 @@
 import statistics
 from collections.abc import Callable, Collection, Sequence
 
-from symlab.study.ranges import draw
-from symlab.study.scores import ranks
+from symlab.study.planning.ranges import draw
+from symlab.study.scoring.scores import ranks
 from symlab.study.settings import TRIALS_KEPT, Settings
 from symlab.study.storage.keys import FitKey
 from symlab.study.storage.records import Trial, rank_trials

@@ -18,8 +18,8 @@ from symlab.likelihoods.counting import Poisson
 from symlab.model import Equation
 from symlab.study.execution.tasks import SplitRows
 from symlab.study.fits.columns import mean_over_each_bin
-from symlab.study.knowledge import knowledge_of, search_table
-from symlab.study.scores import Score, score, with_likelihood
+from symlab.study.planning.knowledge import knowledge_of, search_table
+from symlab.study.scoring.scores import Score, score, with_likelihood
 from symlab.study.settings import Settings, read_settings
 from symlab.study.storage.database import decoding
 from symlab.study.storage.fit_store import FitStore

@@ -20,8 +20,8 @@ from symlab.skeletons.storing import explanation_from_json, explanation_to_json
 from symlab.skeletons.surrogate.training import STEPS
 from symlab.study.execution import control
 from symlab.study.execution.job import Job, Stopped
-from symlab.study.provenance import provenance
 from symlab.study.skeleton_study import Scores, SkeletonStudy, as_surrogate, split_for_skeletons
+from symlab.study.storage.provenance import provenance
 from symlab.study.storage.store import Run, Store
 from symlab.tables import catalog
 from symlab.tables.dataset import Dataset

@@ -23,9 +23,9 @@ from symlab.skeletons.surrogate.dependence import FreeFeatures
 from symlab.skeletons.surrogate.rows import subset
 from symlab.skeletons.surrogate.surface import Regressor, ResponseSurface
 from symlab.skeletons.surrogate.training import STEPS, train_surrogate
-from symlab.study.baselines import linear_regression
 from symlab.study.fits.columns import with_rows
-from symlab.study.intervals import estimate_uncertainty
+from symlab.study.scoring.baselines import linear_regression
+from symlab.study.scoring.intervals import estimate_uncertainty
 from symlab.study.search import score_fit, split_rows
 from symlab.tables.dataset import Dataset
 from symlab.tables.groups import group_rows

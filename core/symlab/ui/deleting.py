@@ -6,7 +6,7 @@ from datetime import datetime
 import streamlit as st
 
 from symlab.figures.text import code, plain
-from symlab.study import trash
+from symlab.study.storage import trash
 from symlab.tables.summary import counted
 from symlab.ui import session
 from symlab.ui.actions import action_button

@@ -138,7 +138,7 @@ def dataset_id() -> str:
 
 def is_usable(dataset_id: str) -> bool:
     """Return whether a dataset is there to be shown. A deleted one is, for the runs and models that need it."""
-    from symlab.study import trash
+    from symlab.study.storage import trash
     from symlab.tables import catalog
 
     with suppress(InputError):

@@ -6,10 +6,10 @@ from searches import TINY, InlineRunner, carry_out, fingerprint, run_inline, sca
 
 from symlab.errors import InputError
 from symlab.study.analysis.tuning import trial_table
-from symlab.study.command import repeatable
 from symlab.study.execution import tasks
 from symlab.study.execution.job import Stopped
 from symlab.study.launching import store_search
+from symlab.study.planning.command import repeatable
 from symlab.study.results import open_results
 from symlab.study.settings import Sweep, load_preset
 from symlab.study.storage.keys import FitKey

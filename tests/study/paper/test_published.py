@@ -7,7 +7,7 @@ from symlab.engine.classic.settings import CLASSIC
 from symlab.expression.parser import parse
 from symlab.model import Equation, Scaling
 from symlab.study.paper import published
-from symlab.study.scores import score
+from symlab.study.scoring.scores import score
 from symlab.tables.loading import load_dataset
 from symlab.tables.splits import make_split
 

@@ -10,10 +10,10 @@ from searches import carry_out
 
 from symlab.figures.report import html_report
 from symlab.model.file import load_models
-from symlab.study import trash
-from symlab.study.command import repeat_command
+from symlab.study.planning.command import repeat_command
 from symlab.study.results import Results, choose
 from symlab.study.skeleton_run import SkeletonResults
+from symlab.study.storage import trash
 from symlab.study.storage.store import Store
 from symlab.study.workbench import saved
 from symlab.tables import catalog

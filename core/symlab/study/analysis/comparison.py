@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 
 from symlab.engine.evolve import find_method
-from symlab.study.baselines import extra_trees, linear_regression, score_on_test
-from symlab.study.command import value_text
+from symlab.study.planning.command import value_text
+from symlab.study.scoring.baselines import extra_trees, linear_regression, score_on_test
 from symlab.study.search import Search, split_rows
 from symlab.study.settings import Settings, read_settings
 from symlab.study.storage.store import Run, Store

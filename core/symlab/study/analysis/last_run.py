@@ -7,7 +7,7 @@ import numpy as np
 
 from symlab.errors import InputError
 from symlab.study.analysis.comparison import described
-from symlab.study.command import value_text
+from symlab.study.planning.command import value_text
 from symlab.study.results import Results
 from symlab.study.storage.store import Run
 

@@ -8,7 +8,7 @@ from typing import Any
 
 from symlab.engine.evolve import Fit
 from symlab.study.execution.local import usable_cores
-from symlab.study.ranges import middle
+from symlab.study.planning.ranges import middle
 from symlab.study.search import Search
 from symlab.study.settings import Settings
 from symlab.study.storage.keys import FitKey

@@ -13,7 +13,7 @@ from symlab.expression.program import Program
 from symlab.expression.terms import additive_terms, split_coefficient
 from symlab.model import Equation
 from symlab.study.results import Results
-from symlab.study.scores import score
+from symlab.study.scoring.scores import score
 
 _MOST_ROWS = 5000
 

@@ -10,8 +10,8 @@ import pandas as pd
 
 from symlab.engine.method import Value
 from symlab.errors import InputError
-from symlab.study.ranges import drawn_ranges, optuna_study
-from symlab.study.scores import likelihood_leads
+from symlab.study.planning.ranges import drawn_ranges, optuna_study
+from symlab.study.scoring.scores import likelihood_leads
 from symlab.study.search import Search
 from symlab.study.settings import Range, Settings, Sweep, load_preset
 from symlab.study.storage.records import Trial, rank_trials

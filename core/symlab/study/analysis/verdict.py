@@ -3,7 +3,7 @@
 import numpy as np
 
 from symlab.arrays import Floats
-from symlab.study.scores import root_mean_square
+from symlab.study.scoring.scores import root_mean_square
 
 NOTHING_FOUND = (
     "The search failed: it found no equation that describes the rows better than a constant does. "

@@ -9,7 +9,7 @@ from symlab.errors import InputError
 from symlab.study.execution.job import Job, Stopped
 from symlab.study.execution.refitting import with_what_the_search_ignores
 from symlab.study.execution.tasks import Runner, Task, TaskReport
-from symlab.study.ranges import derive_seed
+from symlab.study.planning.ranges import derive_seed
 from symlab.study.schedule import TrialSchedule, stop_rule_is_met
 from symlab.study.search import Search, score_fit
 from symlab.study.settings import TRIALS_KEPT

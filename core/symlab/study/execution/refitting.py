@@ -20,7 +20,7 @@ from symlab.likelihoods.given_errors import KnownCovariance, KnownErrors
 from symlab.model import Equation, Scaling
 from symlab.study.execution.tasks import SplitRows, Task, TaskReport
 from symlab.study.fits.columns import measurements_of, over, read_formula
-from symlab.study.knowledge import group_columns, knowledge_of
+from symlab.study.planning.knowledge import group_columns, knowledge_of
 from symlab.study.search import Search, score_fit
 from symlab.study.settings import Settings
 from symlab.tables.dataset import Dataset

@@ -12,7 +12,7 @@ from symlab.arrays import Floats, Ints, Mask
 from symlab.engine.evolve import Fit, fit
 from symlab.engine.method import Problem, Recipe
 from symlab.errors import InputError
-from symlab.study.starts import with_skeletons
+from symlab.study.execution.starts import with_skeletons
 from symlab.study.storage.keys import FINAL_FOLDS, FitKey
 
 

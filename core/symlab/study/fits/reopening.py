@@ -8,7 +8,7 @@ from symlab.errors import InputError
 from symlab.model import Model
 from symlab.names import column_in_any_unit, match_columns
 from symlab.study.fits.options import fit_record
-from symlab.study.provenance import data_of
+from symlab.study.storage.provenance import data_of
 from symlab.tables.dataset import Dataset
 from symlab.tables.describing import describe
 from symlab.tables.request import DataRequest, Description

@@ -2,7 +2,7 @@
 
 from symlab.errors import InputError
 from symlab.study.launching import start_search
-from symlab.study.ranges import middle
+from symlab.study.planning.ranges import middle
 from symlab.study.settings import load_preset
 from symlab.study.storage.store import Run, Store
 from symlab.tables import supercdms

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from symlab.errors import InputError
 from symlab.study.paper import published
-from symlab.study.scores import Score, averaged
+from symlab.study.scoring.scores import Score, averaged
 from symlab.study.settings import MAX_SEED, Settings, load_preset, read_settings
 from symlab.study.storage.records import EQUATIONS_COMBINED, FitRecord
 from symlab.study.storage.store import Run, Store

@@ -14,7 +14,7 @@ from symlab.engine.method import FrontPoint, Generation, Improvement
 from symlab.model import Equation
 from symlab.model.file import equation_from_json, equation_to_json
 from symlab.model.format import program_from_json, program_to_json
-from symlab.study.scores import Score
+from symlab.study.scoring.scores import Score
 from symlab.study.storage.database import decoding
 from symlab.study.storage.keys import FitKey
 from symlab.study.storage.records import FitRecord, Trial

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
 from symlab.engine.method import Value
-from symlab.study.scores import Score, across_folds, ranks
+from symlab.study.scoring.scores import Score, across_folds, ranks
 from symlab.study.settings import TRIALS_KEPT
 from symlab.study.storage.keys import FitKey
 

@@ -14,11 +14,11 @@ from symlab.engine.method import Problem
 from symlab.errors import InputError
 from symlab.expression.formula import Formula
 from symlab.model import Equation, Model, Scaling
-from symlab.study.baselines import linear_regression
 from symlab.study.fits.columns import inputs, is_text, mean_over_each_bin, with_rows
 from symlab.study.fits.fit import fit_dataset
 from symlab.study.fits.options import FitOptions
-from symlab.study.scores import Score, score
+from symlab.study.scoring.baselines import linear_regression
+from symlab.study.scoring.scores import Score, score
 from symlab.tables.dataset import Dataset
 from symlab.tables.splits import TEST, Split
 

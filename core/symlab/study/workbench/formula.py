@@ -5,7 +5,7 @@ import numpy as np
 from symlab.expression.parser import Parser
 from symlab.model import Equation, Scaling
 from symlab.study.fits.columns import check_sides
-from symlab.study.scores import Score, score
+from symlab.study.scoring.scores import Score, score
 from symlab.tables.dataset import Dataset
 
 

@@ -11,7 +11,7 @@ from symlab.expression.operators import THRESHOLD, Operator
 from symlab.expression.program import Program
 from symlab.expression.terms import signed_summands
 from symlab.model import Equation
-from symlab.study.scores import Score
+from symlab.study.scoring.scores import Score
 from symlab.study.workbench.bench import Bench
 
 _CURVE_POINTS = 120

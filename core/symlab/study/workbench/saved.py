@@ -13,7 +13,7 @@ from symlab import paths
 from symlab.errors import InputError
 from symlab.model import Model
 from symlab.model.file import load_model, model_to_text
-from symlab.study.provenance import data_of
+from symlab.study.storage.provenance import data_of
 
 _ID = re.compile("[0-9a-f]{16}")
 _LONGEST_NAME = 100

@@ -14,11 +14,11 @@ from symlab.study.fits.columns import other_columns
 from symlab.study.fits.options import fit_record
 from symlab.study.launching import check_search
 from symlab.study.paper import published
-from symlab.study.provenance import data_of, provenance
 from symlab.study.results import Results
 from symlab.study.search import Search
 from symlab.study.settings import Settings, load_preset
 from symlab.study.storage.keys import FitKey
+from symlab.study.storage.provenance import data_of, provenance
 from symlab.study.storage.store import Store
 from symlab.study.workbench.bench import Bench
 from symlab.study.workbench.edits import over_columns, unfitted

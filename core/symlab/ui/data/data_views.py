@@ -10,7 +10,7 @@ from symlab.figures import data_figures
 from symlab.figures.detector import detector_figure
 from symlab.figures.text import code, number, plain, without_options
 from symlab.shell import command_line
-from symlab.study.command import data_words
+from symlab.study.planning.command import data_words
 from symlab.tables import summary, supercdms
 from symlab.tables.csv_out import safe_csv
 from symlab.tables.dataset import Dataset

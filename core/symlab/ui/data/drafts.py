@@ -16,7 +16,7 @@ import streamlit as st
 from pydantic import TypeAdapter
 
 from symlab.errors import InputError
-from symlab.study import trash
+from symlab.study.storage import trash
 from symlab.tables import catalog
 from symlab.tables.covariance import read_covariance
 from symlab.tables.describing import describe, editing

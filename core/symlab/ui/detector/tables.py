@@ -10,7 +10,7 @@ from symlab.figures.score_tables import text_table
 from symlab.figures.text import mean_and_spread, metric_text
 from symlab.study.paper import published, reproduce
 from symlab.study.results import Results
-from symlab.study.scores import METRICS, Score, averaged, heading
+from symlab.study.scoring.scores import METRICS, Score, averaged, heading
 
 UNIT = "mm"
 

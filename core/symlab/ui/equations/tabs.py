@@ -13,7 +13,7 @@ from symlab.study.analysis.fronts import marked, validation_errors
 from symlab.study.launching import finalise, finalise_equation
 from symlab.study.results import Results
 from symlab.study.results import choose as choose_fits
-from symlab.study.scores import likelihood_leads
+from symlab.study.scoring.scores import likelihood_leads
 from symlab.study.storage.keys import FitKey
 from symlab.study.storage.records import FitRecord, rank_fits
 from symlab.tables.summary import counted

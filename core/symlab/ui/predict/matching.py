@@ -7,7 +7,7 @@ import streamlit as st
 
 from symlab.figures.text import code
 from symlab.model import Model
-from symlab.study.matching import ColumnMatch, columns_read, match_table
+from symlab.study.predicting.matching import ColumnMatch, columns_read, match_table
 from symlab.tables.table import Table
 from symlab.ui.fields import Form
 

@@ -13,12 +13,12 @@ from symlab.figures.parity import bulk, parity_figure
 from symlab.figures.text import code, in_figure, metric_text, number, plain, without_options
 from symlab.model import Model
 from symlab.names import label_of
-from symlab.study.intervals import LEVELS, about_intervals
-from symlab.study.inversion import Inversion, solvable_features
-from symlab.study.matching import ColumnMatch, columns_read, matched_table
-from symlab.study.prediction import DEFAULT_LEVEL, Predictions
-from symlab.study.provenance import data_of
-from symlab.study.scores import METRICS
+from symlab.study.predicting.inversion import Inversion, solvable_features
+from symlab.study.predicting.matching import ColumnMatch, columns_read, matched_table
+from symlab.study.predicting.prediction import DEFAULT_LEVEL, Predictions
+from symlab.study.scoring.intervals import LEVELS, about_intervals
+from symlab.study.scoring.scores import METRICS
+from symlab.study.storage.provenance import data_of
 from symlab.study.storage.store import Run
 from symlab.tables.summary import counted
 from symlab.tables.table import Table

@@ -14,11 +14,11 @@ from symlab.study.analysis import comparison
 from symlab.study.analysis.last_run import since_the_last_run
 from symlab.study.analysis.residuals import by_group, groups_shown, held_out
 from symlab.study.analysis.stability import recurring_terms, variable_importance
-from symlab.study.command import repeat_command, repeat_promise, repeatable
-from symlab.study.knowledge import group_columns
 from symlab.study.launching import check_search, start_search
+from symlab.study.planning.command import repeat_command, repeat_promise, repeatable
+from symlab.study.planning.knowledge import group_columns
 from symlab.study.results import Results
-from symlab.study.scores import METRICS, likelihood_leads
+from symlab.study.scoring.scores import METRICS, likelihood_leads
 from symlab.study.storage.records import combined_validation
 from symlab.tables.splits import Split, has_groups
 from symlab.ui import charts, live, session

@@ -12,9 +12,9 @@ from symlab.engine.refined.constraints.units.quantities import PHYSICAL_CONSTANT
 from symlab.errors import InputError
 from symlab.figures.text import code, plain
 from symlab.likelihoods.kinds import noise_names
-from symlab.study.command import domain_entries, parse_domain
 from symlab.study.execution.local import usable_cores
-from symlab.study.ranges import check_ranges
+from symlab.study.planning.command import domain_entries, parse_domain
+from symlab.study.planning.ranges import check_ranges
 from symlab.study.settings import (
     DEFAULT_PRESET,
     MAX_SEED,

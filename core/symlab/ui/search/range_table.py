@@ -8,7 +8,7 @@ import streamlit as st
 from symlab.engine.evolve import METHODS, find_method
 from symlab.engine.method import Hyperparameter, Value
 from symlab.figures.text import plain
-from symlab.study.ranges import applicable
+from symlab.study.planning.ranges import applicable
 from symlab.study.settings import Range
 from symlab.ui.search.form import SearchForm
 

@@ -6,7 +6,7 @@ from symlab.errors import InputError
 from symlab.figures.text import code, duration, plain
 from symlab.study.analysis.progress import estimate_seconds
 from symlab.study.launching import check_search, start_searches, with_targets
-from symlab.study.ranges import check_ranges, narrowed_ranges
+from symlab.study.planning.ranges import check_ranges, narrowed_ranges
 from symlab.study.settings import from_toml
 from symlab.study.storage.store import Run
 from symlab.ui import live, session

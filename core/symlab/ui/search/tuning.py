@@ -10,9 +10,9 @@ from symlab.figures import tuning_figures
 from symlab.figures.search_figures import error_title
 from symlab.study.analysis import tuning
 from symlab.study.launching import add_trials, start_search
-from symlab.study.ranges import drawn_ranges
+from symlab.study.planning.ranges import drawn_ranges
 from symlab.study.results import Results
-from symlab.study.scores import METRICS, heading
+from symlab.study.scoring.scores import METRICS, heading
 from symlab.ui import charts, live, session
 from symlab.ui.actions import action_button, start_button
 from symlab.ui.fields import Form

@@ -5,7 +5,7 @@ from functools import partial
 import streamlit as st
 
 from symlab.figures.text import code, metric_text
-from symlab.study.scores import heading
+from symlab.study.scoring.scores import heading
 from symlab.study.workbench import saved, sources
 from symlab.tables.summary import counted
 from symlab.ui import session

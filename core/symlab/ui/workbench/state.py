@@ -10,9 +10,9 @@ from dataclasses import replace
 import streamlit as st
 
 from symlab.errors import InputError
-from symlab.study.provenance import data_of
 from symlab.study.results import NoResults
 from symlab.study.storage.keys import FitKey
+from symlab.study.storage.provenance import data_of
 from symlab.study.storage.store import UnknownRun
 from symlab.study.workbench import saved, sources
 from symlab.study.workbench.edit_link import LINK_KEYS, Edit

@@ -16,7 +16,7 @@ from symlab.figures.text import number, plain
 from symlab.model import Equation
 from symlab.names import label_of
 from symlab.study.fits.curves import variables_of
-from symlab.study.scores import heading
+from symlab.study.scoring.scores import heading
 from symlab.study.workbench import edits, insight, saved
 from symlab.study.workbench.bench import Bench
 from symlab.study.workbench.work import Work

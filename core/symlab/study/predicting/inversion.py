@@ -12,7 +12,7 @@ from symlab.errors import InputError
 from symlab.likelihoods import Interval
 from symlab.model import Model
 from symlab.names import quoted, typed_column
-from symlab.study.prediction import Predictions
+from symlab.study.predicting.prediction import Predictions
 
 # Solutions are looked for on so many steps over the fitted range, and on some beyond either end. Those grow until they
 # reach so many times that range.

@@ -8,8 +8,8 @@ from searches import fingerprint, run_inline, smooth
 
 from symlab.cli import app
 from symlab.errors import InputError
-from symlab.study import trash
 from symlab.study.results import open_results
+from symlab.study.storage import trash
 from symlab.study.storage.store import Store
 from symlab.study.workbench import saved
 from symlab.tables import catalog

@@ -15,8 +15,8 @@ from symlab.model import Model
 from symlab.model.inputs import label_numbers
 from symlab.names import find_column, match_columns, quoted, split_name, typed_column
 from symlab.study.fits.reopening import description_of
-from symlab.study.intervals import about_intervals
-from symlab.study.scores import Score, score
+from symlab.study.scoring.intervals import about_intervals
+from symlab.study.scoring.scores import Score, score
 from symlab.tables.csv_out import safe_csv, safe_rows
 from symlab.tables.describing.outcomes import with_classes_numbered
 from symlab.tables.describing.roles import error_columns

@@ -6,7 +6,7 @@ from symlab.engine.classic.hyperparameters import PROBABILITIES
 from symlab.errors import InputError
 from symlab.study.analysis.tuning import swept
 from symlab.study.launching import check_search
-from symlab.study.ranges import check_ranges, draw, with_assignments
+from symlab.study.planning.ranges import check_ranges, draw, with_assignments
 from symlab.study.settings import Range, Settings, from_brief, from_toml, load_preset, preset_names, to_brief
 from symlab.study.storage.records import Trial
 

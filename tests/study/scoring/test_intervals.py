@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from symlab.study.intervals import estimate_uncertainty, interval_caveat
+from symlab.study.scoring.intervals import estimate_uncertainty, interval_caveat
 
 
 def test_resolution_and_bias_are_told_apart():

@@ -13,7 +13,7 @@ from symlab.likelihoods.choice import first_guess
 from symlab.likelihoods.constant import ConstantNoise
 from symlab.model import Scaling
 from symlab.study.execution.tasks import SplitRows
-from symlab.study.scores import Score, across_folds, root_mean_square
+from symlab.study.scoring.scores import Score, across_folds, root_mean_square
 from symlab.study.search import Predictor, score_fit
 from symlab.study.storage.keys import FINAL_FOLDS
 

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from symlab.arrays import Floats
 from symlab.model import Model, Uncertainty
-from symlab.study.scores import root_mean_square
+from symlab.study.scoring.scores import root_mean_square
 
 LEVELS = (0.68, 0.9, 0.95)
 _FEWEST_ROWS = 10

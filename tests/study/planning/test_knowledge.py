@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from searches import fingerprint, run_inline
+from symlab.study.command import repeat_command
 from typer.testing import CliRunner
 
 from symlab import SymbolicRegressor, load_model
@@ -16,10 +17,9 @@ from symlab.figures.parameter_table import parameter_table
 from symlab.figures.report import html_report
 from symlab.study import launching
 from symlab.study.analysis.stability import variable_importance
-from symlab.study.command import repeat_command
 from symlab.study.fits.by_group import group_parameters
 from symlab.study.launching import check_search
-from symlab.study.prediction import Predictions
+from symlab.study.predicting.prediction import Predictions
 from symlab.study.settings import from_toml, load_preset
 from symlab.tables.loading import load_dataset
 

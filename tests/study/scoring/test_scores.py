@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 from sklearn.linear_model import LinearRegression
 from sklearn.metrics import mean_absolute_error, r2_score, root_mean_squared_error
+from symlab.study.baselines import linear_regression
 
 from symlab.engine.method import Problem
-from symlab.study.baselines import linear_regression
-from symlab.study.scores import averaged, pooled, score
+from symlab.study.scoring.scores import averaged, pooled, score
 
 
 def oracle(y, predicted, weights=None):

@@ -1,0 +1,1 @@
+"""What a search is to do: its ranges, what is known beforehand, and the command that repeats it."""
