@@ -125,5 +125,6 @@ def test_a_very_large_equation_is_cut_into_short_lines(program):
 def test_mathml_shows_each_name_as_typed_and_adds_no_markup():
     program = sum_of([Program.variable(index) for index in range(len(AWKWARD_NAMES))])
     root = ElementTree.fromstring(Equation(program, AWKWARD_NAMES).typeset("<script>").mathml())
-    assert [element.text for element in root.iter("mtext")] == ["<script>", *AWKWARD_NAMES]
+    bare = [name.removesuffix(" [µs]") for name in AWKWARD_NAMES]
+    assert [element.text for element in root.iter("mtext")] == ["<script>", *bare, "Δt", "µs"]
     assert all(element.tag.startswith("m") for element in root.iter())

@@ -2,6 +2,7 @@
 
 import io
 import json
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -158,3 +159,8 @@ def test_a_simulation_that_blows_up_says_where():
     system = fit_formula("x' = a*x^2", {"t": t, "x": 1 / (1 - t)}, time="t").system
     with pytest.raises(InputError, match=r"t = (1|0\.9999)"):
         system.simulate([0, 2])
+
+
+def test_a_file_of_version_1_opens_and_simulates():
+    system = symlab.load_system(Path(__file__).parents[1] / "fixtures" / "system-version-1.json")
+    assert system.simulate([0, 1, 2], {"x": 8})["x"] == pytest.approx([8, 4, 2], rel=1e-5)

@@ -92,7 +92,7 @@ def test_wild_rows_are_named_by_their_line_in_the_file_even_after_a_cut(tmp_path
     )
     assert summary["test"]["rmse"] > 50
     assert summary["test"]["rmse_without_wild_rows"] == pytest.approx(0.05, rel=0.25)
-    assert score_tables.model_scores(results).columns[2] == "−ln L per row"
+    assert score_tables.model_scores(results).columns[2] == "log-loss"
     (crosses,) = (
         t for t in result_figures.parity(results, held_out(results)).data if "outlier" in (t.name or "")
     )

@@ -60,7 +60,9 @@ def test_the_report_defines_a_derived_column_and_a_kept_dataset_takes_further_ta
     assert [(each.target, each.features) for each in targets] == [("y", ("both",)), ("z", ("both",))]
 
 
-@pytest.mark.parametrize("example", EXAMPLES, ids=lambda example: example.name)
+@pytest.mark.parametrize(
+    "example", [each for each in EXAMPLES if not each.description.time], ids=lambda example: example.name
+)
 def test_each_example_finds_the_law_that_its_rows_were_drawn_around(example):
     law = {
         "orbits": "365.25*a**1.5",

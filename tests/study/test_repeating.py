@@ -17,7 +17,11 @@ from symlab.study.storage.store import Store
 from symlab.tables.loading import load_dataset
 
 IN_MEMORY = {"x": list(range(30)), "z": [n % 7 for n in range(30)], "y": [n**2 for n in range(30)]}
-CASES = {example.name: (example.dataset, example.settings()) for example in EXAMPLES}
+CASES = {
+    example.name: (example.dataset, example.settings())
+    for example in EXAMPLES
+    if not example.description.time
+}
 CASES["no file"] = (lambda: load_dataset(IN_MEMORY, cut="x > 4", derive="w = x*z"), TINY)
 
 

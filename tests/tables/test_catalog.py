@@ -159,6 +159,16 @@ def test_a_dataset_of_format_2_opens_with_its_errors_and_bins(home):
     )
 
 
+def test_datasets_of_format_4_open_with_their_events_classes_and_time(home):
+    shutil.copytree(Path(__file__).parents[1] / "fixtures" / "datasets-format-4", home / "datasets")
+    events, classes, trace = sorted(
+        (catalog.load(entry.id) for entry in catalog.listed()), key=lambda each: len(each.y)
+    )
+    assert events.events.tolist() == [1.0, 2.5, 2.75, 3.0, 7.0] and events.y.tolist() == [1, 3, 1, 0]
+    assert classes.classes == ("ER", "NR") and classes.y.tolist() == [0, 1, 0, 1, 1, 0]
+    assert trace.time == "t" and trace.y[-1] == 2**-7
+
+
 def test_a_dataset_of_format_3_opens_with_its_covariance(home):
     shutil.copytree(Path(__file__).parents[1] / "fixtures" / "datasets-format-3", home / "datasets")
     dataset = catalog.load(id := catalog.listed()[0].id)

@@ -24,7 +24,7 @@ pytestmark = pytest.mark.usefixtures("workers")
 def test_an_example_has_a_page_of_its_own_so_that_home_still_offers_the_others():
     tab = Visitor().click("Run")
     assert tab.page == "example" and tab.reload().app.title[0].value == "A law from nine rows"
-    assert len(tab.go("home").find("Run")) == 4
+    assert len(tab.go("home").find("Run")) == 5
     assert tab.follow("Watch it").offers("Stop")
 
 

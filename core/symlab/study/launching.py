@@ -36,6 +36,10 @@ from symlab.tables.summary import counted
 
 def check_search(dataset: Dataset, settings: Settings) -> Split:
     """Return the split that a search would use, or explain why it cannot run."""
+    if dataset.time:
+        raise InputError(
+            "This dataset has a time, so a search finds differential equations, and has no folds."
+        )
     check_ranges(settings)
     knowledge, within = knowledge_of(settings, dataset), None
     find_method(settings.method).recipe(starts=starting_equations(settings, dataset), knowledge=knowledge)

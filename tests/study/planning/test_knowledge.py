@@ -6,7 +6,6 @@ import numpy as np
 import pandas as pd
 import pytest
 from searches import fingerprint, run_inline
-from symlab.study.command import repeat_command
 from typer.testing import CliRunner
 
 from symlab import SymbolicRegressor, load_model
@@ -19,6 +18,7 @@ from symlab.study import launching
 from symlab.study.analysis.stability import variable_importance
 from symlab.study.fits.by_group import group_parameters
 from symlab.study.launching import check_search
+from symlab.study.planning.command import repeat_command
 from symlab.study.predicting.prediction import Predictions
 from symlab.study.settings import from_toml, load_preset
 from symlab.tables.loading import load_dataset

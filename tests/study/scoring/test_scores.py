@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 from sklearn.linear_model import LinearRegression
 from sklearn.metrics import mean_absolute_error, r2_score, root_mean_squared_error
-from symlab.study.baselines import linear_regression
 
 from symlab.engine.method import Problem
+from symlab.study.scoring.baselines import linear_regression
 from symlab.study.scoring.scores import averaged, pooled, score
 
 

@@ -77,7 +77,9 @@ class ToleranceRule:
         if not points:
             raise ArithmeticError("no form has a value on every row")
         leader = self._known[hall.leader] if self._tolerance is None else None
-        pick = leader or next(filter(self._meets, points), min(points, key=lambda point: point.error))
+        closest = min(points, key=lambda point: point.error)
+        meeting = (point for point in points if self._meets(point) and self._holds_between(point, closest))
+        pick = leader or next(meeting, closest)
         front: list[FrontPoint] = []
         for point in points:
             is_shadowed = point.equation.nodes == pick.equation.nodes and point is not pick
@@ -98,6 +100,15 @@ class ToleranceRule:
     def _meets(self, point: FrontPoint) -> bool:
         crowding = len(point.equation.values) * len(point.equation.variables) ** 2 / len(self._sizes)
         return point.error * (_MARGIN + _MARGIN_FOR_FEW_ROWS * crowding) <= (self._tolerance or 0.0)
+
+    def _holds_between(self, point: FrontPoint, closest: FrontPoint) -> bool:
+        """Whether a form also stays near the closest one where there are no rows, as in the corners of their box."""
+        X, y = self._training.X, self._training.measured.y
+        shares = np.random.default_rng(0).uniform(-0.15, 1.15, (_MOST_ROWS, X.shape[1])).clip(0, 1)
+        probes = X.min(axis=0) + np.ptp(X, axis=0) * shares
+        reference = closest.equation.predict(probes)
+        misses = np.abs(point.equation.predict(probes) - reference) / reference_sizes(reference, y)
+        return not (misses > (self._tolerance or 0.0)).any()
 
     def _points(self, candidates: Iterable[Candidate]) -> list[FrontPoint]:
         for candidate in (candidates := list(candidates)):

@@ -96,9 +96,9 @@ def narrowed_ranges(settings: Settings) -> dict[str, tuple[float, float]]:
     """
     spans, rng = drawn_ranges(settings), np.random.default_rng(0)
     own = {name: span for name, span in spans.items() if name in PROBABILITIES and span.low < span.high}
-    if not own:
-        return {}
     values, swept = middle(settings), settings.sweep.name if settings.sweep else None
+    if not own or not values.keys() >= set(PROBABILITIES):
+        return {}
 
     def drawn(span: Range) -> float:
         return (
