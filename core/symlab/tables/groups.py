@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from weakref import WeakKeyDictionary
 
 import numpy as np
 import pandas as pd
@@ -66,12 +67,22 @@ def group_rows(dataset: Dataset) -> Groups:
     return repeated_values(dataset.y) or groups_of(dataset.frame[dataset.target])
 
 
+# A page asks several times as it is drawn.
+_SCANS: "WeakKeyDictionary[Dataset, bool]" = WeakKeyDictionary()
+
+
 def looks_like_scan(dataset: Dataset) -> bool:
     """Return whether the target was set to each of some values, and the inputs are measured responses to it.
 
     A score or a count repeats too, but its inputs are far from fixing it, or it has the marks of rounding. So does
     a target that is computed from settings, but those stay the same for each of its values.
     """
+    if dataset not in _SCANS:
+        _SCANS[dataset] = _is_scan(dataset)
+    return _SCANS[dataset]
+
+
+def _is_scan(dataset: Dataset) -> bool:
     groups = repeated_values(dataset.y)
     if groups is None or len(groups.values) < FEWEST_POSITIONS or _is_rounded(groups):
         return False

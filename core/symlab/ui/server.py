@@ -1,5 +1,6 @@
 """What the server does around the pages."""
 
+import gc
 import json
 import mimetypes
 import subprocess
@@ -115,3 +116,5 @@ def _write_what_pages_need() -> None:
 def _import_ahead() -> None:
     for name in _SLOW_TO_IMPORT:
         import_module(name)
+    # The libraries last as long as the server. Looking for garbage among them would pause a page for 0.1 s.
+    gc.freeze()

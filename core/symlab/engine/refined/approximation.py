@@ -26,6 +26,8 @@ from symlab.likelihoods.kinds import AUTO
 from symlab.model import Equation
 
 _LAWSON_ROUNDS, _MOST_ROWS = 60, 20_000
+# Where there are no rows, a form is compared with the median of so many longer ones.
+_WITNESSES = 9
 # Between the rows an error can be larger than on them, the more so the fewer rows each constant has.
 _MARGIN, _MARGIN_FOR_FEW_ROWS = 1.03, 4.0
 # The worst error of a good approximation is up to so many times its root mean square.
@@ -77,9 +79,9 @@ class ToleranceRule:
         if not points:
             raise ArithmeticError("no form has a value on every row")
         leader = self._known[hall.leader] if self._tolerance is None else None
-        closest = min(points, key=lambda point: point.error)
-        meeting = (point for point in points if self._meets(point) and self._holds_between(point, closest))
-        pick = leader or next(meeting, closest)
+        closest, meeting = sorted(points, key=lambda point: point.error), list(filter(self._meets, points))
+        holding = (point for point in meeting if self._holds_between(point, meeting[::-1][:_WITNESSES]))
+        pick = leader or next(holding, (meeting or closest)[0])
         front: list[FrontPoint] = []
         for point in points:
             is_shadowed = point.equation.nodes == pick.equation.nodes and point is not pick
@@ -101,12 +103,12 @@ class ToleranceRule:
         crowding = len(point.equation.values) * len(point.equation.variables) ** 2 / len(self._sizes)
         return point.error * (_MARGIN + _MARGIN_FOR_FEW_ROWS * crowding) <= (self._tolerance or 0.0)
 
-    def _holds_between(self, point: FrontPoint, closest: FrontPoint) -> bool:
-        """Whether a form also stays near the closest one where there are no rows, as in the corners of their box."""
+    def _holds_between(self, point: FrontPoint, witnesses: list[FrontPoint]) -> bool:
+        """Whether a form also agrees with longer ones where there are no rows, as in the corners of their box."""
         X, y = self._training.X, self._training.measured.y
         shares = np.random.default_rng(0).uniform(-0.15, 1.15, (_MOST_ROWS, X.shape[1])).clip(0, 1)
         probes = X.min(axis=0) + np.ptp(X, axis=0) * shares
-        reference = closest.equation.predict(probes)
+        reference = np.median([each.equation.predict(probes) for each in witnesses], axis=0)
         misses = np.abs(point.equation.predict(probes) - reference) / reference_sizes(reference, y)
         return not (misses > (self._tolerance or 0.0)).any()
 
