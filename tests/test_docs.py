@@ -12,7 +12,10 @@ import pytest
 from symlab.cli import app
 
 ROOT = Path(__file__).parents[1]
-PAGES = {path.name: path for path in [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]}
+PAGES = {
+    str(path.relative_to(ROOT)): path
+    for path in [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").rglob("*.md"))]
+}
 
 
 def examples(path):
@@ -44,7 +47,12 @@ def test_the_examples_run(page, tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize("page", PAGES)
-def test_every_link_to_a_file_leads_somewhere(page):
-    text = PAGES[page].read_text(encoding="utf-8")
-    targets = re.findall(r"\]\((?!https?:|#)([^)#]+)", text)
-    assert [target for target in targets if not (PAGES[page].parent / target).exists()] == []
+def test_every_link_leads_to_a_file_and_a_heading(page):
+    def leads_somewhere(file, anchor):
+        if not (path := PAGES[page].parent / file if file else PAGES[page]).exists():
+            return False
+        headings = re.findall("^#+ (.*)", path.read_text(encoding="utf-8"), re.MULTILINE) if anchor else [""]
+        return anchor in [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings]
+
+    links = re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", PAGES[page].read_text(encoding="utf-8"))
+    assert [link for link in links if not leads_somewhere(*link)] == []
