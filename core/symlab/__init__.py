@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from symlab.errors import InputError
     from symlab.estimator import SymbolicClassifier, SymbolicRegressor
+    from symlab.figures.print_traces import plot_traces
     from symlab.formula_fit import fit_formula
     from symlab.model import Equation, Model
     from symlab.model.file import load_model
@@ -26,6 +27,7 @@ __all__ = [
     "load_model",
     "load_preset",
     "load_system",
+    "plot_traces",
     "run_search",
 ]
 
@@ -42,6 +44,7 @@ _MODULES = {
     "run_search": "study.launching",
     "load_model": "model.file",
     "load_system": "model.system",
+    "plot_traces": "figures.print_traces",
 }
 
 

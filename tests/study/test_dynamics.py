@@ -62,6 +62,28 @@ def test_the_errors_cover_the_true_values():
     assert 0.8 < np.sqrt(np.mean(np.square(pulls))) < 1.25
 
 
+def test_each_trace_gets_the_errors_that_are_named_after_it_and_each_parameter_its_unit(tmp_path):
+    t, rng = np.linspace(0, 10, 100), np.random.default_rng(0)
+    x, v = solved(lambda t, y: (y[1], -4 * y[0] - 0.3 * y[1]), (1, 0), t)
+    data = {
+        "t [s]": t,
+        "x [m]": rng.normal(x, 0.02),
+        "dx": 0.02 + 0 * t,
+        "v [m/s]": rng.normal(v, 0.1),
+        "v_err": 0.1 + 0 * t,
+    }
+    for errors in (["dx"], ["dx", "v_err"], ["v_err", "dx"]):
+        fit = fit_formula("x' = v; v' = -k*x - g*v", data, time="t", errors=errors)
+        assert fit.noises["x"].is_known and fit.noises["v"].is_known == (len(errors) > 1) and not fit.warnings
+    assert fit.units == {"k": "1/s^2", "g": "1/s", "x(0)": "m", "v(0)": "m/s"}
+    (solution,) = (line for line in symlab.plot_traces(fit).axes[0].lines[:2] if line.get_marker() != ".")
+    assert np.interp(t, *solution.get_data()) == pytest.approx(x, abs=0.02)
+    with pytest.raises(InputError, match="could belong to any"):
+        load_dataset(data | {"noise": data["dx"]}, time="t", errors="noise")
+    with pytest.raises(InputError, match="--time"):
+        fit_formula("x'' = -k*x", data)
+
+
 def test_a_wrong_equation_is_said_to_miss():
     assert "pattern" in fit_formula("x'' = -k*x - g*x'", pendulum(), time="t").verdict
 
@@ -103,6 +125,7 @@ def test_a_stiff_system_is_fitted():
         (SWING, {"x": np.sin(2.2 * np.arange(200))}, "rows in a period"),
         ("x = a*t", {}, "write each equation as"),
         ("q' = -q", {}, "is a column"),
+        ("x'' = -k*sinn(x)", {}, "In the equation for x''"),
     ],
 )
 def test_what_cannot_be_fitted_is_refused_with_its_cause(equations, change, cause):

@@ -93,10 +93,15 @@ def fit(
     if dataset.time:
         from symlab.study.dynamics.result import fit_system
 
-        if format or figure:
-            raise InputError("--format and --figure do not go with --time. The Workbench draws the solution.")
+        if format:
+            raise InputError("--format does not go with --time. Use --json, or --out and then symlab export.")
         say_what_was_read(dataset)
-        return print_system(fit_system(formula, dataset, options, define or (), versus or ()), out, as_json)
+        found = fit_system(formula, dataset, options, define or (), versus or ())
+        if figure:
+            from symlab.figures.print_traces import plot_traces
+
+            plot_traces(found).save(figure)
+        return print_system(found, out, as_json)
     written = read_formula(formula, dataset, parse_definitions(define or ()))
     unused = {name: why for name, why in dataset.left_out.items() if name not in written.columns}
     say_what_was_read(replace(dataset, left_out=unused))
@@ -107,6 +112,7 @@ def fit(
         result.model.save(out)
         # So that the Workbench opens the model on its own rows.
         catalog.keep(dataset)
+        errors.print(f"Saved the model as {out}", soft_wrap=True)
     verdict = FitVerdict(result.goodness)
     if as_json:
         print_json(

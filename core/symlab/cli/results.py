@@ -164,7 +164,7 @@ def _print_search_scores(results: "Results") -> None:
         Column(heading(name, unit, results.validation.is_weighted), justify="right", no_wrap=True)
         for name in names
     )
-    table = Table("", "rows", *columns, box=None)
+    table = Table("", Column("rows", min_width=15), *columns, box=None)
     for model, label, score in rows:
         label += f"; {score.failed} not computable" if score.failed else ""
         label += (
@@ -175,7 +175,7 @@ def _print_search_scores(results: "Results") -> None:
         values = (getattr(score, name) for name in names)
         table.add_row(model, label, *("undefined" if value is None else f"{value:.5g}" for value in values))
     console.print("", table)
-    if results.by_likelihood:
+    if results.by_likelihood and not results.dataset.classes:
         console.print(ABOUT_LIKELIHOOD, style="dim", soft_wrap=True)
 
 

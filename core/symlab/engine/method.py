@@ -196,7 +196,7 @@ class Improvement:
 
 
 class Outcome(NamedTuple):
-    """The chosen equation, the front, and other forms that describe the rows about as briefly."""
+    """The chosen equation, the front, and other forms of nearly the same description length."""
 
     equation: Equation
     front: Front
@@ -278,7 +278,7 @@ class Method:
         told = [name for name, value in vars(knowledge).items() if value != getattr(Knowledge(), name)]
         if told and not self.uses_knowledge:
             raise InputError(
-                f"The {self.name} method is the paper's, with its own fitness, so it cannot take "
+                f"The {self.name} method has a fitness of its own, so it cannot take "
                 f"{_KINDS_OF_KNOWLEDGE.get(told[0], told[0])}. Use refined."
             )
         return Recipe(self.name, checked, functions, tuple(starts), knowledge=knowledge)

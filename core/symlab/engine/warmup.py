@@ -48,8 +48,14 @@ def _fit_tiny_table(
 ) -> None:
     X = np.random.default_rng(0).uniform(1, 2, size=(64, 2))
     groups = np.arange(len(X), dtype=np.int64) % 8 if grouped else None
+    known = [entry.name for entry in METHODS[method].hyperparameters]
     problem = Problem(X, law(*X.T), ("a", "b"), groups)
-    fit(problem, METHODS[method].recipe(values), seed=0, progress=lambda _: None)
+    fit(
+        problem,
+        METHODS[method].recipe({name: value for name, value in values.items() if name in known}),
+        seed=0,
+        progress=lambda _: None,
+    )
 
 
 if __name__ == "__main__":

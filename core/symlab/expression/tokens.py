@@ -49,7 +49,7 @@ class FormulaError(InputError):
         start = max(0, position - 40)
         excerpt = re.sub(r"\s", " ", text[start : position + 40])
         super().__init__(f"Character {position + 1}: {problem}\n{excerpt}\n{' ' * (position - start)}^")
-        self.position = position
+        self.problem, self.position = problem, position
 
 
 class Token(NamedTuple):

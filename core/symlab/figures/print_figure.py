@@ -4,6 +4,8 @@ import io
 import os
 import textwrap
 import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -82,21 +84,29 @@ def format_of(path: str | os.PathLike[str]) -> str:
     return format
 
 
-def print_figure(plot: FitPlot, x_label: str | None = None, y_label: str | None = None) -> PrintFigure:
-    """Draw it. A label that is given may have mathematics between dollar signs."""
+@contextmanager
+def panels() -> Iterator[tuple[PrintFigure, Axes, Axes]]:
+    """Yield a figure in the journal's style, with axes for the rows and for their pulls."""
     with _STYLING, mpl.rc_context(_STYLE):
         figure = PrintFigure((_WIDTH, _HEIGHT), layout="constrained")
         main, lower = figure.subplots(2, sharex=True, height_ratios=(3.4, 1))
         figure.get_layout_engine().set(w_pad=0.02, h_pad=0.02, hspace=0)  # type: ignore[union-attr, call-arg]
-        draw_on(plot, main, lower, x_label, y_label)
+        main.minorticks_on()
+        lower.minorticks_on()
+        yield figure, main, lower
         for axes in (main, lower):
-            axes.minorticks_on()
             axes.tick_params(which="both", direction="in", top=True, right=True, width=0.5)
+        figure.align_ylabels()
+
+
+def print_figure(plot: FitPlot, x_label: str | None = None, y_label: str | None = None) -> PrintFigure:
+    """Draw it. A label that is given may have mathematics between dollar signs."""
+    with panels() as (figure, main, lower):
+        draw_on(plot, main, lower, x_label, y_label)
         low, high = main.get_ylim()
         if plot.log_y and high < low * 10.0**_MOST_DECADES:
             main.yaxis.set_major_locator(LogLocator(numticks=_MOST_DECADES + 2))
             main.yaxis.set_minor_locator(LogLocator(subs="auto", numticks=_MOST_DECADES + 2))
-        figure.align_ylabels()
     return figure
 
 

@@ -242,13 +242,13 @@ def descend(
     loss: tuple[float, float, float, float],
     rounds: int,
     tolerance: float,
-    bar: float,
+    threshold: float,
 ) -> tuple[float, bool]:
     """Improve `constants` in place, and return the misfit and whether it has converged.
 
     `loss` is the knee, ν, `least` and the number of rows. `limits` has each constant's bounds, or no rows.
     `priors` is as for `Cost`. The first round moves only the `linear` places. Descent ends once a round gains
-    less than the share `tolerance`, or once its pace will not bring it under `bar`.
+    less than the share `tolerance`, or once its pace will not bring it under `threshold`.
     """
     count, (knee, tails, least, rows) = len(linear), loss
     work, residuals = work_area(len(tape)), np.empty(table.shape[1])
@@ -296,6 +296,6 @@ def descend(
         pace = error / before
         if error == 0 or (not is_partial and pace > 1 - tolerance):
             return error, True
-        if done > 1 and error * pace ** (2.0 * (rounds - done)) > bar:
+        if done > 1 and error * pace ** (2.0 * (rounds - done)) > threshold:
             break
     return error, not count or error == 0

@@ -82,15 +82,17 @@ class Shooting:
         self._low = self._high = parameters
 
     @np.errstate(all="ignore")
-    def fit(self, guess: Shot, tolerance: float = 1e-3, rounds: int = 30, bar: float = math.inf) -> Shot:
-        """Return the fit on the longest stretches that make sense. It is given up once its χ² is above the `bar`."""
+    def fit(
+        self, guess: Shot, tolerance: float = 1e-3, rounds: int = 30, threshold: float = math.inf
+    ) -> Shot:
+        """Return the fit on the longest stretches that make sense, or give up once χ² is above the `threshold`."""
         length = (
             max(self.rows.longest // _FIRST_STRETCHES, _SHORTEST)
             if guess.length == _SHORTEST
             else guess.length
         )
         shot = self.descend(replace(guess, length=min(length, max(guess.length, 40))), tolerance, rounds)
-        while shot.length < self.rows.longest and shot.chi2 < bar and shot.growth**1.5 < _CHAOS:
+        while shot.length < self.rows.longest and shot.chi2 < threshold and shot.growth**1.5 < _CHAOS:
             length = shot.length * (_GROWTH if shot.growth**_GROWTH < _CHAOS else 2)
             longer = self.descend(replace(shot, length=min(length, self.rows.longest)), tolerance, rounds)
             # Where longer stretches lose track of a sensitive solution, the shorter ones are the fit.

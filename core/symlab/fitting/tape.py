@@ -63,19 +63,19 @@ class Tape:
         cost: Cost,
         rounds: int,
         tolerance: float = 1e-3,
-        bar: float = math.inf,
+        threshold: float = math.inf,
         linear_first: bool = True,
     ) -> Descent:
         """Fit the parameters. The misfit is infinite if a row has no value.
 
-        It ends once a round gains less than the share `tolerance`, or once it will not get under `bar`. With
+        It ends once a round gains less than the share `tolerance`, or once it will not get under `threshold`. With
         `linear_first` it begins by solving for the linear parameters, whose values then hardly matter.
         """
         linear = self.linear if linear_first else np.zeros_like(self.linear)
         arrays = self.steps, self.constants, self.places, linear, self.limits, cost.table, cost.priors
         return Descent(
             *optimiser.descend(
-                *arrays, (cost.knee, cost.tails, cost.least, float(cost.rows)), rounds, tolerance, bar
+                *arrays, (cost.knee, cost.tails, cost.least, float(cost.rows)), rounds, tolerance, threshold
             )
         )
 

@@ -69,6 +69,7 @@ class Likelihood:
     shrinks_to_zero: ClassVar[bool] = False
     # Whether its deviance tests a fit, once its size is known.
     has_chi2: ClassVar[bool] = True
+    has_outliers: ClassVar[bool] = True
     # The step between the values that a measurement can take, or 0 if it can take any.
     spacing: ClassVar[float] = 0.0
 

@@ -130,7 +130,7 @@ class Poisson(CountingNoise):
         return self.scale * np.sqrt(np.maximum(predicted, _LEAST_MEAN))
 
     def _words(self, unit: str) -> str:
-        return "that of counts" if self.is_known else f"{self.scale:.2g} times that of counts"
+        return "Poisson counts" if self.is_known else f"{self.scale:.2g} times that of Poisson counts"
 
     def _outcomes(self, measured: Measurements, values: Floats) -> list[Floats]:
         return [values]
@@ -237,7 +237,7 @@ class Binomial(CountingNoise):
 
     def _words(self, unit: str) -> str:
         trials = f"{self.trials:,} trials" if self.trials > 1 else "each row's trials"
-        return f"{self.scale:.2g} times " * (not self.is_known) + f"that of successes in {trials}"
+        return f"{self.scale:.2g} times " * (not self.is_known) + f"binomial, for successes in {trials}"
 
     @property
     def spacing(self) -> float:  # type: ignore[override]
@@ -295,6 +295,8 @@ class TwoClasses(Binomial):
     law = "classes"
     can_be_asked_for = False
     has_chi2 = False
+    # An event of the unlikely class is rare, but no blunder.
+    has_outliers = False
 
     @classmethod
     def refusal(cls, measured: Measurements) -> str:
@@ -302,7 +304,7 @@ class TwoClasses(Binomial):
         return "Two classes need a target of 0 and 1." * (not are_classes)
 
     def _words(self, unit: str) -> str:
-        return "that of two classes"
+        return "binomial, for two classes"
 
     @property
     def kind(self) -> str:

@@ -60,7 +60,7 @@ def outliers_around(
 
     A curve is less certain where a row was left out, above all at the end of the table, and that is allowed for.
     """
-    if measured.is_met_by(curve):
+    if not noise.has_outliers or measured.is_met_by(curve):
         return np.zeros(len(curve), dtype=np.bool_)
     pulls = (
         noise.pulls(measured, curve) * noise.sigma(measured, curve) / noise.sigma_of_new_rows(measured, curve)

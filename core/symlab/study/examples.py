@@ -49,7 +49,7 @@ EXAMPLES = (
     Showcase(
         "orbits",
         "A law from nine rows",
-        "Nine orbits, each timed to 3%. The error bars decide how much equation the rows can pay for.",
+        "Nine orbits, each timed to 3%. The error bars decide how long an equation the rows can support.",
         r"T = 365.25\,a^{3/2}",
         Description(target="T", errors=("dT",), unit=("a=au", "T=day")),
     ),

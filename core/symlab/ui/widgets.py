@@ -62,7 +62,10 @@ def show_warnings(results: Results) -> None:
 def show_headlines(results: Results) -> None:
     """Say the model's scores in a sentence each, beside what they have to beat."""
     sentences = (f"**{plain(figure)}**{plain(rest)}" for figure, rest in headlines(results))
-    st.markdown("\n\n".join(sentences), help=ABOUT_LIKELIHOOD if results.by_likelihood else None)
+    st.markdown(
+        "\n\n".join(sentences),
+        help=ABOUT_LIKELIHOOD if results.by_likelihood and not results.dataset.classes else None,
+    )
 
 
 def link_to_workbench(results: Results, key: FitKey, nodes: int | None = None) -> None:

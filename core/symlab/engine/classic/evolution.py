@@ -49,7 +49,7 @@ class ClassicEvolution(PaperEvolution):
         breed(self.population, self._plan, self._rules, seeds[-1], self._spare)
         self.population, self._spare = self._spare, self.population
         tournaments = Tournaments(self.values, self._random)
-        stakes = Stakes(tournaments.contenders, self.keeper.bar) if self._shortcuts else None
+        stakes = Stakes(tournaments.contenders, self.keeper.threshold) if self._shortcuts else None
         scores = self._scorer.score(self.population, seeds[:-1], stakes)
         ways, self._plan = self._plan.ways, tournaments.plan(self._scorer.fitness(scores))
         self.keeper.offer(scores.nodes, scores.overall, lambda i: self.equation(self.population.program(i)))

@@ -29,10 +29,10 @@ class Scores:
 @dataclass(frozen=True)
 class Stakes:
     """A program matters if it is among the `contenders` fittest, has the lowest error on its sample, or has an
-    overall error below `bar[nodes]`, which puts it on the front."""
+    overall error below `threshold[nodes]`, which puts it on the front."""
 
     contenders: int
-    bar: Floats
+    threshold: Floats
 
 
 class Scorer:
@@ -100,9 +100,9 @@ class Scorer:
             return Tally(*np.full((2, len(nodes)), np.inf))
         last_contender = np.partition(self.fitness(scores), stakes.contenders - 1)[stakes.contenders - 1]
         in_bag = np.maximum(last_contender * _SLACK - self._parsimony * nodes, scores.in_bag.min())
-        bar = stakes.bar[: scores.nodes.max() + 1].copy()
-        np.minimum.at(bar, scores.nodes, scores.overall)
-        overall = np.minimum.accumulate(bar)[nodes]
+        threshold = stakes.threshold[: scores.nodes.max() + 1].copy()
+        np.minimum.at(threshold, scores.nodes, scores.overall)
+        overall = np.minimum.accumulate(threshold)[nodes]
         return Tally(
             in_bag**self._power * _SLACK * batch.sampled, overall**self._power * _SLACK * self._weight
         )

@@ -82,7 +82,7 @@ class Guide(NamedTuple):
 
     def is_beaten_by(self, candidates: Iterable[Candidate], real: Rows, fitter: Fitter) -> bool:
         """Whether a form with few constants does far better than the guide on unseen groups of the real rows."""
-        bar = max(_LAW_OF_UNSEEN * self.unseen_error, _LAW_OF_TRAINING * self.training_error)
+        threshold = max(_LAW_OF_UNSEEN * self.unseen_error, _LAW_OF_TRAINING * self.training_error)
         # Between two or three groups, a mere switch is exact.
         few = max(2, len(real.bounds) // 2) if self.unseen_error else 1
         for candidate in candidates:
@@ -92,7 +92,7 @@ class Guide(NamedTuple):
                     error = (
                         real.rmse(found.validation if self.unseen_error else found.error) / real.scales.target
                     ) ** 2
-                    if error < (bar if self.unseen_error else _UNVALIDATED_LAW * self.training_error):
+                    if error < (threshold if self.unseen_error else _UNVALIDATED_LAW * self.training_error):
                         return True
         return False
 

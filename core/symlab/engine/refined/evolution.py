@@ -59,7 +59,13 @@ class RefinedEvolution:
             rules = constraint = RuleConstraint(
                 known.rules, self._training.observed, known.is_free, prepared.noise
             )
-            plan = replace(plan, constraints=[lambda each: constraint.penalty(prepared.writer.sketch(each))])
+            plan = replace(
+                plan,
+                constraints=[
+                    *plan.constraints,
+                    lambda each: constraint.penalty(prepared.writer.sketch(each)),
+                ],
+            )
         self._search = SearchLoop(prepared.rows.subset(prepared.search_rows, self._rng), plan, self._rng)
         self._picker = Picker(self._search, prepared.writer, rules, self._problem.X, self._rmse)
         self._rule = None
@@ -132,7 +138,7 @@ class RefinedEvolution:
 
     @np.errstate(all="ignore")
     def peek(self) -> Outcome:
-        return self._for_the_target(self._picker.glance())
+        return self._for_the_target(self._picker.preview())
 
     @np.errstate(all="ignore")
     def finish(self) -> Outcome:

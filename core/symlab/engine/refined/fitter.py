@@ -90,18 +90,18 @@ class SumFitter:
     def develop(self, proposal: Proposal, hall: HallOfFame) -> Iterator[Candidate]:
         form, rows, parent, wanted, as_written = proposal
         standard, rounds = rows.scales.standard, _rounds(rows)
-        bar = parent.error + rows.exact if parent else math.inf
+        threshold = parent.error + rows.exact if parent else math.inf
         sharing = standard and self._rng.random() < FITTING.sharing_chance
         # What shortening may add to the error: from about what chance does, up to a half.
         tolerance = (1.5 / rows.count) ** self._rng.random() * max(0.5, 8 / rows.count)
         tape = FormTape(form).hold_ones() if standard or as_written else FormTape(form)
         for stage in range(_MOST_SHORTENINGS):
-            error = tape.descend(rows.cost, rounds, bar=2 * bar if stage else bar).misfit
+            error = tape.descend(rows.cost, rounds, threshold=2 * threshold if stage else threshold).misfit
             if error < math.inf and place_switches(tape, rows.cost):
                 error = tape.descend(rows.cost, rounds).misfit
             # Whatever the algebra saves, a form keeps about so many nodes.
             fewest = max(len(tape.steps) * 2 // 3, len(tape.steps) * 4 // 3 - 16)
-            if not error < max(wanted, hall.bar(rows, fewest), 2 * rows.exact):
+            if not error < max(wanted, hall.threshold(rows, fewest), 2 * rows.exact):
                 return
             if not stage:
                 form = simplify(fitted := tape.form, rows.grammar)
@@ -119,14 +119,14 @@ class SumFitter:
                 with suppress(*FAILURES):
                     yield _candidate(tape, rows, error, size)
             # Only a form that is too long is shortened for the proposer's sake.
-            goal = max(hall.bar(rows, size - 4 - 6 * len(loose)), wanted * (excess > 0), rows.exact)
+            goal = max(hall.threshold(rows, size - 4 - 6 * len(loose)), wanted * (excess > 0), rows.exact)
             if error > goal:
                 return
             force = max(8 * len(loose), excess // 2 if excess > 12 else excess)
             rise = shorten(tape, rows.cost, tolerance * error + rows.exact / 4, force, sharing, self._rng)
             if rise is None or (
                 excess > 0
-                and error + rise / 2 > max(hall.bar(rows, size - excess - 4), wanted, 2 * rows.exact)
+                and error + rise / 2 > max(hall.threshold(rows, size - excess - 4), wanted, 2 * rows.exact)
             ):
                 return
             tape = FormTape(form := simplify(tape.form, rows.grammar)).hold_ones()

@@ -41,7 +41,7 @@ class HallOfFame:
                 front.append(member)
         return front[::-1]
 
-    def bar(self, rows: Rows, size: int) -> float:
+    def threshold(self, rows: Rows, size: int) -> float:
         """Return the least error within this size."""
         bars = self._bars[rows]
         return bars[max(0, min(size, len(bars) - 1))]
@@ -50,7 +50,7 @@ class HallOfFame:
         """Whether a form is close enough to the front to be worth scoring, and is not a member in another spelling."""
         if error <= rows.exact:
             return size <= self.max_nodes + BREEDING.spare_nodes
-        if size > self.max_nodes or error > self.bar(rows, max(size * 2 // 3, size - 6)):
+        if size > self.max_nodes or error > self.threshold(rows, max(size * 2 // 3, size - 6)):
             return False
         return all(abs(rival.error / error - 1) > 1e-4 for rival in self._places[rows, size] if rival.error)
 
@@ -76,7 +76,7 @@ class HallOfFame:
         # A form with a hazard must not bar sound ones, so it counts with the error that its excess length is worth.
         excess = max(candidate.length - BREEDING.usual_nats_a_node * candidate.size, 0.0)
         error = candidate.error * math.exp(min(2 * excess / candidate.rows.count, 50.0))
-        bars[candidate.size :] = [min(bar, error) for bar in bars[candidate.size :]]
+        bars[candidate.size :] = [min(threshold, error) for threshold in bars[candidate.size :]]
 
     def by_merit(self, members: list[Candidate], price: float) -> list[Candidate]:
         """Rank members as laws. Those have many inputs but few constants and functions, unlike approximations.

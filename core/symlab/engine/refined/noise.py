@@ -67,7 +67,7 @@ class SearchNoise:
         self._considered: set[tuple[int, int]] = set()
 
     def revise(self, candidates: Iterable[Candidate], values: Callable[[Candidate, Rows], Floats]) -> bool:
-        """Let the candidate that describes the rows most briefly stand in, and return whether `rows` have changed."""
+        """Let the best candidate stand in for the true curve, and return whether `rows` have changed."""
         before, former = self._survey, self.rows
         for candidate in candidates:
             # Candidates of about one size and error say the same of the noise.

@@ -46,7 +46,7 @@ class Picker:
     ) -> None:
         self._search, self._writer, self._rules, self._X, self._rmse = search, writer, rules, X, rmse
 
-    def glance(self) -> Outcome:
+    def preview(self) -> Outcome:
         """Return the leader and the front as the search has scored them."""
         members = sorted(_finalists(self._search.hall), key=lambda member: member.score)
         written = [(each, found) for each in members if (found := self._written(each))]
@@ -56,7 +56,7 @@ class Picker:
     def choose(self, judged: Rows) -> Outcome:
         """Refit the finalists on the judged rows, and return the best that can be finished and obeys the rules."""
         rules, (free, scorer) = self._rules, self._ranked(judged)
-        order = _in_order(free, lambda each: each.score + self._surprise(each)) if rules else free
+        order = _in_order(free, lambda each: each.score + self._rule_penalty(each)) if rules else free
         # A repaired equation comes back to wait for its turn, with the score that the repair has left it.
         waiting: list[tuple[Candidate, Equation | None]] = [(each, None) for each in order]
         while waiting:
@@ -103,7 +103,7 @@ class Picker:
                     order[place] = self._writer.polished(entrant)
         return _in_order(order, scorer), scorer
 
-    def _surprise(self, candidate: Candidate) -> float:
+    def _rule_penalty(self, candidate: Candidate) -> float:
         """A form that a rule refuses keeps its place until it is known what its repair costs."""
         with suppress(*FAILURES):
             penalty = self._rules.penalty(self._writer.sketch(candidate)) if self._rules else 0.0

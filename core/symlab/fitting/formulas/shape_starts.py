@@ -76,7 +76,9 @@ def draw_peaks(formula: Formula, X: Floats, y: Floats, count: int, rng: np.rando
         values = {role: between(*ends) for role, ends in _NUMBERS.items()} | {"mu": place}
         values |= {role: widths[chosen] * between(*ends) for role, ends in _LENGTHS.items()}
         for role, number in peak.unknowns.items():
-            drawn[:, number] = values[role] * np.where(rng.random(count) < _MIRRORED.get(role, 0), -1, 1)
+            drawn[:, number] = values.get(role, values["width"]) * np.where(
+                rng.random(count) < _MIRRORED.get(role, 0), -1, 1
+            )
     return drawn
 
 

@@ -64,11 +64,11 @@ def from_starts(
     """Yield where the given starts lead, with the linear parameters solved for first and without."""
     tape, rounds = objective.tape, objective.rounds(len(observed))
     for cost in costs(observed, noise):
-        bar = math.inf
+        threshold = math.inf
         for linear_first in (False, True)[: 1 + bool(tape.linear.any())]:
             tape.parameters = starts
-            if (misfit := tape.descend(cost, rounds, 1e-9, bar, linear_first).misfit) < bar:
-                bar = misfit * (1 - 1e-3)
+            if (misfit := tape.descend(cost, rounds, 1e-9, threshold, linear_first).misfit) < threshold:
+                threshold = misfit * (1 - 1e-3)
                 yield tape.parameters
 
 

@@ -13,7 +13,7 @@ NO_BETTER = (
     "The search failed: on rows that they left out, its equations do no better than a constant. "
     "Do not take the equation for a law."
 )
-RIVALS = "Other forms fit equally well, so the data do not settle which is the law:"
+RIVALS = "Other forms come close, once their length is allowed for, and remain possible:"
 
 _FEWEST_ROWS_TO_JUDGE = 10
 

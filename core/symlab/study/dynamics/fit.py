@@ -14,6 +14,7 @@ from symlab.errors import InputError
 from symlab.expression.formula import Formula, Unknown, parse_formula
 from symlab.expression.parser import Definition
 from symlab.expression.program import Program
+from symlab.expression.tokens import FormulaError
 from symlab.fitting.formulas.constraint import Constraint
 from symlab.fitting.formulas.fit import fit_parameters
 from symlab.fitting.formulas.observations import Observations
@@ -120,10 +121,17 @@ def read_system(text: str, traces: Traces, definitions: Sequence[Definition] = (
             f"None of {quoted(dict.fromkeys(states))} is a column. The columns are {quoted(traces.names)}."
         )
     columns = list(dict.fromkeys([traces.time, *states, *traces.names]))
-    sides = {state: parse_formula(right, columns, (), definitions) for state, right in typed.items()}
-    if any(side.group_columns for side in sides.values()):
+    sides = {}
+    for state, right in typed.items():
+        try:
+            sides[state] = parse_formula(
+                right, columns, list(filter(None, [traces.dataset.group])), definitions
+            )
+        except FormulaError as error:
+            raise InputError(f"In the equation for {state}': {error.problem}") from None
+    if any(side.group_columns or len(columns) in side.used_columns for side in sides.values()):
         raise InputError(
-            "All trajectories share the parameters of differential equations, so drop the [column]."
+            "All trajectories share the parameters of differential equations, so a formula cannot use the group column."
         )
     found = Dynamics.of(traces.time, sides, traces.names)
     if len(found.states) > MOST_STATES or len(found.names) > MOST_PARAMETERS:

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from symlab.arrays import Floats, Ints
+from symlab.engine.refined.constraints.units.inference import parameter_units
 from symlab.errors import InputError
 from symlab.expression.parser import parse_definitions
 from symlab.expression.printing.rounding import value_with_error
@@ -130,6 +131,11 @@ def value_text(parameter: Parameter) -> str:
     return value_with_error(value, error)
 
 
+def _per(unit: str, second: str) -> str:
+    """All that follows a slash is in the denominator, so m/s becomes m/s s."""
+    return f"{unit} {second}" if "/" in unit else f"{unit}/{second}"
+
+
 def _noise(traces: Traces, name: str, curve: Floats, count: int) -> Likelihood:
     measured = traces.measurements(name)
     return survey_around(measured, curve, count, traces.noise).noise.sized_to(
@@ -156,6 +162,28 @@ class SystemFit:
     @property
     def measured(self) -> list[str]:
         return [state for state in self.system.states if state in self.traces.columns]
+
+    @cached_property
+    def units(self) -> dict[str, str]:
+        """The unit of each parameter and starting value, where those of the columns settle it."""
+        system, known = self.system, dict(self.system.units)
+        if not (second := known.get(system.time)):
+            return {}
+        for state in (state for state in system.states if state in known or state[:-1] in known):
+            own = known.get(state) or _per(known[state[:-1]], second)
+            known |= {state: own, f"{state}'": _per(own, second)}
+        found: dict[str, str] = {}
+        for state, side in zip(system.states, system.sides, strict=True):
+            found |= parameter_units(side, known, known.get(f"{state}'"))
+        starts = {name: known.get(name.partition("(0)")[0], "") for name in self.parameters if "(0)" in name}
+        return found | starts
+
+    def value_texts(self) -> dict[str, str]:
+        """Return each parameter's value with its error and its unit."""
+        return {
+            name: f"{value_text(each)} {self.units.get(name, '')}".strip()
+            for name, each in self.parameters.items()
+        }
 
     def rows_of(self, piece: Piece) -> Ints:
         part = self.traces.parts[self.traces.labels.index(piece.trajectory)]
@@ -229,7 +257,7 @@ class SystemFit:
         """Return a sentence for each other thing to know about the fit."""
         system, said = self.system, self.warnings[1:]
         said += [
-            f'The noise of "{name}" is {noise.describe(system.units.get(name, ""))}.'
+            f'Noise of "{name}": {noise.describe(system.units.get(name, ""))}.'
             for name, noise in self.noises.items()
         ]
         if len(system.pieces) > len(self.traces.labels):
@@ -267,7 +295,7 @@ class SystemFit:
 
     def __repr__(self) -> str:
         width = max(map(len, self.parameters))
-        table = "\n".join(f"{name:>{width}}  {value_text(each)}" for name, each in self.parameters.items())
+        table = "\n".join(f"{name:>{width}}  {text}" for name, text in self.value_texts().items())
         lines = [
             self.verdict,
             "",

@@ -174,7 +174,9 @@ def _side(equation: Equation, state: str) -> Side:
     )
 
 
-def _scored(traces: Traces, sides: dict[str, Side], bar: float = math.inf) -> tuple[float, Dynamics, Shot]:
+def _scored(
+    traces: Traces, sides: dict[str, Side], threshold: float = math.inf
+) -> tuple[float, Dynamics, Shot]:
     """Fit by integration, and return the nats that describe the equations and what they leave of the rows."""
     dynamics = Dynamics.of(traces.time, {state: side.formula for state, side in sides.items()}, traces.names)
     shooting, values = (
@@ -183,7 +185,7 @@ def _scored(traces: Traces, sides: dict[str, Side], bar: float = math.inf) -> tu
     )
     weights = shooting.rows.weights[:, shooting.rows.weights.any(axis=0)]
     price = sum(side.price for side in sides.values()) + len(values) * math.log(len(weights)) / 2
-    most = weights.size * np.exp(2 * (bar - price) / weights.size)
+    most = weights.size * np.exp(2 * (threshold - price) / weights.size)
     guess = Shot(values, dynamics.smooth_states(traces))
     if most < _FLOOR * weights.size * 0.3:
         return math.inf, dynamics, guess

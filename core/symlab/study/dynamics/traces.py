@@ -85,9 +85,18 @@ class Traces:
     def states(self, targets: Sequence[str]) -> list[str]:
         """Return the names of the columns that are to get equations: the `targets`, or else all."""
         bare = {column: name for name, column in self.columns.items()}
-        states = [bare.get(name, name) for name in targets] or self.names
-        if len(states) > MOST_STATES or set(states) - set(self.names):
-            raise InputError(f"Name at most {MOST_STATES} of {quoted(self.names)} as the states (--target).")
+        names = (
+            each for name in targets for each in ([name] if name in {*bare, *self.names} else name.split(","))
+        )
+        states = list(dict.fromkeys(bare.get(name, name.strip()) for name in names)) or self.names
+        if strays := [name for name in states if name not in self.names]:
+            raise InputError(
+                f"{quoted(strays)} is no trace of this table. The traces are {quoted(self.names)}."
+            )
+        if len(states) > MOST_STATES:
+            raise InputError(
+                f"A system may have at most {MOST_STATES} states. Name those that it has (--target)."
+            )
         return states
 
     @cached_property

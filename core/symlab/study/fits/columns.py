@@ -1,5 +1,6 @@
 """A dataset's columns as a formula sees them."""
 
+import re
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 
@@ -46,6 +47,8 @@ def check_sides(dataset: Dataset, left: str | None, used: Collection[str]) -> No
 
 def read_formula(text: str, dataset: Dataset, definitions: Sequence[Definition] = ()) -> Formula:
     """Return a typed formula over the dataset's features, and any other columns that it names."""
+    if re.match(r"\s*\w+['′’″]+\s*=", text):
+        raise InputError("This is a differential equation, so name the column of times (--time).")
     formula = parse_formula(text, dataset.features, [*other_columns(dataset), dataset.target], definitions)
     used = [formula.columns[index] for index in formula.used_columns]
     check_sides(dataset, formula.left, used)

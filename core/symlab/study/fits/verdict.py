@@ -16,10 +16,10 @@ from symlab.tables.summary import counted
 _FEWEST_TO_TEST = 4
 _SMALLEST_P_VALUE = 1e-99
 _ADJUSTMENTS = {
-    "misfit": "The errors are enlarged for the misfit by a sandwich estimate, but no error mends a wrong formula.",
+    "misfit": "The errors are enlarged for the misfit by a sandwich estimate, but still assume this formula.",
     "correlation": "The errors allow for the correlation between neighbouring rows, by a sandwich estimate.",
     "uneven_noise": "The errors allow for a noise that may differ from row to row, by a sandwich estimate.",
-    "few_rows": "The errors are enlarged by Student's factor, since so few rows tell the size of the noise.",
+    "few_rows": "The errors are enlarged by Student's factor, since the noise is estimated from so few rows.",
     "outliers": "The errors are enlarged by the distance that the outliers move each parameter.",
     "rounding": "Rounding a constant is a hypothesis, so the errors are those of the unrounded fit beside it.",
 }
@@ -56,11 +56,13 @@ class FitVerdict:
         if failed := int((~good.has_value).sum()):
             said.append(f"The {self.subject} has no value on {counted(failed, 'row')}.")
         if record and not record.converged:
-            said.append("The fit had not settled. Give starts nearer to the answer, or fix a parameter.")
+            said.append(
+                "The fit did not converge. Give starting values nearer to the answer, or fix a parameter."
+            )
         fitted = good.model.equations[0].parameters if good.model.has_likelihood else None
         if loose := [name for name, (_, error) in (fitted or {}).items() if error is None]:
             said.append(
-                f"The data do not determine {quoted(loose)}, so the bands leave that out. Fix or drop one."
+                f"The data do not determine {quoted(loose)}, so the bands omit that uncertainty. Fix or drop one."
             )
         return list(filter(None, said))
 
@@ -75,7 +77,9 @@ class FitVerdict:
         if noise.as_stated.is_known and not noise.is_known:
             said.append(f"The errors are enlarged, since they take the noise to be {self._noise_in_words()}.")
         elif not noise.is_known and "groups" not in fitted.adjustments:
-            said.append("The rows have no known errors, so the parameters' are scaled by the residuals.")
+            said.append(
+                "The rows have no known errors, so the parameters' errors come from the scatter of the residuals."
+            )
         if (
             "groups" in fitted.adjustments
             or good.model.provenance.get("error_groups")
@@ -86,11 +90,13 @@ class FitVerdict:
             )
         said += (_ADJUSTMENTS[name] for name in fitted.adjustments if name in _ADJUSTMENTS)
         if "plain" in fitted.beside:
-            said.append("The plain errors stand beside them.")
+            said.append("The plain errors, without that allowance, are shown too.")
         if record and record.profile and fitted.adjustments:
-            said.append("The profile errors are plain ones too.")
+            said.append("The profile errors do not include that allowance.")
         if "least_squares" in fitted.beside:
-            said.append("This is not plain least squares, whose values stand beside it.")
+            said.append(
+                "This fit is not plain least squares. The least-squares values are shown beside its own."
+            )
         if good.events is not None:
             said.append(
                 f"The fit is unbinned, to {counted(len(good.events), 'event')}; χ² and the pulls are of the bins."
@@ -101,7 +107,7 @@ class FitVerdict:
                 f"{name} is constrained to {mean:g} ± {error:g}, and the fit pulls it by {pull:+z.1f}σ."
             )
         if record and record.at_bounds:
-            said.append(f"At a bound: {quoted(record.at_bounds)}. An error there is only a guide.")
+            said.append(f"At a bound: {quoted(record.at_bounds)}. An error at a bound is only a rough guide.")
         columns = {
             str(name).casefold(): name for name in good.dataset.frame if name not in equation.variables
         }
@@ -181,7 +187,7 @@ class FitVerdict:
             return ""
         them, places = "it" if count == 1 else "them", good.places(good.rows[good.outliers])
         if good.sets_outliers_aside:
-            said = f"{counted(count, 'outlier')} had no say in the fit: {places}."
+            said = f"{counted(count, 'outlier')} had no weight in the fit: {places}."
         else:
             fitted = good.model.equations[0].parameters
             beside = f", and the values without {them} stand beside it" * bool(

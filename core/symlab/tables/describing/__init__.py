@@ -20,6 +20,7 @@ from symlab.tables.describing.derived import add_derived
 from symlab.tables.describing.histogram import read_binning
 from symlab.tables.describing.outcomes import classes_of, with_classes_numbered, with_shares
 from symlab.tables.describing.roles import Roles, check_values, choose_roles, error_columns, need_numbers
+from symlab.tables.describing.traces import with_errors_paired
 from symlab.tables.error_columns import ErrorColumns
 from symlab.tables.request import Description
 from symlab.tables.table import BadCell, Table
@@ -54,12 +55,10 @@ def describe(source: Table, description: Description | None = None, formula: str
     time = table.column(description.time) if description.time else ""
     if time:
         need_numbers(table, time, "the time")
-        if description.weights or description.covariance or description.out_of or description.bins:
-            raise InputError(
-                "--time goes with errors and groups, but not with weights, a covariance, bins or trials."
-            )
     used = None if time or formula is None else columns_named(formula, table.columns)
-    roles = choose_roles(table, description, derived, used or ())
+    roles = choose_roles(
+        table, with_errors_paired(table, description) if time else description, derived, used or ()
+    )
     passes, fails, cut_columns, idle_cuts = _apply_cuts(table, description.cut)
     classes = () if description.out_of or time else classes_of(table, roles.target, ~fails, description)
     if classes and formula is not None and table.is_numeric(roles.target) and classes != ("0", "1"):

@@ -7,7 +7,7 @@ import streamlit as st
 from symlab.export.systems import export_system, latex
 from symlab.figures import trace_figures
 from symlab.figures.text import code, plain
-from symlab.study.dynamics.result import SystemFit, value_text
+from symlab.study.dynamics.result import SystemFit
 from symlab.study.dynamics.run import open_system
 from symlab.study.storage.store import Run
 from symlab.ui import charts, session
@@ -45,9 +45,7 @@ def show_system(fit: SystemFit) -> None:
         )
     with numbers, st.container(height=250 if len(fit.parameters) > 7 else "content", border=False):
         show_table(
-            pd.DataFrame(
-                {"parameter": list(fit.parameters), "value": list(map(value_text, fit.parameters.values()))}
-            )
+            pd.DataFrame({"parameter": list(fit.parameters), "value": list(fit.value_texts().values())})
         )
     _show_figures(fit)
     with st.container(horizontal=True, gap="xsmall"):

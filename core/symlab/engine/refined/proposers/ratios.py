@@ -82,7 +82,9 @@ def _ratios(search: SearchLoop, rows: Rows, letters: list[Factor], in_logarithms
             below = np.maximum(np.abs(denominator), 1e-3 * np.median(np.abs(denominator)))
         error = float(np.mean(((y - above / denominator) * weights) ** 2)) * rows.count
         form = _written(solution.reshape(2, -1), powers, letters)
-        if abs(np.sign(denominator).sum()) == len(y) and error < 2 * search.hall.bar(rows, 4 * len(chosen)):
+        if abs(np.sign(denominator).sum()) == len(y) and error < 2 * search.hall.threshold(
+            rows, 4 * len(chosen)
+        ):
             yield (Term(sign, (call("exp", form),)),) if in_logarithms else form
         if error < search.plan.scorer.floor + rows.exact or 5 * len(chosen) > search.plan.max_nodes:
             return

@@ -21,7 +21,7 @@ _SHARING_REACH = 12.0
 
 
 def tidied(fitter: DraftFitter, candidate: Candidate) -> Candidate:
-    """Return the briefest that sharing and snapping lead to."""
+    """Return the candidate of least description length that sharing and snapping lead to."""
     snapped = _snapped(fitter, candidate := shared(fitter, candidate))
     return candidate if snapped is candidate else shared(fitter, snapped)
 
