@@ -18,6 +18,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Any
 
 from playwright.sync_api import Browser, Locator, Page, sync_playwright
 
@@ -94,9 +95,9 @@ def opened(browser: Browser, command: Sequence[str], port_option: str) -> Iterat
         server.wait()
 
 
-def click_time(page: Page, target: Locator) -> float:
+def click_time(page: Page, target: Locator, **options: Any) -> float:
     page.evaluate(WATCH)
-    target.click()
+    target.click(**options)
     seconds = float(page.wait_for_function(SETTLED, polling=100).json_value())
     assert not page.get_by_test_id("stException").count(), page.get_by_test_id(
         "stException"
@@ -140,6 +141,10 @@ def use_widgets(page: Page, times: Times) -> None:
     other_units = page.get_by_role("radio", name=re.compile("Raw|Standardised"), checked=False)
     times["widget: units"].append(click_time(page, other_units.first))
     times["widget: edit"].append(click_time(page, page.get_by_role("button", name="Weigh terms")))
+    click_time(page, page.get_by_text("Sliders", exact=True))
+    for slider in page.get_by_role("slider").all()[:3]:
+        times["widget: slider"].append(click_time(page, slider, position={"x": 20, "y": 5}))
+    click_time(page, page.get_by_text("Sliders", exact=True))
     go("Equations")
     times["widget: notation"].append(click_time(page, page.get_by_text("X0, X1, …")))
     go("Paper and events")

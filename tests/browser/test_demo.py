@@ -34,7 +34,7 @@ def test_the_demo_ends_on_a_formula_and_its_errors_and_leads_on_to_every_view(re
     tab.screenshot("events")
 
     tab.go("Results")
-    assert tab.tabs() == ["Answer", "Folds", "Residuals", "Positions", "Random or unseen", "Stability"]
+    assert tab.tabs() == ["Answer", "Folds", "Residuals", "Compare", "Positions", "Random or unseen", "Stability", "How it was found"]
     tab.sees("on 3 unseen positions")
     results = open_results(Store().runs()[0].id)
     assert all(name in tab.mathematics() for name in results.equations[0].variables)
@@ -98,7 +98,7 @@ def test_an_example_ends_on_its_law_with_only_the_tabs_that_apply_and_fits_a_pho
         tab.click("Result", "link")
         tab.click("All the scores", "link")
         tab.sees("Residuals against")
-        assert tab.tabs() == ["Answer", "Folds", "Residuals", "Stability"]
+        assert tab.tabs() == ["Answer", "Folds", "Residuals", "Compare", "Stability", "How it was found"]
         tab.go("Search")
         expect(tab.page.get_by_label("max_nodes", exact=True)).to_be_in_viewport()
         expect(tab.page.get_by_label("shrinkage", exact=True)).to_have_count(0)

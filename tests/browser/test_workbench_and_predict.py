@@ -87,7 +87,7 @@ def test_a_typed_formula_is_refitted_saved_and_used_to_predict_whatever_the_colu
     formula_box(tab).fill(" + ".join(f"`{name}`" for name in NAMES))
     tab.click("Standardised", "radio")
     tab.click("Raw", "radio")
-    assert all(name in typeset_text(tab) for name in (*NAMES, target))
+    assert all(name.removesuffix(" [µs]") in typeset_text(tab) for name in (*NAMES, target))
     assert rmse(tab) > 10
     tab.click("Weigh terms")
     tab.click("Refit")
@@ -236,7 +236,7 @@ def test_large_equations_and_odd_names_fit_the_page_and_read_only_saves_nothing(
         tab.open(f"workbench?model={saved.save(odd, 'odd')}")
         tab.sees("It cannot be scored here")
         assert all(
-            name.replace("\n", " ") in typeset_text(tab)
+            name.replace("\n", " ").removesuffix(" [µs]") in typeset_text(tab)
             for name in AWKWARD_NAMES
             if "'" not in name and "`" not in name
         )
