@@ -34,7 +34,16 @@ def test_the_demo_ends_on_a_formula_and_its_errors_and_leads_on_to_every_view(re
     tab.screenshot("events")
 
     tab.go("Results")
-    assert tab.tabs() == ["Answer", "Folds", "Residuals", "Compare", "Positions", "Random or unseen", "Stability", "How it was found"]
+    assert tab.tabs() == [
+        "Answer",
+        "Folds",
+        "Residuals",
+        "Compare",
+        "Positions",
+        "Random or unseen",
+        "Stability",
+        "How it was found",
+    ]
     tab.sees("on 3 unseen positions")
     results = open_results(Store().runs()[0].id)
     assert all(name in tab.mathematics() for name in results.equations[0].variables)
