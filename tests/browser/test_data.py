@@ -104,7 +104,7 @@ def test_a_scan_is_uploaded_described_kept_and_deleted(tab):
     names, *rows = csv.reader(io.StringIO(download.value.path().read_text(encoding="utf-8")))
     assert "'=1+1" in names
     assert len(rows) == len(dataset.frame) < 240
-    tab.page.get_by_text("Target, features, cuts and units").click()
+    tab.unfold("Target, features, cuts and units")
     tab.type("Cuts", "")
     tab.sees("240 rows, 4 features")
 

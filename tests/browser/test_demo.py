@@ -21,7 +21,7 @@ def test_the_demo_ends_on_a_formula_and_its_errors_and_leads_on_to_every_view(re
     tab.screenshot("demo")
     ink = page.locator("h1").evaluate("title => getComputedStyle(title).color")
     expect(page.locator(".xtitle").first).to_have_css("fill", ink)
-    page.get_by_text("The scaling of its").click()
+    tab.unfold("The scaling of its")
     expect(page.get_by_test_id("stExpanderDetails").locator(".katex").first).to_be_visible()
 
     tab.click("Step through events", "link")

@@ -55,7 +55,7 @@ def test_a_tab_keeps_its_dataset_run_and_form_and_a_click_waits_for_what_was_typ
 
     tab.select("Dataset", "newer")
     tab.go("Data")
-    page.get_by_text("Target, features, cuts and units").click()
+    tab.unfold("Target, features, cuts and units")
     tab.start_typing("Cuts", "a > 2")
     tab.go("Search")
     assert f"{(smooth().frame.a > 2).sum()} rows" in tab.chosen("Dataset")

@@ -157,7 +157,7 @@ def test_a_typed_formula_is_refitted_saved_and_used_to_predict_whatever_the_colu
     expected = symlab.fit_formula("N*(1 - m/13000)^p/(m/13000)^q", columns, errors="dy", fix={"q": 5})
     tab.open(f"workbench?dataset={catalog.keep(expected.goodness.dataset)}")
     type_formula(tab, expected.formula)
-    tab.page.get_by_text("Starts, constraints, quantities and noise").click()
+    tab.unfold("Starts, constraints, quantities and noise")
     tab.type("Fixed", "q=5")
     tab.reload()
     tab.sees(f"χ² = {expected.chi2:.1f} on 38 degrees of freedom")
@@ -185,8 +185,8 @@ def test_a_run_s_equation_opens_from_a_link_and_its_model_predicts_with_interval
     tab.click("Open an equation")
     dialog = tab.page.get_by_role("dialog")
     dialog.get_by_role("radio", name="The paper").click()
+    tab.settle()
     expect(dialog.get_by_text("published reference")).to_be_visible()
-    # The controls of the view before stay until the dialog has been drawn to its end.
     opener = dialog.get_by_role("button", name="Open", exact=True)
     expect(opener).to_have_count(1)
     opener.click()
